@@ -1,0 +1,142 @@
+# Lists the pairs whose |S| is above a floor, as the rows of a strict lower triangle.
+
+cdef enum:
+    STRIP = 384
+
+cdef struct PairJob:
+    const double* matrix
+    const float* data
+    Py_ssize_t p, n
+    double floor
+    Entries* rows
+
+
+cdef bint keep_strong(const real* row, Py_ssize_t length, Py_ssize_t left, double floor, Entries* kept,
+                      Worker* worker) noexcept nogil:
+    cdef real* zeros = <real*>worker.dense
+    cdef int a, count = list_outside(worker.outside, row, zeros, zeros, floor, length)
+    if not make_room(kept, kept.count + count):
+        out_of_memory(worker)
+        return False
+    for a in range(count):
+        push(kept, left + worker.outside[a], row[worker.outside[a]])
+    return True
+
+
+cdef void screen_strip(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef PairJob* job = <PairJob*>context
+    cdef Py_ssize_t j, left = 0, top = ((job.p - 1) // STRIP - index) * STRIP  # the longest strips first
+    cdef int columns, rows = min(<Py_ssize_t>STRIP, job.p - top)
+    if job.matrix != NULL:
+        for j in range(top, top + rows):
+            keep_strong(job.matrix + j * job.p, j, 0, job.floor, job.rows + j, worker)
+        return
+    cdef float* tile = <float*>reserve(&worker.tile, STRIP * STRIP * sizeof(float))
+    if tile == NULL:
+        out_of_memory(worker)
+    while left <= top and not cancelled(worker):
+        columns = min(<Py_ssize_t>STRIP, job.p - left)
+        multiply(tile, job.data + top * job.n, job.n, job.data + left * job.n, job.n, True, rows, columns,
+                 job.n, STRIP)
+        for j in range(rows):
+            keep_strong(tile + j * STRIP, j if left == top else columns, left, job.floor, job.rows + top + j,
+                        worker)
+        left += STRIP
+
+
+cdef tuple screen(PairJob job, Team team):
+    cdef EntryLists rows = EntryLists(job.p)
+    job.rows = rows.lists
+    team.run(screen_strip, &job, (job.p + STRIP - 1) // STRIP)
+    return rows.joined(0, job.p)
+
+
+def pairs_in_matrix(const double[:, ::1] matrix, double floor, Team team):
+    return screen(PairJob(&matrix[0, 0], NULL, matrix.shape[0], 0, floor, NULL), team)
+
+
+def pairs_in_data(const float[:, ::1] data, double floor, Team team):
+    """For S = data @ data.T, in single precision, without ever holding S."""
+    return screen(PairJob(NULL, &data[0, 0], data.shape[0], data.shape[1], floor, NULL), team)
+
+
+cdef struct EntryJob:
+    const Covariance* s
+    const int* heads
+    const int* tails
+    double* out
+    Py_ssize_t count
+
+
+cdef void compute_entries(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef EntryJob* job = <EntryJob*>context
+    cdef Py_ssize_t e
+    for e in range(4096 * index, min(4096 * index + 4096, job.count)):
+        job.out[e] = covariance_entry(job.s, job.heads[e], job.tails[e])
+
+
+def entries_at(Source source, const int[::1] heads, const int[::1] tails, Team team):
+    """S[heads, tails], in double precision."""
+    out = np.empty(heads.shape[0])
+    if heads.shape[0] == 0:
+        return out
+    cdef EntryJob job = EntryJob(&source.s, &heads[0], &tails[0], <double*>address(out), heads.shape[0])
+    team.run(compute_entries, &job, (job.count + 4095) // 4096)
+    return out
+
+
+cdef enum:
+    RESIDUALS = 128
+    MOST_PRODUCTS = 512
+
+cdef struct ProductJob:
+    const double* residuals
+    const float* rough_residuals
+    const double* data
+    const float* rough_data
+    const double* levels
+    Py_ssize_t count, p, n
+    Entries* found
+
+
+cdef void keep_large_products(const ProductJob* job, Py_ssize_t j, const float* products, int length,
+                              Py_ssize_t left, Worker* worker) noexcept nogil:
+    cdef Entries* found = job.found + j
+    cdef float* zeros = <float*>worker.dense
+    cdef int a, k, count = list_outside(worker.outside, products, zeros, zeros,
+                                        job.levels[j] - (job.n + 4) * FLT_EPSILON, length)
+    if not make_room(found, found.count + count):
+        out_of_memory(worker)
+        return
+    for a in range(count):
+        k = left + worker.outside[a]
+        push(found, k, fabs(dot(job.residuals + j * job.n, job.data + k * job.n, job.n)))
+    if found.count > 2 * MOST_PRODUCTS or left + length == job.p:
+        found.count = keep_largest(found.index, found.value, found.count, MOST_PRODUCTS + job.n)
+
+
+cdef void scan_residuals(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef ProductJob* job = <ProductJob*>context
+    cdef Py_ssize_t j, left = 0, top = index * RESIDUALS
+    cdef int columns, rows = min(<Py_ssize_t>RESIDUALS, job.count - top)
+    cdef float* tile = <float*>reserve(&worker.tile, RESIDUALS * STRIP * sizeof(float))
+    if tile == NULL:
+        out_of_memory(worker)
+    while left < job.p and not cancelled(worker):
+        columns = min(<Py_ssize_t>STRIP, job.p - left)
+        multiply(tile, job.rough_residuals + top * job.n, job.n, job.rough_data + left * job.n, job.n, True,
+                 rows, columns, job.n, STRIP)
+        for j in range(rows):
+            keep_large_products(job, top + j, tile + j * STRIP, columns, left, worker)
+        left += STRIP
+
+
+def large_products(const double[:, ::1] residuals, const double[:, ::1] data, const float[:, ::1] rough_data,
+                   const double[::1] levels, Team team):
+    """For each residual, the largest |data @ residual| near or above its level. No norm may exceed 1."""
+    rough = np.asarray(residuals, np.float32)
+    cdef EntryLists found = EntryLists(residuals.shape[0])
+    cdef ProductJob job = ProductJob(&residuals[0, 0], <float*>address(rough), &data[0, 0], &rough_data[0, 0],
+                                     &levels[0], found.count, data.shape[0], data.shape[1], found.lists)
+    team.run(scan_residuals, &job, (job.count + RESIDUALS - 1) // RESIDUALS)
+    return found.joined(0, job.count)

@@ -1,0 +1,163 @@
+# One sweep of block coordinate descent on W. Each column is a lasso on its active set. A batch of
+# columns is solved against the same W, so that threads can share it and rows are written together.
+
+cdef struct Sweep:
+    Block* block
+    double omega  # over-relaxation
+    double inner_tol
+    double near  # zeros this close to entering stay in the active set
+    double postponed  # a smaller violation waits for the next sweep
+    int batch, first, count, grain
+    void* stage  # the batch's new columns
+
+
+cdef Status fit_column(real* _type, const Sweep* sweep, int j, Worker* worker) noexcept nogil:
+    """Solve column j's lasso on its active set, and leave W @ beta in worker.row."""
+    cdef Block* block = sweep.block
+    cdef Entries* active = block.columns + j
+    cdef real* s = s_row(_type, block, j)
+    cdef real* bound = bound_row(_type, block, j)
+    cdef real* fit = <real*>worker.row
+    cdef int a, k, nonzero, m = active.count
+    cdef real* gram = open_lasso(_type, worker, m)
+    if gram == NULL:
+        return CANCELLED
+    gather_gram(gram, lasso_width(_type, m), <real*>block.w, block.stride, active.index, m)
+    for a in range(m):
+        k = active.index[a]
+        set_coordinate(worker, a, s[k], bound[k], <real>active.value[a])
+    cdef Status status = solve_lasso(gram, worker, m, sweep.inner_tol, 1)
+    nonzero = store_solution(_type, active, worker, sweep.near)
+    combine(fit, <real*>block.w, block.stride, worker.picked, <real*>worker.weight, nonzero, block.stride)
+    fit[j] = 1
+    return status
+
+
+cdef double update_column(real* out, const Sweep* sweep, int j, Worker* worker) noexcept nogil:
+    """Write the new column j to `out`. Returns how far it moved: infinite if W is no longer definite."""
+    cdef Block* block = sweep.block
+    cdef Entries* active = block.columns + j
+    cdef real* s = s_row(out, block, j)
+    cdef real* bound = bound_row(out, block, j)
+    cdef real* fit = <real*>worker.row
+    cdef double moved = 0, outside, schur = 1, value
+    cdef int a, k, count
+    cdef Status status
+    for _ in range(50 + block.size):
+        status = fit_column(out, sweep, j, worker)
+        if status == DIVERGED or status == CANCELLED:
+            return INFINITY
+        schur = 1
+        for a in range(active.count):
+            k = active.index[a]
+            value = min(max(fit[k], s[k] - bound[k]), s[k] + bound[k])
+            schur -= active.value[a] * (2 * value - fit[k])
+            fit[k] = value
+        moved = relax(out, fit, w_row(out, block, j), s, bound, sweep.omega, block.stride, &outside)
+        if not outside > sweep.inner_tol:
+            break
+        count = list_outside(worker.outside, fit, s, bound, sweep.inner_tol, block.size)
+        for a in range(count):
+            k = worker.outside[a]
+            worker.weight[a] = fabs(fit[k] - s[k]) - bound[k]
+        admit_violators(active, worker, count)
+        if outside <= sweep.postponed * schur:
+            moved = larger(moved, outside)
+            break
+        if active.count > 256 and cancelled(worker):
+            return INFINITY
+    return moved if schur > 0 else INFINITY
+
+
+cdef void update_columns(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef Sweep* sweep = <Sweep*>context
+    cdef Block* block = sweep.block
+    cdef int a
+    cdef double* moved = block.figures + sweep.first
+    for a in range(index * sweep.grain, min((index + 1) * sweep.grain, sweep.count)):
+        if block.precise:
+            moved[a] = update_column(<double*>sweep.stage + a * block.stride, sweep, sweep.first + a, worker)
+        else:
+            moved[a] = update_column(<float*>sweep.stage + a * block.stride, sweep, sweep.first + a, worker)
+
+
+cdef void write_batch(real* stage, const Sweep* sweep, Py_ssize_t top, Py_ssize_t end) noexcept nogil:
+    """Copy entries top to end of the staged columns into both triangles of W."""
+    cdef Block* block = sweep.block
+    cdef int a, b, first = sweep.first
+    if top <= first < end:  # an entry that two columns of the batch share goes to the earlier one
+        for a in range(sweep.count):
+            for b in range(a):
+                stage[a * block.stride + first + b] = stage[b * block.stride + first + a]
+    for a in range(sweep.count):
+        memcpy(w_row(stage, block, first + a) + top, stage + a * block.stride + top,
+               (end - top) * sizeof(real))
+    transpose(w_row(stage, block, top) + first, stage + top, block.stride, sweep.count, end - top)
+
+
+cdef void revisit_shared(real* _type, const Sweep* sweep, Worker* worker) noexcept nogil:
+    """Give each column its turn at the entries it shares with earlier ones, now that they are written."""
+    cdef Block* block = sweep.block
+    cdef real* fit = <real*>worker.row
+    cdef real* w
+    cdef real* s
+    cdef real* bound
+    cdef Entries* active
+    cdef int a, b, k, first = sweep.first
+    cdef double outside
+    for b in range(1, sweep.count):
+        active, w = block.columns + first + b, w_row(_type, block, first + b) + first
+        s, bound = s_row(_type, block, first + b) + first, bound_row(_type, block, first + b) + first
+        for a in range(active.count):
+            (<real*>worker.weight)[a] = active.value[a]
+        combine(fit, <real*>block.w + first, block.stride, active.index, <real*>worker.weight, active.count,
+                round_up(b, 8))
+        for a in range(active.count):
+            k = active.index[a] - first
+            if <unsigned>k < <unsigned>b and active.value[a] != 0:
+                fit[k] = s[k] + copysign(bound[k], -active.value[a])
+        relax(<real*>worker.spare_row, fit, w, s, bound, sweep.omega, b, &outside)
+        for a in range(b):
+            w[a] = w_row(_type, block, first + a)[first + b] = (<real*>worker.spare_row)[a]
+
+
+cdef enum:
+    WRITE_ROWS = 128  # a multiple of every batch size
+
+cdef void write_rows(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef Sweep* sweep = <Sweep*>context
+    cdef Py_ssize_t top = index * WRITE_ROWS, end = min(top + WRITE_ROWS, <Py_ssize_t>sweep.block.size)
+    if sweep.block.precise:
+        write_batch(<double*>sweep.stage, sweep, top, end)
+    else:
+        write_batch(<float*>sweep.stage, sweep, top, end)
+
+
+cdef double run_sweep(Sweep* sweep, Worker* worker) noexcept nogil:
+    """Update every column once. Returns the largest move: not finite if the sweep had to stop."""
+    cdef Block* block = sweep.block
+    cdef double change = 0
+    cdef Py_ssize_t part, parts = (block.size + WRITE_ROWS - 1) // WRITE_ROWS
+    sweep.stage = reserve(&worker.stage, sweep.batch * block.stride * sizeof(double))
+    if sweep.stage == NULL:
+        out_of_memory(worker)
+        return INFINITY
+    sweep.first, sweep.grain = 0, 1 + sweep.batch // 32
+    block.sweeps += 1
+    while sweep.first < block.size:
+        sweep.count = min(sweep.batch, block.size - sweep.first)
+        run_tasks(worker, update_columns, sweep, (sweep.count + sweep.grain - 1) // sweep.grain)
+        change = larger(change, max_abs(block.figures + sweep.first, sweep.count))
+        if not change < INFINITY or (block.size > 64 and cancelled(worker)):
+            return INFINITY
+        if sweep.batch > 1:
+            run_tasks(worker, write_rows, sweep, parts)
+            if block.precise:
+                revisit_shared(<double*>NULL, sweep, worker)
+            else:
+                revisit_shared(<float*>NULL, sweep, worker)
+        else:
+            for part in range(parts):
+                write_rows(sweep, part, worker)
+        sweep.first += sweep.batch
+    return change

@@ -1,0 +1,16 @@
+"""Fast, certified sparse graphical models, with the interfaces of R's glasso and huge."""
+
+from pkgutil import extend_path
+
+# A checkout that shadows an installed copy still finds the compiled kernels there.
+__path__ = extend_path(__path__, __name__)
+
+from hdglasso._errors import ConvergenceWarning, MemoryLimitError, NoSolutionError
+from hdglasso._estimate import Estimate
+from hdglasso._glasso import glasso_path, graph_mle
+from hdglasso._nonparanormal import nonparanormal
+from hdglasso._path import GraphPath
+from hdglasso._regressions import neighborhood_path, tiger_path
+from hdglasso._threshold import threshold_path
+
+__version__ = "0.1.0"

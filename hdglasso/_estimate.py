@@ -1,0 +1,238 @@
+"""One fitted graph."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso._compressed import Compressed, expand
+from hdglasso._linalg import inverse_of_sparse
+from hdglasso._optional import optional_module
+from hdglasso._resources import require_memory
+from hdglasso._tables import Labels, labelled
+
+if TYPE_CHECKING:
+    import networkx
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+def off_diagonal(matrix: sparse.sparray) -> sparse.csc_array:
+    result = sparse.csc_array(matrix - sparse.diags_array(matrix.diagonal()))
+    result.eliminate_zeros()
+    return result
+
+
+def scale_entries(matrix: sparse.csc_array, by_row: np.ndarray, by_column: np.ndarray) -> sparse.csc_array:
+    """Keeps a symmetric matrix exactly so, if the two factors are the same."""
+    factors = by_row[matrix.indices] * by_column.repeat(np.diff(matrix.indptr))
+    return sparse.csc_array((matrix.data * factors, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+
+
+def pattern(matrix: sparse.csc_array) -> sparse.csc_array:
+    ones = np.ones(matrix.nnz, np.int32)
+    return sparse.csc_array((ones, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A graph fitted at one lambda. Matrices are p x p SciPy sparse arrays, or None where they do not apply.
+
+    Attributes
+    ----------
+    lam : float
+        The penalty.
+    residual : float
+        The largest violation of the optimality conditions by the matrices given here, or a bound on it.
+    converged : bool
+        Whether `residual` is within the tolerance asked for.
+    n_iter : int
+        Sweeps of the graphical lasso, summed over components; 0 for the other methods.
+    adjacency : sparse array
+        1 for each edge, symmetric, with an empty diagonal.
+    weights : sparse array
+        Each edge's strength: a partial correlation, a mean of two coefficients, or a correlation.
+    precision : sparse array or None
+        The inverse covariance, for the graphical lasso and TIGER.
+    coef : sparse array or None
+        Regression coefficients; entry [k, j] is that of variable k in predicting variable j.
+    labels : list
+        The DataFrame's column names, or 0 to p - 1.
+    """
+
+    lam: float
+    residual: float
+    converged: bool
+    n_iter: int
+    _labels: Labels | None
+    _matrix: Compressed  # what each kind of estimate derives everything else from
+
+    @cached_property
+    def weights(self) -> sparse.csc_array:
+        return expand(self._matrix)
+
+    @cached_property
+    def adjacency(self) -> sparse.csc_array:
+        return pattern(self.weights)
+
+    @cached_property
+    def precision(self) -> sparse.csc_array | None:
+        return None
+
+    @cached_property
+    def coef(self) -> sparse.csc_array | None:
+        return None
+
+    @property
+    def n_variables(self) -> int:
+        return len(self._matrix[2]) - 1
+
+    @property
+    def n_edges(self) -> int:
+        return self.adjacency.nnz // 2
+
+    @property
+    def labels(self) -> Labels:
+        return list(range(self.n_variables) if self._labels is None else self._labels)
+
+    def __repr__(self) -> str:
+        return (
+            f"Estimate(lam={self.lam:.6g}, variables={self.n_variables}, edges={self.n_edges}, "
+            f"residual={self.residual:.1e}, converged={self.converged})"
+        )
+
+    def edges(self) -> pd.DataFrame:
+        """The edges, strongest first, as a DataFrame with columns source, target and weight."""
+        import pandas as pd
+
+        upper = sparse.triu(self.weights, 1, format="coo")
+        order = np.lexsort((upper.col, upper.row, -np.abs(upper.data)))
+        names = pd.Index(self.labels, tupleize_cols=False)
+        return pd.DataFrame(
+            {"source": names[upper.row[order]], "target": names[upper.col[order]], "weight": upper.data[order]}
+        )
+
+    def neighbors(self, variable: Hashable) -> Labels:
+        """The labels of a variable's neighbours, strongest first.
+
+        Parameters
+        ----------
+        variable : label or int
+            A label or, where no label is an integer, a 0-based position.
+        """
+        labels = self.labels
+        by_position = not any(isinstance(label, int | np.integer) for label in labels)
+        if variable in labels:
+            j = labels.index(variable)
+        elif by_position and isinstance(variable, int | np.integer) and 0 <= variable < len(labels):
+            j = int(variable)
+        else:
+            raise KeyError(f"no variable is called {variable!r}")
+        entries = slice(*self.weights.indptr[j : j + 2])
+        order = np.argsort(-np.abs(self.weights.data[entries]), kind="stable")
+        return [labels[k] for k in self.weights.indices[entries][order]]
+
+    def _required_precision(self, purpose: str) -> sparse.csc_array:
+        if self.precision is None:
+            raise ValueError(f"{purpose} needs a precision matrix, which this method does not estimate")
+        require_memory(16.0 * self.n_variables**2, f"{purpose}, a dense matrix,")
+        return self.precision
+
+    def covariance(self) -> Any:
+        """The inverse of `precision`: a dense array, or a DataFrame if the input had labels."""
+        return labelled(inverse_of_sparse(self._required_precision("covariance()")), self._labels, self._labels)
+
+    def partial_correlations(self) -> Any:
+        """With a unit diagonal: a dense array, or a DataFrame if the input had labels."""
+        precision = self._required_precision("partial_correlations()")
+        matrix = partial_correlations_of(precision).toarray()
+        np.fill_diagonal(matrix, 1)
+        return labelled(matrix, self._labels, self._labels)
+
+    def to_networkx(self) -> networkx.Graph:
+        """The graph, with every variable as a node and a ``weight`` on each edge."""
+        graph = optional_module("networkx").Graph(lam=self.lam)
+        graph.add_nodes_from(self.labels)
+        edges = self.edges()
+        graph.add_weighted_edges_from(zip(*(edges[column].tolist() for column in edges)))
+        return graph
+
+    def plot(self, **options: Any) -> Figure:
+        """Draw the network. The options are those of `hdglasso.plots.plot_network`."""
+        from hdglasso.plots import plot_network
+
+        return plot_network(self, **options)
+
+
+def partial_correlations_of(precision: sparse.csc_array) -> sparse.csc_array:
+    scale = 1 / np.sqrt(precision.diagonal())
+    return scale_entries(off_diagonal(precision), -scale, scale)
+
+
+class PrecisionEstimate(Estimate):
+    """Holds a precision matrix."""
+
+    @cached_property
+    def precision(self) -> sparse.csc_array:
+        return expand(self._matrix)
+
+    @cached_property
+    def weights(self) -> sparse.csc_array:
+        return partial_correlations_of(self.precision)
+
+    @cached_property
+    def coef(self) -> sparse.csc_array:
+        ones = np.ones(self.n_variables)
+        return scale_entries(off_diagonal(self.precision), -ones, 1 / self.precision.diagonal())
+
+    @property
+    def n_edges(self) -> int:
+        return (len(self._matrix[0]) - self.n_variables) // 2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegressionEstimate(Estimate):
+    """Holds each variable's coefficients, and the rule that turns them into edges."""
+
+    rule: str
+
+    @cached_property
+    def coef(self) -> sparse.csc_array:
+        return expand(self._matrix).sorted_indices()
+
+    @cached_property
+    def adjacency(self) -> sparse.csc_array:
+        chosen = pattern(self.coef)
+        return pattern(sparse.csc_array(chosen + chosen.T if self.rule == "or" else chosen.multiply(chosen.T)))
+
+    def _on_edges(self, matrix: sparse.csc_array) -> sparse.csc_array:
+        """An edge whose two coefficients cancel stays, with a weight of zero."""
+        edges = self.adjacency.tocoo()
+        values = matrix[edges.row, edges.col] if edges.nnz else np.empty(0)
+        return sparse.csc_array((values, (edges.row, edges.col)), edges.shape)
+
+    @cached_property
+    def weights(self) -> sparse.csc_array:
+        return self._on_edges(sparse.csc_array(self.coef + self.coef.T) / 2)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TigerEstimate(RegressionEstimate):
+    """Also holds each regression's residual norm, which gives a precision matrix."""
+
+    residual_norms: np.ndarray
+
+    @cached_property
+    def precision(self) -> sparse.csc_array:
+        columns = sparse.csc_array(sparse.eye_array(self.n_variables) - self.coef)
+        columns = scale_entries(columns, np.ones(self.n_variables), 1 / self.residual_norms**2)
+        return sparse.csc_array(columns + columns.T) / 2
+
+    @cached_property
+    def weights(self) -> sparse.csc_array:
+        return self._on_edges(partial_correlations_of(self.precision))

@@ -1,0 +1,82 @@
+"""Penalty weights and forced zeros, as one matrix that is infinite where an entry must be zero."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso._resources import require_memory
+from hdglasso._tables import Labels, as_matrix, name_columns
+
+
+def as_square(values: Any, name: str, p: int, labels: Labels | None) -> np.ndarray:
+    """A p x p matrix. A DataFrame is lined up with the variables by its labels."""
+    matrix, columns = as_matrix(values, name)
+    if matrix.shape != (p, p):
+        raise ValueError(f"{name} must be {p} x {p}, one row and column for each variable, not {matrix.shape}")
+    if labels is None or columns is None or columns == list(range(p)):
+        return matrix
+    if absent := [j for j, label in enumerate(labels) if label not in set(columns)]:
+        raise ValueError(f"{name} lacks {name_columns(absent, labels)}")
+    rows = list(values.index) if set(values.index) == set(labels) else columns
+    row_of, column_of = ({label: j for j, label in enumerate(axis)} for axis in (rows, columns))
+    return matrix[np.ix_([row_of[label] for label in labels], [column_of[label] for label in labels])]
+
+
+def check_weights(weights: Any, name: str, p: int, labels: Labels | None, symmetric: bool = True) -> np.ndarray:
+    matrix = np.array(as_square(weights, name, p, labels), order="C")
+    if (bad := np.flatnonzero(~(matrix >= 0).all(axis=0))).size:
+        raise ValueError(f"{name} has a negative or missing (NaN) entry in {name_columns(bad, labels)}")
+    if not symmetric:
+        return matrix
+    if (bad := np.flatnonzero(np.isinf(matrix.diagonal()))).size:
+        raise ValueError(f"{name} is infinite on the diagonal, in {name_columns(bad, labels)}")
+    if not (close := np.isclose(matrix, matrix.T, rtol=1e-6, atol=0)).all():
+        raise ValueError(f"{name} is not symmetric, in {name_columns(np.argwhere(~close)[0], labels)}")
+    return matrix / 2 + matrix.T / 2
+
+
+def _position(item: Any, name: str, p: int, position_of: dict[Any, int]) -> int:
+    if item in position_of:
+        return position_of[item]
+    if not isinstance(item, int | float | np.number) or not float(item).is_integer():
+        raise ValueError(f"{name} names {item!r}, which is neither a label nor an index of a variable")
+    if not 0 <= item < p:
+        hint = " Indices are 0-based here: subtract 1 from R's." if item == p else ""
+        raise ValueError(f"{name} holds the index {int(item)}, but variables run from 0 to {p - 1}.{hint}")
+    return int(item)
+
+
+def zero_pairs(zeros: Any, name: str, p: int, labels: Labels | None) -> np.ndarray:
+    """k x 2 indices, from a boolean mask, or pairs of indices or labels."""
+    given = zeros.toarray() != 0 if sparse.issparse(zeros) else np.asarray(zeros)
+    if given.dtype == bool:
+        pairs = np.argwhere(as_square(zeros, name, p, labels))
+    else:
+        if given.size and not (given.ndim in (1, 2) and given.shape[-1] == 2):
+            raise ValueError(f"{name} must be a boolean {p} x {p} mask or k x 2 pairs, not of shape {given.shape}")
+        position_of = {label: j for j, label in enumerate(labels or ())}
+        items = np.asarray(zeros, dtype=object).ravel()
+        pairs = np.array([_position(item, name, p, position_of) for item in items], dtype=int).reshape(-1, 2)
+    if (own := pairs[pairs[:, 0] == pairs[:, 1], 0]).size:
+        raise ValueError(f"{name} includes the diagonal, which cannot be zero, in {name_columns(own, labels)}")
+    return pairs
+
+
+def penalty_weights(
+    weights: Any, zeros: Any, p: int, labels: Labels | None, *, symmetric: bool = True, zeros_name: str = "zeros"
+) -> np.ndarray | None:
+    """None stands for all ones."""
+    if weights is None and zeros is None:
+        return None
+    require_memory(24.0 * p * p, f"a {p} x {p} matrix of penalty weights")
+    matrix = np.ones((p, p)) if weights is None else check_weights(weights, "weights", p, labels, symmetric)
+    if zeros is not None:
+        heads, tails = zero_pairs(zeros, zeros_name, p, labels).T
+        matrix[heads, tails] = matrix[tails, heads] = np.inf
+    return matrix
+
+
+def penalties_at(lam: float, weights: np.ndarray) -> np.ndarray:
+    """A forced zero stays one at lambda = 0."""
+    return lam * weights if lam > 0 else np.where(np.isinf(weights), np.inf, 0.0)

@@ -1,0 +1,178 @@
+"""The sample covariance S: a stored matrix or, for very many variables, only the data that imply it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdglasso import _ext
+from hdglasso._compressed import Compressed, column_of_entries, compress, expand
+from hdglasso._resources import require_memory, total_memory
+from hdglasso._tables import Labels, name_columns
+
+MOST_STORED_VARIABLES = 4096  # beyond this, wide data leave S implied until a fit needs it
+BYTES_PER_STRONG_PAIR = 40  # at the peak, while the list is being made symmetric
+PROBED_ROWS = 128
+
+
+@dataclass(frozen=True)
+class StrongPairs:
+    """Every pair with |S| > floor, in both triangles. The values are within `slack` of S."""
+
+    entries: Compressed
+    floor: float
+    slack: float
+
+
+class SampleCovariance:
+    """S = matrix, or rows @ rows.T for p x n rows. Kept by a path, for scoring and refitting."""
+
+    def __init__(
+        self,
+        variances: np.ndarray,
+        *,
+        matrix: np.ndarray | None = None,
+        rows: np.ndarray | None = None,
+        n_samples: int | None = None,
+        labels: Labels | None = None,
+    ) -> None:
+        self.variances, self.matrix, self.rows = variances, matrix, rows
+        self.n_samples, self.labels, self.p = n_samples, labels, len(variances)
+        self._strong: StrongPairs | None = None
+        self._probe: np.ndarray | None = None
+
+    @classmethod
+    def from_matrix(
+        cls, matrix: np.ndarray, n_samples: int | None = None, labels: Labels | None = None
+    ) -> "SampleCovariance":
+        return cls(matrix.diagonal().copy(), matrix=matrix, n_samples=n_samples, labels=labels)
+
+    def store_if_small(self, team: _ext.Team) -> None:
+        if self.p <= MOST_STORED_VARIABLES or (self.rows is not None and self.rows.shape[1] >= self.p):
+            self.stored(team)
+
+    def stored(self, team: _ext.Team) -> np.ndarray:
+        """S as a matrix, which is kept from now on."""
+        if self.matrix is None:
+            self.matrix, self._strong = self.block(slice(None), team), None
+        return self.matrix
+
+    def can_store(self, copies: float) -> bool:
+        """Whether so many p x p float64 matrices would leave the machine room to breathe."""
+        return copies * 8 * self.p**2 < 0.5 * total_memory()
+
+    def block(self, members: np.ndarray | slice, team: _ext.Team) -> np.ndarray:
+        if self.matrix is not None:
+            return self.matrix[members if isinstance(members, slice) else np.ix_(members, members)]
+        assert self.rows is not None
+        variances = self.variances[members]
+        require_memory(8.0 * len(variances) ** 2, f"the covariance matrix of {len(variances):,} variables")
+        matrix = _ext.gram_matrix(self.rows[members], team)
+        np.fill_diagonal(matrix, variances)
+        return matrix
+
+    def some_rows(self, chosen: np.ndarray) -> np.ndarray:
+        if self.matrix is not None:
+            return self.matrix[chosen]
+        assert self.rows is not None
+        return self.rows[chosen] @ self.rows.T
+
+    def source(self, weights: np.ndarray | None = None) -> _ext.Source:
+        source = _ext.Source(self.variances, self.matrix, self.rows, weights)
+        if self._strong is not None:
+            source.set_strong_pairs(self._strong.entries, self._strong.floor, self._strong.slack)
+        return source
+
+    def entries(self, heads: np.ndarray, tails: np.ndarray, team: _ext.Team) -> np.ndarray:
+        return _ext.entries_at(self.source(), heads.astype(np.intc), tails.astype(np.intc), team)
+
+    def correlation(self) -> "SampleCovariance":
+        """S rescaled to a unit diagonal."""
+        if (self.variances == 1).all():
+            return self
+        if (flat := np.flatnonzero(self.variances == 0)).size:
+            raise ValueError(f"{name_columns(flat, self.labels)} has zero variance, so it has no correlations")
+        scale = np.sqrt(self.variances)
+        if self.matrix is None:
+            assert self.rows is not None
+            rows = self.rows / scale[:, None]
+            return SampleCovariance(np.ones(self.p), rows=rows, n_samples=self.n_samples, labels=self.labels)
+        matrix = self.matrix / np.outer(scale, scale)
+        np.fill_diagonal(matrix, 1)
+        return SampleCovariance.from_matrix(matrix, self.n_samples, self.labels)
+
+    def _probed_sizes(self) -> np.ndarray:
+        """Off-diagonal |S| in a fixed sample of rows."""
+        if self._probe is None:
+            count = min(self.p, PROBED_ROWS if self.matrix is None else PROBED_ROWS // 4)
+            chosen = np.random.default_rng(0).choice(self.p, count, replace=False)
+            sizes = self.some_rows(chosen)
+            sizes[np.arange(count), chosen] = 0
+            self._probe = np.abs(sizes).astype(np.float32 if self.variances.max() == 1 else float)
+        return self._probe
+
+    def degree_above(self, level: float) -> float:
+        """An estimate of how many |S| in a row exceed the level."""
+        sizes = self._probed_sizes()
+        return np.count_nonzero(sizes > level) / len(sizes)
+
+    def level_for_degree(self, degree: float) -> float:
+        sizes = self._probed_sizes()
+        rank = max(0, sizes.size - 1 - int(degree * len(sizes)))
+        return float(np.partition(sizes, rank, axis=None)[rank])
+
+    def strong_pairs(self, level: float, team: _ext.Team, wanted: float | None = None) -> StrongPairs:
+        """A list whose floor is at most `level`. If a new one must be made, it goes down to `wanted`."""
+        if self._strong is not None and self._strong.floor <= level:
+            return self._strong
+        self._strong = None
+        floor = min(level, level if wanted is None else wanted)
+        count = self.degree_above(floor) * self.p
+        if floor < level and BYTES_PER_STRONG_PAIR * count > total_memory() / 4:
+            floor, count = level, self.degree_above(level) * self.p
+        require_memory(BYTES_PER_STRONG_PAIR * count, f"a graph of about {count / 2:,.0f} pairs above {floor:.3g}")
+        if self.matrix is not None:
+            triangle, slack = expand(_ext.pairs_in_matrix(self.matrix, floor, team)), 0.0
+        else:
+            assert self.rows is not None
+            unit = self.variances.max() or 1.0  # float32 has little range to spare
+            slack = (self.rows.shape[1] + 4) * float(np.finfo(np.float32).eps) / 2 * unit
+            rough = np.empty(self.rows.shape, np.float32)
+            np.divide(self.rows, np.sqrt(unit), out=rough, casting="same_kind")
+            triangle = expand(_ext.pairs_in_data(rough, (floor - slack) / unit, team))
+            triangle.data *= unit
+        self._strong = StrongPairs(compress(triangle + triangle.T), floor, slack)
+        return self._strong
+
+    def pairs_above(self, level: float, team: _ext.Team) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Heads, tails and exact values of the pairs with |S| > level, each once."""
+        if self.matrix is not None:
+            count = self.degree_above(level) * self.p / 2 if self.p > 2000 else 0
+            require_memory(3 * BYTES_PER_STRONG_PAIR * count, f"a graph of about {count:,.0f} edges")
+            values, heads, indptr = _ext.pairs_in_matrix(self.matrix, level, team)
+            return heads, column_of_entries(indptr), values
+        strong = self.strong_pairs(level, team, 0.85 * level)
+        rough, indices, indptr = strong.entries
+        near = np.flatnonzero(np.abs(rough) > level - strong.slack)
+        heads, tails = indices[near], (np.searchsorted(indptr, near, side="right") - 1).astype(np.intc)
+        heads, tails = heads[heads < tails], tails[heads < tails]
+        values = self.entries(heads, tails, team)
+        above = np.abs(values) > level
+        return heads[above], tails[above], values[above]
+
+    def screen_for(self, smallest_lambda: float, share: float, team: _ext.Team) -> StrongPairs:
+        """Make the one pass over an implied S that usually serves a whole path."""
+        if self._strong is not None:
+            return self._strong
+        floor = max(self.level_for_degree(200), share * smallest_lambda)
+        if self.degree_above(0.9 * smallest_lambda) < 600:
+            floor = min(floor, 0.9 * smallest_lambda)
+        return self.strong_pairs(floor, team)
+
+    def largest_off_diagonal(self, team: _ext.Team) -> float:
+        if self.matrix is not None:
+            return _ext.largest_off_diagonal(self.matrix)
+        strong = self.screen_for(0, 0, team)
+        if not len(strong.entries[0]):
+            return strong.floor
+        level = np.abs(strong.entries[0]).max() - 2 * strong.slack
+        return float(np.abs(self.pairs_above(max(level, 0), team)[2]).max(initial=0))

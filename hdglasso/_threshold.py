@@ -1,0 +1,65 @@
+"""Correlation thresholding: the graph of marginal, not conditional, dependence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso import _ext
+from hdglasso._compressed import compress
+from hdglasso._estimate import Estimate
+from hdglasso._path import GraphPath
+from hdglasso._preparation import Preparation
+from hdglasso._problem import check_grid, check_input, fit_path
+from hdglasso._progress import Progress
+from hdglasso._sample import SampleCovariance
+
+
+@dataclass(frozen=True)
+class ThresholdMethod:
+    name: ClassVar[str] = "threshold"
+    tol: ClassVar[float] = 0.0
+
+    def top_lambda(self, sample: SampleCovariance, team: _ext.Team) -> float:
+        return sample.correlation().largest_off_diagonal(team)
+
+    def solve(
+        self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
+    ) -> Iterator[Estimate]:
+        correlation = sample.correlation()
+        if correlation.matrix is None:
+            correlation.screen_for(lambdas[-1], 1, team)
+        for lam in lambdas.tolist():
+            heads, tails, values = correlation.pairs_above(lam, team)
+            triangle = sparse.csc_array((values, (heads, tails)), (sample.p, sample.p))
+            yield Estimate(lam, 0.0, True, 0, sample.labels, compress(triangle + triangle.T))
+            progress.advance()
+
+
+def threshold_path(
+    data: Any = None,
+    *,
+    cov: Any = None,
+    n_samples: int | None = None,
+    lambdas: Any = None,
+    n_lambdas: int = 10,
+    lambda_min_ratio: float = 0.1,
+    missing: str = "error",
+    transform: str | None = None,
+    n_threads: int | None = None,
+    progress: bool | None = None,
+) -> GraphPath:
+    """Join the pairs whose absolute correlation is strictly above lambda.
+
+    The arguments are as in `glasso_path`; `cov` is rescaled to correlations.
+
+    Returns
+    -------
+    GraphPath
+        Each edge's weight is its correlation.
+    """
+    grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform))
+    return fit_path(given, ThresholdMethod(), grid, n_threads, progress)

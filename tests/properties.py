@@ -1,0 +1,102 @@
+"""What must hold for every random problem. The quick tests and the long campaign both call these."""
+
+import warnings
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+
+import hdglasso as hg
+from hdglasso import _glasso_solver, _sample
+from tests import audit
+from tests.problems import KINDS, random_data, random_glasso_problem
+
+TOL = 1e-5
+
+
+@contextmanager
+def sparse_storage():
+    """Makes small problems take the route of very large ones."""
+    with (
+        mock.patch.object(_sample, "MOST_STORED_VARIABLES", 0),
+        mock.patch.object(_sample.SampleCovariance, "can_store", lambda *_: False),
+        mock.patch.object(_glasso_solver, "LARGE_COMPONENT", 2),
+        mock.patch.object(_glasso_solver, "SPARSE_FILL", 1),
+    ):
+        yield
+
+
+def solved_part(function, *args, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        try:
+            return function(*args, **options)
+        except hg.NoSolutionError as error:
+            return error.path
+
+
+def assert_certified(estimate, audited):
+    assert estimate.converged
+    assert audited <= estimate.residual * 1.001 + 1e-11, (audited, estimate)
+    assert estimate.residual <= TOL
+
+
+def check_glasso(seed, largest=40):
+    problem = random_glasso_problem(seed, largest)
+    path = solved_part(
+        hg.glasso_path,
+        cov=problem.s,
+        lambdas=problem.lambdas,
+        weights=problem.weights,
+        zeros=problem.zeros,
+        penalize_diagonal=problem.penalize_diagonal,
+        progress=False,
+    )
+    for estimate in path:
+        assert_certified(estimate, audit.glasso_residual(problem.s, estimate.precision, problem.penalty(estimate.lam)))
+    if len(path) < len(problem.lambdas) and len(problem.s) <= 25:
+        assert audit.best_least_eigenvalue(problem.s, problem.penalty(problem.lambdas[len(path)])) < 1e-6
+
+
+def _wide_data(seed, largest):
+    rng = np.random.default_rng(seed)
+    p = int(rng.integers(8, largest + 1))
+    return random_data(KINDS[rng.integers(len(KINDS))], p, rng)[: p - 1], rng
+
+
+def check_glasso_in_sparse_storage(seed, largest=40):
+    data, rng = _wide_data(seed, largest)
+    standardize, penalize_diagonal = (bool(flag) for flag in rng.random(2) < 0.7)
+    data = data * 10.0 ** (rng.uniform(-1, 1, data.shape[1]) + rng.uniform(-10, 10))
+    s = audit.correlation(data) if standardize else np.cov(data, rowvar=False, bias=True)
+    with sparse_storage():
+        path = solved_part(
+            hg.glasso_path,
+            data,
+            n_lambdas=rng.choice([2, 5]),
+            lambda_min_ratio=rng.choice([0.7, 0.4, 0.1]),
+            standardize=standardize,
+            penalize_diagonal=penalize_diagonal,
+            progress=False,
+        )
+    assert path[0].n_edges == 0
+    for estimate in path:
+        assert_certified(estimate, audit.glasso_residual(s, estimate.precision, estimate.lam, penalize_diagonal))
+
+
+def check_regressions(seed, largest=40):
+    data, rng = _wide_data(seed, largest)
+    r = audit.correlation(data)
+    lambdas = np.geomspace(0.9, rng.choice([0.3, 0.05, 1e-2, 1e-4]), rng.choice([2, 6]))
+    for function in (hg.neighborhood_path, hg.tiger_path):
+        stored = solved_part(function, data, lambdas=lambdas, progress=False)
+        with sparse_storage():
+            implied = solved_part(function, data, lambdas=lambdas, progress=False)
+        assert len(stored) == len(implied)
+        assert function is hg.tiger_path or len(stored) == len(lambdas)
+        for estimate in [*stored, *implied]:
+            audited = audit.lasso_residual(r, estimate.coef, estimate.lam, function is hg.tiger_path)
+            assert_certified(estimate, audited)
+
+
+CHECKS = (check_glasso, check_glasso_in_sparse_storage, check_regressions)
