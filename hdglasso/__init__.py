@@ -8,9 +8,35 @@ __path__ = extend_path(__path__, __name__)
 from hdglasso._errors import ConvergenceWarning, MemoryLimitError, NoSolutionError
 from hdglasso._estimate import Estimate
 from hdglasso._glasso import glasso_path, graph_mle
+from hdglasso._ising import IsingEstimate, ising_path
 from hdglasso._nonparanormal import nonparanormal
 from hdglasso._path import GraphPath
 from hdglasso._regressions import neighborhood_path, tiger_path
+from hdglasso._selection.bootstrap import bootstrap_edges
+from hdglasso._selection.choose import select
+from hdglasso._selection.result import Selection
+from hdglasso._simulate import Simulation, simulate
 from hdglasso._threshold import threshold_path
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "ConvergenceWarning",
+    "Estimate",
+    "GraphPath",
+    "IsingEstimate",
+    "MemoryLimitError",
+    "NoSolutionError",
+    "Selection",
+    "Simulation",
+    "bootstrap_edges",
+    "glasso_path",
+    "graph_mle",
+    "ising_path",
+    "neighborhood_path",
+    "nonparanormal",
+    "select",
+    "simulate",
+    "threshold_path",
+    "tiger_path",
+]

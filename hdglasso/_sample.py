@@ -82,8 +82,10 @@ class SampleCovariance:
             source.set_strong_pairs(self._strong.entries, self._strong.floor, self._strong.slack)
         return source
 
-    def entries(self, heads: np.ndarray, tails: np.ndarray, team: _ext.Team) -> np.ndarray:
-        return _ext.entries_at(self.source(), heads.astype(np.intc), tails.astype(np.intc), team)
+    def entries(self, heads: np.ndarray, tails: np.ndarray, team: _ext.Team | None = None) -> np.ndarray:
+        if self.matrix is not None:
+            return self.matrix[heads, tails]
+        return _ext.entries_at(self.source(), heads.astype(np.intc), tails.astype(np.intc), team or _ext.Team(1, 1))
 
     def correlation(self) -> "SampleCovariance":
         """S rescaled to a unit diagonal."""

@@ -1,0 +1,1 @@
+"""Choosing lambda, and measuring how stable the chosen graph is."""

@@ -1,0 +1,113 @@
+"""How much the chosen graph changes when the rows are resampled."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso._arguments import Seed, check_integer, check_number, make_generator
+from hdglasso._estimate import Estimate
+from hdglasso._parallel import task_seeds
+from hdglasso._path import GraphPath
+from hdglasso._selection.choose import check_path, select
+from hdglasso._selection.refit import Refitter, data_of, refit_each
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EDGES_PER_BLOCK = 4096
+
+
+def _draw_rows(n: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).integers(n, size=n)
+
+
+def _edge_codes(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+    """Each edge as the number row * p + column, and its weight."""
+    entries = estimate.weights.tocoo()
+    upper = entries.row < entries.col
+    return entries.row[upper].astype(np.int64) * estimate.n_variables + entries.col[upper], entries.data[upper]
+
+
+def _reselect(
+    criterion: str, options: dict[str, Any], refitter: Refitter, path: GraphPath, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    if criterion == "cv":  # copies of one row must not lie on both sides of a fold
+        rows, groups = _draw_rows(len(refitter.data), seed), options.get("groups")
+        options = {**options, "groups": rows if groups is None else np.asarray(groups)[rows]}
+    return _edge_codes(select(path, criterion, seed=seed + 1, n_jobs=1, progress=False, **options).best)
+
+
+def bootstrap_edges(
+    path: GraphPath,
+    criterion: str = "ebic",
+    *,
+    n_resamples: int = 1000,
+    level: float = 0.95,
+    seed: Seed = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Refit the path and choose again on rows drawn with replacement.
+
+    Parameters
+    ----------
+    path : GraphPath
+        Fitted to data. Every resample uses its lambdas and redoes its preprocessing.
+    criterion : str
+        As in `select`, which also gets any further options.
+    n_resamples : int
+        How many resamples to draw.
+    level : float
+        The coverage of the percentile intervals. Penalised weights are biased towards zero, so the
+        intervals show sampling variability and are no test of whether an edge exists.
+    seed, n_jobs, progress
+        As in `select`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each edge that was ever chosen, most frequent first: ``source``, ``target``, its
+        ``weight`` on the full data, its ``frequency``, and the ``mean``, ``lower`` and ``upper`` of its
+        weight over the resamples, counting zero where it is absent.
+
+    See Also
+    --------
+    hdglasso.plots.plot_edge_intervals : Draws the result.
+    """
+    import pandas as pd
+
+    check_path(path)
+    n, p = data_of(path, "bootstrap_edges").shape
+    tail = (1 - check_number("level", level, 0, 1, above=True)) / 2
+    rng = make_generator(seed)
+    tasks = task_seeds(rng, check_integer("n_resamples", n_resamples))
+    fits = [_edge_codes(select(path, criterion, seed=rng, n_jobs=n_jobs, progress=progress, **options).best)]
+    reselect = partial(_reselect, criterion, options)
+    fits += refit_each(path, tasks, partial(_draw_rows, n), reselect, "bootstrap", n_jobs, progress)
+
+    codes, edge = np.unique(np.concatenate([codes for codes, _ in fits]), return_inverse=True)
+    fit = np.repeat(np.arange(len(fits)), [len(codes) for codes, _ in fits])
+    table = sparse.csr_array((np.concatenate([weights for _, weights in fits]), (edge, fit)), (len(codes), len(fits)))
+    resampled = table[:, 1:]
+    limits = np.empty((2, len(codes)))
+    for first in range(0, len(codes), EDGES_PER_BLOCK):
+        block = slice(first, first + EDGES_PER_BLOCK)
+        limits[:, block] = np.quantile(resampled[block].toarray(), [tail, 1 - tail], axis=1)
+    names = pd.Index(path.labels, tupleize_cols=False)
+    frame = pd.DataFrame(
+        {
+            "source": names[codes // p],
+            "target": names[codes % p],
+            "weight": table[:, :1].toarray().ravel(),
+            "frequency": np.diff(resampled.indptr) / len(tasks),
+            "mean": resampled.sum(axis=1) / len(tasks),
+            "lower": limits[0],
+            "upper": limits[1],
+        }
+    )
+    return frame.iloc[np.lexsort((-frame["mean"].abs(), -frame["frequency"]))].reset_index(drop=True)
