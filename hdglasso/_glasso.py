@@ -70,19 +70,40 @@ class GlassoMethod:
         if sample.p <= MOST_VARIABLES_IN_LANES and len(lambdas) >= FEWEST_LAMBDAS_IN_LANES:
             sample.stored(team)
             sweeps, top = min(self.max_iter, MOST_SWEEPS_IN_LANES), self.top_lambda(sample, team)
-            in_lanes = _ext.solve_in_lanes(sample.source(self.weights), diagonal, lambdas, top, self.tol, sweeps)
+            in_lanes = _ext.solve_in_lanes(
+                sample.source(self.weights), diagonal, lambdas, top, self.tol, sweeps
+            )
             for lam, (start, residual, sweeps) in zip(lambdas.tolist(), in_lanes):
                 yield PrecisionEstimate(lam, residual, True, sweeps, sample.labels, start)
                 seed, done = None, done + 1
             progress.advance(done)
         if done == len(lambdas):
             return
-        solver = GlassoSolver(sample, self.weights, diagonal, self.tol, self.max_iter, team, lambdas[-1], start)
+        solver = GlassoSolver(
+            sample, self.weights, diagonal, self.tol, self.max_iter, team, lambdas[-1], start
+        )
         for lam in lambdas[done:].tolist():
             precision, residual, sweeps = solver.solve(lam, seed)
             yield PrecisionEstimate(lam, residual, residual <= self.tol, sweeps, sample.labels, precision)
             seed = None
             progress.advance()
+
+
+@dataclass(frozen=True)
+class ScreenedGlassoMethod(GlassoMethod):
+    """huge's lossy screening: at each lambda, the pairs with |S| <= lambda are forced to zero."""
+
+    def solve(
+        self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
+    ) -> Iterator[Estimate]:
+        start = None
+        for lam in lambdas:
+            weights = np.where(np.abs(sample.stored(team)) > lam, 1.0, np.inf)
+            np.fill_diagonal(weights, 1)
+            method = GlassoMethod(weights, self.penalize_diagonal, self.tol, self.max_iter, start)
+            (estimate,) = method.solve(sample, np.array([lam]), team, progress)
+            start = estimate._matrix
+            yield estimate
 
 
 def check_stopping(tol: float, max_iter: int) -> tuple[float, int]:

@@ -35,14 +35,13 @@ class GlassoSolver:
         team: _ext.Team,
         smallest_lambda: float,
         start: Compressed | None,
-        *,
-        try_sparse: bool = True,
     ) -> None:
         self._sample, self._weights, self._diagonal_weights = sample, weights, diagonal_weights
         self._tol, self._max_iter, self._team = tol, max_iter, team
         self._precision, self._last_lambda = start, np.inf
         self._single_precision_works = tol >= TIGHTEST_IN_SINGLE
-        self._sparse_works = try_sparse and weights is None
+        # A given start may join components, which sparse storage cannot undo.
+        self._sparse_works = weights is None and start is None
         self._sparse: _ext.SparseSolver | None = None
         if sample.matrix is None and not self._better_stored(smallest_lambda, 0.25):
             sample.screen_for(smallest_lambda, 0.75, team)
@@ -80,7 +79,9 @@ class GlassoSolver:
     def solve(self, lam: float, seed: np.ndarray | None = None) -> tuple[Compressed, float, int]:
         """The precision matrix, its residual, and the sweeps. `seed` is a covariance to start from."""
         if lam == 0 and (flat := np.flatnonzero(self._sample.variances == 0)).size:
-            raise NoSolutionError(f"{name_columns(flat, self._sample.labels)} has zero variance and no penalty")
+            raise NoSolutionError(
+                f"{name_columns(flat, self._sample.labels)} has zero variance and no penalty"
+            )
         self._split(lam)
         self._components.split(lam, self._precision)
         deferred, parts = self._solve_apart(lam)
@@ -121,7 +122,12 @@ class GlassoSolver:
             failures = components.solve(self._tol, self._max_iter, precise, self._precision, seed)
             sweeps += components.sweeps
             if precise or all(status == _ext.Status.EXHAUSTED for status, _ in failures):
-                return components.precision(), components.residual, sweeps, [members for _, members in failures]
+                return (
+                    components.precision(),
+                    components.residual,
+                    sweeps,
+                    [members for _, members in failures],
+                )
             self._single_precision_works, seed = False, None
             components.split(lam, self._precision)
 
@@ -174,7 +180,6 @@ class GlassoSolver:
             self._team,
             lam,
             None if last is None else compress(last),
-            try_sparse=False,
         )
         precision, residual, sweeps = solver.solve(lam)
         return embed(expand(precision), members, self._sample.p), residual, sweeps

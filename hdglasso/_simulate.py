@@ -64,7 +64,12 @@ def require_room_to_simulate(n: int, p: int) -> None:
 
 
 def gaussian_sample(
-    n: int, adjacency: sparse.csc_array, graph: str, strength: float, margin: float, normals: Callable[[int], np.ndarray]
+    n: int,
+    adjacency: sparse.csc_array,
+    graph: str,
+    strength: float,
+    margin: float,
+    normals: Callable[[int], np.ndarray],
 ) -> Simulation:
     """The Cholesky factor is unique, so the data are the same on every machine, up to rounding."""
     p = adjacency.shape[0]
@@ -146,7 +151,9 @@ def simulate(
         edges = np.abs(as_square(graph, "graph", p, None))
         adjacency, graph = pattern(off_diagonal(sparse.csc_array(edges + edges.T))), "given"
     if model == "gaussian":
-        return gaussian_sample(n, adjacency, graph, strength, check_number("margin", margin), rng.standard_normal)
+        return gaussian_sample(
+            n, adjacency, graph, strength, check_number("margin", margin), rng.standard_normal
+        )
     couplings = strength * adjacency
     data = _gibbs_sample(n, couplings, check_integer("sweeps", sweeps), rng, progress)
     return Simulation(data, adjacency, graph, couplings=couplings)

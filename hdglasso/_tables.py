@@ -52,7 +52,9 @@ def _array_to_matrix(values: Any, name: str) -> np.ndarray:
 def as_matrix(values: Any, name: str) -> tuple[np.ndarray, Labels | None]:
     """A 2-D float64 array, which may be the caller's own, and its column labels."""
     matrix, labels = (
-        _frame_to_matrix(values, name) if hasattr(values, "columns") else (_array_to_matrix(values, name), None)
+        _frame_to_matrix(values, name)
+        if hasattr(values, "columns")
+        else (_array_to_matrix(values, name), None)
     )
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(f"{name} must be a non-empty 2-D matrix, but its shape is {matrix.shape}")

@@ -38,6 +38,17 @@ class ThresholdMethod:
             progress.advance()
 
 
+def thresholds_keeping(counts: np.ndarray, correlation: SampleCovariance, team: _ext.Team) -> np.ndarray:
+    """For each count, the threshold that keeps so many of the strongest pairs; fewer where they tie."""
+    degree = 2.5 * counts.max() / correlation.p + 2
+    while True:
+        level = correlation.level_for_degree(degree) if degree < correlation.p - 2 else 0.0
+        sizes = np.abs(correlation.pairs_above(level, team)[2])
+        if len(sizes) > counts.max() or level == 0:
+            return np.append(-np.sort(-sizes), 0)[np.minimum(counts, len(sizes))]
+        degree *= 2
+
+
 def threshold_path(
     data: Any = None,
     *,

@@ -33,7 +33,11 @@ def _covariance(data: np.ndarray, assume_centered: bool, labels: Any = None) -> 
 
 
 def _held_out_scores(
-    data: np.ndarray, assume_centered: bool, method: GlassoMethod, n_threads: int | None, task: tuple[Any, ...]
+    data: np.ndarray,
+    assume_centered: bool,
+    method: GlassoMethod,
+    n_threads: int | None,
+    task: tuple[Any, ...],
 ) -> np.ndarray:
     """As scikit-learn scores: the held-out rows are centred on their own mean."""
     train, test, alphas = task
@@ -69,7 +73,9 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
 
     def _fit_at(self, sample: SampleCovariance, alpha: float, location: np.ndarray) -> None:
         given = Input(None, sample.matrix, None, sample.labels, Preparation())
-        (self.estimate_,) = fit_path(given, self._method(), Grid(np.array([alpha])), None, bool(self.verbose), sample)
+        (self.estimate_,) = fit_path(
+            given, self._method(), Grid(np.array([alpha])), None, bool(self.verbose), sample
+        )
         self.location_ = np.zeros(sample.p) if self.assume_centered else location
         self.precision_ = self.estimate_.precision.toarray()  # type: ignore[union-attr]
         self.covariance_ = np.asarray(self.estimate_.covariance())
@@ -127,7 +133,13 @@ class GraphicalLasso(_BaseGraphicalLasso):
         eps: float = float(np.finfo(float).eps),
         assume_centered: bool = False,
     ) -> None:
-        self.alpha, self.mode, self.covariance, self.tol, self.enet_tol = alpha, mode, covariance, tol, enet_tol
+        self.alpha, self.mode, self.covariance, self.tol, self.enet_tol = (
+            alpha,
+            mode,
+            covariance,
+            tol,
+            enet_tol,
+        )
         self.max_iter, self.verbose, self.eps, self.assume_centered = max_iter, verbose, eps, assume_centered
 
     def fit(self, X: Any, y: Any = None) -> "GraphicalLasso":
@@ -185,7 +197,13 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
         eps: float = float(np.finfo(float).eps),
         assume_centered: bool = False,
     ) -> None:
-        self.alphas, self.n_refinements, self.cv, self.tol, self.enet_tol = alphas, n_refinements, cv, tol, enet_tol
+        self.alphas, self.n_refinements, self.cv, self.tol, self.enet_tol = (
+            alphas,
+            n_refinements,
+            cv,
+            tol,
+            enet_tol,
+        )
         self.max_iter, self.mode, self.n_jobs, self.verbose = max_iter, mode, n_jobs, verbose
         self.eps, self.assume_centered = eps, assume_centered
 
@@ -229,7 +247,9 @@ def _by_decreasing_alpha(scores: dict[float, np.ndarray]) -> tuple[np.ndarray, n
 def _last_best(table: np.ndarray) -> int:
     means = table.mean(axis=1)
     if not np.isfinite(means).any():
-        raise NoSolutionError("no alpha has a fit in every fold; a column may be constant in some training set")
+        raise NoSolutionError(
+            "no alpha has a fit in every fold; a column may be constant in some training set"
+        )
     return int(np.flatnonzero(means == means.max())[-1])
 
 

@@ -16,7 +16,9 @@ def correlation(data):
 
 def subgradient_gap(gradient, penalty, solution):
     """How far `gradient` is from the subdifferential of penalty * |solution|, entry by entry."""
-    return np.where(solution != 0, np.abs(gradient - np.copysign(penalty, solution)), np.abs(gradient) - penalty)
+    return np.where(
+        solution != 0, np.abs(gradient - np.copysign(penalty, solution)), np.abs(gradient) - penalty
+    )
 
 
 def glasso_residual(s, precision, penalty, penalize_diagonal=True):
@@ -28,7 +30,11 @@ def glasso_residual(s, precision, penalty, penalize_diagonal=True):
     spread = np.sqrt(s.diagonal() + penalty.diagonal())
     units = np.outer(spread, spread)
     scaled = precision * units
-    if not np.isfinite(scaled).all() or (precision != precision.T).any() or np.linalg.eigvalsh(scaled)[0] <= 0:
+    if (
+        not np.isfinite(scaled).all()
+        or (precision != precision.T).any()
+        or np.linalg.eigvalsh(scaled)[0] <= 0
+    ):
         return np.inf
     return float(subgradient_gap(np.linalg.inv(scaled) - s / units, penalty / units, precision).max())
 

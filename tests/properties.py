@@ -53,7 +53,9 @@ def check_glasso(seed, largest=40):
         progress=False,
     )
     for estimate in path:
-        assert_certified(estimate, audit.glasso_residual(problem.s, estimate.precision, problem.penalty(estimate.lam)))
+        assert_certified(
+            estimate, audit.glasso_residual(problem.s, estimate.precision, problem.penalty(estimate.lam))
+        )
     if len(path) < len(problem.lambdas) and len(problem.s) <= 25:
         assert audit.best_least_eigenvalue(problem.s, problem.penalty(problem.lambdas[len(path)])) < 1e-6
 
@@ -81,7 +83,9 @@ def check_glasso_in_sparse_storage(seed, largest=40):
         )
     assert path[0].n_edges == 0
     for estimate in path:
-        assert_certified(estimate, audit.glasso_residual(s, estimate.precision, estimate.lam, penalize_diagonal))
+        assert_certified(
+            estimate, audit.glasso_residual(s, estimate.precision, estimate.lam, penalize_diagonal)
+        )
 
 
 def check_regressions(seed, largest=40):

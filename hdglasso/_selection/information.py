@@ -30,8 +30,8 @@ def gaussian_fits(path: GraphPath) -> np.ndarray:
         return np.array([gaussian_fit(estimate, path._problem.sample) for estimate in path])
 
 
-def _price_of_edge(criterion: str, n: int, gamma: float, log_choices: float) -> float:
-    return 2.0 if criterion == "aic" else np.log(n) + (2 * gamma * log_choices if criterion == "ebic" else 0)
+def extended_bic(fits: np.ndarray, edges: np.ndarray, n: float, p: int, gamma: float) -> np.ndarray:
+    return -n * fits + edges * (np.log(n) + 4 * gamma * np.log(p))
 
 
 def select_by_information(
@@ -46,13 +46,18 @@ def select_by_information(
         raise ValueError(f"{criterion} needs the sample size: pass n_samples along with cov")
     if gamma is not None and criterion != "ebic":
         raise ValueError(f'gamma applies to "ebic" only, not to {criterion!r}')
-    gamma = (0.25 if path.method == "ising" else 0.5) if gamma is None else check_number("gamma", gamma)
+    default = 0.0 if criterion != "ebic" else 0.25 if path.method == "ising" else 0.5
+    gamma = default if gamma is None else check_number("gamma", gamma)
     if path.method == "ising":
         return _select_node_by_node(path, criterion, gamma, own_grids)
     if own_grids:
         raise ValueError("own_grids applies to Ising paths only")
-    price = _price_of_edge(criterion, path.n_samples, gamma, 2 * np.log(path._problem.sample.p))
-    scores = -path.n_samples * gaussian_fits(path) + price * np.array([estimate.n_edges for estimate in path])
+    n, fits, edges = path.n_samples, gaussian_fits(path), np.array([estimate.n_edges for estimate in path])
+    scores = (
+        2 * edges - n * fits
+        if criterion == "aic"
+        else extended_bic(fits, edges, n, path[0].n_variables, gamma)
+    )
     index = lowest_score(path, scores)
     return Selection(path[index], index, scores, criterion, path)
 
@@ -79,7 +84,7 @@ def _select_node_by_node(path: GraphPath, criterion: str, gamma: float, own_grid
     estimates: Any = list(path)
     sample, order = path._problem.sample, decreasing_order(path)
     assert sample.n_samples is not None
-    price = _price_of_edge(criterion, sample.n_samples, gamma, np.log(max(sample.p - 1, 1)))
+    price = 2 if criterion == "aic" else np.log(sample.n_samples) + 2 * gamma * np.log(max(sample.p - 1, 1))
     scores = np.array([price * np.diff(fit._matrix[2]) - 2 * fit.log_likelihoods for fit in estimates])
     scores = np.where(unreached, np.nan, scores)
     index = order[np.nanargmin(scores[order], axis=0)]

@@ -1,0 +1,5 @@
+import sys
+
+from hdglasso.cli import main
+
+sys.exit(main())

@@ -1,0 +1,53 @@
+"""The hdglasso command."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from hdglasso._errors import MemoryLimitError, NoSolutionError
+from hdglasso.cli._outcome import Exit, say
+from hdglasso.cli._parser import make_parser
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    say(f"warning: {message}")
+
+
+def _run(arguments: Any) -> Exit:
+    from hdglasso.cli import _check, _demo, _fit
+    from hdglasso.r_compat import RUnavailableError
+
+    try:
+        return {"demo": _demo.run, "fit": _fit.run, "check": _check.run}[arguments.command](arguments)
+    except BrokenPipeError:  # whoever read our summary has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.SUCCESS
+    except (NoSolutionError, MemoryLimitError, MemoryError) as error:
+        say(f"error: {error or 'memory ran out'}")
+        return Exit.NO_SOLUTION
+    except (RUnavailableError, ImportError) as error:
+        say(f"error: {error}")
+        return Exit.NOT_INSTALLED
+    except (ValueError, OSError) as error:
+        say(f"error: {error}")
+        return Exit.BAD_INPUT
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit code."""
+    arguments = make_parser().parse_args(argv)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return _run(arguments)
+    except KeyboardInterrupt:
+        say("interrupted")
+        return Exit.INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)

@@ -1,0 +1,69 @@
+"""hdglasso check."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from hdglasso._preparation import Preparation
+from hdglasso._problem import check_input
+from hdglasso._ranks import CORRELATIONS
+from hdglasso._resources import working_team
+from hdglasso._tables import labelled
+from hdglasso.cli._input import model_options, read_input
+from hdglasso.cli._outcome import Exit
+from hdglasso.r_compat import compare_with_r
+from hdglasso.r_compat._compare.report import UNEXPLAINED, report_format
+
+HUGE_METHODS = {"glasso": "glasso", "neighborhood": "mb", "tiger": "tiger", "threshold": "ct"}
+
+
+def _check_options(arguments: Namespace, package: str) -> None:
+    if package == "glasso" and (arguments.method not in ("glasso", "neighborhood") or arguments.rule):
+        raise ValueError("--package glasso compares --method glasso, or neighborhood without --rule")
+    if package == "huge" and arguments.penalize_diagonal is False:
+        raise ValueError("huge always penalises the diagonal; use --package glasso")
+    if arguments.report is not None:
+        report_format(arguments.report)
+        if not arguments.report.absolute().parent.is_dir():
+            raise ValueError(f"the folder of {arguments.report} does not exist")
+
+
+def run(arguments: Namespace) -> Exit:
+    """Both sides get the same matrix and the lambdas that hdglasso fit would use."""
+    options, package = (
+        model_options(arguments),
+        arguments.package or ("glasso" if arguments.method == "glasso" else "huge"),
+    )
+    _check_options(arguments, package)
+    frame = read_input(arguments)
+    preparation = Preparation(True, options.get("missing", "error"), options.get("transform"))
+    given = check_input(
+        *((None, frame) if arguments.covariance else (frame, None)), arguments.n_samples, preparation
+    )
+    sample = given.sample(None)
+    sample = sample if arguments.method == "glasso" else sample.correlation()
+    with working_team(None, sample.p) as team:
+        matrix, top = sample.stored(team), sample.largest_off_diagonal(team)
+    grid = top * options.get("lambda_min_ratio", 0.1) ** np.linspace(0, 1, options.get("n_lambdas", 10))
+    lambdas = options.get("lambdas", grid)
+    call: dict[str, Any]
+    if package == "glasso":
+        call = {
+            "s": labelled(matrix, given.labels),
+            "rholist": lambdas,
+            "approx": arguments.method != "glasso",
+        }
+        call["penalize_diagonal"] = options.get("penalize_diagonal", True)
+    else:
+        as_data = given.data is not None and preparation.transform not in CORRELATIONS
+        x = preparation.transformed(given.data) if as_data else matrix  # type: ignore[arg-type]
+        call = {"x": labelled(x, given.labels), "lambda_": lambdas, "method": HUGE_METHODS[arguments.method]}
+        call["sym"] = options.get("rule", "or")
+    comparison = compare_with_r(
+        "glassopath" if package == "glasso" else "huge", timeout=arguments.timeout, **call
+    )
+    if arguments.report is not None:
+        comparison.save(arguments.report)
+    print(comparison)
+    return Exit.DIFFERS_UNEXPLAINED if comparison.verdict == UNEXPLAINED else Exit.SUCCESS

@@ -1,0 +1,25 @@
+"""hdglasso demo."""
+
+from argparse import Namespace
+
+import hdglasso as hg
+from hdglasso.cli._outcome import Exit
+
+
+def run(_arguments: Namespace) -> Exit:
+    from sklearn.datasets import load_breast_cancer
+
+    data = load_breast_cancer(as_frame=True).data
+    path = hg.glasso_path(data)
+    best = hg.select(path, "ebic").best
+    print(
+        "The graphical lasso on scikit-learn's breast cancer data: {} samples, {} variables\n".format(
+            *data.shape
+        )
+    )
+    print(path.summary().to_string(index=False, float_format="{:.3g}".format))
+    print(
+        f"\nEBIC chooses lambda = {best.lam:.3g}, with {best.n_edges} edges. The strongest partial correlations:\n"
+    )
+    print(best.edges().head(10).to_string(index=False, float_format="{:.3f}".format))
+    return Exit.SUCCESS

@@ -1,0 +1,124 @@
+"""hdglasso fit."""
+
+import secrets
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+import hdglasso as hg
+from hdglasso._optional import optional_module
+from hdglasso._tables import as_matrix, looks_like_covariance
+from hdglasso.cli._input import flag, model_options, read_input
+from hdglasso.cli._outcome import Exit, say
+from hdglasso.cli._outputs import check_folder, holds_earlier_run, path_table, write_outputs
+from hdglasso.r_compat._rds import require_room_for_rds
+
+PATHS: dict[str, Callable[..., hg.GraphPath]] = {
+    "glasso": hg.glasso_path,
+    "neighborhood": hg.neighborhood_path,
+    "tiger": hg.tiger_path,
+    "threshold": hg.threshold_path,
+    "ising": hg.ising_path,
+}
+# Each option's criterion, and its keyword in select.
+SELECTION_OPTIONS = {
+    "gamma": ("ebic", "gamma"),
+    "folds": ("cv", "cv"),
+    "subsamples": ("stars", "n_subsamples"),
+    "instability": ("stars", "threshold"),
+}
+SUITED_METHODS = {
+    **dict.fromkeys(("ebic", "bic", "aic"), ("glasso", "ising")),
+    "cv": ("glasso", "neighborhood", "tiger", "ising"),
+    "ric": ("glasso", "neighborhood", "tiger", "threshold"),
+}
+ROWS_SHOWN = 20
+
+
+def _selection_options(arguments: Namespace) -> dict[str, Any]:
+    """Checked before the fit, so that no work is lost to a wrong option."""
+    criterion, options = arguments.select, {}
+    for name, (owner, keyword) in SELECTION_OPTIONS.items():
+        if getattr(arguments, name) is not None:
+            if criterion != owner:
+                raise ValueError(f"{flag(name)} goes with --select {owner}")
+            options[keyword] = getattr(arguments, name)
+    if arguments.refit and (criterion is None or arguments.method == "ising"):
+        raise ValueError("--refit goes with --select and a Gaussian method")
+    if arguments.method not in SUITED_METHODS.get(criterion, PATHS):
+        raise ValueError(
+            f"--select {criterion} does not apply to --method {arguments.method}; try --select stars"
+        )
+    if arguments.covariance and criterion in ("cv", "stars", "ric"):
+        raise ValueError(f"--select {criterion} needs data, not --covariance")
+    if arguments.covariance and criterion is not None and arguments.n_samples is None:
+        raise ValueError(f"--select {criterion} needs --n-samples along with --covariance")
+    return options
+
+
+def _check_outputs(arguments: Namespace) -> None:
+    check_folder(arguments.out, arguments.file)
+    if arguments.rds and arguments.method == "ising":
+        raise ValueError("--rds writes an object of R's huge, which has no Ising method")
+    if arguments.plots:
+        optional_module("matplotlib").use("Agg")
+        optional_module("networkx")
+
+
+def _fit(frame: pd.DataFrame, arguments: Namespace, options: dict[str, Any]) -> tuple[hg.GraphPath, Exit]:
+    given = {"cov": frame, "n_samples": arguments.n_samples} if arguments.covariance else {"data": frame}
+    if (
+        not arguments.covariance
+        and len(frame) == frame.shape[1] > 2
+        and looks_like_covariance(as_matrix(frame, "data")[0])
+    ):
+        raise ValueError(
+            f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance"
+        )
+    try:
+        path = PATHS[arguments.method](
+            **given, **options, n_threads=arguments.threads, progress=arguments.progress
+        )
+    except (hg.NoSolutionError, hg.MemoryLimitError) as error:
+        if not error.path:
+            raise
+        say(f"error: {error}")
+        return error.path, Exit.NO_SOLUTION
+    return path, Exit.SUCCESS if all(estimate.converged for estimate in path) else Exit.NOT_CONVERGED
+
+
+def _print_summary(path: hg.GraphPath, selection: hg.Selection | None) -> None:
+    samples = f"{path.n_samples} samples, " if path.n_samples else ""
+    print(f"{path.method}: {samples}{len(path.labels)} variables, {len(path)} lambdas")
+    print(
+        path_table(path, selection).to_string(index=False, max_rows=ROWS_SHOWN, float_format="{:.6g}".format)
+    )
+    if selection is not None:
+        print(
+            f"{selection.criterion} chose lambda = {selection.best.lam:.6g}, with {selection.best.n_edges} edges"
+        )
+
+
+def run(arguments: Namespace) -> Exit:
+    options, selection_options = model_options(arguments), _selection_options(arguments)
+    _check_outputs(arguments)
+    frame = read_input(arguments)
+    if arguments.rds:
+        require_room_for_rds(frame.shape[1], len(options.get("lambdas", ())) or options.get("n_lambdas", 10))
+    if arguments.seed is None:
+        arguments.seed = secrets.randbits(31)
+    path, outcome = _fit(frame, arguments, options)
+    selection = None
+    if arguments.select is not None and outcome != Exit.NO_SOLUTION:
+        common = {"seed": arguments.seed, "n_jobs": arguments.threads, "progress": arguments.progress}
+        selection = hg.select(path, arguments.select, refit=arguments.refit, **common, **selection_options)
+        outcome = outcome if selection.best.converged else Exit.NOT_CONVERGED
+    if outcome != Exit.SUCCESS and holds_earlier_run(arguments.out):
+        say(f"kept the earlier run in {arguments.out}, since this one fell short")
+        return outcome
+    write_outputs(arguments, path, selection, outcome)
+    _print_summary(path, selection)
+    print(f"wrote {arguments.out}")
+    return outcome

@@ -1,0 +1,155 @@
+"""The command line's options."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from hdglasso import __version__
+from hdglasso._arguments import check_integer, check_lambdas, check_number
+from hdglasso._ranks import CORRELATIONS, SCORES
+from hdglasso._selection.choose import CRITERIA
+from hdglasso.cli._outcome import Exit, say
+
+METHOD_ALIASES = {"mb": "neighborhood", "ct": "threshold"}
+SWITCH = argparse.BooleanOptionalAction
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say(f"error: {message} (see {self.prog} --help)")
+        self.exit(Exit.BAD_INPUT)
+
+
+def _checked(check: Callable[..., Any], *limits: Any, **options: Any) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        try:
+            return check("it", int(text) if text.isdecimal() else float(text), *limits, **options)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+def _lambda_list(text: str) -> list[float]:
+    try:
+        return check_lambdas("lambdas", [float(part) for part in text.replace(",", " ").split()]).tolist()
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _delimiter(text: str) -> str:
+    text = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(text) != 1:
+        raise argparse.ArgumentTypeError("it must be one character, or tab, or space")
+    return text
+
+
+def _add_input_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="CSV or TSV (also compressed), xlsx, npy or rds"
+    )
+    add = parser.add_argument_group("input").add_argument
+    add("--covariance", "--cov", action="store_true", help="the file is a covariance or correlation matrix")
+    add(
+        "--n-samples",
+        type=_checked(check_integer, 2),
+        metavar="N",
+        help="the sample size behind --covariance",
+    )
+    add("--transpose", action="store_true", help="variables are in rows")
+    add("--exclude", nargs="+", action="extend", default=[], metavar="NAME", help="variables to leave out")
+    add("--header", action=SWITCH, help="whether the first row holds names (default: look)")
+    add("--row-names", action=SWITCH, help="whether the first column holds row names (default: look)")
+    add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, tab or space (default: look)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (default: look)")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="of a text file (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="the sheet of an xlsx file")
+    add(
+        "--skip-rows",
+        type=_checked(check_integer, 0),
+        default=0,
+        metavar="N",
+        help="lines to skip at the top",
+    )
+
+
+def _add_model_options(parser: argparse.ArgumentParser, methods: list[str], missing: list[str]) -> Any:
+    add = parser.add_argument_group("model").add_argument
+    add("--method", type=lambda name: METHOD_ALIASES.get(name, name), choices=methods, default="glasso",
+        help="default: glasso; R's names mb and ct also work")  # fmt: skip
+    add(
+        "--lambdas",
+        type=_lambda_list,
+        nargs="+",
+        metavar="L",
+        help="the penalties, apart by spaces or commas",
+    )
+    add("--n-lambdas", type=_checked(check_integer), metavar="N", help="the length of the grid (default: 10)")
+    add("--lambda-min-ratio", type=_checked(check_number, 0, 1, above=True), metavar="R",
+        help="the grid's last value over its first (default: 0.1)")  # fmt: skip
+    add("--rule", choices=["or", "and"], help="how two regressions make an edge (default: or; and for ising)")
+    add("--penalize-diagonal", action=SWITCH, help="for glasso (default: yes)")
+    add("--transform", "--nonparanormal", "--npn", nargs="?", const="shrinkage", choices=[*SCORES, *CORRELATIONS],
+        help="the nonparanormal transform (shrinkage if none is named)")  # fmt: skip
+    add("--missing", choices=missing, help="what to do about missing values (default: error)")
+    return add
+
+
+def _add_fit(commands: Any) -> None:
+    parser = commands.add_parser(
+        "fit", help="fit a path to a file", description="Fit a path of graphs to a file."
+    )
+    _add_input_options(parser)
+    methods = ["glasso", "neighborhood", "tiger", "threshold", "ising"]
+    add = _add_model_options(parser, methods, ["error", "pairwise", "complete"])
+    add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
+    add(
+        "--tol",
+        type=_checked(check_number, above=True),
+        help="the largest optimality residual (default: 1e-5)",
+    )
+    add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")
+    add = parser.add_argument_group("selection").add_argument
+    add("--select", "--criterion", choices=CRITERIA, help="choose one graph by this criterion")
+    add("--gamma", type=_checked(check_number), help="for ebic (default: 0.5; 0.25 for ising)")
+    add("--folds", type=_checked(check_integer, 2), metavar="N", help="for cv (default: 5)")
+    add("--subsamples", type=_checked(check_integer, 2), metavar="N", help="for stars (default: 20)")
+    add(
+        "--instability",
+        type=_checked(check_number, 0, 1, above=True),
+        metavar="X",
+        help="for stars (default: 0.1)",
+    )
+    add("--refit", action="store_true", help="refit the chosen graph without a penalty")
+    add("--seed", type=_checked(check_integer, 0), help="default: a fresh one, recorded in run.json")
+    add = parser.add_argument_group("output").add_argument
+    add("--out", "-o", type=Path, required=True, metavar="DIR", help="the folder to write")
+    add(
+        "--plots", "--plot", action="store_true", help="also write path.png and, with --select, selection.png"
+    )
+    add("--rds", action="store_true", help="also write path.rds, for R's huge")
+    add("--threads", type=_checked(check_integer), metavar="N", help="default: all cores")
+    add("--progress", action=SWITCH, help="show progress on standard error (default: on long work)")
+
+
+def _add_check(commands: Any) -> None:
+    description = "Fit a file here and in your R, and audit both answers."
+    parser = commands.add_parser("check", help="compare with R on a file", description=description)
+    _add_input_options(parser)
+    _add_model_options(parser, ["glasso", "neighborhood", "tiger", "threshold"], ["error", "complete"])
+    add = parser.add_argument_group("comparison").add_argument
+    add("--package", choices=["glasso", "huge"], help="the R package (default: glasso for glasso, else huge)")
+    add("--timeout", type=_checked(check_number, above=True), default=120, metavar="SECONDS",
+        help="for each call of R (default: 120)")  # fmt: skip
+    add("--report", "--out", type=Path, metavar="FILE", help="save the report as FILE.md or FILE.json")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="hdglasso", description="Fast, certified sparse graphical models.")
+    parser.add_argument("--version", action="version", version=f"hdglasso {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("demo", help="fit a path to a data set that scikit-learn ships")
+    _add_fit(commands)
+    _add_check(commands)
+    return parser

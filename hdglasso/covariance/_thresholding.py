@@ -1,0 +1,159 @@
+"""Sparse covariance matrices by thresholding."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from hdglasso._arguments import (
+    Seed,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_lambdas,
+    check_number,
+    make_generator,
+)
+from hdglasso._parallel import count_jobs, run_tasks, task_seeds
+from hdglasso._preparation import centered_rows
+from hdglasso._resources import interruptible, require_memory, serial_blas
+from hdglasso._tables import Labels, as_data
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+GRID_SIZE = 101
+
+
+@dataclass(frozen=True, repr=False)
+class ThresholdedCovariance:
+    """The result of `threshold_covariance`.
+
+    Attributes
+    ----------
+    covariance : sparse array of shape (p, p)
+        The estimate.
+    threshold : float
+        The threshold used.
+    thresholds, risk : ndarray or None
+        The candidates, and each one's mean squared Frobenius distance between the halves of a split.
+    labels : list
+        The variables' names, or 0 to p - 1.
+    """
+
+    covariance: sparse.csc_array
+    threshold: float
+    thresholds: np.ndarray | None
+    risk: np.ndarray | None
+    labels: Labels
+
+    def __repr__(self) -> str:
+        p, kept = len(self.labels), sparse.triu(self.covariance, 1).nnz
+        return f"ThresholdedCovariance({p} variables, threshold={self.threshold:.4g}, {kept} pairs kept)"
+
+    def plot(self) -> Figure:
+        """Draw the risk curve and the estimate."""
+        from hdglasso.plots import plot_thresholding
+
+        return plot_thresholding(self)
+
+
+def _sample_covariance(data: np.ndarray) -> np.ndarray:
+    rows = centered_rows(data, False)
+    return rows @ rows.T
+
+
+def _risk_of_split(data: np.ndarray, thresholds: np.ndarray, soft: bool, seed: int) -> np.ndarray:
+    """All the increasing thresholds in one pass: each entry counts for those that it survives."""
+    first, second = map(_sample_covariance, np.array_split(np.random.default_rng(seed).permutation(data), 2))
+    upper = ~np.tri(len(first), dtype=bool)
+    diagonal = ((first.diagonal() - second.diagonal()) ** 2).sum()
+    train, test = first[upper], second[upper]
+    survived = thresholds.searchsorted(np.abs(train), side="right")
+
+    def over_survivors(values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(survived, values, len(thresholds) + 1)[::-1].cumsum()[::-1][1:]
+
+    risk = (test**2).sum() + over_survivors(train * (train - 2 * test))
+    if soft:
+        risk += thresholds * (
+            thresholds * over_survivors(None) - 2 * over_survivors(np.sign(train) * (train - test))
+        )
+    return diagonal + 2 * risk
+
+
+def _clip_eigenvalues(matrix: np.ndarray) -> None:
+    """One component at a time, so that the zeros between them stay."""
+    count, component = connected_components(sparse.csr_array(matrix), directed=False)
+    for number in np.flatnonzero(np.bincount(component, minlength=count) > 1):
+        block = np.ix_(component == number, component == number)
+        values, vectors = interruptible(np.linalg.eigh, matrix[block])
+        if values[0] < 0:
+            root = vectors * np.sqrt(np.maximum(values, 0))
+            matrix[block] = root @ root.T
+
+
+def threshold_covariance(
+    data: Any,
+    *,
+    threshold: float | None = None,
+    method: str = "hard",
+    thresholds: Any = None,
+    n_splits: int = 20,
+    repair: bool = False,
+    seed: Seed = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> ThresholdedCovariance:
+    """Set the small entries of the sample covariance (divisor n) to zero. Variances are always kept.
+
+    Parameters
+    ----------
+    data : array or DataFrame of shape (n, p)
+        One threshold serves all pairs, so the columns should have comparable scales.
+    threshold : float, optional
+        By default the one for which a thresholded half of the rows best predicts the other half.
+    method : {"hard", "soft"}
+        Keep entries of at least the threshold's size as they are, or shrink them by it.
+    thresholds : sequence of float, optional
+        The candidates. By default 101, from 0 to 1.5 times the largest covariance.
+    n_splits : int
+        How many random half-splits to average.
+    repair : bool
+        Clip negative eigenvalues to zero. That fills in the connected components that have one.
+    seed, n_jobs, progress
+        As in `hdglasso.select`.
+
+    Returns
+    -------
+    ThresholdedCovariance
+    """
+    soft, repair = check_choice("method", method, ("hard", "soft")) == "soft", check_flag("repair", repair)
+    if threshold is not None and thresholds is not None:
+        raise ValueError("pass threshold or thresholds, not both")
+    matrix, labels = as_data(data, fewest_rows=4 if threshold is None else 2)
+    p, grid, risk = matrix.shape[1], None, None
+    require_memory(56.0 * p * p, f"thresholding the covariances of {p:,} variables")
+    with serial_blas:
+        estimate = _sample_covariance(matrix)
+        variances = estimate.diagonal().copy()
+        np.fill_diagonal(estimate, 0)
+        if threshold is None:
+            default = np.linspace(0, 1.5 * np.abs(estimate).max(), GRID_SIZE)
+            grid = default if thresholds is None else np.unique(check_lambdas("thresholds", thresholds))
+            seeds = task_seeds(make_generator(seed), check_integer("n_splits", n_splits))
+            work, jobs = partial(_risk_of_split, matrix, grid, soft), count_jobs(n_jobs, 48 * p * p)
+            risk = np.mean(list(run_tasks(work, seeds, jobs, "splits", progress)), axis=0)
+            threshold = float(grid[risk.argmin()])
+        estimate[np.abs(estimate) < check_number("threshold", threshold)] = 0
+        if soft:
+            estimate -= threshold * np.sign(estimate)
+        np.fill_diagonal(estimate, variances)
+        if repair:
+            _clip_eigenvalues(estimate)
+    return ThresholdedCovariance(sparse.csc_array(estimate), threshold, grid, risk, labels or list(range(p)))

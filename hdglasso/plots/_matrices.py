@@ -1,0 +1,127 @@
+"""Figures made of matrices: simulations, covariance estimates and dictionaries."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hdglasso._preparation import centered_rows
+from hdglasso._tables import Labels
+from hdglasso.plots._network import plot_network
+from hdglasso.plots._style import ACCENT, DIVERGING, NEUTRAL, as_text, label_axes, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from hdglasso._simulate import Simulation
+    from hdglasso.coding._alternation import Coding
+    from hdglasso.covariance import FactorCovariance, ThresholdedCovariance
+
+MOST_TICK_LABELS = 40
+MOST_ATOMS = 144
+
+
+def _draw_matrix(ax: Any, matrix: np.ndarray, title: str, limit: float | None = None, **options: Any) -> None:
+    limit = limit or np.abs(matrix).max() or 1
+    image = ax.imshow(matrix, cmap=DIVERGING, vmin=-limit, vmax=limit, interpolation="nearest", **options)
+    ax.figure.colorbar(image, ax=ax, shrink=0.8)
+    ax.set_title(title, fontsize=11)
+
+
+def _name_ticks(axis: Any, labels: Labels, **options: Any) -> None:
+    if len(labels) <= MOST_TICK_LABELS:
+        axis.set_ticks(range(len(labels)), [as_text(label) for label in labels], fontsize=8, **options)
+
+
+def plot_simulation(simulation: Simulation) -> Figure:
+    """Draw a `Simulation`: its adjacency matrix, its model, its graph and its sample correlations."""
+    figure, ((adjacency, model), (network, sample)) = new_figure(9.5, 8.5, 2, 2)
+    adjacency.imshow(simulation.adjacency.toarray(), cmap="Greys", vmin=0, vmax=1, interpolation="nearest")
+    adjacency.set_title("adjacency matrix", fontsize=11)
+    if simulation.couplings is not None:
+        _draw_matrix(model, simulation.couplings.toarray(), "couplings")
+    elif simulation.covariance is not None:
+        _draw_matrix(model, simulation.covariance, "true correlations", 1)
+    plot_network(simulation.adjacency, labels=False, title=f"{simulation.graph} graph", ax=network)
+    rows = centered_rows(simulation.data.astype(float), True)
+    _draw_matrix(sample, rows @ rows.T, "sample correlations", 1)
+    return figure
+
+
+def plot_thresholding(result: ThresholdedCovariance) -> Figure:
+    """Draw a `ThresholdedCovariance`, beside its risk curve if the threshold was chosen."""
+    panels = 1 if result.risk is None else 2
+    figure, axes = new_figure(5.2 * panels, 4.3, 1, panels, squeeze=False)
+    if result.risk is not None:
+        axes[0, 0].plot(result.thresholds, result.risk, color=NEUTRAL)
+        axes[0, 0].axvline(result.threshold, color=ACCENT, ls="--", label=f"chosen: {result.threshold:.3g}")
+        axes[0, 0].legend(frameon=False)
+        label_axes(axes[0, 0], "threshold", "squared distance between halves")
+    _draw_matrix(axes[0, -1], result.covariance.toarray(), "thresholded covariance")
+    _name_ticks(axes[0, -1].xaxis, result.labels, rotation=90)
+    _name_ticks(axes[0, -1].yaxis, result.labels)
+    return figure
+
+
+def plot_factors(result: FactorCovariance) -> Figure:
+    """Draw a `FactorCovariance`: its loadings on the correlation scale, and its uniquenesses."""
+    p = len(result.loadings)
+    figure, (left, right) = new_figure(7.5, min(8, 2 + 0.17 * p), 1, 2, sharey=True, width_ratios=[2, 1])
+    spread = np.sqrt(
+        ((result.loadings @ result.factor_covariance) * result.loadings).sum(axis=1) + result.noise_variances
+    )
+    standardized = (
+        result.loadings * np.sqrt(result.factor_covariance.diagonal()) / np.where(spread, spread, 1)[:, None]
+    )
+    _draw_matrix(left, standardized, "standardised loadings", 1, aspect="auto")
+    _name_ticks(left.xaxis, result.factor_labels)
+    _name_ticks(left.yaxis, result.labels)
+    left.set_xlabel("factor")
+    right.barh(range(p), result.uniquenesses, color=NEUTRAL, height=0.7 if p <= 100 else 1)
+    right.set(xlim=(0, 1), ylim=(p - 0.5, -0.5))
+    label_axes(right, "uniqueness", "")
+    return figure
+
+
+def plot_dictionary(coding: Coding, shape: tuple[int, int] | None = None) -> Figure:
+    """Draw a coding's atoms, the most used first, beside its objective.
+
+    Parameters
+    ----------
+    coding : SignalCoding, ConditionalCoding or CovarianceCoding
+        A fitted coding.
+    shape : (rows, columns), optional
+        How to fold vector atoms into images. By default into squares, if their length allows.
+
+    Returns
+    -------
+    Figure
+    """
+    atoms = coding.dictionary[np.argsort(-np.abs(coding.codes).sum(axis=0), kind="stable")[:MOST_ATOMS]]
+    side, signals = math.isqrt(atoms.shape[1]), atoms.ndim == 2
+    if signals and (shape or side**2 == atoms.shape[1]):
+        atoms = atoms.reshape(len(atoms), *(shape or (side, side)))
+    figure, (left, right) = new_figure(10, 5.6, 1, 2, width_ratios=[1.7, 1])
+    if atoms.ndim == 2:
+        _draw_matrix(left, atoms, "atoms, one in each row", aspect="auto")
+    else:
+        across, (count, height, width) = math.ceil(math.sqrt(len(atoms))), atoms.shape
+        down = math.ceil(count / across)
+        tiles = np.full((down * across, height + 1, width + 1), np.nan)
+        tiles[:count, :height, :width] = atoms / np.maximum(
+            np.abs(atoms).max(axis=(1, 2), keepdims=True), 1e-300
+        )
+        mosaic = (
+            tiles.reshape(down, across, height + 1, width + 1).swapaxes(1, 2).reshape(down * (height + 1), -1)
+        )
+        left.imshow(
+            mosaic[:-1, :-1], cmap="gray" if signals else DIVERGING, vmin=-1, vmax=1, interpolation="nearest"
+        )
+        left.set_title(f"{count} atoms, each on its own scale", fontsize=11)
+        left.set_axis_off()
+    right.plot(coding.objectives, color=NEUTRAL)
+    right.set_box_aspect(1)
+    label_axes(right, "round", "objective")
+    return figure

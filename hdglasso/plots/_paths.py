@@ -1,0 +1,155 @@
+"""Curves along a path, and what selection and the bootstrap make of them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso._path import GraphPath
+from hdglasso._selection.result import Selection, decreasing_order
+from hdglasso.plots._network import plot_network
+from hdglasso.plots._style import (
+    ACCENT,
+    NEGATIVE,
+    NEUTRAL,
+    POSITIVE,
+    as_text,
+    label_axes,
+    lambda_axis,
+    new_figure,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+SCORE_NAMES = {"cv": "held-out loss", "stars": "instability"}
+WEIGHT_NAMES = {"glasso": "partial correlation", "tiger": "partial correlation", "threshold": "correlation"}
+
+
+def draw_curve(ax: Any, lambdas: np.ndarray, values: Any, name: str) -> None:
+    order = np.argsort(lambdas)
+    ax.plot(lambdas[order], np.asarray(values)[order], ".-" if len(lambdas) <= 40 else "-", color=NEUTRAL)
+    lambda_axis(ax, lambdas, name)
+
+
+def plot_path(path: GraphPath, *, most_edges: int = 100) -> Figure:
+    """Draw the number of edges, and the weights of the strongest, against lambda.
+
+    Parameters
+    ----------
+    path : GraphPath
+        Of any method.
+    most_edges : int
+        How many weights to follow: those largest at the smallest lambda.
+
+    Returns
+    -------
+    Figure
+    """
+    figure, (left, right) = new_figure(10, 3.8, 1, 2)
+    draw_curve(left, path.lambdas, [estimate.n_edges for estimate in path], "edges")
+    order = decreasing_order(path)
+    last = sparse.triu(path[order[-1]].weights, 1, format="coo")
+    strongest = np.argsort(-np.abs(last.data))[:most_edges]
+    if len(strongest):
+        traces = np.array([path[i].weights[last.row[strongest], last.col[strongest]] for i in order])
+        for trace in traces.T:
+            color = NEGATIVE if trace[-1] < 0 else POSITIVE
+            right.plot(
+                path.lambdas[order], trace, "-" if len(path) > 1 else ".", color=color, lw=0.8, alpha=0.6
+            )
+    right.axhline(0, color=NEUTRAL, lw=0.6)
+    right.set_title(f"the {len(strongest)} strongest edges", fontsize=10)
+    lambda_axis(right, path.lambdas, WEIGHT_NAMES.get(path.method, "mean coefficient"))
+    return figure
+
+
+def plot_selection(selection: Selection, **options: Any) -> Figure:
+    """Draw the scores with the choice marked, beside the chosen network.
+
+    Parameters
+    ----------
+    selection : Selection
+        From `hdglasso.select`.
+    **options
+        For `plot_network`.
+
+    Returns
+    -------
+    Figure
+    """
+    figure, (left, right) = new_figure(11.5, 5, 1, 2, width_ratios=[1, 1.35])
+    path, name = selection.path, SCORE_NAMES.get(selection.criterion, selection.criterion.upper())
+    if selection.scores.ndim == 2:
+        chosen = selection.best.node_lambdas  # type: ignore[attr-defined]
+        levels, counts = np.unique(chosen, return_counts=True)
+        left.vlines(levels, 0, counts, color=NEUTRAL, lw=3)
+        lambda_axis(left, np.append(levels, path.lambdas), f"variables whose {name} chose this λ")
+    elif selection.index is None:
+        draw_curve(left, path.lambdas, [estimate.n_edges for estimate in path], "edges")
+    else:
+        draw_curve(left, path.lambdas, selection.scores, name)
+    if "threshold" in selection.details:
+        left.axhline(selection.details["threshold"], color=NEUTRAL, ls=":", label="threshold")
+    choice = "median" if selection.scores.ndim == 2 else "chosen"
+    left.axvline(selection.best.lam, color=ACCENT, ls="--", label=f"{choice} λ = {selection.best.lam:.3g}")
+    left.legend(frameon=False)
+    plot_network(selection.best, ax=right, **options)
+    return figure
+
+
+def plot_roc(false_positive_rates: Any, true_positive_rates: Any) -> Figure:
+    """Draw how well a path recovers a known graph.
+
+    Parameters
+    ----------
+    false_positive_rates, true_positive_rates : sequence of float
+        One of each for every lambda.
+
+    Returns
+    -------
+    Figure
+    """
+    figure, ax = new_figure(4.6, 4.4)
+    x, y = np.array(sorted(zip(false_positive_rates, true_positive_rates))).T
+    ax.plot([0, 1], [0, 1], ":", color=NEUTRAL, lw=0.8)
+    ax.plot(x, y, ".-", color=POSITIVE, clip_on=False)
+    ax.set(xlim=(-0.02, 1), ylim=(-0.02, 1.02), aspect="equal")
+    label_axes(ax, "false positive rate", "true positive rate")
+    return figure
+
+
+def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int = 40) -> Figure:
+    """Draw each edge's bootstrap interval and how often it was chosen.
+
+    Parameters
+    ----------
+    edges : DataFrame
+        From `hdglasso.bootstrap_edges`.
+    most_edges : int
+        How many to show: those with the largest mean weight in size.
+
+    Returns
+    -------
+    Figure
+    """
+    shown = edges.loc[edges["mean"].abs().nlargest(most_edges).index].sort_values("mean")
+    rows = np.arange(len(shown))
+    figure, (left, right) = new_figure(8, 1.4 + 0.19 * len(shown), 1, 2, sharey=True, width_ratios=[3, 1])
+    left.hlines(rows, shown["lower"], shown["upper"], color="#bbbbbb", lw=3, label="interval")
+    left.plot(shown["mean"], rows, "|", color="black", label="bootstrap mean")
+    left.plot(shown["weight"], rows, "o", color=ACCENT, ms=3.5, label="full data")
+    left.axvline(0, color=NEUTRAL, lw=0.6)
+    left.set_yticks(
+        rows, [as_text(f"{a} – {b}") for a, b in zip(shown["source"], shown["target"])], fontsize=8
+    )
+    left.set_ylim(-1, len(shown))
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    right.barh(rows, shown["frequency"], color=POSITIVE, height=0.6)
+    right.set_xlim(0, 1)
+    label_axes(left, "edge weight", "")
+    label_axes(right, "share of resamples", "")
+    return figure

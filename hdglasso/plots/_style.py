@@ -1,0 +1,39 @@
+"""What all figures share."""
+
+from typing import Any
+
+from hdglasso._optional import optional_module
+
+POSITIVE, NEGATIVE, NEUTRAL, ACCENT = "#2166ac", "#b2182b", "#555555", "#d95f02"
+DIVERGING = "RdBu"  # blue is positive, as for edges
+
+
+def new_figure(width: float, height: float, *grid: int, **options: Any) -> tuple[Any, Any]:
+    return optional_module("matplotlib.pyplot").subplots(
+        *grid, figsize=(width, height), layout="constrained", **options
+    )
+
+
+def label_axes(ax: Any, x: str, y: str) -> None:
+    ax.set(xlabel=x, ylabel=y)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def lambda_axis(ax: Any, lambdas: Any, y: str) -> None:
+    """Decreasing from left to right, so that the graph grows as one reads."""
+    ticker = optional_module("matplotlib.ticker")
+    if min(lambdas) > 0:
+        ax.set_xscale("log")
+        span = max(lambdas) / min(lambdas)
+        ax.xaxis.set_major_locator(
+            ticker.LogLocator(subs=(1,) if span > 300 else (1, 2, 5)) if span > 6 else ticker.MaxNLocator(5)
+        )
+        ax.xaxis.set_major_formatter("{x:.3g}")
+        ax.xaxis.set_minor_locator(ticker.NullLocator())
+    ax.invert_xaxis()
+    label_axes(ax, "λ", y)
+
+
+def as_text(label: Any) -> str:
+    """A user's label, with no dollar sign read as mathematics."""
+    return str(label).replace("$", r"\$")

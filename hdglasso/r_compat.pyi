@@ -1,0 +1,1 @@
+from r_compat import *  # noqa: F403

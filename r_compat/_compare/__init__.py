@@ -1,0 +1,1 @@
+"""Runs one call here and in R, and says who is right."""

@@ -1,0 +1,281 @@
+"""The graph estimators of R's huge package."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hdglasso._arguments import check_choice, check_flag, check_integer, check_lambdas, check_number
+from hdglasso._glasso import MAX_ITER, GlassoMethod, ScreenedGlassoMethod
+from hdglasso._path import GraphPath
+from hdglasso._preparation import Preparation
+from hdglasso._problem import Grid, Input, fit_path
+from hdglasso._regression_solver import strongest_candidates
+from hdglasso._regressions import RULES, RegressionMethod, candidate_lists
+from hdglasso._resources import working_team
+from hdglasso._selection.information import gaussian_fits
+from hdglasso._tables import as_data, as_matrix, looks_like_covariance
+from hdglasso._threshold import ThresholdMethod, thresholds_keeping
+
+from ._glasso import covariance_input
+from ._result import DenseMatrices, Later, RList, progress_for, report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TOL = 1e-5
+MODELS = {
+    "mb": "Meinshausen & Buhlmann graph estimation (mb)",
+    "glasso": "graphical lasso (glasso)",
+    "ct": "graph estimation via correlation thresholding (ct)",
+    "tiger": "tuning-insensitive approach (tiger)",
+}
+METHOD_NAMES = {"neighborhood": "mb", "glasso": "glasso", "threshold": "ct", "tiger": "tiger"}
+
+
+class Huge(RList):
+    """The result of `huge`. ``graph_path`` is the same fit as a `hdglasso.GraphPath`."""
+
+    optional = ("beta", "df", "sym", "scr", "idx_mat", "icov", "cov", "loglik", "cov.output")
+
+    def __init__(self, fields: dict[str, Any], graph_path: GraphPath) -> None:
+        super().__init__(fields)
+        self.graph_path = graph_path
+
+    def __repr__(self) -> str:
+        screening = ["lossy screening: on"] if self.scr and self.method == "glasso" else []
+        lines = [
+            f"Model: {MODELS[self.method]}",
+            *screening,
+            f"Input: The {'Covariance' if self.cov_input else 'Data'} Matrix",
+            f"Path length: {len(self.path)}",
+            f"Graph dimension: {self.path[0].shape[0]}",
+            f"Sparsity level: {self.sparsity.min():.7g} -----> {self.sparsity.max():.7g}",
+        ]
+        return "\n".join(lines)
+
+    def plot(self, align: bool = False) -> Figure:
+        """Draw sparsity against lambda, beside up to three graphs; `align` gives them one layout."""
+        from ._plot import plot_huge
+
+        return plot_huge(self, align)
+
+
+def sparsity_of(estimate: Any) -> float:
+    return 2 * estimate.n_edges / max(estimate.n_variables * (estimate.n_variables - 1), 1)
+
+
+def dense_precision(estimate: Any) -> np.ndarray:
+    return estimate.precision.toarray()
+
+
+def dense_covariance(estimate: Any) -> np.ndarray:
+    return np.asarray(estimate.covariance())
+
+
+def as_huge(path: GraphPath, x: Any, cov_output: bool = False) -> Huge:
+    method: Any = path._problem.method
+    fields = {
+        "method": METHOD_NAMES[path.method],
+        "path": [estimate.adjacency for estimate in path],
+        "lambda": path.lambdas,
+        "sparsity": np.array([sparsity_of(estimate) for estimate in path]),
+    }
+    if path.method in ("glasso", "tiger"):
+        fields["icov"] = DenseMatrices(dense_precision, path)
+    if path.method == "glasso":
+        fields["df"] = np.array([estimate.n_edges for estimate in path])
+        fields["loglik"] = Later(partial(gaussian_fits, path))
+        fields |= {"cov": DenseMatrices(dense_covariance, path)} if cov_output else {}
+        fields |= {"cov.output": cov_output, "scr": isinstance(method, ScreenedGlassoMethod)}
+    elif path.method != "threshold":
+        fields["beta"] = [estimate.coef for estimate in path]
+        fields["df"] = np.column_stack([np.diff(estimate._matrix[2]) for estimate in path])
+        fields |= {"sym": method.rule, "scr": method.candidates is not None}
+        if method.candidates is not None:
+            fields["idx_mat"] = method.candidates[1].reshape(len(path.labels), -1).T.copy()
+    return Huge({**fields, "cov.input": path._problem.input.data is None, "data": x}, path)
+
+
+def huge_input(x: Any, input_type: str) -> Input:
+    if check_choice("input_type", input_type, ("auto", "data", "covariance")) == "auto":
+        input_type = "covariance" if looks_like_covariance(as_matrix(x, "x")[0]) else "data"
+    if input_type == "covariance":
+        return covariance_input(x, "x")
+    matrix, labels = as_data(x, "x")
+    return Input(np.array(matrix, order="C"), None, len(matrix), labels, Preparation())
+
+
+def _grid(lambda_: Any, nlambda: Any, lambda_min_ratio: Any, defaults: tuple[int, float] = (10, 0.1)) -> Grid:
+    if lambda_ is not None:
+        return Grid(check_lambdas("lambda_", lambda_))
+    return Grid(
+        None,
+        defaults[0] if nlambda is None else check_integer("nlambda", nlambda),
+        defaults[1]
+        if lambda_min_ratio is None
+        else check_number("lambda_min_ratio", lambda_min_ratio, 0, 1, above=True),
+    )
+
+
+def _fit(
+    x: Any, given: Input, method: Any, grid: Grid, verbose: bool, sample: Any = None, cov_output: bool = False
+) -> Huge:
+    result = as_huge(fit_path(given, method, grid, None, progress_for(verbose), sample), x, cov_output)
+    report(verbose, f"Conducting {MODELS[result.method]}....done")
+    return result
+
+
+def _checked_candidates(idx_mat: Any, p: int) -> np.ndarray:
+    lists = as_matrix(idx_mat, "idx_mat")[0].T
+    if len(lists) != p:
+        raise ValueError(f"idx_mat must have a column for each of the {p} variables, not {len(lists)}")
+    if not ((lists >= 0) & (lists < p) & (lists == np.round(lists))).all():
+        raise ValueError(f"idx_mat must hold 0-based indices, from 0 to {p - 1}")
+    if (np.diff(np.sort(lists), axis=1) == 0).any():
+        raise ValueError("idx_mat lists a candidate twice in one column")
+    return lists
+
+
+def huge_mb(
+    x: Any,
+    lambda_: Any = None,
+    nlambda: int | None = None,
+    lambda_min_ratio: float | None = None,
+    scr: bool | None = None,
+    scr_num: int | None = None,
+    idx_mat: Any = None,
+    sym: str = "or",
+    verbose: bool = True,
+    input_type: str = "auto",
+) -> Huge:
+    """R's ``huge.mb``: neighbourhood selection. See `huge` for the other arguments and the result.
+
+    Parameters
+    ----------
+    idx_mat : array of shape (scr_num, d), optional
+        Column j lists the 0-based candidates for variable j. It turns screening on.
+    """
+    grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
+    check_choice("sym", sym, RULES)
+    if scr_num is None and given.n_samples is not None and given.n_samples < given.p:
+        scr_num = given.n_samples - 1
+    sample, candidates = given.sample(None), None
+    if idx_mat is not None:
+        candidates = candidate_lists(_checked_candidates(idx_mat, given.p))
+    elif scr is not None and check_flag("scr", scr) and scr_num is not None and given.p > 1:
+        count = min(check_integer("scr_num", scr_num), given.p - 1)
+        candidates = candidate_lists(strongest_candidates(sample.correlation(), count))
+    return _fit(
+        x, given, RegressionMethod(False, sym, TOL, MAX_ITER, None, candidates), grid, verbose, sample
+    )
+
+
+def huge_glasso(
+    x: Any,
+    lambda_: Any = None,
+    lambda_min_ratio: float | None = None,
+    nlambda: int | None = None,
+    scr: bool | None = None,
+    cov_output: bool = False,
+    verbose: bool = True,
+    input_type: str = "auto",
+) -> Huge:
+    """R's ``huge.glasso``: the graphical lasso. See `huge` for the arguments and the result."""
+    grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
+    kind = ScreenedGlassoMethod if scr is not None and check_flag("scr", scr) else GlassoMethod
+    return _fit(
+        x, given, kind(None, True, TOL, MAX_ITER), grid, verbose, None, check_flag("cov_output", cov_output)
+    )
+
+
+def huge_ct(
+    x: Any,
+    nlambda: int | None = None,
+    lambda_min_ratio: float | None = None,
+    lambda_: Any = None,
+    verbose: bool = True,
+    input_type: str = "auto",
+) -> Huge:
+    """R's ``huge.ct``: correlation thresholding. See `huge` for the arguments and the result."""
+    grid, given = _grid(lambda_, nlambda, lambda_min_ratio, (20, 0.05)), huge_input(x, input_type)
+    sample = given.sample(None)
+    if grid.lambdas is None:
+        counts = np.ceil(np.linspace(1, grid.min_ratio * given.p * (given.p - 1) / 2, grid.n_lambdas)).astype(
+            int
+        )
+        with working_team(None, given.p) as team:
+            grid = Grid(thresholds_keeping(counts, sample.correlation(), team))
+    return _fit(x, given, ThresholdMethod(), grid, verbose, sample)
+
+
+def huge_tiger(
+    x: Any,
+    lambda_: Any = None,
+    nlambda: int | None = None,
+    lambda_min_ratio: float | None = None,
+    sym: str = "or",
+    verbose: bool = True,
+    input_type: str = "auto",
+) -> Huge:
+    """R's ``huge.tiger``: square-root lassos. See `huge` for the arguments and the result."""
+    grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
+    return _fit(
+        x, given, RegressionMethod(True, check_choice("sym", sym, RULES), TOL, MAX_ITER), grid, verbose
+    )
+
+
+def huge(
+    x: Any,
+    lambda_: Any = None,
+    nlambda: int | None = None,
+    lambda_min_ratio: float | None = None,
+    method: str = "mb",
+    scr: bool | None = None,
+    scr_num: int | None = None,
+    cov_output: bool = False,
+    sym: str = "or",
+    verbose: bool = True,
+    input_type: str = "auto",
+) -> Huge:
+    """R's ``huge``: a path of graphs. As in R, a method ignores the arguments that it has no use for.
+
+    Parameters
+    ----------
+    x : array or DataFrame
+        n x d data, which are standardised, or a d x d covariance matrix.
+    lambda_ : float or sequence of float, optional
+        The penalties, in any order.
+    nlambda, lambda_min_ratio : int, float, optional
+        The default grid: 10 values down to 0.1 of the top. For "ct", 20 graphs up to a density of 0.05.
+    method : {"mb", "glasso", "ct", "tiger"}
+        The estimator.
+    scr, scr_num : bool, int, optional
+        Lossy screening. For "mb", each variable keeps its `scr_num` most correlated others (n - 1 if
+        n < d). For "glasso", pairs with abs(S) <= lambda are forced to zero.
+    cov_output : bool
+        Whether "glasso" also gives ``cov``.
+    sym : {"or", "and"}
+        Whether an edge needs one of its two coefficients, or both.
+    verbose : bool
+        Print a line, and show a progress bar on long work.
+    input_type : {"auto", "data", "covariance"}
+        "auto" reads a square matrix that is symmetric to float32 accuracy as a covariance.
+
+    Returns
+    -------
+    Huge
+        ``method``, ``path``, ``lambda_``, ``sparsity``, ``cov_input`` and ``data``. Also, for "mb" and
+        "tiger", ``beta``, ``df``, ``sym``, ``scr`` and ``idx_mat``; for "glasso", ``df``, ``loglik``,
+        ``cov``, ``cov_output`` and ``scr``; for "glasso" and "tiger", ``icov``.
+    """
+    check_choice("sym", sym, RULES)
+    common: dict[str, Any] = {"lambda_": lambda_, "nlambda": nlambda, "lambda_min_ratio": lambda_min_ratio}
+    common |= {"verbose": verbose, "input_type": input_type}
+    if check_choice("method", method, MODELS) == "mb":
+        return huge_mb(x, scr=scr, scr_num=scr_num, sym=sym, **common)
+    if method == "glasso":
+        return huge_glasso(x, scr=scr, cov_output=cov_output, **common)
+    return huge_ct(x, **common) if method == "ct" else huge_tiger(x, sym=sym, **common)

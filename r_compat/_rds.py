@@ -1,0 +1,73 @@
+"""Writes a path as the object that R's huge returns. It needs no R."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hdglasso._optional import optional_module
+from hdglasso._path import GraphPath
+from hdglasso._ranks import CORRELATIONS
+from hdglasso._resources import require_memory
+from hdglasso._selection.result import Selection
+
+from ._huge import as_huge, sparsity_of
+
+
+@dataclass
+class WithAttributes:
+    value: Any
+    attributes: dict[str, Any]
+
+
+def _construct(item: WithAttributes, converter: Any) -> Any:
+    if isinstance(item.value, list):
+        value = converter.convert_to_r_object(item.value)
+    else:
+        value = converter.convert_to_r_object(np.ravel(item.value, order="F"))
+    value.attributes = converter.convert_to_r_attributes(item.attributes)
+    value.info.attributes, value.info.object = True, "class" in item.attributes
+    return value
+
+
+def _matrix(matrix: Any, rows: Any = None, columns: Any = None) -> WithAttributes:
+    values = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=float)
+    return WithAttributes(values, {"dim": np.array(values.shape, np.int32), "dimnames": [rows, columns]})
+
+
+def require_room_for_rds(p: int, n_lambdas: int) -> None:
+    optional_module("rdata")
+    require_memory(48.0 * p * p * n_lambdas, "the dense matrices of an RDS file")
+
+
+def _what_r_refits(path: GraphPath) -> tuple[np.ndarray, bool]:
+    """Rows whose correlations are the path's S if there are any, else S; and whether it is S."""
+    given, preparation = path._problem.input, path._problem.input.preparation
+    own_correlations = preparation.transform not in CORRELATIONS and preparation.gives_correlations
+    if given.data is not None and own_correlations and not np.isnan(given.data).any():
+        return preparation.transformed(given.data), False
+    return path._problem.sample.some_rows(np.arange(given.p)), True
+
+
+def write_rds(file: Path, path: GraphPath, selection: Selection | None = None) -> None:
+    """The lambdas decrease, as huge expects. A selection adds huge.select's fields, with a 1-based index."""
+    require_room_for_rds(len(path.labels), len(path))
+    order = np.argsort(-path.lambdas, kind="stable")
+    ordered, names = GraphPath([path[i] for i in order], path._problem), np.array(list(map(str, path.labels)))
+    data, is_covariance = _what_r_refits(path)
+    fit = as_huge(ordered, data)
+    fields = {name: fit[name] for name in fit} | {"cov.input": is_covariance}
+    fields["data"] = _matrix(data, names if is_covariance else None, names)
+    for name in {"path", "beta", "icov"} & set(fields):
+        fields[name] = [_matrix(matrix, names, names) for matrix in fields[name]]
+    if "df" in fields:
+        fields["df"] = fields["df"].astype(float)
+    if selection is not None:
+        best = selection.best
+        fields |= {"criterion": selection.criterion, "refit": _matrix(best.adjacency, names, names)}
+        fields |= {"opt.lambda": best.lam, "opt.sparsity": sparsity_of(best)}
+        if selection.index is not None:
+            fields["opt.index"] = np.array([order.tolist().index(selection.index) + 1], np.int32)
+    huge = WithAttributes(list(fields.values()), {"names": np.array(list(fields)), "class": "huge"})
+    optional_module("rdata").write_rds(file, huge, constructor_dict={WithAttributes: _construct})
