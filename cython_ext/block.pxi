@@ -10,7 +10,7 @@ cdef struct Block:
     void* w
     void* s
     void* bound
-    void* defect  # precision @ W - I, kept by the sharp certificate
+    void* defect  # W @ precision - I, kept by the sharp certificate
     Entries* columns  # each variable's regression on the others
     Entries* precision  # by column, the diagonal first
     double* figures  # three for each variable, written by parallel tasks

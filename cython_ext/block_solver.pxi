@@ -23,7 +23,7 @@ cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, 
     """A careful solve gives up every shortcut, so that a feasible and definite W stays so."""
     cdef double noise = 2 * (DBL_EPSILON if block.precise else FLT_EPSILON)
     cdef double goal = tol * block.gain, change = 0.05, best = INFINITY, shortfall, previous, rate = 0
-    cdef double ceiling = 1 if careful else 1.5, caution
+    cdef double ceiling = 1 if careful else 1.5
     cdef int idle_sweeps = 0
     cdef bint stuck
     cdef Sweep sweep
@@ -48,8 +48,7 @@ cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, 
         if stuck or change <= goal or (change < min(tol, 30 * noise) and rate > 0.85):
             shortfall = certify_block(block, tol, worker)
             if shortfall <= 1:
-                caution = 0.4 if block.sharp and block.size > 768 else 0.8  # the dearer, the later
-                block.gain = min(caution * max(change, noise) / (tol * shortfall), 30.0)
+                block.gain = min(0.6 * max(change, noise) / (tol * shortfall), 30.0)
                 return SOLVED
             if stuck:
                 return STALLED

@@ -11,3 +11,9 @@
 #define DISPATCHED
 #endif
 #define INLINE static inline __attribute__((always_inline))
+
+#ifdef __x86_64__ /* the builtin would ask only for a shared copy */
+#define PREFETCH_TO_WRITE(address) __asm__("prefetchw (%0)" : : "r"(address))
+#else
+#define PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
+#endif

@@ -34,7 +34,7 @@ cdef extern from "vector_ops.h" nogil:
     double relax(void* out, const void* fit, const void* old, const void* s, const void* bound, double omega,
                  Py_ssize_t n, double* outside)
     int list_outside(int* out, const void* w, const void* s, const void* bound, double margin, Py_ssize_t n)
-    double excess(const void* w, const void* correction, const void* s, const void* bound, Py_ssize_t n)
+    void narrow(void* out, const double* row, Py_ssize_t n)
     void scale_row(void* out, const double* row, const int* index, const double* scale, double factor,
                    Py_ssize_t n)
     void shrink_row(void* w, const void* s, const void* bound, const double* scale, double factor,

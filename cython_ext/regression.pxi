@@ -66,8 +66,8 @@ cdef Status solve_square_root(Regression* q, const double* gram, double lam, dou
     cdef double least = LEAST_SPREAD * LEAST_SPREAD, low = 0, high = INFINITY
     cdef double guess = max(q.spread * q.spread, least), last_guess = -1, gap, last_gap = 0, following
     cdef double variance, accuracy = 0.3 * tol
-    cdef int m = q.active.count
-    for _ in range(100):
+    cdef int attempt, m = q.active.count
+    for attempt in range(100):
         set_penalties(q, lam * sqrt(guess), worker)
         if solve_lasso(gram, worker, m, accuracy * sqrt(guess), 1) not in (SOLVED, STALLED):
             return DIVERGED
@@ -76,13 +76,12 @@ cdef Status solve_square_root(Regression* q, const double* gram, double lam, dou
         if lam * fabs(gap) <= tol * guess or (guess == least and gap < 0):
             return SOLVED if variance > least else VANISHED
         low, high = (guess, high) if gap > 0 else (low, guess)
-        following = variance
-        if last_guess > 0 and (gap - last_gap) * (guess - last_guess) < 0:
-            following = guess - gap * (guess - last_guess) / (gap - last_gap)
-        following = max(following, max(least, guess / 100))
-        if not low < following < high:  # inexact solves may have spoilt the bracket
-            following, low, high, accuracy = max(variance, least), 0, INFINITY, max(accuracy / 10, 1e-14)
-        last_guess, last_gap, guess = guess, gap, following
+        if high < low * (1 + 1e-9):  # inexact solves have spoilt the bracket
+            low, high, accuracy = 0, INFINITY, max(accuracy / 10, 1e-14)
+        following = variance if last_guess < 0 else guess - gap * (guess - last_guess) / (gap - last_gap)
+        if not max(low, guess / 100) < following < high or attempt % 8 == 7:
+            following = guess / 10 if low == 0 and gap < 0 else guess * 4 if high > 2 else sqrt(low * high)
+        last_guess, last_gap, guess = guess, gap, min(max(following, least), 1.0)
     return STALLED
 
 

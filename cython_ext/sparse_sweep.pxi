@@ -8,8 +8,9 @@ cdef struct SparseProblem:
     Entries* w  # off-diagonal, in the input's units
     int* own  # how many entries of each row its own update wrote
     Entries* columns
+    char* is_member
     const double* scale
-    double lam, inner_tol, change, drop
+    double smallest_scale, lam, inner_tol, change, drop
     Py_ssize_t stored
 
 
@@ -82,7 +83,7 @@ cdef int clip_sparse_column(const SparseProblem* q, int j, double lam, int* touc
     cdef double s, beyond
     for at in range(strong.start[j], strong.start[j + 1]):
         k = strong.index[at]
-        if fabs(worker.dense[k] - strong.value[at]) > lam - q.s.slack:
+        if fabs(worker.dense[k] - strong.value[at]) > lam - q.s.slack and q.is_member[k]:
             touched[0] = add_entry(worker, touched[0], k, 0)
             worker.mark[k] = 2
     for a in range(active.count):
@@ -103,49 +104,44 @@ cdef int clip_sparse_column(const SparseProblem* q, int j, double lam, int* touc
     return count
 
 
-cdef double store_sparse_column(SparseProblem* q, int j, int touched, Worker* worker) noexcept nogil:
-    """Replace row j by worker.dense, and tell the other rows. Returns the largest move."""
+cdef bint store_sparse_column(SparseProblem* q, int j, int touched, Worker* worker) noexcept nogil:
+    """Replace row j by worker.dense, and tell the other rows. False if memory has run out."""
     cdef Entries* w = q.w + j
-    cdef int a, k, count = touched
-    cdef double moved = 0
-    for a in range(touched):
-        worker.row[a] = worker.dense[worker.touched[a]]
-    for a in range(q.own[j], w.count):
-        count = add_entry(worker, count, w.index[a], -w.value[a])
-    for a in range(count):
-        k = worker.touched[a]
-        if k != j:
-            moved = larger(moved, fabs(worker.dense[k]) * q.scale[k])
-    clear_sum(worker, count)
+    cdef int a, k
+    cdef double value, cutoff = q.drop / q.scale[j]
     q.stored -= q.own[j]
     w.count = 0
     for a in range(touched):
         k = worker.touched[a]
-        if k != j and fabs(worker.row[a]) * (q.scale[j] * q.scale[k]) > q.drop:
+        value = worker.dense[k]
+        if k != j and (fabs(value) * q.scale[k] > cutoff or worker.mark[k] > 1):
             if not (make_room(w, w.count + 1) and make_room(q.w + k, q.w[k].count + 1)):
                 out_of_memory(worker)
-                return INFINITY
-            push(w, k, worker.row[a])
-            push(q.w + k, j, worker.row[a])
+                return False
+            push(w, k, value)
+            push(q.w + k, j, value)
+    clear_sum(worker, touched)
     q.own[j] = w.count
     q.stored += w.count
-    return moved * q.scale[j]
+    return True
 
 
 cdef double update_sparse_column(SparseProblem* q, int j, Worker* worker) noexcept nogil:
-    """Returns how far the column moved, or is from its box; infinite after a failure.
+    """Returns how far the coefficients moved, or the column is from its box; infinite after a failure.
 
     The start need not be feasible. A column that would cost W its definiteness is solved at a larger
     lambda for now, and later sweeps bring it in.
     """
     cdef Entries* active = q.columns + j
-    cdef double lam = q.lam, outside = 0, schur, squared_scale = q.scale[j] * q.scale[j]
+    cdef double lam = q.lam, outside = 0, moved = 0, schur, squared_scale = q.scale[j] * q.scale[j]
     cdef int a, nonzero, touched, violators
     cdef Status status
     for _ in range(300):
         status = fit_sparse_column(q, j, lam, worker)
         if status == DIVERGED or status == CANCELLED:
             break
+        for a in range(active.count):
+            moved = larger(moved, fabs(worker.beta[a] - active.value[a]))
         nonzero, touched, schur = store_solution(<double*>NULL, active, worker, q.change), 0, 1
         for a in range(nonzero):
             touched = add_w_row(q, worker.picked[a], j, worker.weight[a] * q.scale[worker.picked[a]] / q.scale[j],
@@ -157,7 +153,8 @@ cdef double update_sparse_column(SparseProblem* q, int j, Worker* worker) noexce
         if not schur > 0.05 * min(q.lam * squared_scale, 1.0):
             lam *= 1.1
         elif outside <= min(q.change, 1e-3) * schur:
-            return larger(store_sparse_column(q, j, touched, worker),
-                          max(outside, (lam - q.lam) * squared_scale))
+            if not store_sparse_column(q, j, touched, worker):
+                break
+            return larger(moved, max(outside, (lam - q.lam) * squared_scale))
         clear_sum(worker, touched)
     return INFINITY

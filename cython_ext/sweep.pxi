@@ -1,6 +1,10 @@
 # One sweep of block coordinate descent on W. Each column is a lasso on its active set. A batch of
 # columns is solved against the same W, so that threads can share it and rows are written together.
 
+cdef enum:
+    WRITE_ROWS = 128  # a multiple of every batch size
+    COPY_ROWS = 8
+
 cdef struct Sweep:
     Block* block
     double omega  # over-relaxation
@@ -81,18 +85,24 @@ cdef void update_columns(void* context, Py_ssize_t index, Worker* worker) noexce
             moved[a] = update_column(<float*>sweep.stage + a * block.stride, sweep, sweep.first + a, worker)
 
 
-cdef void write_batch(real* stage, const Sweep* sweep, Py_ssize_t top, Py_ssize_t end) noexcept nogil:
-    """Copy entries top to end of the staged columns into both triangles of W."""
+cdef void write_batch(real* stage, const Sweep* sweep, Py_ssize_t task) noexcept nogil:
+    """The first tasks copy the staged columns into W's columns, and the others into its rows."""
     cdef Block* block = sweep.block
-    cdef int a, b, first = sweep.first
-    if top <= first < end:  # an entry that two columns of the batch share goes to the earlier one
-        for a in range(sweep.count):
-            for b in range(a):
-                stage[a * block.stride + first + b] = stage[b * block.stride + first + a]
-    for a in range(sweep.count):
-        memcpy(w_row(stage, block, first + a) + top, stage + a * block.stride + top,
-               (end - top) * sizeof(real))
-    transpose(w_row(stage, block, top) + first, stage + top, block.stride, sweep.count, end - top)
+    cdef int a, b, first = sweep.first, end = sweep.first + sweep.count, top = task * WRITE_ROWS
+    cdef real* w
+    if top < block.size:
+        transpose(w_row(stage, block, top) + first, stage + top, block.stride, sweep.count,
+                  min(WRITE_ROWS, block.size - top))
+        if top <= first < top + WRITE_ROWS:  # an entry that two columns share goes to the earlier one
+            for a in range(sweep.count):
+                for b in range(a):
+                    w_row(stage, block, first + b)[first + a] = stage[b * block.stride + first + a]
+        return
+    top = (task - (block.size + WRITE_ROWS - 1) // WRITE_ROWS) * COPY_ROWS
+    for a in range(top, min(top + COPY_ROWS, sweep.count)):
+        w = w_row(stage, block, first + a)
+        memcpy(w, stage + a * block.stride, first * sizeof(real))
+        memcpy(w + end, stage + a * block.stride + end, (block.size - end) * sizeof(real))
 
 
 cdef void revisit_shared(real* _type, const Sweep* sweep, Worker* worker) noexcept nogil:
@@ -121,23 +131,20 @@ cdef void revisit_shared(real* _type, const Sweep* sweep, Worker* worker) noexce
             w[a] = w_row(_type, block, first + a)[first + b] = (<real*>worker.spare_row)[a]
 
 
-cdef enum:
-    WRITE_ROWS = 128  # a multiple of every batch size
-
-cdef void write_rows(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+cdef void write_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
-    cdef Py_ssize_t top = index * WRITE_ROWS, end = min(top + WRITE_ROWS, <Py_ssize_t>sweep.block.size)
     if sweep.block.precise:
-        write_batch(<double*>sweep.stage, sweep, top, end)
+        write_batch(<double*>sweep.stage, sweep, index)
     else:
-        write_batch(<float*>sweep.stage, sweep, top, end)
+        write_batch(<float*>sweep.stage, sweep, index)
 
 
 cdef double run_sweep(Sweep* sweep, Worker* worker) noexcept nogil:
     """Update every column once. Returns the largest move: not finite if the sweep had to stop."""
     cdef Block* block = sweep.block
     cdef double change = 0
-    cdef Py_ssize_t part, parts = (block.size + WRITE_ROWS - 1) // WRITE_ROWS
+    cdef Py_ssize_t part
+    cdef Py_ssize_t parts = round_up(block.size, WRITE_ROWS) // WRITE_ROWS + (sweep.batch - 1) // COPY_ROWS + 1
     sweep.stage = reserve(&worker.stage, sweep.batch * block.stride * sizeof(double))
     if sweep.stage == NULL:
         out_of_memory(worker)
@@ -151,13 +158,13 @@ cdef double run_sweep(Sweep* sweep, Worker* worker) noexcept nogil:
         if not change < INFINITY or (block.size > 64 and cancelled(worker)):
             return INFINITY
         if sweep.batch > 1:
-            run_tasks(worker, write_rows, sweep, parts)
+            run_tasks(worker, write_task, sweep, parts)
             if block.precise:
                 revisit_shared(<double*>NULL, sweep, worker)
             else:
                 revisit_shared(<float*>NULL, sweep, worker)
         else:
             for part in range(parts):
-                write_rows(sweep, part, worker)
+                write_task(sweep, part, worker)
         sweep.first += sweep.batch
     return change

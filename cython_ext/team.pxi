@@ -19,8 +19,11 @@ cdef extern from * nogil:
         return now.tv_sec + 1e-9 * now.tv_nsec;
     }
     static void idle(long rounds) {
-        if (rounds > 20000) nanosleep(&(struct timespec){0, 100000}, NULL);
-        else if (rounds > 4000) sched_yield();
+        if (rounds > 4000) nanosleep(&(struct timespec){0, 50000}, NULL);
+        else if (rounds > 2000) sched_yield();
+    #if defined(__x86_64__)
+        else __builtin_ia32_pause();
+    #endif
     }
     """
     long shared_read(long* x)
@@ -129,7 +132,7 @@ cdef void run_tasks(Worker* worker, Task task, void* context, Py_ssize_t count) 
     while shared_read(&board.unfinished):
         rounds += 1
         idle(rounds)
-        if rounds > 4000:
+        if rounds > 2000:
             cancelled(worker)
     board.open = False
 

@@ -184,12 +184,8 @@ DISPATCHED int NAME(list_outside)(int *restrict out, const real *w, const real *
     return count;
 }
 
-/* The largest |w - correction - s| - bound, or zero. */
-DISPATCHED double NAME(excess)(const real *w, const real *correction, const real *s, const real *bound,
-                               ptrdiff_t n) {
-    bits largest = 0;
-    for (ptrdiff_t i = 0; i < n; i++) largest = NAME(raise)(largest, ABS(w[i] - s[i] - correction[i]) - bound[i]);
-    return NAME(from_bits)(largest);
+DISPATCHED void NAME(narrow)(real *restrict out, const double *row, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) out[i] = row[i];
 }
 
 /* out[i] = row[index[i]] * factor * scale[i]. */
@@ -209,16 +205,17 @@ DISPATCHED void NAME(shrink_row)(real *restrict w, const real *s, const real *bo
 /* out[i, a] = rows[a, i] for a < m and i < n; both have the given stride. */
 DISPATCHED void NAME(transpose)(real *restrict out, const real *restrict rows, ptrdiff_t stride, int m,
                                 ptrdiff_t n) {
+    /* Another core may hold any of these lines: ask early, and fill each with few stores. */
+    const int line = 2 * LANES;
+    for (int a = 0; a < m; a++) __builtin_prefetch(rows + a * stride + line);
     for (ptrdiff_t i = 0; i < n; i++) {
         real *to = out + i * stride;
         const real *from = rows + i;
+        for (int a = i % line; a < m; a += line) __builtin_prefetch(from + a * stride + 2 * line);
+        for (int a = 0; a < m && i + 12 < n; a += line) PREFETCH_TO_WRITE(to + 12 * stride + a);
         int a = 0;
-        for (; a + 4 <= m; a += 4) {
-            __builtin_prefetch(to + 16 * stride + a, 1);
-            to[a] = from[a * stride], to[a + 1] = from[(a + 1) * stride];
-            to[a + 2] = from[(a + 2) * stride], to[a + 3] = from[(a + 3) * stride];
-        }
-        for (; a < m; a++) to[a] = from[a * stride];
+        for (; a + LANES <= m; a += LANES, from += LANES * stride) AT(to + a) = (vector)STRIDED(from, stride);
+        for (; a < m; a++, from += stride) to[a] = *from;
     }
 }
 

@@ -11,18 +11,21 @@
 #define NAME(name) name##_float
 #define ABS fabsf
 #define NEGLIGIBLE 1e-15f
+#define STRIDED(x, by) {x[0], x[by], x[2 * by], x[3 * by], x[4 * by], x[5 * by], x[6 * by], x[7 * by]}
 #include "vector_loops.h"
 #undef real
 #undef bits
 #undef NAME
 #undef ABS
 #undef NEGLIGIBLE
+#undef STRIDED
 
 #define real double
 #define bits int64_t
 #define NAME(name) name##_double
 #define ABS fabs
 #define NEGLIGIBLE 1e-100
+#define STRIDED(x, by) {x[0], x[by], x[2 * by], x[3 * by]}
 #include "vector_loops.h"
 
 /* out = roots * (x - m), where m is the mean of x under the weights roots^2, which sum to `total`.

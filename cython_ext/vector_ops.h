@@ -12,7 +12,7 @@
     double relax_##real(real *, const real *, const real *, const real *, const real *, double,      \
                         ptrdiff_t, double *);                                                        \
     int list_outside_##real(int *, const real *, const real *, const real *, double, ptrdiff_t);     \
-    double excess_##real(const real *, const real *, const real *, const real *, ptrdiff_t);         \
+    void narrow_##real(real *, const double *, ptrdiff_t);                                           \
     void scale_row_##real(real *, const double *, const int *, const double *, double, ptrdiff_t);   \
     void shrink_row_##real(real *, const real *, const real *, const double *, double, double,       \
                            ptrdiff_t);                                                               \
@@ -33,7 +33,7 @@ double weigh_and_center(float *, const float *, const float *, double, ptrdiff_t
 #define descend(gram, ...) BY_TYPE(descend, gram)(gram, __VA_ARGS__)
 #define relax(out, ...) BY_TYPE(relax, out)(out, __VA_ARGS__)
 #define list_outside(out, w, ...) BY_TYPE(list_outside, w)(out, w, __VA_ARGS__)
-#define excess(w, ...) BY_TYPE(excess, w)(w, __VA_ARGS__)
+#define narrow(out, ...) BY_TYPE(narrow, out)(out, __VA_ARGS__)
 #define scale_row(out, ...) BY_TYPE(scale_row, out)(out, __VA_ARGS__)
 #define shrink_row(w, ...) BY_TYPE(shrink_row, w)(w, __VA_ARGS__)
 #define transpose(out, ...) BY_TYPE(transpose, out)(out, __VA_ARGS__)

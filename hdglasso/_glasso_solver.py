@@ -135,13 +135,13 @@ class GlassoSolver:
         """None if W fills in, or the sweeps fail."""
         sample, members = self._sample, np.sort(np.concatenate(large))
         dense_entries = sum(len(component) ** 2 for component in large)
-        most_stored = SPARSE_FILL * dense_entries
+        most_stored = SPARSE_FILL * dense_entries * (1 if sample.matrix is not None else 5)  # S comes dear too
         if sample.matrix is not None:
             # W fills in quickly along a path, and an attempt that fails is time lost.
             expected = 2.5 * self._sparse.stored if self._sparse else 0
             if expected > most_stored or (1 + sample.degree_above(lam)) ** 2 * sample.p > most_stored:
                 return None
-            sample.strong_pairs(lam, self._team, sample.level_for_degree(8))
+            sample.strong_pairs(0.97 * lam, self._team, sample.level_for_degree(8))
         else:
             if 24 * max(map(len, large)) ** 2 > total_memory() / 2:
                 most_stored = available_memory() / BYTES_PER_SPARSE_ENTRY

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
+from hdglasso import _ext
 from hdglasso._compressed import Compressed, expand, to_dense
 from hdglasso._resources import interruptible, require_memory, serial_blas
 
@@ -24,9 +25,8 @@ def symmetric_inverse(matrix: np.ndarray) -> np.ndarray:
     """Scaled to a unit diagonal first, so that very different units cost no accuracy."""
     scale = 1 / np.sqrt(matrix.diagonal())
     scale = np.outer(scale, scale)
-    inverse = interruptible(np.linalg.inv, matrix * scale)
-    inverse += inverse.T
-    inverse *= scale / 2
+    inverse = interruptible(_ext.invert_definite, np.multiply(matrix, scale, order="C"))
+    inverse *= scale
     return inverse
 
 
@@ -52,7 +52,7 @@ def inverse_of_sparse(matrix: sparse.csc_array) -> np.ndarray:
 
 
 def _dense_log_determinant(matrix: np.ndarray) -> float:
-    return 2 * float(np.log(interruptible(np.linalg.cholesky, matrix).diagonal()).sum())
+    return interruptible(_ext.log_determinant, matrix.T if matrix.flags.f_contiguous else matrix)
 
 
 def _sparse_log_determinant(matrix: sparse.csc_array) -> float:

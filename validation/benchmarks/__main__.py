@@ -1,0 +1,31 @@
+"""python -m validation.benchmarks [names]. Prints Markdown tables; needs Linux for its memory figures."""
+
+import argparse
+
+from validation.benchmarks import huge_methods, lectures, paths, scale, selection
+
+BENCHMARKS = {
+    "paths": paths.run_paths,
+    "single": paths.run_single,
+    "threads": paths.run_threads,
+    "neighborhood": huge_methods.run_neighborhood,
+    "tiger": huge_methods.run_tiger,
+    "huge-glasso": huge_methods.run_huge_glasso,
+    "selection": selection.run_selection,
+    "criteria": selection.run_criteria,
+    "lectures": lectures.run_lectures,
+    "scale": scale.run_scale,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)} (default: all)")
+    parser.add_argument("--seed", type=int, help="draw other data for paths, single and threads")
+    parser.add_argument("--quick", action="store_true", help="leave out the slow peers and the largest size")
+    parser.add_argument("--plot", metavar="FILE", help="where paths saves its figure")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is called {unknown.pop()}")
+    for name in options.names or BENCHMARKS:
+        print(f"\n## {name}")
+        BENCHMARKS[name](options)
