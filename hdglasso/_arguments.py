@@ -19,9 +19,7 @@ def check_integer(name: str, value: Any, least: int = 1) -> int:
     return int(value)  # type: ignore[call-overload]
 
 
-def check_number(
-    name: str, value: Any, low: float = 0, high: float = math.inf, *, above: bool = False
-) -> float:
+def check_number(name: str, value: Any, low: float = 0, high: float = math.inf, *, above: bool = False) -> float:
     """A finite number from `low` (excluded if `above`) to `high`."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}")

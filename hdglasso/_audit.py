@@ -4,9 +4,7 @@ import numpy as np
 
 
 def _violations(gradient: np.ndarray, penalty: np.ndarray, solution: np.ndarray) -> np.ndarray:
-    return np.where(
-        solution != 0, np.abs(gradient - np.copysign(penalty, solution)), np.abs(gradient) - penalty
-    )
+    return np.where(solution != 0, np.abs(gradient - np.copysign(penalty, solution)), np.abs(gradient) - penalty)
 
 
 def _penalty_paid(penalty: np.ndarray, solution: np.ndarray) -> float:
@@ -28,9 +26,7 @@ def audit_precision(s: np.ndarray, penalty: np.ndarray, precision: np.ndarray) -
     return float(np.vdot(s, precision) + _penalty_paid(penalty, precision) - log_determinant), float(residual)
 
 
-def audit_regressions(
-    s: np.ndarray, penalty: np.ndarray, coef: np.ndarray, square_root: bool
-) -> tuple[float, float]:
+def audit_regressions(s: np.ndarray, penalty: np.ndarray, coef: np.ndarray, square_root: bool) -> tuple[float, float]:
     """Summed over the responses, which are the columns. A variable that predicts itself fails."""
     if not np.isfinite(coef).all() or coef.diagonal().any():
         return np.inf, np.inf

@@ -9,11 +9,7 @@ Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def compress(matrix: sparse.sparray | np.ndarray) -> Compressed:
     csc = sparse.csc_array(matrix)
-    return (
-        csc.data.astype(float, copy=False),
-        csc.indices.astype(np.intc, copy=False),
-        csc.indptr.astype(np.int64),
-    )
+    return (csc.data.astype(float, copy=False), csc.indices.astype(np.intc, copy=False), csc.indptr.astype(np.int64))
 
 
 def expand(compressed: Compressed, n_rows: int | None = None) -> sparse.csc_array:

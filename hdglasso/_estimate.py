@@ -31,9 +31,7 @@ def off_diagonal(matrix: sparse.sparray) -> sparse.csc_array:
 def scale_entries(matrix: sparse.csc_array, by_row: np.ndarray, by_column: np.ndarray) -> sparse.csc_array:
     """Keeps a symmetric matrix exactly so, if the two factors are the same."""
     factors = by_row[matrix.indices] * by_column.repeat(np.diff(matrix.indptr))
-    return sparse.csc_array(
-        (matrix.data * factors, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape
-    )
+    return sparse.csc_array((matrix.data * factors, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
 
 
 def pattern(matrix: sparse.csc_array) -> sparse.csc_array:
@@ -116,11 +114,7 @@ class Estimate:
         order = np.lexsort((upper.col, upper.row, -np.abs(upper.data)))
         names = pd.Index(self.labels, tupleize_cols=False)
         return pd.DataFrame(
-            {
-                "source": names[upper.row[order]],
-                "target": names[upper.col[order]],
-                "weight": upper.data[order],
-            }
+            {"source": names[upper.row[order]], "target": names[upper.col[order]], "weight": upper.data[order]}
         )
 
     def neighbors(self, variable: Hashable) -> Labels:
@@ -151,9 +145,7 @@ class Estimate:
 
     def covariance(self) -> Any:
         """The inverse of `precision`: a dense array, or a DataFrame if the input had labels."""
-        return labelled(
-            inverse_of_sparse(self._required_precision("covariance()")), self._labels, self._labels
-        )
+        return labelled(inverse_of_sparse(self._required_precision("covariance()")), self._labels, self._labels)
 
     def partial_correlations(self) -> Any:
         """With a unit diagonal: a dense array, or a DataFrame if the input had labels."""
@@ -216,9 +208,7 @@ class RegressionEstimate(Estimate):
     @cached_property
     def adjacency(self) -> sparse.csc_array:
         chosen = pattern(self.coef)
-        return pattern(
-            sparse.csc_array(chosen + chosen.T if self.rule == "or" else chosen.multiply(chosen.T))
-        )
+        return pattern(sparse.csc_array(chosen + chosen.T if self.rule == "or" else chosen.multiply(chosen.T)))
 
     def _on_edges(self, matrix: sparse.csc_array) -> sparse.csc_array:
         """An edge whose two coefficients cancel stays, with a weight of zero."""

@@ -79,9 +79,7 @@ class GlassoSolver:
     def solve(self, lam: float, seed: np.ndarray | None = None) -> tuple[Compressed, float, int]:
         """The precision matrix, its residual, and the sweeps. `seed` is a covariance to start from."""
         if lam == 0 and (flat := np.flatnonzero(self._sample.variances == 0)).size:
-            raise NoSolutionError(
-                f"{name_columns(flat, self._sample.labels)} has zero variance and no penalty"
-            )
+            raise NoSolutionError(f"{name_columns(flat, self._sample.labels)} has zero variance and no penalty")
         self._split(lam)
         self._components.split(lam, self._precision)
         deferred, parts = self._solve_apart(lam)
@@ -122,12 +120,7 @@ class GlassoSolver:
             failures = components.solve(self._tol, self._max_iter, precise, self._precision, seed)
             sweeps += components.sweeps
             if precise or all(status == _ext.Status.EXHAUSTED for status, _ in failures):
-                return (
-                    components.precision(),
-                    components.residual,
-                    sweeps,
-                    [members for _, members in failures],
-                )
+                return (components.precision(), components.residual, sweeps, [members for _, members in failures])
             self._single_precision_works, seed = False, None
             components.split(lam, self._precision)
 

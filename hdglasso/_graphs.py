@@ -58,18 +58,11 @@ def make_graph(
         parts = [_random_edges(np.arange(p), min(1, 3 / p) if probability is None else probability, uniforms)]
     elif graph == "cluster":
         default = 0.3 if p / size > 30 else min(1, 6 * size / p)
-        parts = [
-            _random_edges(g, default if probability is None else probability, uniforms)
-            for g in _groups(p, size)
-        ]
+        parts = [_random_edges(g, default if probability is None else probability, uniforms) for g in _groups(p, size)]
     elif graph == "hub":
-        parts = [
-            np.column_stack([np.full_like(group[1:], group[0]), group[1:]]) for group in _groups(p, size)
-        ]
+        parts = [np.column_stack([np.full_like(group[1:], group[0]), group[1:]]) for group in _groups(p, size)]
     elif graph == "band":
-        parts = [
-            np.column_stack([np.arange(p - lag), np.arange(lag, p)]) for lag in range(1, min(size, p) + 1)
-        ]
+        parts = [np.column_stack([np.arange(p - lag), np.arange(lag, p)]) for lag in range(1, min(size, p) + 1)]
     else:
         parts = [_preferential_attachment(p, uniforms)]
     heads, tails = np.concatenate(parts).T

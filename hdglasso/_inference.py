@@ -25,9 +25,7 @@ def rank_based_z(data: np.ndarray, precision: np.ndarray, wald: bool) -> np.ndar
     correlation = np.sin(angles)
     np.fill_diagonal(correlation, 1)
     slope = np.sqrt(1 - correlation**2)
-    squares = sum(
-        ((t.T @ (slope * (angles - _concordance(data, row))) @ t) ** 2 for row in data), np.zeros_like(t)
-    )
+    squares = sum(((t.T @ (slope * (angles - _concordance(data, row))) @ t) ** 2 for row in data), np.zeros_like(t))
     sandwich = t.T @ correlation @ t
     with np.errstate(divide="ignore", invalid="ignore"):  # a lone variable's own entry has no spread
         if wald:

@@ -181,6 +181,4 @@ def ising_path(
         raise ValueError("lambdas must be positive: without a penalty, perfect separation has no finite fit")
     method = IsingMethod(check_choice("rule", rule, RULES), *check_stopping(tol, max_iter))
     matrix, labels = as_binary(data, check_choice("missing", missing, ("error", "complete")))
-    return fit_path(
-        Input(matrix, None, len(matrix), labels, Preparation()), method, grid, n_threads, progress
-    )
+    return fit_path(Input(matrix, None, len(matrix), labels, Preparation()), method, grid, n_threads, progress)

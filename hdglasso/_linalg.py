@@ -72,8 +72,6 @@ def log_determinant(precision: Compressed) -> float:
         if len(members) > 4000 and block.nnz < 12 * len(members):
             total += interruptible(_sparse_log_determinant, block)
         else:
-            require_memory(
-                16.0 * len(members) ** 2, f"the determinant of {len(members):,} connected variables"
-            )
+            require_memory(16.0 * len(members) ** 2, f"the determinant of {len(members):,} connected variables")
             total += _dense_log_determinant(block.toarray())
     return total

@@ -48,9 +48,7 @@ def _solve_kronecker(matrix: np.ndarray, pairs: np.ndarray, right: np.ndarray) -
     return solution + solution.T
 
 
-def _direction(
-    w: np.ndarray, precision: np.ndarray, free: np.ndarray, downhill: np.ndarray
-) -> np.ndarray | None:
+def _direction(w: np.ndarray, precision: np.ndarray, free: np.ndarray, downhill: np.ndarray) -> np.ndarray | None:
     """The Newton step on the free entries, solved for them or, if they are fewer, for the others."""
     unknowns = np.count_nonzero(free) // 2, np.count_nonzero(~free) // 2
     if min(unknowns) > MOST_UNKNOWNS:

@@ -1,8 +1,7 @@
 """Runs folds, subsamples and resamples through joblib: on threads, processes or a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,22 +14,31 @@ from hdglasso._resources import available_memory, count_threads, serial_blas
 
 T = TypeVar("T")
 
-MOST_RESTARTS = 5
+
+class _Job:
+    """The work and all its tasks, so that a task travels as a bare number."""
+
+    def __init__(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> None:
+        self.work, self.tasks = work, tasks
+
+    def shared_data(self) -> "_Job":
+        return self
 
 
-@dataclass(eq=False)
-class _Shared:
-    """What all tasks need. It owns up to its size, so that Dask sends it once and not with every task."""
-
-    work: Callable[[Any], Any]
-
-    def __sizeof__(self) -> int:
-        return 2**20
-
-
-def _run(shared: _Shared, task: Any) -> Any:
+def _run(job: Any, number: int) -> Any:
+    if not isinstance(job, _Job):  # joblib runs tasks in the caller when a cluster is down to one thread
+        job = job.result()
     with serial_blas:
-        return shared.work(task)
+        return job.work(job.tasks[number])
+
+
+def _send_once(job: _Job, backend: Any) -> Any:
+    """On Dask the job becomes a task's result. Unlike scattered data, that outlives the worker holding it."""
+    if not hasattr(backend, "client"):
+        return job
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return backend.client.submit(job.shared_data, pure=False)
 
 
 def count_jobs(n_jobs: int | None, bytes_per_job: float = 0) -> int:
@@ -50,26 +58,16 @@ def count_jobs(n_jobs: int | None, bytes_per_job: float = 0) -> int:
 def run_tasks(
     work: Callable[[Any], T], tasks: Sequence[Any], n_jobs: int, title: str, progress: bool | None
 ) -> Iterator[T]:
-    """The results in the order of the tasks, each as soon as it is ready.
-
-    A Dask worker that is lost takes its copy of the data along, which cancels the tasks that wait for
-    it. Those are then sent again.
-    """
-    streams = get_active_backend(prefer="threads")[0].supports_return_generator
-    done = restarts = 0
+    """The results in the order of the tasks, each as soon as it is ready."""
+    backend, job = get_active_backend(prefer="threads")[0], _Job(work, tasks)
+    job = job if n_jobs == 1 else _send_once(job, backend)
+    parallel = Parallel(
+        n_jobs, prefer="threads", return_as="generator" if backend.supports_return_generator else "list"
+    )
     with Progress(len(tasks), title, progress) as bar:
-        while done < len(tasks):
-            shared = _Shared(work)
-            parallel = Parallel(n_jobs, prefer="threads", return_as="generator" if streams else "list")
-            try:
-                for result in parallel(delayed(_run)(shared, task) for task in tasks[done:]):
-                    done += 1
-                    bar.advance()
-                    yield result
-            except CancelledError:
-                restarts += 1
-                if restarts > MOST_RESTARTS:
-                    raise
+        for result in parallel(delayed(_run)(job, number) for number in range(len(tasks))):
+            bar.advance()
+            yield result
 
 
 def task_seeds(rng: np.random.Generator, count: int) -> list[int]:

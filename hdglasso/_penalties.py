@@ -13,9 +13,7 @@ def as_square(values: Any, name: str, p: int, labels: Labels | None) -> np.ndarr
     """A p x p matrix. A DataFrame is lined up with the variables by its labels."""
     matrix, columns = as_matrix(values, name)
     if matrix.shape != (p, p):
-        raise ValueError(
-            f"{name} must be {p} x {p}, one row and column for each variable, not {matrix.shape}"
-        )
+        raise ValueError(f"{name} must be {p} x {p}, one row and column for each variable, not {matrix.shape}")
     if labels is None or columns is None or columns == list(range(p)):
         return matrix
     if absent := [j for j, label in enumerate(labels) if label not in set(columns)]:
@@ -25,9 +23,7 @@ def as_square(values: Any, name: str, p: int, labels: Labels | None) -> np.ndarr
     return matrix[np.ix_([row_of[label] for label in labels], [column_of[label] for label in labels])]
 
 
-def check_weights(
-    weights: Any, name: str, p: int, labels: Labels | None, symmetric: bool = True
-) -> np.ndarray:
+def check_weights(weights: Any, name: str, p: int, labels: Labels | None, symmetric: bool = True) -> np.ndarray:
     matrix = np.array(as_square(weights, name, p, labels), order="C")
     if (bad := np.flatnonzero(~(matrix >= 0).all(axis=0))).size:
         raise ValueError(f"{name} has a negative or missing (NaN) entry in {name_columns(bad, labels)}")
@@ -58,27 +54,17 @@ def zero_pairs(zeros: Any, name: str, p: int, labels: Labels | None) -> np.ndarr
         pairs = np.argwhere(as_square(zeros, name, p, labels))
     else:
         if given.size and not (given.ndim in (1, 2) and given.shape[-1] == 2):
-            raise ValueError(
-                f"{name} must be a boolean {p} x {p} mask or k x 2 pairs, not of shape {given.shape}"
-            )
+            raise ValueError(f"{name} must be a boolean {p} x {p} mask or k x 2 pairs, not of shape {given.shape}")
         position_of = {label: j for j, label in enumerate(labels or ())}
         items = np.asarray(zeros, dtype=object).ravel()
         pairs = np.array([_position(item, name, p, position_of) for item in items], dtype=int).reshape(-1, 2)
     if (own := pairs[pairs[:, 0] == pairs[:, 1], 0]).size:
-        raise ValueError(
-            f"{name} includes the diagonal, which cannot be zero, in {name_columns(own, labels)}"
-        )
+        raise ValueError(f"{name} includes the diagonal, which cannot be zero, in {name_columns(own, labels)}")
     return pairs
 
 
 def penalty_weights(
-    weights: Any,
-    zeros: Any,
-    p: int,
-    labels: Labels | None,
-    *,
-    symmetric: bool = True,
-    zeros_name: str = "zeros",
+    weights: Any, zeros: Any, p: int, labels: Labels | None, *, symmetric: bool = True, zeros_name: str = "zeros"
 ) -> np.ndarray | None:
     """None stands for all ones."""
     if weights is None and zeros is None:

@@ -65,9 +65,7 @@ def _pairwise(data: np.ndarray, standardize: bool, labels: Labels | None, strict
         divisor = counts / len(data)
     if strict and undefined.any():
         pair = np.unique(np.argwhere(undefined)[0])
-        raise ValueError(
-            f"data has too few rows in which {name_columns(pair, labels)} are observed together and vary"
-        )
+        raise ValueError(f"data has too few rows in which {name_columns(pair, labels)} are observed together and vary")
     matrix = np.where(undefined, 0, products / np.where(undefined, 1, divisor))
     return np.clip(matrix, -1, 1) if standardize else matrix
 

@@ -32,9 +32,7 @@ def normal_scores(
 ) -> np.ndarray:
     """Each column has unit standard deviation (divisor n - 1) unless it is constant, and is not centred."""
     observed = (~np.isnan(data)).sum(axis=0)
-    scores = quantiles_of_ranks(
-        column_ranks(data), len(data) if count_missing else observed, method, threshold
-    )
+    scores = quantiles_of_ranks(column_ranks(data), len(data) if count_missing else observed, method, threshold)
     deviations = scores - np.nansum(scores, axis=0) / np.maximum(observed, 1)
     spread = np.sqrt(np.nansum(deviations**2, axis=0) / np.maximum(observed - 1, 1))
     return scores / np.where(spread > 1e-12, spread, 1)
@@ -54,9 +52,7 @@ def kendall_tau(ranks: np.ndarray) -> np.ndarray:
         seen = ~np.isnan(signs)
         signs[~seen] = 0
         agreement += signs.T @ signs  # sums of a few thousand signs are exact in float32
-        untied += (
-            np.abs(signs).T @ seen.astype(np.float32) if incomplete else np.abs(signs).sum(axis=0)[:, None]
-        )
+        untied += np.abs(signs).T @ seen.astype(np.float32) if incomplete else np.abs(signs).sum(axis=0)[:, None]
     return agreement / np.sqrt(np.maximum(untied * untied.T, 1))
 
 

@@ -65,15 +65,7 @@ class RegressionSolver:
     ) -> tuple[list[Compressed], np.ndarray]:
         source = self.correlation.source(self.weights)
         return _ext.regression_paths(
-            source,
-            responses,
-            lambdas,
-            self.square_root,
-            self.tol,
-            self.max_iter,
-            start,
-            self.candidates,
-            self.team,
+            source, responses, lambdas, self.square_root, self.tol, self.max_iter, start, self.candidates, self.team
         )
 
     def solve(self, lambdas: np.ndarray, progress: Progress) -> Iterator[Step]:
@@ -106,9 +98,7 @@ class RegressionSolver:
         coefficients = expand(compressed)
         rough_rows = self.correlation.rows.astype(np.float32)
         for _ in range(self.max_iter):
-            violators = self._find_violators(
-                coefficients, unchecked, lam[0] * figures[:, 2], rough_rows, figures
-            )
+            violators = self._find_violators(coefficients, unchecked, lam[0] * figures[:, 2], rough_rows, figures)
             unchecked = np.unique(violators[1]).astype(np.intc)
             if not unchecked.size:
                 break
@@ -120,9 +110,7 @@ class RegressionSolver:
             kept = ~np.isin(entries.col, unchecked)
             rows = np.concatenate([entries.row[kept], again[1]])
             columns = np.concatenate([entries.col[kept], unchecked[column_of_entries(again[2])]])
-            coefficients = sparse.csc_array(
-                (np.concatenate([entries.data[kept], again[0]]), (rows, columns)), (p, p)
-            )
+            coefficients = sparse.csc_array((np.concatenate([entries.data[kept], again[0]]), (rows, columns)), (p, p))
             unchecked = unchecked[figures[unchecked, 0] <= _ext.Status.EXHAUSTED]
         else:
             figures[unchecked, 1] = np.inf
@@ -143,9 +131,7 @@ class RegressionSolver:
         for first in range(0, len(responses), RESIDUALS_PER_PASS):
             some = responses[first : first + RESIDUALS_PER_PASS]
             residuals = rows[some] - coefficients[:, some].T @ rows
-            gradients, predictors, indptr = _ext.large_products(
-                residuals, rows, rough_rows, levels[some], self.team
-            )
+            gradients, predictors, indptr = _ext.large_products(residuals, rows, rough_rows, levels[some], self.team)
             targets = some[column_of_entries(indptr)]
             if not len(targets):
                 continue

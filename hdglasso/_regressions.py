@@ -44,13 +44,7 @@ class RegressionMethod:
         self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
     ) -> Iterator[Estimate]:
         solver = RegressionSolver(
-            sample.correlation(),
-            self.square_root,
-            self.tol,
-            self.max_iter,
-            self.weights,
-            self.candidates,
-            team,
+            sample.correlation(), self.square_root, self.tol, self.max_iter, self.weights, self.candidates, team
         )
         for lam, (coefficients, figures) in zip(lambdas.tolist(), solver.solve(lambdas, progress)):
             status, residuals, norms = figures.T[:3]

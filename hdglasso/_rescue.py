@@ -49,7 +49,7 @@ def _sweep(
     padded = np.zeros((3, size, -(-size // 8) * 8))
     padded[:, :, :size] = s, bound, state.w
     start: Compressed | None = None if state.precision is None else compress(state.precision)
-    status, sweeps, precision = _ext.sweep_carefully(*padded, start, tol, count, team)  # type: ignore[call-arg, arg-type]
+    status, sweeps, precision = _ext.sweep_carefully(padded[0], padded[1], padded[2], start, tol, count, team)
     state.sweeps += sweeps
     return padded[2, :, :size], to_dense(precision), status
 
@@ -60,9 +60,7 @@ def _keep_if_better(s: np.ndarray, bound: np.ndarray, state: _Iterate, precision
         state.precision, state.residual = precision, residual
 
 
-def _improve(
-    s: np.ndarray, bound: np.ndarray, state: _Iterate, tol: float, max_iter: int, team: _ext.Team
-) -> None:
+def _improve(s: np.ndarray, bound: np.ndarray, state: _Iterate, tol: float, max_iter: int, team: _ext.Team) -> None:
     """Exact sweeps, with Newton steps where they crawl. W stays feasible and its determinant never falls."""
     last_sweep, idle_rounds, gained = state.sweeps + max_iter, 0, -np.inf
     while state.sweeps < last_sweep and idle_rounds < 3:
@@ -87,9 +85,7 @@ def _improve(
 def _ceiling_on_eigenvalue(s: np.ndarray, bound: np.ndarray, direction: np.ndarray) -> float:
     """No W in the box has a least eigenvalue above this, if the direction is positive semidefinite."""
     used = direction != 0
-    return float(
-        (np.vdot(s, direction) + np.vdot(bound[used], np.abs(direction[used]))) / np.trace(direction)
-    )
+    return float((np.vdot(s, direction) + np.vdot(bound[used], np.abs(direction[used]))) / np.trace(direction))
 
 
 def _no_solution(eigenvalues: np.ndarray) -> NoSolutionError:

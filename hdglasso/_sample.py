@@ -85,18 +85,14 @@ class SampleCovariance:
     def entries(self, heads: np.ndarray, tails: np.ndarray, team: _ext.Team | None = None) -> np.ndarray:
         if self.matrix is not None:
             return self.matrix[heads, tails]
-        return _ext.entries_at(
-            self.source(), heads.astype(np.intc), tails.astype(np.intc), team or _ext.Team(1, 1)
-        )
+        return _ext.entries_at(self.source(), heads.astype(np.intc), tails.astype(np.intc), team or _ext.Team(1, 1))
 
     def correlation(self) -> "SampleCovariance":
         """S rescaled to a unit diagonal."""
         if (self.variances == 1).all():
             return self
         if (flat := np.flatnonzero(self.variances == 0)).size:
-            raise ValueError(
-                f"{name_columns(flat, self.labels)} has zero variance, so it has no correlations"
-            )
+            raise ValueError(f"{name_columns(flat, self.labels)} has zero variance, so it has no correlations")
         scale = np.sqrt(self.variances)
         if self.matrix is None:
             assert self.rows is not None
@@ -135,9 +131,7 @@ class SampleCovariance:
         count = self.degree_above(floor) * self.p
         if floor < level and BYTES_PER_STRONG_PAIR * count > total_memory() / 4:
             floor, count = level, self.degree_above(level) * self.p
-        require_memory(
-            BYTES_PER_STRONG_PAIR * count, f"a graph of about {count / 2:,.0f} pairs above {floor:.3g}"
-        )
+        require_memory(BYTES_PER_STRONG_PAIR * count, f"a graph of about {count / 2:,.0f} pairs above {floor:.3g}")
         if self.matrix is not None:
             triangle, slack = expand(_ext.pairs_in_matrix(self.matrix, floor, team)), 0.0
         else:

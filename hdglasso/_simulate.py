@@ -151,9 +151,7 @@ def simulate(
         edges = np.abs(as_square(graph, "graph", p, None))
         adjacency, graph = pattern(off_diagonal(sparse.csc_array(edges + edges.T))), "given"
     if model == "gaussian":
-        return gaussian_sample(
-            n, adjacency, graph, strength, check_number("margin", margin), rng.standard_normal
-        )
+        return gaussian_sample(n, adjacency, graph, strength, check_number("margin", margin), rng.standard_normal)
     couplings = strength * adjacency
     data = _gibbs_sample(n, couplings, check_integer("sweeps", sweeps), rng, progress)
     return Simulation(data, adjacency, graph, couplings=couplings)

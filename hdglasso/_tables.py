@@ -40,7 +40,7 @@ def _array_to_matrix(values: Any, name: str) -> np.ndarray:
         values = values.toarray()
     try:
         if np.ma.isMaskedArray(values):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         array = np.asarray(values)
         if array.dtype.kind in "biufO":
             return array.astype(float, copy=False)
@@ -52,9 +52,7 @@ def _array_to_matrix(values: Any, name: str) -> np.ndarray:
 def as_matrix(values: Any, name: str) -> tuple[np.ndarray, Labels | None]:
     """A 2-D float64 array, which may be the caller's own, and its column labels."""
     matrix, labels = (
-        _frame_to_matrix(values, name)
-        if hasattr(values, "columns")
-        else (_array_to_matrix(values, name), None)
+        _frame_to_matrix(values, name) if hasattr(values, "columns") else (_array_to_matrix(values, name), None)
     )
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(f"{name} must be a non-empty 2-D matrix, but its shape is {matrix.shape}")

@@ -33,11 +33,7 @@ def _covariance(data: np.ndarray, assume_centered: bool, labels: Any = None) -> 
 
 
 def _held_out_scores(
-    data: np.ndarray,
-    assume_centered: bool,
-    method: GlassoMethod,
-    n_threads: int | None,
-    task: tuple[Any, ...],
+    data: np.ndarray, assume_centered: bool, method: GlassoMethod, n_threads: int | None, task: tuple[Any, ...]
 ) -> np.ndarray:
     """As scikit-learn scores: the held-out rows are centred on their own mean."""
     train, test, alphas = task
@@ -73,9 +69,7 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
 
     def _fit_at(self, sample: SampleCovariance, alpha: float, location: np.ndarray) -> None:
         given = Input(None, sample.matrix, None, sample.labels, Preparation())
-        (self.estimate_,) = fit_path(
-            given, self._method(), Grid(np.array([alpha])), None, bool(self.verbose), sample
-        )
+        (self.estimate_,) = fit_path(given, self._method(), Grid(np.array([alpha])), None, bool(self.verbose), sample)
         self.location_ = np.zeros(sample.p) if self.assume_centered else location
         self.precision_ = self.estimate_.precision.toarray()  # type: ignore[union-attr]
         self.covariance_ = np.asarray(self.estimate_.covariance())
@@ -133,13 +127,7 @@ class GraphicalLasso(_BaseGraphicalLasso):
         eps: float = float(np.finfo(float).eps),
         assume_centered: bool = False,
     ) -> None:
-        self.alpha, self.mode, self.covariance, self.tol, self.enet_tol = (
-            alpha,
-            mode,
-            covariance,
-            tol,
-            enet_tol,
-        )
+        self.alpha, self.mode, self.covariance, self.tol, self.enet_tol = (alpha, mode, covariance, tol, enet_tol)
         self.max_iter, self.verbose, self.eps, self.assume_centered = max_iter, verbose, eps, assume_centered
 
     def fit(self, X: Any, y: Any = None) -> "GraphicalLasso":
@@ -197,13 +185,7 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
         eps: float = float(np.finfo(float).eps),
         assume_centered: bool = False,
     ) -> None:
-        self.alphas, self.n_refinements, self.cv, self.tol, self.enet_tol = (
-            alphas,
-            n_refinements,
-            cv,
-            tol,
-            enet_tol,
-        )
+        self.alphas, self.n_refinements, self.cv, self.tol, self.enet_tol = (alphas, n_refinements, cv, tol, enet_tol)
         self.max_iter, self.mode, self.n_jobs, self.verbose = max_iter, mode, n_jobs, verbose
         self.eps, self.assume_centered = eps, assume_centered
 
@@ -233,9 +215,10 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
         alphas, table = _by_decreasing_alpha(scores)
         self.alpha_ = float(alphas[_last_best(table)])
         self._fit_at(sample, self.alpha_, data.mean(axis=0))
-        if 0 not in scores:
-            try_alphas(np.zeros(1))
-        self.cv_results_ = _results(*_by_decreasing_alpha(scores))
+        unpenalized = EmpiricalCovariance(assume_centered=self.assume_centered)
+        with serial_blas:
+            baseline = [unpenalized.fit(data[train]).score(data[test]) for train, test in folds]
+        self.cv_results_ = _results(np.append(alphas, 0), np.vstack([table, baseline]))
         return self
 
 
@@ -247,9 +230,7 @@ def _by_decreasing_alpha(scores: dict[float, np.ndarray]) -> tuple[np.ndarray, n
 def _last_best(table: np.ndarray) -> int:
     means = table.mean(axis=1)
     if not np.isfinite(means).any():
-        raise NoSolutionError(
-            "no alpha has a fit in every fold; a column may be constant in some training set"
-        )
+        raise NoSolutionError("no alpha has a fit in every fold; a column may be constant in some training set")
     return int(np.flatnonzero(means == means.max())[-1])
 
 

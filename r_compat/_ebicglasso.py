@@ -89,9 +89,7 @@ def EBICglasso(
     """
     n, gamma = check_number("n", n, 1), check_number("gamma", gamma)
     grid = Grid(
-        None,
-        check_integer("nlambda", nlambda),
-        check_number("lambda_min_ratio", lambda_min_ratio, 0, 1, above=True),
+        None, check_integer("nlambda", nlambda), check_number("lambda_min_ratio", lambda_min_ratio, 0, 1, above=True)
     )
     sample = covariance_input(S, "S").sample(1).correlation()
     assert sample.matrix is not None
@@ -100,9 +98,7 @@ def EBICglasso(
         raise ValueError(
             f"S is not positive definite (it has the eigenvalue {least:.3g}); checkPD=False fits it anyway"
         )
-    weights = (
-        None if penalizeMatrix is None else check_weights(penalizeMatrix, "penalizeMatrix", p, sample.labels)
-    )
+    weights = None if penalizeMatrix is None else check_weights(penalizeMatrix, "penalizeMatrix", p, sample.labels)
     stopping = check_stopping(check_number("thr", thr, above=True) / 10, check_integer("maxit", maxit))
     method = GlassoMethod(weights, check_flag("penalize_diagonal", penalize_diagonal), *stopping)
     top = np.abs(sample.matrix - np.eye(p)).max() or 1e-3
@@ -117,14 +113,10 @@ def EBICglasso(
 
     estimates = list(path)
     if check_flag("threshold", threshold):
-        estimates = [
-            _without_small_entries(fit, np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n)) for fit in path
-        ]
+        estimates = [_without_small_entries(fit, np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n)) for fit in path]
     with serial_blas:
         fits = np.array([_fit_if_definite(estimate, sample) for estimate in estimates])
-    counts = np.array([estimate.n_edges for estimate in estimates]) + p * check_flag(
-        "countDiagonal", countDiagonal
-    )
+    counts = np.array([estimate.n_edges for estimate in estimates]) + p * check_flag("countDiagonal", countDiagonal)
     scores = extended_bic(fits, counts, n, p, gamma)
     best: Any = estimates[scores.argmin()]
     if verbose and scores.argmin() == 0 and len(path) > 1:

@@ -70,9 +70,7 @@ def huge_roc(path: Any, theta: Any, verbose: bool = True) -> Roc:
     if isinstance(path, RList) or sparse.issparse(path) or not len(path):
         raise ValueError("path must be a non-empty list of graphs, such as huge(x).path")
     truth = _as_graph(theta, "theta")
-    tp, fp, f1 = recovery_rates(
-        (_as_graph(graph, "each graph of path", truth.shape[0]) for graph in path), truth
-    )
+    tp, fp, f1 = recovery_rates((_as_graph(graph, "each graph of path", truth.shape[0]) for graph in path), truth)
     report(verbose, "Computing F1 scores, false positive rates and true positive rates....done")
     return Roc({"tp": tp, "fp": fp, "F1": f1, "AUC": area_under_curve(fp, tp)})
 
@@ -114,11 +112,7 @@ def huge_inference(
     if (precision.diagonal() <= 0).any():
         raise ValueError("T must be a precision matrix, with a positive diagonal")
     with serial_blas:
-        z = (
-            debiased_z(matrix, precision)
-            if type == "Gaussian"
-            else rank_based_z(matrix, precision, method == "wald")
-        )
+        z = debiased_z(matrix, precision) if type == "Gaussian" else rank_based_z(matrix, precision, method == "wald")
     p = 2 * ndtr(-np.abs(z))
     np.fill_diagonal(absent, False)
     return RList({"data": data, "p": p, "error": np.count_nonzero((p < alpha) & absent) / d**2})

@@ -83,12 +83,7 @@ def huge_generator(
     with serial_blas:
         sigmahat = rows @ rows.T
     np.fill_diagonal(sigmahat, 1)
-    fields = {
-        "data": drawn.data,
-        "sigma": drawn.covariance,
-        "sigmahat": sigmahat,
-        "omega": drawn.precision.toarray(),
-    }
+    fields = {"data": drawn.data, "sigma": drawn.covariance, "sigmahat": sigmahat, "omega": drawn.precision.toarray()}
     result = Sim(fields | {"theta": theta, "sparsity": theta.nnz / max(d * (d - 1), 1), "graph.type": graph})
     report(verbose, f"Generating multivariate normal data with the {graph} graph structure....done")
     if vis:

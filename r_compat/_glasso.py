@@ -33,9 +33,7 @@ def split_penalty(rho: Any, zero: Any, given: Input) -> tuple[float, np.ndarray 
     elif np.ndim(rho) == 1:
         lam, each = 1.0, check_lambdas("rho", rho)
         if len(each) != given.p:
-            raise ValueError(
-                f"rho must be a number, {given.p} numbers or a matrix, but has length {len(each)}"
-            )
+            raise ValueError(f"rho must be a number, {given.p} numbers or a matrix, but has length {len(each)}")
         weights = np.sqrt(np.outer(each, each))
     else:
         lam, weights = 1.0, check_weights(rho, "rho", given.p, given.labels)
@@ -55,9 +53,7 @@ def _warm_start(w_init: Any, wi_init: Any, given: Input) -> tuple[Any, np.ndarra
     return compress(wi) if (wi.diagonal() > 0).all() else None, w
 
 
-def _method(
-    given: Input, weights: Any, thr: float, maxit: int, approx: bool, diagonal: bool, *start: Any
-) -> Method:
+def _method(given: Input, weights: Any, thr: float, maxit: int, approx: bool, diagonal: bool, *start: Any) -> Method:
     stopping = check_stopping(check_number("thr", thr, above=True) / 10, check_integer("maxit", maxit))
     diagonal = check_flag("penalize_diagonal", diagonal)
     if not check_flag("approx", approx):
@@ -89,8 +85,7 @@ def _penalized_fit(path: GraphPath, weights: np.ndarray | None, penalize_diagona
     entries = path[0].precision.tocoo()  # type: ignore[union-attr]
     sizes = np.abs(entries.data) * (1 if weights is None else weights[entries.row, entries.col])
     return float(
-        gaussian_fits(path)[0]
-        - path[0].lam * sizes[(entries.row != entries.col) | bool(penalize_diagonal)].sum()
+        gaussian_fits(path)[0] - path[0].lam * sizes[(entries.row != entries.col) | bool(penalize_diagonal)].sum()
     )
 
 
@@ -146,11 +141,7 @@ def glasso(
     lam, weights = split_penalty(rho, zero, given)
     if nobs is not None:
         check_number("nobs", nobs, above=True)
-    warm = (
-        _warm_start(w_init, wi_init, given)
-        if check_choice("start", start, ("cold", "warm")) == "warm"
-        else ()
-    )
+    warm = _warm_start(w_init, wi_init, given) if check_choice("start", start, ("cold", "warm")) == "warm" else ()
     method = _method(given, weights, thr, maxit, approx, penalize_diagonal, *warm)
     path = fit_path(given, method, Grid(np.array([lam])), None, progress_for(trace))
     report(trace, _trace(path[0]))
@@ -166,13 +157,7 @@ def stack_path(path: GraphPath, approx: bool) -> RList:
     for i, estimate in enumerate(path):
         w[:, :, i], wi[:, :, i] = _w_and_wi(estimate, given, approx)
     return RList(
-        {
-            "w": w,
-            "wi": wi,
-            "approx": bool(approx),
-            "rholist": path.lambdas,
-            "errflag": np.zeros(len(path), int),
-        }
+        {"w": w, "wi": wi, "approx": bool(approx), "rholist": path.lambdas, "errflag": np.zeros(len(path), int)}
     )
 
 
@@ -205,26 +190,13 @@ def glassopath(
     RList
         ``w`` and ``wi`` of shape (p, p, len(rholist)), ``approx``, ``rholist`` and ``errflag``.
     """
-    given, trace = (
-        covariance_input(s),
-        check_integer("trace", int(trace) if isinstance(trace, bool) else trace, 0),
-    )
+    given, trace = (covariance_input(s), check_integer("trace", int(trace) if isinstance(trace, bool) else trace, 0))
     assert given.cov is not None
     largest = np.abs(given.cov).max()
-    lambdas = (
-        np.linspace(largest / 10, largest, 10)
-        if rholist is None
-        else np.sort(check_lambdas("rholist", rholist))
-    )
-    require_memory(
-        16.0 * given.p**2 * len(lambdas), "glassopath's dense result (glasso_path stores it sparse)"
-    )
+    lambdas = np.linspace(largest / 10, largest, 10) if rholist is None else np.sort(check_lambdas("rholist", rholist))
+    require_memory(16.0 * given.p**2 * len(lambdas), "glassopath's dense result (glasso_path stores it sparse)")
     path = fit_path(
-        given,
-        _method(given, None, thr, maxit, approx, penalize_diagonal),
-        Grid(lambdas),
-        None,
-        progress_for(trace),
+        given, _method(given, None, thr, maxit, approx, penalize_diagonal), Grid(lambdas), None, progress_for(trace)
     )
     for estimate in reversed(path):
         report(trace, f"rho = {estimate.lam:.7g}" + (f": {_trace(estimate)}" if trace > 1 else ""))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -38,7 +38,7 @@ METHOD_NAMES = {"neighborhood": "mb", "glasso": "glasso", "threshold": "ct", "ti
 class Huge(RList):
     """The result of `huge`. ``graph_path`` is the same fit as a `hdglasso.GraphPath`."""
 
-    optional = ("beta", "df", "sym", "scr", "idx_mat", "icov", "cov", "loglik", "cov.output")
+    optional: ClassVar[tuple[str, ...]] = ("beta", "df", "sym", "scr", "idx_mat", "icov", "cov", "loglik", "cov.output")
 
     def __init__(self, fields: dict[str, Any], graph_path: GraphPath) -> None:
         super().__init__(fields)
@@ -77,7 +77,7 @@ def dense_covariance(estimate: Any) -> np.ndarray:
 
 def as_huge(path: GraphPath, x: Any, cov_output: bool = False) -> Huge:
     method: Any = path._problem.method
-    fields = {
+    fields: dict[str, Any] = {
         "method": METHOD_NAMES[path.method],
         "path": [estimate.adjacency for estimate in path],
         "lambda": path.lambdas,
@@ -168,9 +168,7 @@ def huge_mb(
     elif scr is not None and check_flag("scr", scr) and scr_num is not None and given.p > 1:
         count = min(check_integer("scr_num", scr_num), given.p - 1)
         candidates = candidate_lists(strongest_candidates(sample.correlation(), count))
-    return _fit(
-        x, given, RegressionMethod(False, sym, TOL, MAX_ITER, None, candidates), grid, verbose, sample
-    )
+    return _fit(x, given, RegressionMethod(False, sym, TOL, MAX_ITER, None, candidates), grid, verbose, sample)
 
 
 def huge_glasso(
@@ -186,9 +184,7 @@ def huge_glasso(
     """R's ``huge.glasso``: the graphical lasso. See `huge` for the arguments and the result."""
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
     kind = ScreenedGlassoMethod if scr is not None and check_flag("scr", scr) else GlassoMethod
-    return _fit(
-        x, given, kind(None, True, TOL, MAX_ITER), grid, verbose, None, check_flag("cov_output", cov_output)
-    )
+    return _fit(x, given, kind(None, True, TOL, MAX_ITER), grid, verbose, None, check_flag("cov_output", cov_output))
 
 
 def huge_ct(
@@ -203,9 +199,7 @@ def huge_ct(
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio, (20, 0.05)), huge_input(x, input_type)
     sample = given.sample(None)
     if grid.lambdas is None:
-        counts = np.ceil(np.linspace(1, grid.min_ratio * given.p * (given.p - 1) / 2, grid.n_lambdas)).astype(
-            int
-        )
+        counts = np.ceil(np.linspace(1, grid.min_ratio * given.p * (given.p - 1) / 2, grid.n_lambdas)).astype(int)
         with working_team(None, given.p) as team:
             grid = Grid(thresholds_keeping(counts, sample.correlation(), team))
     return _fit(x, given, ThresholdMethod(), grid, verbose, sample)
@@ -222,9 +216,7 @@ def huge_tiger(
 ) -> Huge:
     """R's ``huge.tiger``: square-root lassos. See `huge` for the arguments and the result."""
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
-    return _fit(
-        x, given, RegressionMethod(True, check_choice("sym", sym, RULES), TOL, MAX_ITER), grid, verbose
-    )
+    return _fit(x, given, RegressionMethod(True, check_choice("sym", sym, RULES), TOL, MAX_ITER), grid, verbose)
 
 
 def huge(

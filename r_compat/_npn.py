@@ -20,11 +20,7 @@ def _rank_missing(matrix: np.ndarray, last: bool) -> np.ndarray:
 
 
 def huge_npn(
-    x: Any,
-    npn_func: str = "shrinkage",
-    npn_thresh: float | None = None,
-    verbose: bool = True,
-    na_last: Any = "keep",
+    x: Any, npn_func: str = "shrinkage", npn_thresh: float | None = None, verbose: bool = True, na_last: Any = "keep"
 ) -> Any:
     """R's ``huge.npn``: the nonparanormal transform.
 

@@ -73,17 +73,13 @@ def plot_huge(fit: Any, align: bool) -> Figure:
     axes[0].plot(fit.lambda_[shown], fit.sparsity[shown], "o", color=ACCENT)
     positions = network_layout(fit.path[shown[-1]]) if align and fit.path[0].shape[0] <= MOST_NODES else None
     for ax, index in zip(axes[1:], shown):
-        plot_network(
-            fit.path[index], labels=False, positions=positions, title=f"λ = {fit.lambda_[index]:.3g}", ax=ax
-        )
+        plot_network(fit.path[index], labels=False, positions=positions, title=f"λ = {fit.lambda_[index]:.3g}", ax=ax)
     return figure
 
 
 def plot_select(fit: Any) -> Figure:
     figure, (left, right) = new_figure(10, 4.6, 1, 2)
-    plot_network(
-        fit.refit, labels=False, title=f"chosen by {fit.criterion}: {fit.refit.nnz // 2} edges", ax=left
-    )
+    plot_network(fit.refit, labels=False, title=f"chosen by {fit.criterion}: {fit.refit.nnz // 2} edges", ax=left)
     draw_curve(right, fit.lambda_, fit.sparsity, "sparsity level")
     right.plot(fit.opt_lambda, fit.opt_sparsity, "o", color=ACCENT, label=f"λ = {fit.opt_lambda:.3g}")
     right.legend(frameon=False)

@@ -53,13 +53,9 @@ class RSession:
     def _start(self) -> None:
         missing = []
         if "R_HOME" not in os.environ and shutil.which("R") is None:
-            missing.append(
-                'R is not on the PATH: install it, and in it run install.packages(c("glasso", "huge"))'
-            )
+            missing.append('R is not on the PATH: install it, and in it run install.packages(c("glasso", "huge"))')
         if importlib.util.find_spec("rpy2") is None:
-            missing.append(
-                "rpy2 is not installed: install hdglasso with its [r] extra, or `pip install rpy2==3.5.17`"
-            )
+            missing.append("rpy2 is not installed: install hdglasso with its [r] extra, or `pip install rpy2==3.5.17`")
         if missing:
             raise RUnavailableError("; ".join(missing))
         command = [sys.executable, "-P", str(Path(__file__).with_name("_r_worker.py"))]
@@ -70,9 +66,7 @@ class RSession:
             self._receive(STARTUP_SECONDS)
         except RError as error:
             self.close()
-            raise RUnavailableError(
-                f"rpy2 could not start R ({error}); install R, then reinstall rpy2"
-            ) from None
+            raise RUnavailableError(f"rpy2 could not start R ({error}); install R, then reinstall rpy2") from None
 
     def _receive(self, timeout: float) -> Any:
         try:

@@ -25,7 +25,7 @@ def to_r(r: Any, value: Any) -> Any:
     if array.dtype.kind in "bU":
         vector = (r.BoolSexpVector if array.dtype == bool else r.StrSexpVector)(flat.tolist())
     else:
-        vector = r.FloatSexpVector.from_memoryview(memoryview(flat.astype(float)))
+        vector = r.FloatSexpVector.from_memoryview(flat.astype(float).data)
     if array.ndim > 1:
         vector.do_slot_assign("dim", r.IntSexpVector(array.shape))
     return vector

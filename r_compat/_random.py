@@ -15,10 +15,7 @@ class RStream:
         for _ in range(51 + 624):
             state = (69069 * state + 1) % 2**32
             words.append(state)
-        self._bits.state = {
-            "bit_generator": "MT19937",
-            "state": {"key": np.array(words[51:], np.uint32), "pos": 624},
-        }
+        self._bits.state = {"bit_generator": "MT19937", "state": {"key": np.array(words[51:], np.uint32), "pos": 624}}
 
     def uniforms(self, count: int) -> np.ndarray:
         return np.maximum(self._bits.random_raw(count) / 2**32, 0.5 / (2**32 - 1))

@@ -57,7 +57,7 @@ def write_rds(file: Path, path: GraphPath, selection: Selection | None = None) -
     ordered, names = GraphPath([path[i] for i in order], path._problem), np.array(list(map(str, path.labels)))
     data, is_covariance = _what_r_refits(path)
     fit = as_huge(ordered, data)
-    fields = {name: fit[name] for name in fit} | {"cov.input": is_covariance}
+    fields: dict[str, Any] = {name: fit[name] for name in fit} | {"cov.input": is_covariance}
     fields["data"] = _matrix(data, names if is_covariance else None, names)
     for name in {"path", "beta", "icov"} & set(fields):
         fields[name] = [_matrix(matrix, names, names) for matrix in fields[name]]

@@ -27,7 +27,7 @@ CHOICE_FIELDS = ("opt.index", "opt.icov", "opt.cov", "ebic.score", "merge", "var
 class Select(Huge):
     """The result of `huge_select`."""
 
-    optional = (*Huge.optional, *CHOICE_FIELDS)  # type: ignore[assignment]
+    optional = (*Huge.optional, *CHOICE_FIELDS)
 
     def __repr__(self) -> str:
         lines = [
@@ -95,9 +95,7 @@ def huge_select(
     """
     if not isinstance(est, Huge):
         raise TypeError(f"est must be a result of huge, not {type(est).__name__}")
-    criterion = (
-        check_choice("criterion", criterion, ("ric", "stars", "ebic", None)) or DEFAULT_CRITERIA[est.method]
-    )
+    criterion = check_choice("criterion", criterion, ("ric", "stars", "ebic", None)) or DEFAULT_CRITERIA[est.method]
     path, rep_num = est.graph_path, check_integer("rep_num", rep_num)
     fields: dict[str, Any] = {}
     if n is not None and path.n_samples not in (None, check_integer("n", n, 2)):
@@ -111,22 +109,13 @@ def huge_select(
         fields = {"ebic.score": scores, "opt.index": int(scores.argmin())}
         best = path[int(scores.argmin())]
     elif criterion == "ric":
-        best = ric_on(
-            path, _rotations(len(data_of(path, "ric")), rep_num), num_cores, progress_for(verbose)
-        ).best
+        best = ric_on(path, _rotations(len(data_of(path, "ric")), rep_num), num_cores, progress_for(verbose)).best
     else:
-        rows, threshold = (
-            len(data_of(path, "stars")),
-            check_number("stars_thresh", stars_thresh, 0, 1, above=True),
-        )
+        rows, threshold = (len(data_of(path, "stars")), check_number("stars_thresh", stars_thresh, 0, 1, above=True))
         size = subsample_size(rows, stars_subsample_ratio, "stars_subsample_ratio")
         subsamples = [stream.sample(rows, size) for _ in range(rep_num)]
         chosen = stars_on(path, subsamples, np.asarray, threshold, num_cores, progress_for(verbose))
-        fields = {
-            "merge": chosen.details["frequencies"],
-            "variability": chosen.scores,
-            "opt.index": chosen.index,
-        }
+        fields = {"merge": chosen.details["frequencies"], "variability": chosen.scores, "opt.index": chosen.index}
         best = chosen.best
     fields |= {
         "criterion": criterion,

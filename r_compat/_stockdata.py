@@ -29,9 +29,7 @@ def _from_installed_r() -> tuple[np.ndarray, np.ndarray]:
         raise FileNotFoundError(f"Rscript is not on the PATH. {HOW_TO_GET_IT}")
     with tempfile.TemporaryDirectory() as folder:
         prices, info = Path(folder, "prices"), Path(folder, "info")
-        if subprocess.run(
-            ["Rscript", "-e", EXPORT, prices, info], capture_output=True, timeout=120
-        ).returncode:
+        if subprocess.run(["Rscript", "-e", EXPORT, prices, info], capture_output=True, timeout=120).returncode:
             raise FileNotFoundError(f"R could not load the data. {HOW_TO_GET_IT}")
         return np.fromfile(prices), np.array(info.read_text("utf-8").splitlines())
 

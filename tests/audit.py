@@ -16,9 +16,7 @@ def correlation(data):
 
 def subgradient_gap(gradient, penalty, solution):
     """How far `gradient` is from the subdifferential of penalty * |solution|, entry by entry."""
-    return np.where(
-        solution != 0, np.abs(gradient - np.copysign(penalty, solution)), np.abs(gradient) - penalty
-    )
+    return np.where(solution != 0, np.abs(gradient - np.copysign(penalty, solution)), np.abs(gradient) - penalty)
 
 
 def glasso_residual(s, precision, penalty, penalize_diagonal=True):
@@ -30,11 +28,7 @@ def glasso_residual(s, precision, penalty, penalize_diagonal=True):
     spread = np.sqrt(s.diagonal() + penalty.diagonal())
     units = np.outer(spread, spread)
     scaled = precision * units
-    if (
-        not np.isfinite(scaled).all()
-        or (precision != precision.T).any()
-        or np.linalg.eigvalsh(scaled)[0] <= 0
-    ):
+    if not np.isfinite(scaled).all() or (precision != precision.T).any() or np.linalg.eigvalsh(scaled)[0] <= 0:
         return np.inf
     return float(subgradient_gap(np.linalg.inv(scaled) - s / units, penalty / units, precision).max())
 
@@ -70,3 +64,13 @@ def best_least_eigenvalue(s, penalty):
     w = cp.Variable(s.shape, symmetric=True)
     box = cp.abs(w - s / units) <= np.minimum(penalty / units, 2 + np.abs(s / units))
     return cp.Problem(cp.Maximize(cp.lambda_min(w)), [box]).solve(solver="CLARABEL")
+
+
+def has_obvious_minimizer(s, penalty):
+    """Whether shrinking S towards its diagonal, as far as the box allows, makes it clearly definite."""
+    spread = np.sqrt(s.diagonal() + penalty.diagonal())
+    units = np.outer(spread, spread)
+    pairs = ~np.eye(len(s), dtype=bool) & (s != 0)
+    shrunk = s / units * (1 - (penalty[pairs] / np.abs(s[pairs])).min(initial=1))
+    np.fill_diagonal(shrunk, 1)
+    return np.linalg.eigvalsh(shrunk)[0] > 1e-8

@@ -11,7 +11,7 @@ from tests.properties import CHECKS
 def main(count=20_000, first=0, largest=40):
     failures = 0
     for seed in range(first, first + count):
-        check, started = CHECKS[max(0, seed % 5 - 2)], time.perf_counter()
+        check, started = CHECKS[seed % len(CHECKS)], time.perf_counter()
         try:
             check(seed, largest)
         except Exception as error:

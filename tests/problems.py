@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from hdglasso.r_compat._random import RStream
 
 from tests.audit import correlation
 
@@ -22,9 +23,7 @@ def chain_data(n, p, r=0.6, seed=0):
 
 def factor_data(n, p, factors=3, noise=1.0, seed=0):
     rng = np.random.default_rng(seed)
-    return rng.standard_normal((n, factors)) @ rng.standard_normal(
-        (factors, p)
-    ) + noise * rng.standard_normal((n, p))
+    return rng.standard_normal((n, factors)) @ rng.standard_normal((factors, p)) + noise * rng.standard_normal((n, p))
 
 
 def pairwise_correlation(data):
@@ -42,9 +41,7 @@ def random_data(kind, p, rng):
     if kind == "chain":
         return chain_data(n, p, rng.choice([0.3, 0.6, 0.9, 0.99]), rng)
     if kind == "blocks":
-        return rng.standard_normal((n, p // 4 + 1))[
-            :, rng.integers(p // 4 + 1, size=p)
-        ] + rng.standard_normal((n, p))
+        return rng.standard_normal((n, p // 4 + 1))[:, rng.integers(p // 4 + 1, size=p)] + rng.standard_normal((n, p))
     data = factor_data(n, p, rng.integers(1, 5), rng.choice([0.05, 0.3, 1, 3]), rng)
     if kind == "collinear" and p > 2:
         data[:, -1] = data[:, 0] - 2 * data[:, 1] + rng.choice([0, 1e-6]) * rng.standard_normal(n)
@@ -91,9 +88,24 @@ def random_glasso_problem(seed, largest=40):
         zeros = np.triu(rng.random((p, p)) < rng.uniform(0.1, 0.9), 1)
         zeros = zeros | zeros.T
     top = np.abs(np.triu(s, 1)).max()
-    lambdas = (
-        top * rng.choice([0.3, 0.1, 1e-2, 1e-3, 1e-4]) ** np.linspace(1, 0, rng.choice([1, 3, 10]))[::-1]
-    )
+    lambdas = top * rng.choice([0.3, 0.1, 1e-2, 1e-3, 1e-4]) ** np.linspace(1, 0, rng.choice([1, 3, 10]))[::-1]
     if rng.random() < 0.08:
         lambdas = np.append(lambdas, 0)
     return GlassoProblem(s, lambdas, weights, zeros, bool(rng.random() < 0.5))
+
+
+def r_design(n, p, r, seed=1):
+    """In R: set.seed(seed); matrix(rnorm(n * p), n) %*% chol(AR(p, r))."""
+    stream = RStream()
+    stream.seed(seed)
+    return stream.normals(n * p).reshape(p, n).T @ np.linalg.cholesky(ar_matrix(p, r)).T
+
+
+def indefinite_correlation():
+    """By pairwise deletion; a minimiser exists at lambda = 0.18, and none at 0.01."""
+    rng = np.random.default_rng(7)
+    data = factor_data(60, 25, 2, 0.7, rng)
+    return pairwise_correlation(np.where(rng.random(data.shape) > 0.45, data, np.nan))
+
+
+FRUSTRATED = np.array([[1, 0.9, 0.9], [0.9, 1, -0.9], [0.9, -0.9, 1]])  # has a minimiser only above 4 / 15

@@ -53,11 +53,11 @@ def check_glasso(seed, largest=40):
         progress=False,
     )
     for estimate in path:
-        assert_certified(
-            estimate, audit.glasso_residual(problem.s, estimate.precision, problem.penalty(estimate.lam))
-        )
-    if len(path) < len(problem.lambdas) and len(problem.s) <= 25:
-        assert audit.best_least_eigenvalue(problem.s, problem.penalty(problem.lambdas[len(path)])) < 1e-6
+        assert_certified(estimate, audit.glasso_residual(problem.s, estimate.precision, problem.penalty(estimate.lam)))
+    if len(path) < len(problem.lambdas):
+        penalty = problem.penalty(problem.lambdas[len(path)])
+        assert not audit.has_obvious_minimizer(problem.s, penalty)
+        assert len(problem.s) > 25 or audit.best_least_eigenvalue(problem.s, penalty) < 1e-6
 
 
 def _wide_data(seed, largest):
@@ -83,9 +83,7 @@ def check_glasso_in_sparse_storage(seed, largest=40):
         )
     assert path[0].n_edges == 0
     for estimate in path:
-        assert_certified(
-            estimate, audit.glasso_residual(s, estimate.precision, estimate.lam, penalize_diagonal)
-        )
+        assert_certified(estimate, audit.glasso_residual(s, estimate.precision, estimate.lam, penalize_diagonal))
 
 
 def check_regressions(seed, largest=40):
@@ -103,4 +101,15 @@ def check_regressions(seed, largest=40):
             assert_certified(estimate, audited)
 
 
-CHECKS = (check_glasso, check_glasso_in_sparse_storage, check_regressions)
+def check_ising(seed, largest=40):
+    data, rng = _wide_data(seed, largest)
+    x = (data > np.quantile(data, rng.uniform(0.1, 0.9), axis=0)).astype(float)
+    x[0], x[1] = 0, 1
+    for fit in hg.ising_path(
+        x, n_lambdas=rng.choice([2, 6]), lambda_min_ratio=rng.choice([0.1, 1e-2, 1e-4]), progress=False
+    ):
+        assert_certified(fit, audit.logistic_residual(x, fit.coef, fit.intercepts, fit.lam))
+
+
+# The campaign deals its seeds out to these in turn.
+CHECKS = (*[check_glasso] * 5, *[check_glasso_in_sparse_storage] * 3, check_regressions, check_ising)

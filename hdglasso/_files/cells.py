@@ -33,9 +33,7 @@ def as_integers(cells: list[str]) -> np.ndarray | None:
 
 def counts_up(values: np.ndarray | None) -> bool:
     """0, 1, 2, ... or 1, 2, 3, ..."""
-    return (
-        values is not None and len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-    )
+    return values is not None and len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 def to_numbers(cells: list[str], decimal: str) -> tuple[np.ndarray, list[int]]:

@@ -43,9 +43,7 @@ def _reader(lines: list[str], delimiter: str) -> Any:
 
 def _choose_delimiter(lines: list[str]) -> str:
     """The first that cuts the last lines into the largest share of numbers."""
-    last = [line[:20_000] for line in lines[-50 * LINES_TO_SNIFF :] if line.strip(" \t\r\n,;")][
-        -LINES_TO_SNIFF:
-    ]
+    last = [line[:20_000] for line in lines[-50 * LINES_TO_SNIFF :] if line.strip(" \t\r\n,;")][-LINES_TO_SNIFF:]
 
     def merit(delimiter: str) -> tuple[bool, float]:
         cells = [cell.strip() for line in last for cell in next(_reader([line], delimiter), [])]
@@ -66,9 +64,7 @@ def read_delimited(content: bytes, options: ReadOptions) -> Grid:
     except LookupError:
         raise ValueError(f"--encoding {options.encoding} is not a known text encoding") from None
     if "\0" in text:
-        raise ValueError(
-            "it holds NUL bytes, so it is not UTF-8 text; if it is UTF-16, pass --encoding utf-16"
-        )
+        raise ValueError("it holds NUL bytes, so it is not UTF-8 text; if it is UTF-16, pass --encoding utf-16")
     lines = io.StringIO(text, newline=None).readlines()[options.skip_rows :]
     grid = Grid(delimiter=options.delimiter or _choose_delimiter(lines))
     assert grid.delimiter is not None
@@ -85,26 +81,31 @@ def read_delimited(content: bytes, options: ReadOptions) -> Grid:
     return grid
 
 
-def read_spreadsheet(content: bytes, options: ReadOptions, notes: list[str]) -> Grid:
-    book = optional_module("openpyxl").load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+def _sheet_rows(content: bytes, only: str | None, computed: bool) -> dict[str, list[tuple[Any, ...]]]:
+    book = optional_module("openpyxl").load_workbook(io.BytesIO(content), read_only=True, data_only=computed)
     sheets = {sheet.title: sheet for sheet in book.worksheets}
-    if options.sheet is not None and options.sheet not in sheets:
-        raise ValueError(f"it has no sheet {options.sheet!r}, only {', '.join(map(repr, sheets))}")
-    grids = {}
-    for name in sheets if options.sheet is None else [options.sheet]:
-        sheets[name].reset_dimensions()  # some programs write a wrong size
-        grid = Grid()
-        for line, values in enumerate(sheets[name].iter_rows(values_only=True), 1):
-            if line > options.skip_rows and values:
-                cells = ["" if value is None else str(value).strip() for value in values]
-                grid.add(cells, line, (isinstance(values[0], str), isinstance(values[-1], str)))
-        if len(grid.rows) > 1:
-            grids[name] = grid
-    if len(grids) > 1:
-        raise ValueError(f"it has several sheets ({', '.join(map(repr, grids))}); choose one with --sheet")
-    name, grid = next(iter(grids.items()), ("", Grid()))
+    if only is not None and only not in sheets:
+        raise ValueError(f"it has no sheet {only!r}, only {', '.join(map(repr, sheets))}")
+    for sheet in sheets.values():
+        sheet.reset_dimensions()  # some programs write a wrong size
+    return {name: list(sheet.values) for name, sheet in sheets.items() if only in (None, name)}
+
+
+def read_spreadsheet(content: bytes, options: ReadOptions) -> Grid:
+    """A formula gives its stored value. Without one it stays text: pandas saves the label "=x" like that."""
+    sheets = _sheet_rows(content, options.sheet, False)
+    sheets = {name: rows for name, rows in sheets.items() if sum(map(any, rows)) > 1}
     if len(sheets) > 1:
-        notes.append(f"read the sheet {name!r}")
-    width = max(map(len, grid.rows), default=0)
-    grid.rows = [row + [""] * (width - len(row)) for row in grid.rows]
+        raise ValueError(f"it has several sheets ({', '.join(map(repr, sheets))}); choose one with --sheet")
+    name, rows = next(iter(sheets.items()), ("", []))
+    if any(isinstance(cell, str) and cell.startswith("=") for row in rows for cell in row):
+        computed = _sheet_rows(content, name, True)[name]
+        rows = [tuple(a if b is None else b for a, b in zip(*pair)) for pair in zip(rows, computed)]
+    grid, width = Grid(), max(map(len, rows), default=0)
+    for line, values in enumerate(rows, 1):
+        if line > options.skip_rows and values:
+            cells = ["" if value is None else str(value).strip() for value in values]
+            grid.add(
+                cells + [""] * (width - len(cells)), line, (isinstance(values[0], str), isinstance(values[-1], str))
+            )
     return grid

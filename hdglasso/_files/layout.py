@@ -12,9 +12,7 @@ from hdglasso._files.options import ReadOptions
 
 # What R, readr and pandas call a column of row names when they read it back as data.
 LEFTOVER_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|row\.?names?")
-ID_NAME = re.compile(
-    r"(.*[ _.])?(id|index|row|obs|subject|participant|sample|case|no|nr|#)\.?", re.IGNORECASE
-)
+ID_NAME = re.compile(r"(.*[ _.])?(id|index|row|obs|subject|participant|sample|case|no|nr|#)\.?", re.IGNORECASE)
 SUMMARY_NAME = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 ROWS_TO_INSPECT = 200
 
@@ -76,9 +74,7 @@ def _first_row_is_header(grid: Grid) -> bool:
         return any(map(is_text, first))
     textual = [j for j, cell in enumerate(first) if is_text(cell)]
     # Over a column of text, a cell is a name if the column never repeats it; row names prove nothing.
-    names = [
-        j for j in textual if not is_text(body[0][j]) or (j > 0 and all(row[j] != first[j] for row in body))
-    ]
+    names = [j for j in textual if not is_text(body[0][j]) or (j > 0 and all(row[j] != first[j] for row in body))]
     fractions = sum(is_number(cell) and as_integers([cell]) is None for cell in first)
     problem = f"line {grid.lines[0]} could be column names or data; pass --header or --no-header"
     if names and fractions > len(textual) and names != [0]:
@@ -110,9 +106,7 @@ def _could_name_rows(cells: list[str]) -> bool:
     )
 
 
-def _first_column_names_rows(
-    name: str | None, rows: list[list[str]], quoted: bool, options: ReadOptions
-) -> bool:
+def _first_column_names_rows(name: str | None, rows: list[list[str]], quoted: bool, options: ReadOptions) -> bool:
     cells = [row[0] for row in rows]
     if name is not None and LEFTOVER_NAME.fullmatch(name):
         return True
@@ -131,6 +125,12 @@ def _first_column_names_rows(
         label = "the first column" if name is None else f"the first column, {name!r},"
         raise ValueError(f"{label} could be row numbers or a variable; pass --row-names or --no-row-names")
     return False
+
+
+def _holds_old_row_names(name: str, rows: list[list[str]]) -> bool:
+    """A file that was read and written again has them as its next column."""
+    numbered = name in ("X", "X.1", "index", "level_0") and counts_up(as_integers([row[0] for row in rows]))
+    return numbered or LEFTOVER_NAME.fullmatch(name) is not None
 
 
 def find_layout(grid: Grid, options: ReadOptions, notes: list[str]) -> Layout:
@@ -153,24 +153,13 @@ def find_layout(grid: Grid, options: ReadOptions, notes: list[str]) -> Layout:
     named = options.row_names
     if named is None:
         excluded = header is not None and header[0] in options.exclude and not options.transpose
-        named = not excluded and _first_column_names_rows(
-            header[0] if header else None, rows, quoted, options
-        )
+        named = not excluded and _first_column_names_rows(header[0] if header else None, rows, quoted, options)
         if named and (header is None or header[0]):
             notes.append(f"read the first column{f', {header[0]!r},' if header else ''} as row names")
     while named and len(rows[0]) > 1:
         names, header = [row.pop(0) for row in rows], header and header[1:]
         row_names = names if row_names is None or as_integers(names) is None else row_names
-        # A file that was read and written again has its old row names as the next column.
-        named = bool(header) and (
-            LEFTOVER_NAME.fullmatch(header[0]) is not None  # type: ignore[index]
-            or (
-                header[0] in ("X", "X.1", "index", "level_0")
-                and counts_up(as_integers([row[0] for row in rows]))
-            )  # type: ignore[index]
-        )
+        named = bool(header and _holds_old_row_names(header[0], rows))
     if row_names and not options.transpose and len(rows) > 3 and SUMMARY_NAME.fullmatch(row_names[-1]):
-        raise ValueError(
-            f"line {grid.lines[-1]} is a summary row ({row_names[-1]!r}), not a sample; remove it"
-        )
+        raise ValueError(f"line {grid.lines[-1]} is a summary row ({row_names[-1]!r}), not a sample; remove it")
     return Layout(header, row_names, rows, grid.lines)

@@ -25,26 +25,12 @@ from hdglasso._tables import name_columns
 
 SIZE_LIMIT = 512 * 2**20  # bytes, packed or unpacked
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-UNSUPPORTED = (
-    ".xls",
-    ".ods",
-    ".rda",
-    ".rdata",
-    ".npz",
-    ".parquet",
-    ".feather",
-    ".sav",
-    ".dta",
-    ".json",
-    ".zst",
-)
+UNSUPPORTED = (".xls", ".ods", ".rda", ".rdata", ".npz", ".parquet", ".feather", ".sav", ".dta", ".json", ".zst")
 
 
 def _check_size(size: int) -> None:
     if size > SIZE_LIMIT:
-        raise ValueError(
-            f"it is over the size limit of {SIZE_LIMIT >> 20} MiB; load such data in Python instead"
-        )
+        raise ValueError(f"it is over the size limit of {SIZE_LIMIT >> 20} MiB; load such data in Python instead")
 
 
 def _read_bytes(path: Path) -> tuple[bytes, str]:
@@ -53,9 +39,7 @@ def _read_bytes(path: Path) -> tuple[bytes, str]:
     suffix = path.suffix.lower()
     if suffix in (".zip", ".xlsx"):
         with zipfile.ZipFile(path) as archive:
-            members = [
-                m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")
-            ]
+            members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
             _check_size(sum(member.file_size for member in members))
             if suffix == ".zip":
                 if len(members) != 1:
@@ -71,11 +55,7 @@ def _decimal_mark(rows: list[list[str]], lines: list[int], delimiter: str | None
     """A comma, or in a file of semicolons a point, might also separate thousands."""
     for mark in (",", ".") if delimiter == ";" else (",",):
         marked = (
-            (cell, line)
-            for row, line in zip(rows, lines)
-            if mark in "".join(row)
-            for cell in row
-            if mark in cell
+            (cell, line) for row, line in zip(rows, lines) if mark in "".join(row) for cell in row if mark in cell
         )
         doubtful = None
         for cell, line in marked:
@@ -133,9 +113,7 @@ def _parse(layout: Layout, delimiter: str | None, options: ReadOptions, notes: l
         cells = rows[i] if options.transpose else [row[j] for row in rows]
         levels = sorted({cell for cell in cells if not is_missing(cell)})
         if not (options.allow_levels and len(levels) <= 2):
-            others = (
-                f"; so does {name_columns(list(first_text)[1:], list(names))}" if len(first_text) > 1 else ""
-            )
+            others = f"; so does {name_columns(list(first_text)[1:], list(names))}" if len(first_text) > 1 else ""
             raise ValueError(
                 f"column {names[variable]!r} holds {rows[i][j][:40]!r} in line {lines[i]}, which is not a number"
                 f"{' with a decimal comma' * (decimal == ',')}{others}. Correct it, or leave it out with --exclude"
@@ -164,9 +142,7 @@ def _read_rds(content: bytes) -> pd.DataFrame:
     if getattr(value, "ndim", 0) != 2:
         raise ValueError("it must hold a matrix or a data frame")
     if not hasattr(value, "coords"):
-        return pd.DataFrame(
-            np.ma.filled(value.astype(float), np.nan) if np.ma.isMaskedArray(value) else value
-        )
+        return pd.DataFrame(np.ma.filled(value.astype(float), np.nan) if np.ma.isMaskedArray(value) else value)
     return value.to_pandas()
 
 
@@ -193,9 +169,7 @@ def _read(path: Path, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
     if suffix in (".npy", ".rds"):
         return _arrange(_read_npy(content) if suffix == ".npy" else _read_rds(content), options, notes)
     require_memory(14.0 * len(content), f"reading {path}")
-    grid = (
-        read_spreadsheet(content, options, notes) if suffix == ".xlsx" else read_delimited(content, options)
-    )
+    grid = read_spreadsheet(content, options) if suffix == ".xlsx" else read_delimited(content, options)
     return _parse(find_layout(grid, options, notes), grid.delimiter, options, notes)
 
 

@@ -45,9 +45,7 @@ def _swap_in(new: Path, folder: Path, old: Path, owned: Collection[str]) -> None
 def replacing_files(folder: Path, owned: Collection[str]) -> Iterator[Path]:
     """A folder to write in. On success its files replace those of `folder` that are named in `owned`."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(
-        prefix=".hdglasso-", dir=folder if folder.exists() else folder.parent
-    ) as scratch:
+    with tempfile.TemporaryDirectory(prefix=".hdglasso-", dir=folder if folder.exists() else folder.parent) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         new.mkdir()
         old.mkdir()

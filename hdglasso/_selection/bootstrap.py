@@ -29,9 +29,7 @@ def _edge_codes(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
     """Each edge as the number row * p + column, and its weight."""
     entries = estimate.weights.tocoo()
     upper = entries.row < entries.col
-    return entries.row[upper].astype(np.int64) * estimate.n_variables + entries.col[upper], entries.data[
-        upper
-    ]
+    return entries.row[upper].astype(np.int64) * estimate.n_variables + entries.col[upper], entries.data[upper]
 
 
 def _reselect(
@@ -94,9 +92,7 @@ def bootstrap_edges(
 
     codes, edge = np.unique(np.concatenate([codes for codes, _ in fits]), return_inverse=True)
     fit = np.repeat(np.arange(len(fits)), [len(codes) for codes, _ in fits])
-    table = sparse.csr_array(
-        (np.concatenate([weights for _, weights in fits]), (edge, fit)), (len(codes), len(fits))
-    )
+    table = sparse.csr_array((np.concatenate([weights for _, weights in fits]), (edge, fit)), (len(codes), len(fits)))
     resampled = table[:, 1:]
     limits = np.empty((2, len(codes)))
     for first in range(0, len(codes), EDGES_PER_BLOCK):

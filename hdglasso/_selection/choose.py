@@ -32,9 +32,7 @@ def check_path(path: Any) -> None:
 def _check_options(criterion: str, function: Callable[..., Selection], options: dict[str, Any]) -> None:
     known = [p.name for p in inspect.signature(function).parameters.values() if p.kind is p.KEYWORD_ONLY]
     if unknown := set(options) - set(known):
-        raise TypeError(
-            f"{criterion} has no option {sorted(unknown)[0]!r}; its options are {', '.join(known)}"
-        )
+        raise TypeError(f"{criterion} has no option {sorted(unknown)[0]!r}; its options are {', '.join(known)}")
 
 
 def select(
@@ -95,7 +93,5 @@ def select(
     if not refit:
         return selection
     problem = path._problem
-    mle = fit_graph(
-        problem.input, selection.best.adjacency, n_threads=problem.n_threads, sample=problem.sample
-    )
+    mle = fit_graph(problem.input, selection.best.adjacency, n_threads=problem.n_threads, sample=problem.sample)
     return replace(selection, best=replace(mle, lam=selection.best.lam))

@@ -30,9 +30,7 @@ def make_folds(cv: Any, data: np.ndarray, groups: Any, seed: Seed) -> list[Fold]
         count, state = check_integer("cv", cv, 2), int(make_generator(seed).integers(2**32))
         cv = KFold(count, shuffle=True, random_state=state) if groups is None else GroupKFold(count)
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
-        raise TypeError(
-            f"cv must be a number of folds, a scikit-learn splitter or (train, test) pairs, not {cv!r}"
-        )
+        raise TypeError(f"cv must be a number of folds, a scikit-learn splitter or (train, test) pairs, not {cv!r}")
     rows = np.arange(len(data))
     splits = cv.split(data, None, groups) if hasattr(cv, "split") else cv
     folds = [(rows[train], rows[test]) for train, test in splits]
@@ -86,12 +84,7 @@ def _logistic_loss(estimate: Estimate, test: np.ndarray) -> float:
     return float(np.logaddexp(0, -margins).sum()) / len(test)
 
 
-LOSSES = {
-    "glasso": _gaussian_loss,
-    "neighborhood": _squared_error,
-    "tiger": _squared_error,
-    "ising": _logistic_loss,
-}
+LOSSES = {"glasso": _gaussian_loss, "neighborhood": _squared_error, "tiger": _squared_error, "ising": _logistic_loss}
 
 
 def _score_fold(refitter: Refitter, path: GraphPath, fold: Fold) -> np.ndarray:
@@ -107,9 +100,7 @@ def select_by_cross_validation(
     path: GraphPath, seed: Seed, n_jobs: int | None, progress: bool | None, *, cv: Any = 5, groups: Any = None
 ) -> Selection:
     if path.method not in LOSSES:
-        raise ValueError(
-            f'cv needs a model to predict with, which the {path.method} method lacks; use "stars"'
-        )
+        raise ValueError(f'cv needs a model to predict with, which the {path.method} method lacks; use "stars"')
     folds = make_folds(cv, data_of(path, "cv"), groups, seed)
     by_fold = np.array(list(refit_each(path, folds, itemgetter(0), _score_fold, "cv", n_jobs, progress)))
     by_fold = in_path_order(path, by_fold)

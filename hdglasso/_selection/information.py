@@ -53,11 +53,7 @@ def select_by_information(
     if own_grids:
         raise ValueError("own_grids applies to Ising paths only")
     n, fits, edges = path.n_samples, gaussian_fits(path), np.array([estimate.n_edges for estimate in path])
-    scores = (
-        2 * edges - n * fits
-        if criterion == "aic"
-        else extended_bic(fits, edges, n, path[0].n_variables, gamma)
-    )
+    scores = 2 * edges - n * fits if criterion == "aic" else extended_bic(fits, edges, n, path[0].n_variables, gamma)
     index = lowest_score(path, scores)
     return Selection(path[index], index, scores, criterion, path)
 

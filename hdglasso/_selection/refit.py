@@ -56,11 +56,7 @@ def _fit_and_summarize(
 ) -> tuple[T, int, float]:
     path = refitter.fit(rows_of(task))
     missed: list[Estimate] = [estimate for estimate in path if not estimate.converged]
-    return (
-        summarize(refitter, path, task),
-        len(path),
-        max((estimate.residual for estimate in missed), default=0.0),
-    )
+    return (summarize(refitter, path, task), len(path), max((estimate.residual for estimate in missed), default=0.0))
 
 
 def refit_each(
@@ -75,9 +71,7 @@ def refit_each(
     """A summary of the path on each task's rows, made where it is fitted. Warns once, at the end."""
     problem, sample = path._problem, path._problem.sample
     jobs = count_jobs(n_jobs, 40 * sample.p * (sample.p if sample.matrix is not None else 1000))
-    refitter = Refitter(
-        problem.input, problem.method, -np.sort(-path.lambdas), problem.n_threads if jobs == 1 else 1
-    )
+    refitter = Refitter(problem.input, problem.method, -np.sort(-path.lambdas), problem.n_threads if jobs == 1 else 1)
     shortest, worst = len(path), 0.0
     for summary, solved, residual in run_tasks(
         partial(_fit_and_summarize, refitter, rows_of, summarize), tasks, jobs, title, progress

@@ -21,9 +21,7 @@ def subsample_size(n: int, ratio: float | None, name: str = "subsample_ratio") -
         ratio = 10 * math.sqrt(n) / n if n > 144 else 0.8
     size = math.floor(n * check_number(name, ratio, 0, 1, above=True))
     if not 2 <= size < n:
-        raise ValueError(
-            f"{name} = {ratio:g} gives subsamples of {size} of the {n} rows; StARS needs 2 to {n - 1}"
-        )
+        raise ValueError(f"{name} = {ratio:g} gives subsamples of {size} of the {n} rows; StARS needs 2 to {n - 1}")
     return size
 
 
@@ -49,9 +47,7 @@ def stars_on(
         counts = [count + graph for count, graph in zip(counts, graphs)]
     frequencies = [count / len(tasks) for count in counts]
     instability = np.full(len(path), np.nan)
-    instability[: len(counts)] = [
-        4 * (f.data * (1 - f.data)).sum() / max(p * (p - 1), 1) for f in frequencies
-    ]
+    instability[: len(counts)] = [4 * (f.data * (1 - f.data)).sum() / max(p * (p - 1), 1) for f in frequencies]
     unstable = np.flatnonzero(instability >= threshold)
     chosen = max(unstable[0] - 1, 0) if unstable.size else len(counts) - 1
     if not unstable.size:
@@ -65,10 +61,7 @@ def stars_on(
             "Use larger lambdas, or a finer grid."
         )
     ranks = in_path_order(path, np.arange(len(path)))
-    details = {
-        "frequencies": [frequencies[r] if r < len(counts) else None for r in ranks],
-        "threshold": threshold,
-    }
+    details = {"frequencies": [frequencies[r] if r < len(counts) else None for r in ranks], "threshold": threshold}
     index = int(order[chosen])
     return Selection(path[index], index, in_path_order(path, instability), "stars", path, details)
 
@@ -86,6 +79,4 @@ def select_by_stars(
     n = len(data_of(path, "stars"))
     rows_of = partial(_draw_rows, n, subsample_size(n, subsample_ratio))
     tasks = task_seeds(make_generator(seed), check_integer("n_subsamples", n_subsamples, 2))
-    return stars_on(
-        path, tasks, rows_of, check_number("threshold", threshold, 0, 1, above=True), n_jobs, progress
-    )
+    return stars_on(path, tasks, rows_of, check_number("threshold", threshold, 0, 1, above=True), n_jobs, progress)

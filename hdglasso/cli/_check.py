@@ -38,9 +38,8 @@ def run(arguments: Namespace) -> Exit:
     _check_options(arguments, package)
     frame = read_input(arguments)
     preparation = Preparation(True, options.get("missing", "error"), options.get("transform"))
-    given = check_input(
-        *((None, frame) if arguments.covariance else (frame, None)), arguments.n_samples, preparation
-    )
+    data, cov = (None, frame) if arguments.covariance else (frame, None)
+    given = check_input(data, cov, arguments.n_samples, preparation)
     sample = given.sample(None)
     sample = sample if arguments.method == "glasso" else sample.correlation()
     with working_team(None, sample.p) as team:
@@ -49,20 +48,14 @@ def run(arguments: Namespace) -> Exit:
     lambdas = options.get("lambdas", grid)
     call: dict[str, Any]
     if package == "glasso":
-        call = {
-            "s": labelled(matrix, given.labels),
-            "rholist": lambdas,
-            "approx": arguments.method != "glasso",
-        }
+        call = {"s": labelled(matrix, given.labels), "rholist": lambdas, "approx": arguments.method != "glasso"}
         call["penalize_diagonal"] = options.get("penalize_diagonal", True)
     else:
-        as_data = given.data is not None and preparation.transform not in CORRELATIONS
-        x = preparation.transformed(given.data) if as_data else matrix  # type: ignore[arg-type]
+        only_matrix = preparation.transform in CORRELATIONS
+        x = matrix if given.data is None or only_matrix else preparation.transformed(given.data)
         call = {"x": labelled(x, given.labels), "lambda_": lambdas, "method": HUGE_METHODS[arguments.method]}
         call["sym"] = options.get("rule", "or")
-    comparison = compare_with_r(
-        "glassopath" if package == "glasso" else "huge", timeout=arguments.timeout, **call
-    )
+    comparison = compare_with_r("glassopath" if package == "glasso" else "huge", timeout=arguments.timeout, **call)
     if arguments.report is not None:
         comparison.save(arguments.report)
     print(comparison)

@@ -12,14 +12,8 @@ def run(_arguments: Namespace) -> Exit:
     data = load_breast_cancer(as_frame=True).data
     path = hg.glasso_path(data)
     best = hg.select(path, "ebic").best
-    print(
-        "The graphical lasso on scikit-learn's breast cancer data: {} samples, {} variables\n".format(
-            *data.shape
-        )
-    )
+    print("The graphical lasso on scikit-learn's breast cancer data: {} samples, {} variables\n".format(*data.shape))
     print(path.summary().to_string(index=False, float_format="{:.3g}".format))
-    print(
-        f"\nEBIC chooses lambda = {best.lam:.3g}, with {best.n_edges} edges. The strongest partial correlations:\n"
-    )
+    print(f"\nEBIC chooses lambda = {best.lam:.3g}, with {best.n_edges} edges. The strongest partial correlations:\n")
     print(best.edges().head(10).to_string(index=False, float_format="{:.3f}".format))
     return Exit.SUCCESS

@@ -1,5 +1,6 @@
 """hdglasso fit."""
 
+import inspect
 import secrets
 from argparse import Namespace
 from collections.abc import Callable
@@ -48,9 +49,7 @@ def _selection_options(arguments: Namespace) -> dict[str, Any]:
     if arguments.refit and (criterion is None or arguments.method == "ising"):
         raise ValueError("--refit goes with --select and a Gaussian method")
     if arguments.method not in SUITED_METHODS.get(criterion, PATHS):
-        raise ValueError(
-            f"--select {criterion} does not apply to --method {arguments.method}; try --select stars"
-        )
+        raise ValueError(f"--select {criterion} does not apply to --method {arguments.method}; try --select stars")
     if arguments.covariance and criterion in ("cv", "stars", "ric"):
         raise ValueError(f"--select {criterion} needs data, not --covariance")
     if arguments.covariance and criterion is not None and arguments.n_samples is None:
@@ -74,13 +73,9 @@ def _fit(frame: pd.DataFrame, arguments: Namespace, options: dict[str, Any]) -> 
         and len(frame) == frame.shape[1] > 2
         and looks_like_covariance(as_matrix(frame, "data")[0])
     ):
-        raise ValueError(
-            f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance"
-        )
+        raise ValueError(f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance")
     try:
-        path = PATHS[arguments.method](
-            **given, **options, n_threads=arguments.threads, progress=arguments.progress
-        )
+        path = PATHS[arguments.method](**given, **options, n_threads=arguments.threads, progress=arguments.progress)
     except (hg.NoSolutionError, hg.MemoryLimitError) as error:
         if not error.path:
             raise
@@ -89,16 +84,19 @@ def _fit(frame: pd.DataFrame, arguments: Namespace, options: dict[str, Any]) -> 
     return path, Exit.SUCCESS if all(estimate.converged for estimate in path) else Exit.NOT_CONVERGED
 
 
+def _fill_in_defaults(arguments: Namespace) -> None:
+    """So that run.json says what was used, and not only what was typed."""
+    for name, parameter in inspect.signature(PATHS[arguments.method]).parameters.items():
+        if name != "progress" and getattr(arguments, name, ...) is None:
+            setattr(arguments, name, parameter.default)
+
+
 def _print_summary(path: hg.GraphPath, selection: hg.Selection | None) -> None:
     samples = f"{path.n_samples} samples, " if path.n_samples else ""
     print(f"{path.method}: {samples}{len(path.labels)} variables, {len(path)} lambdas")
-    print(
-        path_table(path, selection).to_string(index=False, max_rows=ROWS_SHOWN, float_format="{:.6g}".format)
-    )
+    print(path_table(path, selection).to_string(index=False, max_rows=ROWS_SHOWN, float_format="{:.6g}".format))
     if selection is not None:
-        print(
-            f"{selection.criterion} chose lambda = {selection.best.lam:.6g}, with {selection.best.n_edges} edges"
-        )
+        print(f"{selection.criterion} chose lambda = {selection.best.lam:.6g}, with {selection.best.n_edges} edges")
 
 
 def run(arguments: Namespace) -> Exit:
@@ -118,6 +116,7 @@ def run(arguments: Namespace) -> Exit:
     if outcome != Exit.SUCCESS and holds_earlier_run(arguments.out):
         say(f"kept the earlier run in {arguments.out}, since this one fell short")
         return outcome
+    _fill_in_defaults(arguments)
     write_outputs(arguments, path, selection, outcome)
     _print_summary(path, selection)
     print(f"wrote {arguments.out}")

@@ -35,9 +35,7 @@ NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def _earlier_files(folder: Path) -> list[str]:
     """What an earlier run says that it wrote here."""
     try:
-        return [
-            name for name in json.loads((folder / "run.json").read_text("utf-8"))["files"] if name in FILES
-        ]
+        return [name for name in json.loads((folder / "run.json").read_text("utf-8"))["files"] if name in FILES]
     except (OSError, ValueError, KeyError, TypeError):
         return []
 
@@ -55,9 +53,7 @@ def check_folder(folder: Path, input_file: Path) -> None:
         raise ValueError(f"cannot write in {existing}")
     earlier = _earlier_files(folder)
     for name in FILES:
-        if (folder / name).exists() and (
-            name not in earlier or (folder / name).resolve() == input_file.resolve()
-        ):
+        if (folder / name).exists() and (name not in earlier or (folder / name).resolve() == input_file.resolve()):
             raise ValueError(f"{folder / name} would be lost; move it, or choose another --out")
 
 
@@ -86,9 +82,7 @@ def _write_graphml(file: Path, estimate: hg.Estimate) -> None:
     """By hand, so that fit needs no optional package."""
     ids = {label: NOT_IN_XML.sub(lambda found: repr(found[0])[1:-1], str(label)) for label in estimate.labels}
     root = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
-    ElementTree.SubElement(
-        root, "key", {"id": "weight", "for": "edge", "attr.name": "weight", "attr.type": "double"}
-    )
+    ElementTree.SubElement(root, "key", {"id": "weight", "for": "edge", "attr.name": "weight", "attr.type": "double"})
     graph = ElementTree.SubElement(root, "graph", edgedefault="undirected")
     for name in ids.values():
         ElementTree.SubElement(graph, "node", id=name)
@@ -105,9 +99,7 @@ def _describe_run(arguments: Namespace, path: hg.GraphPath, selection: hg.Select
         with arguments.file.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
     libraries = {name: version(name) for name in ("numpy", "scipy", "pandas")}
-    options = {
-        name: value for name, value in vars(arguments).items() if name not in ("command", "file", "out")
-    }
+    options = {name: value for name, value in vars(arguments).items() if name not in ("command", "file", "out")}
     chosen = selection and {
         "criterion": selection.criterion,
         "lambda": selection.best.lam,
@@ -122,16 +114,13 @@ def _describe_run(arguments: Namespace, path: hg.GraphPath, selection: hg.Select
             "n_samples": path.n_samples,
             "n_variables": len(path.labels),
         },
-        "options": options
-        | {"lambdas": arguments.lambdas and [lam for some in arguments.lambdas for lam in some]},
+        "options": options | {"lambdas": arguments.lambdas and [lam for some in arguments.lambdas for lam in some]},
         "seed": arguments.seed,
         "selection": chosen,
     }
 
 
-def write_outputs(
-    arguments: Namespace, path: hg.GraphPath, selection: hg.Selection | None, outcome: Exit
-) -> None:
+def write_outputs(arguments: Namespace, path: hg.GraphPath, selection: hg.Selection | None, outcome: Exit) -> None:
     with replacing_files(arguments.out, _earlier_files(arguments.out)) as folder:
         path_table(path, selection).to_csv(folder / "path.csv", index=False)
         _write_edges(folder / "edges.csv", path, path.labels)

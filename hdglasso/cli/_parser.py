@@ -46,17 +46,10 @@ def _delimiter(text: str) -> str:
 
 
 def _add_input_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", type=Path, metavar="FILE", help="CSV or TSV (also compressed), xlsx, npy or rds"
-    )
+    parser.add_argument("file", type=Path, metavar="FILE", help="CSV or TSV (also compressed), xlsx, npy or rds")
     add = parser.add_argument_group("input").add_argument
     add("--covariance", "--cov", action="store_true", help="the file is a covariance or correlation matrix")
-    add(
-        "--n-samples",
-        type=_checked(check_integer, 2),
-        metavar="N",
-        help="the sample size behind --covariance",
-    )
+    add("--n-samples", type=_checked(check_integer, 2), metavar="N", help="the sample size behind --covariance")
     add("--transpose", action="store_true", help="variables are in rows")
     add("--exclude", nargs="+", action="extend", default=[], metavar="NAME", help="variables to leave out")
     add("--header", action=SWITCH, help="whether the first row holds names (default: look)")
@@ -65,26 +58,14 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (default: look)")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="of a text file (default: UTF-8)")
     add("--sheet", metavar="NAME", help="the sheet of an xlsx file")
-    add(
-        "--skip-rows",
-        type=_checked(check_integer, 0),
-        default=0,
-        metavar="N",
-        help="lines to skip at the top",
-    )
+    add("--skip-rows", type=_checked(check_integer, 0), default=0, metavar="N", help="lines to skip at the top")
 
 
 def _add_model_options(parser: argparse.ArgumentParser, methods: list[str], missing: list[str]) -> Any:
     add = parser.add_argument_group("model").add_argument
     add("--method", type=lambda name: METHOD_ALIASES.get(name, name), choices=methods, default="glasso",
         help="default: glasso; R's names mb and ct also work")  # fmt: skip
-    add(
-        "--lambdas",
-        type=_lambda_list,
-        nargs="+",
-        metavar="L",
-        help="the penalties, apart by spaces or commas",
-    )
+    add("--lambdas", type=_lambda_list, nargs="+", metavar="L", help="the penalties, apart by spaces or commas")
     add("--n-lambdas", type=_checked(check_integer), metavar="N", help="the length of the grid (default: 10)")
     add("--lambda-min-ratio", type=_checked(check_number, 0, 1, above=True), metavar="R",
         help="the grid's last value over its first (default: 0.1)")  # fmt: skip
@@ -97,37 +78,24 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str], miss
 
 
 def _add_fit(commands: Any) -> None:
-    parser = commands.add_parser(
-        "fit", help="fit a path to a file", description="Fit a path of graphs to a file."
-    )
+    parser = commands.add_parser("fit", help="fit a path to a file", description="Fit a path of graphs to a file.")
     _add_input_options(parser)
     methods = ["glasso", "neighborhood", "tiger", "threshold", "ising"]
     add = _add_model_options(parser, methods, ["error", "pairwise", "complete"])
     add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
-    add(
-        "--tol",
-        type=_checked(check_number, above=True),
-        help="the largest optimality residual (default: 1e-5)",
-    )
+    add("--tol", type=_checked(check_number, above=True), help="the largest optimality residual (default: 1e-5)")
     add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")
     add = parser.add_argument_group("selection").add_argument
     add("--select", "--criterion", choices=CRITERIA, help="choose one graph by this criterion")
     add("--gamma", type=_checked(check_number), help="for ebic (default: 0.5; 0.25 for ising)")
     add("--folds", type=_checked(check_integer, 2), metavar="N", help="for cv (default: 5)")
     add("--subsamples", type=_checked(check_integer, 2), metavar="N", help="for stars (default: 20)")
-    add(
-        "--instability",
-        type=_checked(check_number, 0, 1, above=True),
-        metavar="X",
-        help="for stars (default: 0.1)",
-    )
+    add("--instability", type=_checked(check_number, 0, 1, above=True), metavar="X", help="for stars (default: 0.1)")
     add("--refit", action="store_true", help="refit the chosen graph without a penalty")
     add("--seed", type=_checked(check_integer, 0), help="default: a fresh one, recorded in run.json")
     add = parser.add_argument_group("output").add_argument
     add("--out", "-o", type=Path, required=True, metavar="DIR", help="the folder to write")
-    add(
-        "--plots", "--plot", action="store_true", help="also write path.png and, with --select, selection.png"
-    )
+    add("--plots", "--plot", action="store_true", help="also write path.png and, with --select, selection.png")
     add("--rds", action="store_true", help="also write path.rds, for R's huge")
     add("--threads", type=_checked(check_integer), metavar="N", help="default: all cores")
     add("--progress", action=SWITCH, help="show progress on standard error (default: on long work)")

@@ -109,10 +109,7 @@ def descend_atoms(
             continue
         momentum, run = run / (run + 3), run + 1
         # The loss is quadratic, so its gradient extrapolates as the atoms do.
-        ahead, slope = (
-            trial + momentum * (trial - atoms),
-            trial_gradient + momentum * (trial_gradient - gradient),
-        )
+        ahead, slope = (trial + momentum * (trial - atoms), trial_gradient + momentum * (trial_gradient - gradient))
         atoms, loss, gradient = trial, trial_loss, trial_gradient
     return atoms
 

@@ -25,17 +25,10 @@ from hdglasso.coding._projections import project_low_rank
 
 class ConditionalModel:
     def __init__(
-        self,
-        inputs: list[np.ndarray],
-        responses: list[np.ndarray],
-        lam: float,
-        radius: float,
-        team: _ext.Team,
+        self, inputs: list[np.ndarray], responses: list[np.ndarray], lam: float, radius: float, team: _ext.Team
     ) -> None:
         if [len(x) for x in inputs] != [len(y) for y in responses]:
-            raise ValueError(
-                "inputs and responses must have the same groups, with the same number of rows in each"
-            )
+            raise ValueError("inputs and responses must have the same groups, with the same number of rows in each")
         self.lam, self.radius, self.team, self.steps = lam, radius, team, GRADIENT_STEPS
         self.xx = np.array([x.T @ x / len(x) for x in inputs])
         self.yx = np.array([y.T @ x / len(x) for x, y in zip(inputs, responses)])
@@ -45,10 +38,7 @@ class ConditionalModel:
     def encode(self, atoms: np.ndarray, start: np.ndarray | None) -> np.ndarray:
         flat, codes = atoms.reshape(len(atoms), -1), []
         for g, (xx, yx) in enumerate(zip(self.xx, self.yx)):
-            gram, last = (
-                (atoms @ xx).reshape(flat.shape) @ flat.T,
-                None if start is None else start[g : g + 1],
-            )
+            gram, last = ((atoms @ xx).reshape(flat.shape) @ flat.T, None if start is None else start[g : g + 1])
             codes.append(solve_lassos(gram, (flat @ yx.ravel())[None], self.lam / 2, last, self.team))
         return np.vstack(codes)
 

@@ -29,9 +29,7 @@ def _mix(atoms: np.ndarray, codes: np.ndarray, diagonals: np.ndarray) -> np.ndar
 class CovarianceModel:
     """A code here is the atoms' weights followed by the diagonal, which is not penalised."""
 
-    def __init__(
-        self, groups: list[np.ndarray], center: bool, lam: float, radius: float, team: _ext.Team
-    ) -> None:
+    def __init__(self, groups: list[np.ndarray], center: bool, lam: float, radius: float, team: _ext.Team) -> None:
         self.lam, self.radius, self.team, self.steps = lam, radius, team, GRADIENT_STEPS
         self.sizes = np.array([len(group) for group in groups])
         deviations = (group - group.mean(axis=0) if center else group for group in groups)
@@ -41,9 +39,7 @@ class CovarianceModel:
         count, p = atoms.shape[:2]
         flat, diagonals = atoms.reshape(count, -1), atoms.diagonal(0, 1, 2)
         gram = np.block([[flat @ flat.T, diagonals], [diagonals.T, np.eye(p)]])
-        targets = np.hstack(
-            [self.covariances.reshape(-1, p * p) @ flat.T, self.covariances.diagonal(0, 1, 2)]
-        )
+        targets = np.hstack([self.covariances.reshape(-1, p * p) @ flat.T, self.covariances.diagonal(0, 1, 2)])
         codes = np.empty_like(targets)
         for size in np.unique(self.sizes):
             some, penalty = self.sizes == size, np.repeat([self.lam * size / 2, 0], [count, p])
@@ -103,9 +99,7 @@ class CovarianceCoding(Coding):
         """The optimal codes and diagonals of new groups of samples."""
         count, p = self.dictionary.shape[:2]
         with working_team(1, count + p) as team:
-            model = CovarianceModel(
-                as_groups(groups, "groups", p, self.labels)[0], self.center, self.lam, 0, team
-            )
+            model = CovarianceModel(as_groups(groups, "groups", p, self.labels)[0], self.center, self.lam, 0, team)
             codes = model.encode(self.dictionary, None)
         return codes[:, :count], codes[:, count:]
 
@@ -142,15 +136,9 @@ def covariance_sparse_coding(
     CovarianceCoding
     """
     samples, labels = as_groups(groups, "groups")
-    n_atoms, lam, center = (
-        check_integer("n_atoms", n_atoms),
-        check_number("lam", lam),
-        check_flag("center", center),
-    )
+    n_atoms, lam, center = (check_integer("n_atoms", n_atoms), check_number("lam", lam), check_flag("center", center))
     radius, p = check_number("radius", radius, above=True), samples[0].shape[1]
-    require_memory(
-        48.0 * p * p * (len(samples) + n_atoms), f"coding {len(samples)} covariances of {p:,} variables"
-    )
+    require_memory(48.0 * p * p * (len(samples) + n_atoms), f"coding {len(samples)} covariances of {p:,} variables")
     if dictionary is None:
         directions = make_generator(seed).standard_normal((n_atoms, p, 1))
         dictionary = directions * directions.mT
@@ -158,6 +146,4 @@ def covariance_sparse_coding(
         start = project_semidefinite(check_start(dictionary, (n_atoms, p, p)), radius)
         model = CovarianceModel(samples, center, lam, radius, team)
         atoms, codes, objectives, converged = alternate(model, start, tol, max_iter, progress)
-    return CovarianceCoding(
-        atoms, codes[:, :n_atoms], objectives, converged, lam, labels, codes[:, n_atoms:], center
-    )
+    return CovarianceCoding(atoms, codes[:, :n_atoms], objectives, converged, lam, labels, codes[:, n_atoms:], center)

@@ -33,6 +33,4 @@ def as_groups(
     tables = [as_data(group, f"{name}[{number}]", fewest_rows=1) for number, group in enumerate(groups)]
     if width is None:
         width, fitted = tables[0][0].shape[1], tables[0][1]
-    return [
-        in_fitted_order(*table, f"{name}[{number}]", width, fitted) for number, table in enumerate(tables)
-    ], fitted
+    return [in_fitted_order(*table, f"{name}[{number}]", width, fitted) for number, table in enumerate(tables)], fitted

@@ -27,9 +27,7 @@ def project_low_rank(matrices: np.ndarray, radius: float, cap: float = 1.0) -> n
 
 def project_semidefinite(matrices: np.ndarray, radius: float) -> np.ndarray:
     values, vectors = np.linalg.eigh((matrices + matrices.mT) / 2)
-    projected = (
-        vectors * np.array([shrink_spectrum(row, radius, 1.0) for row in values])[:, None, :] @ vectors.mT
-    )
+    projected = vectors * np.array([shrink_spectrum(row, radius, 1.0) for row in values])[:, None, :] @ vectors.mT
     return (projected + projected.mT) / 2
 
 

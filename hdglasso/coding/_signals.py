@@ -25,9 +25,7 @@ class SignalModel:
     passes: int = 3  # over the atoms, in one learning step
 
     def encode(self, atoms: np.ndarray, start: np.ndarray | None) -> np.ndarray:
-        return solve_lassos(
-            atoms @ atoms.T, self.signals @ atoms.T, self.lam * atoms.shape[1], start, self.team
-        )
+        return solve_lassos(atoms @ atoms.T, self.signals @ atoms.T, self.lam * atoms.shape[1], start, self.team)
 
     def learn(self, atoms: np.ndarray, codes: np.ndarray) -> np.ndarray:
         usage, pulls, atoms = codes.T @ codes, codes.T @ self.signals, atoms.copy()
@@ -64,9 +62,7 @@ class SignalCoding(Coding):
 
     def encode(self, data: Any, *, n_threads: int | None = None) -> np.ndarray:
         """The optimal codes of new signals, one in each row."""
-        signals = in_fitted_order(
-            *as_data(data, fewest_rows=1), "data", self.dictionary.shape[1], self.labels
-        )
+        signals = in_fitted_order(*as_data(data, fewest_rows=1), "data", self.dictionary.shape[1], self.labels)
         with working_team(n_threads, len(self.dictionary), small=len(signals) < 256) as team:
             return SignalModel(signals, self.lam, team).encode(self.dictionary, None)
 
@@ -112,15 +108,10 @@ def sparse_coding(
     require_memory(48.0 * n_atoms * (count + n_atoms), f"coding {count:,} signals by {n_atoms:,} atoms")
     if dictionary is None:
         rng = make_generator(seed)
-        atoms, chosen = (
-            rng.standard_normal((n_atoms, length)),
-            rng.permutation(np.flatnonzero(signals.any(axis=1))),
-        )
+        atoms, chosen = (rng.standard_normal((n_atoms, length)), rng.permutation(np.flatnonzero(signals.any(axis=1))))
         atoms[: len(chosen)] = signals[chosen[:n_atoms]]
         atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
     else:
         atoms = _into_unit_ball(check_start(dictionary, (n_atoms, length)))
     with working_team(n_threads, n_atoms, small=count < 256) as team:
-        return SignalCoding(
-            *alternate(SignalModel(signals, lam, team), atoms, tol, max_iter, progress), lam, labels
-        )
+        return SignalCoding(*alternate(SignalModel(signals, lam, team), atoms, tol, max_iter, progress), lam, labels)

@@ -162,9 +162,7 @@ def _latent_input(data: Any, cov: Any) -> tuple[SampleCovariance, np.ndarray]:
         sample = given.sample(1)
         correlation = sample.correlation()
         if (least := np.linalg.eigvalsh(correlation.some_rows(np.arange(given.p)))[0]) < -1e-6 * given.p:
-            raise ValueError(
-                f"cov is not positive semidefinite: its correlations have the eigenvalue {least:.3g}"
-            )
+            raise ValueError(f"cov is not positive semidefinite: its correlations have the eigenvalue {least:.3g}")
         return correlation, sample.variances
     reject_constant_columns(given.data, given.labels)
     rows = centered_rows(given.data, True)
@@ -223,9 +221,7 @@ def latent_factor_covariance(
             start = np.maximum(np.log(rng.uniform(0.1, 0.9, p) if number else np.full(p, 0.5)), floor)
             bounds = [(floor, 0)] * p
             fits.append(
-                minimize(
-                    _profile_likelihood, start, (spectrum,), "L-BFGS-B", True, bounds=bounds, options=options
-                )
+                minimize(_profile_likelihood, start, (spectrum,), "L-BFGS-B", True, bounds=bounds, options=options)
             )
             bar.advance()
         best = min(fits, key=lambda fit: fit.fun)
@@ -239,6 +235,4 @@ def latent_factor_covariance(
         )
     loadings = np.sqrt(noise * variances)[:, None] * vectors * np.sqrt(values - 1)
     loadings *= np.where(loadings.sum(axis=0) < 0, -1, 1)
-    return FactorCovariance(
-        loadings, np.eye(k), noise * variances, list(range(k)), residual, correlation.labels
-    )
+    return FactorCovariance(loadings, np.eye(k), noise * variances, list(range(k)), residual, correlation.labels)

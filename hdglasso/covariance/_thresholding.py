@@ -81,9 +81,7 @@ def _risk_of_split(data: np.ndarray, thresholds: np.ndarray, soft: bool, seed: i
 
     risk = (test**2).sum() + over_survivors(train * (train - 2 * test))
     if soft:
-        risk += thresholds * (
-            thresholds * over_survivors(None) - 2 * over_survivors(np.sign(train) * (train - test))
-        )
+        risk += thresholds * (thresholds * over_survivors(None) - 2 * over_survivors(np.sign(train) * (train - test)))
     return diagonal + 2 * risk
 
 

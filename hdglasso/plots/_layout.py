@@ -34,7 +34,7 @@ def network_layout(weights: sparse.sparray, seed: int = 0) -> np.ndarray:
     groups.sort(key=len, reverse=True)
     shapes = [_spread_component(strengths[members][:, members], seed) for members in groups]
     boxes = np.array([shape.max(axis=0) + 0.9 for shape in shapes])
-    width = max(boxes[:, 0].max(), 1.1 * np.sqrt(boxes.prod(axis=1).sum()))
+    width = max(boxes[:, 0].max(), 1.25 * np.sqrt(boxes.prod(axis=1).sum()))
     positions, left, top, height = np.empty((len(component), 2)), 0.0, 0.0, 0.0
     for members, shape, box in zip(groups, shapes, boxes):
         if left + box[0] > width + 1e-9:

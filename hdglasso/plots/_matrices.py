@@ -72,9 +72,7 @@ def plot_factors(result: FactorCovariance) -> Figure:
     spread = np.sqrt(
         ((result.loadings @ result.factor_covariance) * result.loadings).sum(axis=1) + result.noise_variances
     )
-    standardized = (
-        result.loadings * np.sqrt(result.factor_covariance.diagonal()) / np.where(spread, spread, 1)[:, None]
-    )
+    standardized = result.loadings * np.sqrt(result.factor_covariance.diagonal()) / np.where(spread, spread, 1)[:, None]
     _draw_matrix(left, standardized, "standardised loadings", 1, aspect="auto")
     _name_ticks(left.xaxis, result.factor_labels)
     _name_ticks(left.yaxis, result.labels)
@@ -110,15 +108,9 @@ def plot_dictionary(coding: Coding, shape: tuple[int, int] | None = None) -> Fig
         across, (count, height, width) = math.ceil(math.sqrt(len(atoms))), atoms.shape
         down = math.ceil(count / across)
         tiles = np.full((down * across, height + 1, width + 1), np.nan)
-        tiles[:count, :height, :width] = atoms / np.maximum(
-            np.abs(atoms).max(axis=(1, 2), keepdims=True), 1e-300
-        )
-        mosaic = (
-            tiles.reshape(down, across, height + 1, width + 1).swapaxes(1, 2).reshape(down * (height + 1), -1)
-        )
-        left.imshow(
-            mosaic[:-1, :-1], cmap="gray" if signals else DIVERGING, vmin=-1, vmax=1, interpolation="nearest"
-        )
+        tiles[:count, :height, :width] = atoms / np.maximum(np.abs(atoms).max(axis=(1, 2), keepdims=True), 1e-300)
+        mosaic = tiles.reshape(down, across, height + 1, width + 1).swapaxes(1, 2).reshape(down * (height + 1), -1)
+        left.imshow(mosaic[:-1, :-1], cmap="gray" if signals else DIVERGING, vmin=-1, vmax=1, interpolation="nearest")
         left.set_title(f"{count} atoms, each on its own scale", fontsize=11)
         left.set_axis_off()
     right.plot(coding.objectives, color=NEUTRAL)

@@ -108,9 +108,7 @@ def plot_network(
     """
     weights, names = graph_weights(graph)
     if title is None:
-        title = (
-            f"λ = {graph.lam:.3g}, " if isinstance(graph, Estimate) else ""
-        ) + f"{weights.nnz // 2:,} edges"
+        title = (f"λ = {graph.lam:.3g}, " if isinstance(graph, Estimate) else "") + f"{weights.nnz // 2:,} edges"
     group_of = np.full(len(names), "") if groups is None else _group_of_each(groups, names)
     if len(names) > MOST_NODES and positions is None:
         shown = _nodes_of_strongest_edges(weights)
@@ -120,7 +118,7 @@ def plot_network(
     if ax is None:
         ax = new_figure(7.5 if groups is None else 9, 6.8)[1]
     handles = _draw_edges(ax, weights, positions)
-    size = float(np.clip(300 * ax.bbox.width / ax.figure.dpi / len(names), 7, 110))
+    size = float(np.clip(90 * ax.bbox.width / ax.figure.dpi / len(names) ** 0.55, 7, 130))
     kinds = np.unique(group_of)
     colormaps = optional_module("matplotlib").colormaps
     palette = (
@@ -136,7 +134,8 @@ def plot_network(
         if groups is not None:
             dots.set_label(as_text(kind))
             handles.append(dots)
-    named = set(names if (len(names) <= MOST_LABELS if labels is None else labels is True) else labels or ())  # type: ignore[arg-type]
+    labels = len(names) <= MOST_LABELS if labels is None else labels
+    named = set(names if labels is True else () if labels is False else labels)
     halo = [optional_module("matplotlib.patheffects").withStroke(linewidth=2.5, foreground="white")]
     for name, position in zip(names, positions):
         if name in named:
@@ -144,8 +143,8 @@ def plot_network(
             ax.annotate(as_text(name), position, ha="center", fontsize=8, path_effects=halo, **offset)
     if legend and handles:
         ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
-    ax.set_title(title, fontsize=11)
+    ax.set_title(title, fontsize=11, pad=10)
     ax.set_aspect("equal", "datalim")
-    ax.margins(0.07)
+    ax.margins(0.1 if len(named) > 2 else 0.03)
     ax.set_axis_off()
     return ax.figure

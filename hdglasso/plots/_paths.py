@@ -10,16 +10,7 @@ from scipy import sparse
 from hdglasso._path import GraphPath
 from hdglasso._selection.result import Selection, decreasing_order
 from hdglasso.plots._network import plot_network
-from hdglasso.plots._style import (
-    ACCENT,
-    NEGATIVE,
-    NEUTRAL,
-    POSITIVE,
-    as_text,
-    label_axes,
-    lambda_axis,
-    new_figure,
-)
+from hdglasso.plots._style import ACCENT, NEGATIVE, NEUTRAL, POSITIVE, as_text, label_axes, lambda_axis, new_figure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,9 +49,7 @@ def plot_path(path: GraphPath, *, most_edges: int = 100) -> Figure:
         traces = np.array([path[i].weights[last.row[strongest], last.col[strongest]] for i in order])
         for trace in traces.T:
             color = NEGATIVE if trace[-1] < 0 else POSITIVE
-            right.plot(
-                path.lambdas[order], trace, "-" if len(path) > 1 else ".", color=color, lw=0.8, alpha=0.6
-            )
+            right.plot(path.lambdas[order], trace, "-" if len(path) > 1 else ".", color=color, lw=0.8, alpha=0.6)
     right.axhline(0, color=NEUTRAL, lw=0.6)
     right.set_title(f"the {len(strongest)} strongest edges", fontsize=10)
     lambda_axis(right, path.lambdas, WEIGHT_NAMES.get(path.method, "mean coefficient"))
@@ -87,6 +76,7 @@ def plot_selection(selection: Selection, **options: Any) -> Figure:
         chosen = selection.best.node_lambdas  # type: ignore[attr-defined]
         levels, counts = np.unique(chosen, return_counts=True)
         left.vlines(levels, 0, counts, color=NEUTRAL, lw=3)
+        left.locator_params("y", integer=True)
         lambda_axis(left, np.append(levels, path.lambdas), f"variables whose {name} chose this λ")
     elif selection.index is None:
         draw_curve(left, path.lambdas, [estimate.n_edges for estimate in path], "edges")
@@ -143,9 +133,7 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int = 40) -> Figure:
     left.plot(shown["mean"], rows, "|", color="black", label="bootstrap mean")
     left.plot(shown["weight"], rows, "o", color=ACCENT, ms=3.5, label="full data")
     left.axvline(0, color=NEUTRAL, lw=0.6)
-    left.set_yticks(
-        rows, [as_text(f"{a} – {b}") for a, b in zip(shown["source"], shown["target"])], fontsize=8
-    )
+    left.set_yticks(rows, [as_text(f"{a} – {b}") for a, b in zip(shown["source"], shown["target"])], fontsize=8)
     left.set_ylim(-1, len(shown))
     figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
     right.barh(rows, shown["frequency"], color=POSITIVE, height=0.6)

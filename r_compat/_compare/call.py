@@ -110,18 +110,12 @@ class Call:
             inverses = _dense(fit["cov"]) if self.method == "glasso" and "cov" in given else None
             candidates = np.reshape(fit["idx_mat"], (-1, p)).astype(int) if "idx_mat" in given else None
             return Answer(np.atleast_1d(fit["lambda"]), solutions, graphs, inverses, loglik, candidates)
-        solutions, inverses = (
-            list(np.reshape(fit[name], (p, p, -1)).transpose(2, 0, 1)) for name in ("wi", "w")
-        )
+        solutions, inverses = (list(np.reshape(fit[name], (p, p, -1)).transpose(2, 0, 1)) for name in ("wi", "w"))
         graphs = [(solution != 0) | (solution.T != 0) for solution in solutions]
         if self.name == "glassopath":
             return Answer(np.atleast_1d(fit["rholist"]), solutions, graphs, inverses)
         return Answer(
-            np.array([np.max(self.arguments["rho"])], float),
-            solutions,
-            graphs,
-            inverses,
-            np.array([fit["loglik"]]),
+            np.array([np.max(self.arguments["rho"])], float), solutions, graphs, inverses, np.array([fit["loglik"]])
         )
 
     @property

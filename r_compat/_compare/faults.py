@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from hdglasso.r_compat._glasso import glasso
-from hdglasso.r_compat._r_session import RCrashError, RSession, RTimeoutError
+from hdglasso.r_compat._r_session import RSession, RTimeoutError
 
 from .call import Answer, Call
 from .rows import Row, compare_answers, logliks_close
@@ -45,27 +45,30 @@ class Case:
     def r_is_worse(self, i: int) -> bool:
         return self.rows[i].residual_in_r > 3 * self.rows[i].residual_here
 
-    def r_agrees_when_fitted_alone(self, i: int, thr: float) -> bool:
-        """R's own glasso, from a cold start, on the same problem."""
-        call, lam = self.call, self.ours.lambdas[i]
-        penalty = call.penalty(lam, self.ours.candidates)
+    def _fitted_alone_in_r(self, i: int, thr: float) -> Row | None:
+        """R's own glasso on the same problem, from a cold start, set beside our answer."""
+        call, ours = self.call, self.ours
         if call.method not in ("glasso", "mb"):
-            return False
-        arguments = {
-            "s": call.s,
-            "rho": np.minimum(penalty, 1e10 * call.s.max()),
-            "thr": thr,
-            "approx": call.method == "mb",
-        }
+            return None
+        rho = np.minimum(call.penalty(ours.lambdas[i], ours.candidates), 1e10 * call.s.max())
+        arguments = {"s": call.s, "rho": rho, "thr": thr, "approx": call.method == "mb"}
         alone = Call(glasso, arguments).run_in_r(self.session)
         if alone.failure is not None:
-            return False
+            return None
         if call.method == "mb":
-            np.fill_diagonal(alone.solutions[0], 0)
-        here = Answer(
-            np.array([lam]), [self.ours.solutions[i]], [self.ours.graphs[i]], candidates=self.ours.candidates
-        )
-        return compare_answers(call, here, Answer(here.lambdas, alone.solutions, here.graphs))[0].agrees
+            np.fill_diagonal(alone.solutions[0], 0)  # G6
+        here = Answer(ours.lambdas[[i]], [ours.solutions[i]], [ours.graphs[i]], candidates=ours.candidates)
+        return compare_answers(call, here, Answer(here.lambdas, alone.solutions, here.graphs))[0]
+
+    def r_agrees_when_fitted_alone(self, i: int) -> bool:
+        row = self._fitted_alone_in_r(i, 1e-6)
+        return row is not None and row.agrees
+
+    def r_converges_to_ours(self, i: int) -> bool:
+        """In its entries or, where the optimum is too flat to fix those, in its objective."""
+        row, first = self._fitted_alone_in_r(i, 1e-10), self.rows[i]
+        gap = first.objective_in_r - first.objective_here
+        return row is not None and (row.agrees or abs(row.objective_in_r - row.objective_here) < 0.1 * gap)
 
 
 Findings = Iterator[tuple[Fault, set[Discrepancy]]]
@@ -82,9 +85,7 @@ def no_minimizer(case: Case) -> Findings:
         return
     call, theirs = case.call, case.theirs
     eigenvalues = np.linalg.eigvalsh(call.s)
-    audits = [
-        call.audit(call.penalty(lam), solution) for lam, solution in zip(theirs.lambdas, theirs.solutions)
-    ]
+    audits = [call.audit(call.penalty(lam), solution) for lam, solution in zip(theirs.lambdas, theirs.solutions)]
     invalid = any(not residual < 1e-3 for _, residual in audits) or any(
         np.abs(m).max() * eigenvalues[-1] > 1e5 for m in theirs.solutions
     )
@@ -107,31 +108,21 @@ def unsafe_warm_start(case: Case) -> Findings:
         return
     code = {"glasso": "G2", "glassopath": "G3"}.get(call.name, "H13")
     fault = Fault(
-        code,
-        "R starts from an infeasible earlier fit",
-        "R's glasso agrees with hdglasso when each fit starts cold",
+        code, "R starts from an infeasible earlier fit", "R's glasso agrees with hdglasso when each fit starts cold"
     )
     if isinstance(case.theirs.failure, RTimeoutError):
-        if (
-            count
-            and all(case.r_agrees_when_fitted_alone(i, 1e-6) for i in range(count))
-            and _cold_fits_were_quick(case)
-        ):
+        if count and all(case.r_agrees_when_fitted_alone(i) for i in range(count)) and _cold_fits_were_quick(case):
             yield fault, {ANSWER}
     else:
         yield from _at_rows(
-            case,
-            fault,
-            lambda i: case.rows[i].residual_in_r == np.inf and case.r_agrees_when_fitted_alone(i, 1e-6),
+            case, fault, lambda i: case.rows[i].residual_in_r == np.inf and case.r_agrees_when_fitted_alone(i)
         )
 
 
 def _cold_fits_were_quick(case: Case) -> bool:
     """Otherwise R may merely have been slow."""
     code = "system.time(for (rho in penalties) glasso::glasso(s, pmin(rho, 1e10)))[[3]]"
-    seconds = case.session.run(
-        code, s=case.call.s, penalties=[case.call.penalty(lam) for lam in case.ours.lambdas]
-    )
+    seconds = case.session.run(code, s=case.call.s, penalties=[case.call.penalty(lam) for lam in case.ours.lambdas])
     return bool(seconds < case.session.timeout / 10)
 
 
@@ -152,13 +143,10 @@ def indefinite_start(case: Case) -> Findings:
 
 def coefficient_overflow(case: Case) -> Findings:
     call, count = case.call, len(case.ours.lambdas)
-    if not (case.huge_is("mb", "1.3") and isinstance(case.theirs.failure, RCrashError) and count):
+    if not (case.huge_is("mb", "1.3") and case.theirs.failure is not None and count):
         return
     room = call.input.p * min(call.input.n_samples or call.input.p, call.input.p) * count
-    fits = (
-        Call(glasso, {"s": call.s, "rho": lam, "approx": True}).run_in_r(case.session)
-        for lam in case.ours.lambdas
-    )
+    fits = (Call(glasso, {"s": call.s, "rho": lam, "approx": True}).run_in_r(case.session) for lam in case.ours.lambdas)
     if (needed := sum(np.count_nonzero(fit.solutions) for fit in fits)) > room:
         yield (
             Fault(
@@ -209,9 +197,7 @@ def wrong_tiger(case: Case) -> Findings:
     if case.call.input.data is None:
         fault = Fault("H5", "huge's tiger reads a covariance matrix as data", evidence)
     yield from _at_rows(
-        case,
-        fault,
-        lambda i: case.r_is_worse(i) and case.rows[i].objective_in_r > case.rows[i].objective_here,
+        case, fault, lambda i: case.r_is_worse(i) and case.rows[i].objective_in_r > case.rows[i].objective_here
     )
 
 
@@ -228,26 +214,18 @@ def variable_predicts_itself(case: Case) -> Findings:
         return
 
     def agrees_off_the_diagonal(i: int) -> bool:
-        cleaned = Answer(
-            case.ours.lambdas, [m - np.diag(m.diagonal()) for m in solutions], case.theirs.graphs
-        )
-        return (
-            bool(solutions[i].diagonal().any()) and compare_answers(case.call, case.ours, cleaned)[i].agrees
-        )
+        cleaned = Answer(case.ours.lambdas, [m - np.diag(m.diagonal()) for m in solutions], case.theirs.graphs)
+        return bool(solutions[i].diagonal().any()) and compare_answers(case.call, case.ours, cleaned)[i].agrees
 
     description = "glasso treats approx's coefficients as a precision matrix"
     yield from _at_rows(case, Fault("G6", description, evidence), agrees_off_the_diagonal)
-    yield from _at_rows(
-        case, Fault("G6", description, "R reports a loglik for them"), lambda _: True, "loglik"
-    )
+    yield from _at_rows(case, Fault("G6", description, "R reports a loglik for them"), lambda _: True, "loglik")
 
 
 def soft_zeros(case: Case) -> Findings:
     if case.call.option("zero") is not None:
         forced = np.isinf(case.call.penalty(0))
-        fault = Fault(
-            "G7", "glasso enforces zero by a finite penalty", "a forced zero is not zero in R's answer"
-        )
+        fault = Fault("G7", "glasso enforces zero by a finite penalty", "a forced zero is not zero in R's answer")
         yield from _at_rows(case, fault, lambda i: case.theirs.solutions[i][forced].any())
 
 
@@ -267,15 +245,23 @@ def dropped_variable(case: Case) -> Findings:
     yield from _at_rows(case, fault, wrongly_alone)
 
 
+def missed_variable(case: Case) -> Findings:
+    def leaves_out_a_violator(i: int) -> bool:
+        coef, penalty = (case.theirs.solutions[i], case.call.penalty(case.ours.lambdas[i], case.ours.candidates))
+        excess = np.abs(case.call.s - case.call.s @ coef) - penalty
+        missed = (coef == 0) & (case.ours.solutions[i] != 0) & (excess > 0.999 * case.rows[i].residual_in_r)
+        return bool(missed.any()) and case.r_is_worse(i) and case.r_converges_to_ours(i)
+
+    if case.call.package == "huge" and case.call.method == "mb":
+        evidence = "its worst violation is at such a zero, and R's glasso(approx = TRUE) reaches hdglasso's fit"
+        fault = Fault("R2", "huge's mb leaves at zero a coefficient that belongs in the lasso", evidence)
+        yield from _at_rows(case, fault, leaves_out_a_violator)
+
+
 def early_stop(case: Case) -> Findings:
-    fault = Fault(
-        "R1",
-        "R stops on a small step, short of the optimum",
-        "its residual is larger, and R's glasso agrees with hdglasso at thr = 1e-10",
-    )
-    yield from _at_rows(
-        case, fault, lambda i: case.r_is_worse(i) and case.r_agrees_when_fitted_alone(i, 1e-10)
-    )
+    evidence = "its residual is larger, and R's glasso reaches hdglasso's fit at thr = 1e-10"
+    fault = Fault("R1", "R stops on a small step, short of the optimum", evidence)
+    yield from _at_rows(case, fault, lambda i: case.r_is_worse(i) and case.r_converges_to_ours(i))
 
 
 def wrong_loglik(case: Case) -> Findings:
@@ -326,6 +312,7 @@ EXPLANATIONS = (
     variable_predicts_itself,
     soft_zeros,
     dropped_variable,
+    missed_variable,
     early_stop,
     wrong_loglik,
 )

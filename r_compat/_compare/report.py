@@ -14,11 +14,7 @@ from .rows import Row
 
 FORMAT_VERSION = 1
 AGREES, KNOWN_FAULT, UNEXPLAINED = "agrees", "known fault", "unexplained"
-HEADLINES = {
-    AGREES: "agrees",
-    KNOWN_FAULT: "differs through a known fault of R",
-    UNEXPLAINED: "differs unexplained",
-}
+HEADLINES = {AGREES: "agrees", KNOWN_FAULT: "differs through a known fault of R", UNEXPLAINED: "differs unexplained"}
 COLUMNS = (
     "lambda",
     "largest difference",
@@ -112,15 +108,11 @@ class Comparison:
         return remarks
 
     def _title(self) -> str:
-        return f"{self.function}: " + ", ".join(
-            f"{name} {version}" for name, version in self.versions.items()
-        )
+        return f"{self.function}: " + ", ".join(f"{name} {version}" for name, version in self.versions.items())
 
     def _verdict_line(self) -> str:
         codes = (
-            f" ({', '.join(dict.fromkeys(fault.code for fault in self.faults))})"
-            if self.verdict == KNOWN_FAULT
-            else ""
+            f" ({', '.join(dict.fromkeys(fault.code for fault in self.faults))})" if self.verdict == KNOWN_FAULT else ""
         )
         return f"Verdict: {HEADLINES[self.verdict]}{codes}"
 

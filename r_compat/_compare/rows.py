@@ -74,9 +74,7 @@ def compare_at(call: Call, ours: Answer, theirs: Answer, i: int) -> Row:
         wrong = (ours.graphs[i] != (np.abs(call.s) > lam)) & ~borderline & ~np.eye(len(here), dtype=bool)
         agrees, certified = not (differing & ~borderline).any(), not wrong.any()
     else:
-        faint = (np.maximum(np.abs(here), np.abs(there)) * units <= tolerance * size) & (
-            (here != 0) != (there != 0)
-        )
+        faint = (np.maximum(np.abs(here), np.abs(there)) * units <= tolerance * size) & ((here != 0) != (there != 0))
         agrees = relative <= tolerance and not (differing & ~(faint | faint.T)).any()
         certified = residual <= 1.01 * (call.option("thr") or 10 * OUR_TOLERANCE) / 10 + 1e-12
     labels = call.input.labels or range(len(here))

@@ -26,9 +26,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def _same_grid(ours: Answer, theirs: Answer) -> bool:
-    return ours.lambdas.shape == theirs.lambdas.shape and np.allclose(
-        ours.lambdas, theirs.lambdas, rtol=1e-9, atol=0
-    )
+    return ours.lambdas.shape == theirs.lambdas.shape and np.allclose(ours.lambdas, theirs.lambdas, rtol=1e-9, atol=0)
 
 
 def _audits_alone(call: Call, ours: Answer) -> bool:
@@ -53,9 +51,7 @@ def _examine(call: Call, ours: Answer, session: RSession, versions: dict[str, st
     rows = compare_answers(call, ours, theirs)
     found |= {("values", i) for i, row in enumerate(rows) if not row.agrees}
     if ours.loglik is not None and theirs.loglik is not None and len(ours.loglik) == len(theirs.loglik):
-        found |= {
-            ("loglik", int(i)) for i in np.flatnonzero(~logliks_close(call, ours.loglik, theirs.loglik))
-        }
+        found |= {("loglik", int(i)) for i in np.flatnonzero(~logliks_close(call, ours.loglik, theirs.loglik))}
     return Case(call, ours, theirs, rows, versions, session, found), notes
 
 
@@ -90,11 +86,7 @@ def compare_with_r(
     RUnavailableError
         If R, rpy2 or the R package is missing.
     """
-    name = (
-        function.replace(".", "_")
-        if isinstance(function, str)
-        else getattr(function, "__name__", repr(function))
-    )
+    name = function.replace(".", "_") if isinstance(function, str) else getattr(function, "__name__", repr(function))
     check_choice("function", name, FUNCTIONS)
     function = FUNCTIONS[name] if isinstance(function, str) else function
     call = Call(function, dict(inspect.signature(function).bind(*args, **kwargs).arguments))
@@ -109,9 +101,7 @@ def compare_with_r(
         notes.append("hdglasso's answer fails the audit.")
     for kind in ("values", "loglik"):
         if rows := case.open_rows(kind):
-            notes.append(
-                f"Unexplained: the {kind} at lambda = {', '.join(f'{case.rows[i].lam:.6g}' for i in rows)}."
-            )
+            notes.append(f"Unexplained: the {kind} at lambda = {', '.join(f'{case.rows[i].lam:.6g}' for i in rows)}.")
     if GRID in case.unexplained:
         notes.append("Unexplained: the lambdas differ.")
     verdict = UNEXPLAINED if case.unexplained or not certified else KNOWN_FAULT if faults else AGREES

@@ -28,7 +28,14 @@ def run_neighborhood(_options):
         ours = measure(hg.neighborhood_path, workload.data, lambdas=workload.lambdas)
         peer = measure(pyhuge.huge_mb, workload.data, workload.lambdas, verbose=False)
         differing = _differing_edges(ours.result, peer.result.path)
-        print_row(make.__name__, seconds(ours), _audit(workload, ours.result, False), seconds(peer), differing, speedup(ours, peer))
+        print_row(
+            make.__name__,
+            seconds(ours),
+            _audit(workload, ours.result, False),
+            seconds(peer),
+            differing,
+            speedup(ours, peer),
+        )
 
 
 def run_tiger(_options):
@@ -41,7 +48,7 @@ def run_tiger(_options):
             peer = measure(pyhuge.huge_tiger, workload.data, verbose=False, **grid)
         graphs = peer.result.path
         ratio = speedup(ours, peer) if len(graphs) == len(ours.result) else "-"
-        cells = seconds(ours), len(ours.result), _audit(workload, ours.result, True), seconds(peer), len(graphs)
+        cells = (seconds(ours), len(ours.result), _audit(workload, ours.result, True), seconds(peer), len(graphs))
         print_row(make.__name__, *cells, _differing_edges(ours.result, graphs), ratio)
 
 
@@ -58,4 +65,6 @@ def run_huge_glasso(_options):
         ours = measure(_huge_with_every_field, workload.data, lambdas)
         peer = measure(pyhuge.huge, workload.data, lambdas, method="glasso", verbose=False)
         cells = seconds(ours), worst_residual(s, lambdas, ours.result["icov"])
-        print_row(make.__name__, *cells, seconds(peer), worst_residual(s, lambdas, peer.result.icov), speedup(ours, peer))
+        print_row(
+            make.__name__, *cells, seconds(peer), worst_residual(s, lambdas, peer.result.icov), speedup(ours, peer)
+        )

@@ -56,14 +56,16 @@ def measure_apart(work, extract, *args, **options):
 R_HARNESS = """
 folder <- commandArgs(TRUE)
 input <- function(name, rows) matrix(readBin(file.path(folder, name), "double", 1e9 / 8), rows)
-status <- function(field) as.numeric(gsub("\\\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
+status <- function(field)
+  as.numeric(gsub("\\\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
 %s
 invisible(gc()); cat("5", file = "/proc/self/clear_refs"); before <- status("VmRSS"); times <- c()
 while (length(times) < 7 && sum(times) < %g) {
   started <- Sys.time(); result <- work(); times <- c(times, as.numeric(Sys.time() - started, units = "secs"))
   if (length(times) == 1) rise <- status("VmHWM") - before
 }
-writeBin(c(min(times), rise, as.double(unlist(if (exists("extract")) extract(result) else result))), file.path(folder, "result"))
+if (exists("extract")) result <- extract(result)
+writeBin(c(min(times), rise, unlist(result, use.names = FALSE)), file.path(folder, "result"))
 """
 
 

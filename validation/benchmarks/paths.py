@@ -8,18 +8,30 @@ import pyhuge
 
 import hdglasso as hg
 from tests.audit import dense, glasso_residual
-from validation.benchmarks.measuring import measure, measure_apart, measure_in_r, print_header, print_row, seconds, speedup
+from validation.benchmarks.measuring import (
+    measure,
+    measure_apart,
+    measure_in_r,
+    print_header,
+    print_row,
+    seconds,
+    speedup,
+)
 from validation.benchmarks.workloads import LARGE, PATHS, genes1500
 
 READ = 'lambdas <- drop(input("lambdas", 1)); s <- input("s", 1); s <- matrix(s, sqrt(length(s)))\n'
-GLASSO_FAST = READ + """library(glassoFast)
+GLASSO_FAST = (
+    READ
+    + """library(glassoFast)
 work <- function() {
   fit <- NULL
   lapply(lambdas, function(rho) {
-    fit <<- if (is.null(fit)) glassoFast(s, rho) else glassoFast(s, rho, start = "warm", w.init = fit$w, wi.init = fit$wi)
+    fit <<- if (is.null(fit)) glassoFast(s, rho) else
+      glassoFast(s, rho, start = "warm", w.init = fit$w, wi.init = fit$wi)
     fit$wi
   })
 }"""
+)
 # Cold starts, because glasso's warm ones can hang.
 R_GLASSO = READ + "library(glasso)\nwork <- function() lapply(lambdas, function(rho) glasso(s, rho)$wi)"
 
@@ -111,7 +123,10 @@ def run_single(options):
 def run_threads(options):
     workload = _made(genes1500, options.seed)
     counts = [count for count in (1, 2, 4, 8, 16, 32) if count <= os.cpu_count()]
-    runs = [measure(hg.glasso_path, cov=workload.correlation, lambdas=workload.lambdas, n_threads=n, progress=False) for n in counts]
+    runs = [
+        measure(hg.glasso_path, cov=workload.correlation, lambdas=workload.lambdas, n_threads=n, progress=False)
+        for n in counts
+    ]
     print_header("threads", "genes1500", "faster than one by")
     for count, run in zip(counts, runs):
         print_row(count, seconds(run), speedup(run, runs[0]))

@@ -38,7 +38,9 @@ def sampled_residual(rows, estimate, method):
         s = rows @ rows[j]
         if method == "glasso_path":
             w = cg(estimate.precision, np.arange(len(rows)) == j, rtol=1e-12)[0]
-            gaps = subgradient_gap(w - s, estimate.lam, estimate.precision[:, [j]].toarray().ravel()) / (1 + estimate.lam)
+            gaps = subgradient_gap(w - s, estimate.lam, estimate.precision[:, [j]].toarray().ravel()) / (
+                1 + estimate.lam
+            )
         elif method == "neighborhood_path":
             coef = estimate.coef[:, [j]].toarray().ravel()
             gaps = np.delete(subgradient_gap(s - rows @ (coef @ rows), estimate.lam, coef), j)
@@ -54,7 +56,11 @@ def _report(name, data, lambdas):
     for method in ("glasso_path", "neighborhood_path", "threshold_path"):
         run = measure_apart(getattr(hg, method), itemgetter(-1), data, lambdas=lambdas, progress=False, repeats=2)
         cells = seconds(run), f"{run.seconds / baseline.seconds:.1f}", f"{run.megabytes / 1024:.2f} GiB"
-        audit = f"{run.result.n_edges:,}", f"{run.result.residual:.1e}", f"{sampled_residual(rows, run.result, method):.1e}"
+        audit = (
+            f"{run.result.n_edges:,}",
+            f"{run.result.residual:.1e}",
+            f"{sampled_residual(rows, run.result, method):.1e}",
+        )
         print_row(name, f"{data.shape[1]:,}", method, *cells, *audit)
 
 

@@ -9,13 +9,22 @@ from sklearn import covariance
 import hdglasso as hg
 from hdglasso import estimators, r_compat
 from tests.audit import glasso_residual
-from validation.benchmarks.measuring import measure, measure_apart, measure_in_r, print_header, print_row, seconds, speedup
+from validation.benchmarks.measuring import (
+    measure,
+    measure_apart,
+    measure_in_r,
+    print_header,
+    print_row,
+    seconds,
+    speedup,
+)
 from validation.benchmarks.workloads import survey25
 
 RESAMPLES = 1000
 QGRAPH_LOOP = f"""x <- input("x", 500); suppressMessages(library(qgraph)); set.seed(1)
 work <- function() {{
-  networks <- replicate({RESAMPLES}, suppressWarnings(suppressMessages(EBICglasso(cor(x[sample(500, replace = TRUE), ]), 500))))
+  resample <- function() EBICglasso(cor(x[sample(500, replace = TRUE), ]), 500)
+  networks <- suppressWarnings(suppressMessages(replicate({RESAMPLES}, resample())))
   apply(networks != 0, 1:2, mean)
 }}"""
 
@@ -43,24 +52,37 @@ def run_selection(_options):
     print_header("task", "hdglasso", "its answer", "peer", "time", "its answer", "faster by")
     data = hg.simulate(150, 300, "cluster", seed=1).data
     ours, peer = measure(_stars, data), measure(_stars_in_pyhuge, data)
-    print_row("StARS", seconds(ours), f"λ = {ours.result:.4f}", "pyhuge", seconds(peer), f"λ = {peer.result:.4f}", speedup(ours, peer))
+    print_row(
+        "StARS",
+        seconds(ours),
+        f"λ = {ours.result:.4f}",
+        "pyhuge",
+        seconds(peer),
+        f"λ = {peer.result:.4f}",
+        speedup(ours, peer),
+    )
     memory = [measure_apart(_stars, float, data, count, repeats=1).megabytes for count in (20, 200)]
 
     data = survey25().data
     ours, peer = measure(_bootstrap, data), measure_in_r(QGRAPH_LOOP, x=data)
     edges = ours.result["frequency"].sum(), np.nan if peer.result is None else peer.result.sum() / 2
     answers = [f"{count:.1f} edges on average" for count in edges]
-    print_row("1,000 EBIC bootstraps", seconds(ours), answers[0], "qgraph", seconds(peer), answers[1], speedup(ours, peer))
+    print_row(
+        "1,000 EBIC bootstraps", seconds(ours), answers[0], "qgraph", seconds(peer), answers[1], speedup(ours, peer)
+    )
 
     data = hg.simulate(400, 200, "random", seed=1).data
     with warnings.catch_warnings(action="ignore"):
         ours, peer = (measure(_fitted, module.GraphicalLassoCV, data) for module in (estimators, covariance))
     s = np.cov(data, rowvar=False, bias=True)
     answers = [
-        f"α = {fit.alpha_:.4f}, residual {glasso_residual(s, (fit.precision_ + fit.precision_.T) / 2, fit.alpha_, False):.0e}"
+        f"α = {fit.alpha_:.4f}, residual "
+        f"{glasso_residual(s, (fit.precision_ + fit.precision_.T) / 2, fit.alpha_, False):.0e}"
         for fit in (ours.result, peer.result)
     ]
-    print_row("GraphicalLassoCV", seconds(ours), answers[0], "scikit-learn", seconds(peer), answers[1], speedup(ours, peer))
+    print_row(
+        "GraphicalLassoCV", seconds(ours), answers[0], "scikit-learn", seconds(peer), answers[1], speedup(ours, peer)
+    )
     print("\nStARS's peak memory: {:.0f} MiB with 20 subsamples, {:.0f} MiB with 200.".format(*memory))
 
 

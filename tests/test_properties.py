@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import hdglasso as hg
+from tests import properties
+from tests.audit import dense
+from tests.problems import factor_data
+
+seeds = st.integers(0, 2**31)
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+
+
+@settings(max_examples=200)
+@given(seeds)
+def test_the_graphical_lasso_is_certified_or_has_no_minimiser(seed):
+    properties.check_glasso(seed, 30)
+
+
+@settings(max_examples=100)
+@given(seeds)
+def test_sparse_storage_is_certified(seed):
+    properties.check_glasso_in_sparse_storage(seed)
+
+
+@settings(max_examples=60)
+@given(seeds)
+@example(5559)  # a square-root lasso whose residual has almost vanished
+def test_regressions_are_certified_in_both_storages(seed):
+    properties.check_regressions(seed)
+
+
+@given(seeds)
+def test_ising_fits_are_certified(seed):
+    properties.check_ising(seed)
+
+
+@given(seeds, st.floats(0.05, 0.6), st.sampled_from([hg.glasso_path, hg.neighborhood_path, hg.tiger_path]))
+def test_reordering_rescaling_and_shifting_columns_changes_no_weight(seed, lam, function):
+    rng = np.random.default_rng(seed)
+    data, order = factor_data(40, 12, seed=rng), rng.permutation(12)
+    moved = (data[:, order] + rng.normal(0, 100, 12)) * 10.0 ** rng.uniform(-150, 150, 12)
+    original, other = (dense(function(x, lambdas=lam, tol=1e-9)[0].weights) for x in (data, moved))
+    assert_allclose(other, original[np.ix_(order, order)], atol=1e-6)

@@ -1,0 +1,172 @@
+"""Files as people save them give the clean file's table, or a message that names the cause."""
+
+import gzip
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import rdata
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from hdglasso._files import reading
+from hdglasso._files.options import ReadOptions
+from tests.problems import chain_data
+
+TABLE = pd.DataFrame(chain_data(12, 4), columns=["alpha", "β 値", "c,d", "=1+1"])
+CLEAN = TABLE.to_csv(index=False)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_content(content, name="data.csv", **options):
+        if content is not None:
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return reading.read_table(tmp_path / name, ReadOptions(**options))[0]
+
+    return read_content
+
+
+def as_r_writes(separator, decimal=".", corner=True, header=True, row_names=range(1, 13)):
+    rows = [['""'] * corner + [f'"{name}"' for name in TABLE]] * header
+    rows += [
+        [f'"{name}"', *(repr(x).replace(".", decimal) for x in row)]
+        for name, row in zip(row_names, TABLE.to_numpy().tolist())
+    ]
+    return "".join(separator.join(row) + "\n" for row in rows)
+
+
+def assert_is_table(frame, named=True):
+    assert_array_equal(frame, TABLE)
+    assert list(frame) == list(TABLE) or not named
+
+
+WITH_HEADER = {
+    "clean": CLEAN,
+    "pandas index": TABLE.to_csv(),
+    "filtered index": TABLE.set_axis([5, 2, 90, *range(10, 19)]).to_csv(),
+    "named index": TABLE.rename_axis("trial").to_csv(),
+    "id column": TABLE.set_axis(range(512, 500, -1)).rename_axis("subject_id").to_csv(),
+    "dates": TABLE.set_axis(pd.date_range("2020-01-01", periods=12, name="day")).to_csv(),
+    "two-level index": TABLE.set_axis(pd.MultiIndex.from_product([list("ab"), range(6)])).to_csv(),
+    "index twice": TABLE.reset_index(names="Unnamed: 0").to_csv(),
+    "no index label": TABLE.to_csv(index_label=False),
+    "all quoted": TABLE.to_csv(quoting=1),
+    "tabs": TABLE.to_csv(sep="\t"),
+    "write.csv": as_r_writes(","),
+    "write.csv2": as_r_writes(";", ","),
+    "write.table": as_r_writes(" ", corner=False),
+    "write.table with tabs": as_r_writes("\t", corner=False, row_names="abcdefghijkl"),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old Mac lines": CLEAN.replace("\n", "\r"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
+    "title": "Survey of 2024\n\n" + CLEAN,
+    "padded title": "Survey,,,\n,,,\n" + CLEAN,
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "decimal commas": TABLE.to_csv(sep=";", decimal=",", index=False),
+    "quoted decimal commas": TABLE.to_csv(decimal=",", index=False),
+    "unicode minus": CLEAN.replace("-", "−"),
+}
+
+
+@pytest.mark.parametrize("variant", WITH_HEADER)
+def test_text_with_a_header(read, variant):
+    assert_is_table(read(WITH_HEADER[variant]))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TABLE.to_csv(header=False, index=False),
+        TABLE.to_csv(header=False),
+        pd.DataFrame(TABLE.to_numpy()).to_csv(),
+        pd.DataFrame(TABLE.to_numpy()).to_csv(index=False),
+        as_r_writes(" ", header=False),
+        as_r_writes(",", header=False, row_names=range(40, 4, -3)),
+        as_r_writes(",", header=False, row_names="abcdefghijkl"),
+    ],
+)
+def test_without_names_no_row_is_lost_or_gained(read, content):
+    assert_is_table(read(content), named=False)
+
+
+@given(st.integers(0, 10_000), st.sampled_from(",;\t "), st.booleans(), st.booleans(), st.booleans())
+def test_whatever_pandas_writes_is_read_or_refused(tmp_path_factory, seed, separator, header, index, integers):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(1, 6, (15, 5)) if integers else rng.standard_normal((15, 5))
+    file = tmp_path_factory.mktemp("pandas") / "data.txt"
+    pd.DataFrame(values, columns=list("vwxyz")).to_csv(file, sep=separator, header=header, index=index)
+    try:
+        assert_array_equal(reading.read_table(file, ReadOptions())[0], values)
+    except ValueError as error:
+        assert not header and "--no-header" in str(error)
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.csv.bz2", "a.tsv.xz", "a.csv.zip", "a.xlsx", "a.rds", "a.npy"])
+def test_other_formats(read, tmp_path, name):
+    writers = {
+        "xlsx": lambda f: TABLE.round(9).to_excel(f, startrow=2),
+        "rds": lambda f: rdata.write_rds(f, TABLE.round(9)),
+        "npy": lambda f: np.save(f, TABLE.round(9)),
+    }
+    writers.get(name.partition(".")[2], TABLE.round(9).to_csv)(tmp_path / name)
+    frame = read(None, name)
+    assert_array_equal(frame, TABLE.round(9))
+    assert list(frame) == (["V1", "V2", "V3", "V4"] if name == "a.npy" else list(TABLE))
+
+
+def test_options(read):
+    assert_is_table(read(TABLE.T.to_csv(), transpose=True))
+    assert_is_table(read(TABLE.assign(sex="f", age=3).to_csv(), exclude=("sex,age",)))
+    assert_is_table(read("one, two, three\n" + CLEAN, skip_rows=1))
+    assert_is_table(read(CLEAN.encode("utf-16"), encoding="utf-16"))
+    assert read(TABLE.rename_axis("dose").to_csv(), row_names=False).shape == (12, 5)
+    assert read("a;b\n1,234;2,500\n3,100;4,000\n", decimal=",")["a"].tolist() == [1.234, 3.1]
+    assert read("a,b\nyes,TRUE\nno,FALSE\nno,TRUE\n", allow_levels=True).to_numpy().tolist() == [[1, 1], [0, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no data"),
+        ("a,b\n", "header but no data"),
+        (TABLE.assign(sex="f").to_csv(), "column 'sex' holds 'f' in line 2"),
+        ("a,b\n1.5,2\n2.5,1_0\n", "column 'b' holds '1_0' in line 3"),
+        ("a,b,a\n1.5,2,3\n", "duplicate variable names: 'a'"),
+        ("a,,c\n1.5,2,3\n", "number 2 has no name"),
+        ("a,b,c\n1.5,2,3\n1,2\n4,5,6\n", "line 3 has 2 fields"),
+        ("a;b\n1,234;2\n3;4\n", "thousands separator"),
+        ("a;b\n1,5;2.5\n3;4\n", "column 'b' holds '2.5'"),
+        ("2001,2002,2003\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "--header or --no-header"),
+        ("1.5,oops,3.5\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "mixes numbers with 'oops'"),
+        (TABLE.set_axis(range(3, 27, 2)).rename_axis("dose").to_csv(), "'dose', could be row numbers"),
+        (TABLE.set_axis([*"abcdefghijk", "Total"]).to_csv(), "summary row"),
+        ("é,b\n1,2\n".encode("cp1252"), "--encoding"),
+    ],
+)
+def test_the_cause_is_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.rds", "a.npy", "a.csv.gz", "a.zip", "a.xls"])
+def test_a_damaged_file_gets_one_line(read, name):
+    with pytest.raises(ValueError, match=f"^cannot read .*{name}: .+$"):
+        read(b"neither this nor that", name)
+
+
+def test_the_size_limit_also_holds_after_unpacking(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "SIZE_LIMIT", 5000)
+    large = CLEAN.encode() * 10
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.csv", large)
+    for content, name in [
+        (large, "a.csv"),
+        (gzip.compress(large), "a.csv.gz"),
+        (gzip.compress(large), "a.rds"),
+        (None, "a.zip"),
+    ]:
+        with pytest.raises(ValueError, match="size limit"):
+            read(content, name)

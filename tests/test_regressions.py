@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LassoLars
+
+import hdglasso as hg
+from tests.audit import correlation, dense, lasso_residual
+from tests.problems import chain_data, factor_data, r_design
+
+
+def test_a_wide_problem_at_a_tiny_penalty_is_the_exact_lasso():
+    data = np.random.default_rng(4).standard_normal((10, 100))
+    coef = dense(hg.neighborhood_path(data, lambdas=1e-4)[0].coef)
+    assert lasso_residual(correlation(data), coef, 1e-4) <= 1e-6
+    assert np.count_nonzero(coef, axis=0).max() <= 9
+    scaled = (data - data.mean(axis=0)) / data.std(axis=0)
+    exact = LassoLars(1e-4, fit_intercept=False).fit(scaled[:, 1:], scaled[:, 0]).coef_
+    assert_allclose(coef[1:, 0], exact, atol=1e-6)
+
+
+@pytest.mark.parametrize("function", [hg.neighborhood_path, hg.tiger_path])
+def test_rules_and_covariance_input(function):
+    data = factor_data(80, 30)
+    either, both = (function(data, rule=rule)[5] for rule in ("or", "and"))
+    chosen = dense(either.coef) != 0
+    assert_array_equal(dense(either.adjacency), chosen | chosen.T)
+    assert_array_equal(dense(both.adjacency), chosen & chosen.T)
+    assert len(both.edges()) == both.n_edges < either.n_edges
+    assert_allclose(dense(function(cov=np.cov(data, rowvar=False))[5].coef), dense(either.coef), atol=1e-4)
+
+
+@pytest.mark.parametrize("function", [hg.neighborhood_path, hg.tiger_path])
+def test_weights_and_zeros(function):
+    data, weights = chain_data(100, 12), np.random.default_rng(0).uniform(0.5, 2, (12, 12))
+    path = function(data, weights=weights, zeros=[(0, 1)])
+    weights[0, 1] = weights[1, 0] = np.inf
+    assert path[0].n_edges == 0 < path[1].n_edges
+    for fit in path:
+        assert lasso_residual(correlation(data), fit.coef, fit.lam * weights, function is hg.tiger_path) <= 1e-5
+
+
+def test_screening_solves_the_restricted_problem():
+    data = factor_data(50, 20)
+    r = correlation(data)
+    allowed = np.argsort(np.argsort(-np.abs(r - np.eye(20)), axis=0), axis=0) < 3
+    for fit in hg.neighborhood_path(data, screen=3):
+        assert lasso_residual(r, fit.coef, np.where(allowed, fit.lam, np.inf)) <= 1e-5
+
+
+def test_tiger_and_its_precision():
+    data = r_design(100, 30, 0.95)
+    r, path = correlation(data), hg.tiger_path(data)
+    assert len(path) == 10
+    for fit in path:
+        assert lasso_residual(r, fit.coef, fit.lam, square_root=True) <= fit.residual + 1e-12 <= 1e-5
+        columns = np.eye(30) - dense(fit.coef)
+        columns = columns / np.einsum("kj,kl,lj->j", columns, r, columns)
+        assert_allclose(dense(fit.precision), (columns + columns.T) / 2, rtol=1e-9)
+
+
+def test_tiger_ends_where_a_variable_is_fitted_exactly():
+    data = r_design(20, 50, 0.6)
+    with pytest.warns(UserWarning, match="path ends.*exactly"):
+        assert 2 < len(hg.tiger_path(data)) < 10
+    with pytest.raises(hg.NoSolutionError, match="exactly") as caught:
+        hg.tiger_path(data, lambdas=[0.6, 0.01])
+    assert caught.value.path.lambdas.tolist() == [0.6]
+
+
+def test_thresholding_is_strict():
+    r = correlation(factor_data(40, 10))
+    for fit in hg.threshold_path(cov=r, lambdas=[abs(r[0, 1]), 0.2, 0]):
+        assert_array_equal(dense(fit.weights), np.where(np.abs(r) > fit.lam, r - np.eye(10), 0))
+    with pytest.raises(ValueError, match="needs a precision"):
+        fit.covariance()

@@ -1,0 +1,89 @@
+import multiprocessing
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import pytest
+from threadpoolctl import threadpool_info
+
+import hdglasso as hg
+from tests.problems import chain_data, factor_data
+
+DATA = factor_data(60, 400)
+
+
+def bits(function=hg.glasso_path, data=DATA, **options):
+    path = function(data, n_lambdas=4, lambda_min_ratio=0.4, **options)
+    return [(fit.residual, fit.weights.data.tobytes(), fit.weights.indices.tobytes()) for fit in path]
+
+
+@pytest.mark.parametrize(
+    ("function", "data"),
+    [
+        (hg.glasso_path, DATA),
+        (hg.glasso_path, chain_data(150, 1500)),
+        (hg.glasso_path, chain_data(300, 4500, 0.8)),
+        (hg.neighborhood_path, DATA),
+        (hg.tiger_path, chain_data(100, 300)),
+        (hg.ising_path, DATA[:, :150] > 0),
+    ],
+)
+def test_the_thread_count_changes_no_bit(function, data):
+    assert bits(function, data, n_threads=1) == bits(function, data, n_threads=2) == bits(function, data, n_threads=5)
+
+
+@pytest.mark.filterwarnings("ignore:This process.*multi-threaded")
+def test_a_forked_child_can_use_threads():
+    expected = bits(n_threads=2)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(bits, kwds={"n_threads": 2}).get(60) == expected
+
+
+def test_under_joblib():
+    assert joblib.Parallel(2)(joblib.delayed(bits)() for _ in range(2)) == [bits()] * 2
+
+
+def test_concurrent_fits_leave_blas_as_it_was():
+    before = [library["num_threads"] for library in threadpool_info()]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: bits(), range(4))) == [bits()] * 4
+    assert [library["num_threads"] for library in threadpool_info()][: len(before)] == before
+
+
+@pytest.mark.parametrize(
+    "call", ["glasso_path(x, lambdas=1e-3)", "neighborhood_path(x, lambdas=1e-4)", "ising_path(x > 0, lambdas=1e-4)"]
+)
+def test_ctrl_c_stops_a_long_fit(call):
+    script = f"""
+import numpy as np, hdglasso
+x = np.random.default_rng(0).standard_normal((600, 2500))
+print(flush=True)
+try:
+    hdglasso.{call}
+except KeyboardInterrupt:
+    print("stopped", flush=True)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as child:
+        child.stdout.readline()
+        time.sleep(1)
+        child.send_signal(signal.SIGINT)
+        try:  # the fit itself would take minutes
+            assert child.communicate(timeout=10)[0] == "stopped\n"
+        finally:
+            child.kill()
+
+
+def test_importing_loads_no_heavy_library():
+    script = "import sys, hdglasso, hdglasso.r_compat; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"sklearn", "pandas", "matplotlib", "rpy2", "networkx"} & set(modules)
+
+
+@pytest.mark.parametrize(("progress", "shown"), [(True, True), (False, False), (None, False)])
+def test_the_progress_bar(capsys, frame, progress, shown):
+    hg.glasso_path(frame, progress=progress)
+    output = capsys.readouterr()
+    assert output.out == "" and ("10/10" in output.err) == shown

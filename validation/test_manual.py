@@ -1,0 +1,24 @@
+import runpy
+
+import pytest
+
+from tests.manual import EXAMPLES, NEED_R, PAGES, run_page
+
+PRINTED = {
+    "stocks.py": "Yahoo Inc.: AMZN, EBAY, NTAP",
+    "senate.py": "edges join senators of one party",
+    "equities.py": "29 stocks, 11 periods",
+}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name in NEED_R], ids=lambda page: page.name)
+def test_the_pages_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page(page)
+
+
+@pytest.mark.parametrize("script", [file for file in EXAMPLES if file.name in NEED_R], ids=lambda file: file.name)
+def test_the_example_runs(script, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(script))
+    assert PRINTED[script.name] in capsys.readouterr().out
