@@ -33,3 +33,34 @@ def invert_definite(array):
             for k in range(j):
                 matrix[j, k] = matrix[k, j]
     return array
+
+
+cdef double small_gaussian_fit(const Covariance* s, const Compressed* precision, double* dense) noexcept nogil:
+    cdef int size = s.p, failure, j
+    cdef int64_t at
+    cdef double total = 0
+    memset(dense, 0, size * size * sizeof(double))
+    for j in range(size):
+        for at in range(precision.start[j], precision.start[j + 1]):
+            dense[j * size + precision.index[at]] = precision.value[at]
+            total -= precision.value[at] * covariance_entry(s, j, precision.index[at])
+    dpotrf(b"L", &size, dense, &size, &failure)
+    if failure:
+        return -INFINITY
+    for j in range(size):
+        total += 2 * log(dense[j * size + j])
+    return total
+
+
+def small_gaussian_fits(Source source, list precisions):
+    """log det T - tr(S T) for each T, by dense factorisations; minus infinity unless it is definite."""
+    cdef Py_ssize_t i, count = len(precisions)
+    fits, views = np.empty(count), np.empty(count * sizeof(Compressed), np.uint8)
+    cdef double[::1] out = fits, dense = np.empty(source.s.p * source.s.p)
+    cdef Compressed* view = <Compressed*>address(views)
+    for i in range(count):
+        view[i] = view_compressed(precisions[i])
+    with nogil:
+        for i in range(count):
+            out[i] = small_gaussian_fit(&source.s, view + i, &dense[0])
+    return fits

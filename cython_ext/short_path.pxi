@@ -23,32 +23,43 @@ cdef tuple compress_lane(const double* dense, int p):
     return data, indices, indptr
 
 
-def solve_in_lanes(Source source, const double[::1] diagonal_weights, const double[::1] lambdas,
-                   double top_lam, double tol, int max_sweeps):
-    """Yield (precision, residual, sweeps) for decreasing lambdas, stopping at the first not certified."""
-    cdef int p = source.s.p, first, lane, i, sweeps
-    cdef double[LANES] lam, ratio, residual
-    cdef double weight
-    storage = np.zeros(lanes_memory(p) + 2 * p * p * LANES + 8)
-    cdef double* penalty = <double*>((<size_t>address(storage) + 63) // 64 * 64)
-    cdef double* precision = penalty + p * p * LANES
-    for lane in range(LANES):
-        lam[lane] = top_lam
-    for first in range(0, lambdas.shape[0], LANES):
+cdef void set_lane_penalties(const Covariance* s, const double* diagonal_weights, const double* lam,
+                             double* penalty) noexcept nogil:
+    cdef Py_ssize_t i, lane
+    for i in range(s.p * s.p):
         for lane in range(LANES):
-            weight = lambdas[min(first + lane, lambdas.shape[0] - 1)]
-            ratio[lane], lam[lane] = weight / lam[lane] if weight < lam[lane] else 1, weight
-        for i in range(p * p):
-            weight = 1 if source.s.weights == NULL else source.s.weights[i]
+            penalty[i * LANES + lane] = weighted(lam[lane], 1 if s.weights == NULL else s.weights[i])
+    for i in range(s.p):
+        for lane in range(LANES):
+            penalty[i * (s.p + 1) * LANES + lane] = lam[lane] * diagonal_weights[i]
+
+
+def solve_in_lanes(Source source, const double[::1] diagonal_weights, const double[::1] lambdas,
+                   double top_lam, double tol, int max_sweeps, Team team):
+    """(precision, residual, sweeps) for decreasing lambdas, up to the first that is not certified."""
+    cdef int p = source.s.p, count = lambdas.shape[0], done = 0, lane, i
+    cdef Py_ssize_t size = p * p * LANES, groups = (count + LANES - 1) // LANES
+    cdef double[LANES] lam, ratio
+    cdef double following
+    storage = np.zeros(lanes_memory(p) + size + 8)
+    cdef double* penalty = <double*>((<size_t>address(storage) + 63) // 64 * 64)
+    cdef double[:, ::1] precisions = np.empty((groups, size))
+    cdef double[::1] residuals = np.empty(groups * LANES)
+    cdef int[::1] sweeps = np.empty(groups, np.intc)
+    with nogil:  # once for the whole path, so that resamples on other threads do not queue for it
+        for lane in range(LANES):
+            lam[lane] = top_lam
+        for i in range(groups):
+            if done < i * LANES or cancelled(team.workers):
+                break
             for lane in range(LANES):
-                penalty[i * LANES + lane] = weighted(lam[lane], weight)
-        for i in range(p):
-            for lane in range(LANES):
-                penalty[i * (p + 1) * LANES + lane] = lam[lane] * diagonal_weights[i]
-        with nogil:
-            sweeps = solve_lanes(p, source.s.matrix, penalty, ratio, tol, max_sweeps,
-                                 precision + p * p * LANES, precision, residual)
-        for lane in range(min(LANES, lambdas.shape[0] - first)):
-            if not residual[lane] <= tol:
-                return
-            yield compress_lane(precision + lane, p), residual[lane], sweeps
+                following = lambdas[min(done + lane, count - 1)]
+                ratio[lane], lam[lane] = following / lam[lane] if following < lam[lane] else 1, following
+            set_lane_penalties(&source.s, &diagonal_weights[0], lam, penalty)
+            sweeps[i] = solve_lanes(p, source.s.matrix, penalty, ratio, tol, max_sweeps, penalty + size,
+                                    &precisions[i, 0], &residuals[done])
+            while done < min(count, (i + 1) * LANES) and residuals[done] <= tol:
+                done += 1
+    team.check()
+    return [(compress_lane(&precisions[i // LANES, i % LANES], p), residuals[i], sweeps[i // LANES])
+            for i in range(done)]

@@ -70,7 +70,7 @@ class GlassoMethod:
         if sample.p <= MOST_VARIABLES_IN_LANES and len(lambdas) >= FEWEST_LAMBDAS_IN_LANES:
             sample.stored(team)
             sweeps, top = min(self.max_iter, MOST_SWEEPS_IN_LANES), self.top_lambda(sample, team)
-            in_lanes = _ext.solve_in_lanes(sample.source(self.weights), diagonal, lambdas, top, self.tol, sweeps)
+            in_lanes = _ext.solve_in_lanes(sample.source(self.weights), diagonal, lambdas, top, self.tol, sweeps, team)
             for lam, (start, residual, sweeps) in zip(lambdas.tolist(), in_lanes):
                 yield PrecisionEstimate(lam, residual, True, sweeps, sample.labels, start)
                 seed, done = None, done + 1

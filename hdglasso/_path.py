@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -53,6 +53,9 @@ class GraphPath(Sequence[Estimate]):
 
     def __len__(self) -> int:
         return len(self._estimates)
+
+    def __iter__(self) -> Iterator[Estimate]:
+        return iter(self._estimates)
 
     @overload
     def __getitem__(self, index: int) -> Estimate: ...

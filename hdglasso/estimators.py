@@ -19,7 +19,7 @@ from hdglasso._problem import Grid, Input, check_input, fit_path, solve_prefix, 
 from hdglasso._progress import Progress
 from hdglasso._resources import serial_blas, working_team
 from hdglasso._sample import SampleCovariance
-from hdglasso._selection.information import gaussian_fit
+from hdglasso._selection.information import fits_to
 
 __all__ = ["GraphicalLasso", "GraphicalLassoCV"]
 
@@ -43,7 +43,7 @@ def _held_out_scores(
         estimates, _ = solve_prefix(method, fitted, alphas, team, Progress(0, "", False))
     warn_unconverged(estimates, method.tol)
     constant = fitted.p * np.log(2 * np.pi)
-    scores[: len(estimates)] = [(gaussian_fit(estimate, held_out) - constant) / 2 for estimate in estimates]
+    scores[: len(estimates)] = (fits_to(held_out, estimates) - constant) / 2
     return scores
 
 
@@ -76,8 +76,7 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
         self.n_iter_ = max(self.estimate_.n_iter, 1)
         values, rows, indptr = self.estimate_._matrix
         penalty = alpha * np.abs(values[rows != column_of_entries(indptr)]).sum()
-        with serial_blas:
-            objective = penalty - gaussian_fit(self.estimate_, sample) + 2 * sample.p * np.log(2 * np.pi)
+        objective = penalty - fits_to(sample, [self.estimate_])[0] + 2 * sample.p * np.log(2 * np.pi)
         self.costs_ = [(objective, np.vdot(sample.matrix, self.precision_) - sample.p + penalty)]  # type: ignore[arg-type]
 
 

@@ -12,9 +12,7 @@ from hdglasso._glasso import MAX_ITER, GlassoMethod, check_stopping, fit_graph
 from hdglasso._penalties import check_weights
 from hdglasso._preparation import Preparation
 from hdglasso._problem import Grid, Input, fit_path
-from hdglasso._resources import serial_blas
-from hdglasso._sample import SampleCovariance
-from hdglasso._selection.information import extended_bic, gaussian_fit
+from hdglasso._selection.information import extended_bic, fits_to
 from hdglasso._tables import labelled
 
 from ._glasso import covariance_input, stack_path
@@ -25,14 +23,6 @@ def _without_small_entries(estimate: Any, level: float) -> Estimate:
     precision = estimate.precision.toarray()
     precision[(np.abs(precision) < level) & ~np.eye(len(precision), dtype=bool)] = 0
     return PrecisionEstimate(estimate.lam, np.nan, estimate.converged, 0, None, compress(precision))
-
-
-def _fit_if_definite(estimate: Estimate, sample: SampleCovariance) -> float:
-    """Thresholding can leave a matrix that is no precision matrix; it is never chosen."""
-    try:
-        return gaussian_fit(estimate, sample)
-    except np.linalg.LinAlgError:
-        return -np.inf
 
 
 def EBICglasso(
@@ -114,10 +104,8 @@ def EBICglasso(
     estimates = list(path)
     if check_flag("threshold", threshold):
         estimates = [_without_small_entries(fit, np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n)) for fit in path]
-    with serial_blas:
-        fits = np.array([_fit_if_definite(estimate, sample) for estimate in estimates])
     counts = np.array([estimate.n_edges for estimate in estimates]) + p * check_flag("countDiagonal", countDiagonal)
-    scores = extended_bic(fits, counts, n, p, gamma)
+    scores = extended_bic(fits_to(sample, estimates), counts, n, p, gamma)
     best: Any = estimates[scores.argmin()]
     if verbose and scores.argmin() == 0 and len(path) > 1:
         warn("EBIC chose the smallest lambda, so the graph may not be sparse; try a smaller lambda_min_ratio")

@@ -1,15 +1,17 @@
 """EBIC, BIC and AIC."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from hdglasso import _ext
 from hdglasso._arguments import check_number
-from hdglasso._compressed import column_of_entries, compress
+from hdglasso._compressed import Compressed, column_of_entries, compress
 from hdglasso._estimate import Estimate
 from hdglasso._ising import IsingEstimate, IsingMethod, node_top_lambdas
-from hdglasso._linalg import log_determinant
+from hdglasso._linalg import SMALL, log_determinant
 from hdglasso._path import GraphPath
 from hdglasso._progress import Progress
 from hdglasso._resources import serial_blas, working_team
@@ -19,15 +21,25 @@ from hdglasso._selection.result import Selection, decreasing_order, lowest_score
 INFORMATION_CRITERIA = ("ebic", "bic", "aic")
 
 
-def gaussian_fit(estimate: Estimate, sample: SampleCovariance) -> float:
-    """log det T - tr(S T): twice the mean log-likelihood, without its constant."""
-    values, rows, indptr = estimate._matrix
-    return log_determinant(estimate._matrix) - float(values @ sample.entries(rows, column_of_entries(indptr)))
+def _large_gaussian_fit(precision: Compressed, sample: SampleCovariance) -> float:
+    values, rows, indptr = precision
+    try:
+        return log_determinant(precision) - float(values @ sample.entries(rows, column_of_entries(indptr)))
+    except np.linalg.LinAlgError:
+        return -np.inf
+
+
+def fits_to(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np.ndarray:
+    """log det T - tr(S T): twice the mean log-likelihood, less its constant. Minus infinity if T is indefinite."""
+    precisions = [estimate._matrix for estimate in estimates]
+    with serial_blas:
+        if sample.p <= SMALL:
+            return _ext.small_gaussian_fits(sample.source(), precisions)
+        return np.array([_large_gaussian_fit(precision, sample) for precision in precisions])
 
 
 def gaussian_fits(path: GraphPath) -> np.ndarray:
-    with serial_blas:
-        return np.array([gaussian_fit(estimate, path._problem.sample) for estimate in path])
+    return fits_to(path._problem.sample, path)
 
 
 def extended_bic(fits: np.ndarray, edges: np.ndarray, n: float, p: int, gamma: float) -> np.ndarray:
