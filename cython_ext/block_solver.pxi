@@ -31,7 +31,7 @@ cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, 
     block.sweeps, block.residual = 0, INFINITY
     while block.sweeps < max_sweeps:
         sweep.omega = block.omega if block.sweeps else 1
-        sweep.inner_tol = 4 * noise if careful else max(0.01 * change, noise)
+        sweep.inner_tol = max(1e-4 * min(change, tol), 4 * noise) if careful else max(0.01 * change, noise)
         sweep.near, sweep.postponed = 0.5 * change, 0 if careful else change
         previous, change = change, run_sweep(&sweep, worker)
         if cancelled(worker):

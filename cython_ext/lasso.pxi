@@ -34,12 +34,18 @@ cdef inline void refresh_pull(const real* gram, Worker* worker, int m) noexcept 
 
 cdef Status solve_lasso(const real* gram, Worker* worker, int m, double tol, int fewest) noexcept nogil:
     """Coordinate descent; where it crawls in double precision, pivoting finishes exactly."""
-    cdef int most = 12 + m // 3 if real is double else 60
+    cdef int passes, most = 12 + m // 3 if real is double else 60
+    cdef double left = 0
     if m == 0:
         return SOLVED
     refresh_pull(gram, worker, m)
-    cdef double left = descend(gram, lasso_width(<real*>gram, m), m, <real*>worker.low, <real*>worker.high,
-                               <real*>worker.beta, <real*>worker.pull, tol, fewest, most)
+    while most > 0:
+        passes = most if m < 512 else 2  # large problems pause for Ctrl-C
+        left = descend(gram, lasso_width(<real*>gram, m), m, <real*>worker.low, <real*>worker.high,
+                       <real*>worker.beta, <real*>worker.pull, tol, fewest, passes)
+        most, fewest = most - passes if left > tol else 0, 0
+        if most > 0 and cancelled(worker):
+            return CANCELLED
     if left <= tol:
         return SOLVED
     if not left < 1e30:

@@ -45,6 +45,9 @@ cdef extern from "vector_ops.h" nogil:
     double dot(const void* x, const void* y, Py_ssize_t n)
     double weigh_and_center(float* out, const float* x, const float* roots, double total, Py_ssize_t n)
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
 
 cdef inline double larger(double a, double b) noexcept nogil:
     """The maximum, or NaN if either is NaN."""

@@ -17,8 +17,7 @@ cdef double row_times_dense(const SparseProblem* q, int j, const double* dense) 
     cdef double total = dense[j] / (q.scale[j] * q.scale[j])
     cdef int a
     for a in range(w.count):
-        if a >= q.own[j] or w.index[a] < j:
-            total += w.value[a] * dense[w.index[a]]
+        total += w.value[a] * dense[w.index[a]] * <int>((a >= q.own[j]) | (w.index[a] < j))
     return total * q.scale[j]
 
 

@@ -39,9 +39,10 @@ cdef int add_w_row(const SparseProblem* q, int row, int now, double factor, int 
     cdef Entries* w = q.w + row
     cdef int a
     count = add_entry(worker, count, row, factor / (q.scale[row] * q.scale[row]))
-    for a in range(w.count):
-        if a >= q.own[row] or is_current(row, w.index[a], now):
-            count = add_entry(worker, count, w.index[a], factor * w.value[a])
+    for a in range(q.own[row]):  # a stale entry adds zero: a branch here would be a coin toss
+        count = add_entry(worker, count, w.index[a], factor * w.value[a] * <int>is_current(row, w.index[a], now))
+    for a in range(q.own[row], w.count):
+        count = add_entry(worker, count, w.index[a], factor * w.value[a])
     return count
 
 
@@ -107,22 +108,32 @@ cdef int clip_sparse_column(const SparseProblem* q, int j, double lam, int* touc
 cdef bint store_sparse_column(SparseProblem* q, int j, int touched, Worker* worker) noexcept nogil:
     """Replace row j by worker.dense, and tell the other rows. False if memory has run out."""
     cdef Entries* w = q.w + j
-    cdef int a, k
-    cdef double value, cutoff = q.drop / q.scale[j]
-    q.stored -= q.own[j]
-    w.count = 0
+    cdef Entries* other
+    cdef int a, k, kept = 0
+    cdef double cutoff = q.drop / q.scale[j]
     for a in range(touched):
         k = worker.touched[a]
-        value = worker.dense[k]
-        if k != j and (fabs(value) * q.scale[k] > cutoff or worker.mark[k] > 1):
-            if not (make_room(w, w.count + 1) and make_room(q.w + k, q.w[k].count + 1)):
-                out_of_memory(worker)
-                return False
-            push(w, k, value)
-            push(q.w + k, j, value)
+        worker.picked[kept], worker.weight[kept] = k, worker.dense[k]
+        kept += (k != j) & ((fabs(worker.dense[k]) * q.scale[k] > cutoff) | (worker.mark[k] > 1))
     clear_sum(worker, touched)
-    q.own[j] = w.count
-    q.stored += w.count
+    if not make_room(w, kept):
+        out_of_memory(worker)
+        return False
+    q.stored += kept - q.own[j]
+    w.count, q.own[j] = 0, kept
+    for a in range(kept):
+        if a + 16 < kept:  # the other rows lie all over memory
+            prefetch(q.w + worker.picked[a + 16])
+        if a + 8 < kept:
+            other = q.w + worker.picked[a + 8]
+            prefetch(other.index + other.count)
+            prefetch(other.value + other.count)
+        other = q.w + worker.picked[a]
+        if not make_room(other, other.count + 1):
+            out_of_memory(worker)
+            return False
+        push(w, worker.picked[a], worker.weight[a])
+        push(other, j, worker.weight[a])
     return True
 
 

@@ -10,8 +10,13 @@ import numpy as np
 Seed = int | np.random.Generator | None
 
 
+def _scalar(value: Any) -> Any:
+    return value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
+
+
 def check_integer(name: str, value: Any, least: int = 1) -> int:
     """Whole floats pass: R users write 1e4."""
+    value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if not (isinstance(value, Integral) or float(value).is_integer()) or value < least:
@@ -21,6 +26,7 @@ def check_integer(name: str, value: Any, least: int = 1) -> int:
 
 def check_number(name: str, value: Any, low: float = 0, high: float = math.inf, *, above: bool = False) -> float:
     """A finite number from `low` (excluded if `above`) to `high`."""
+    value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
     number = float(value)

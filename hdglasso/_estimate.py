@@ -72,17 +72,30 @@ class Estimate:
     _labels: Labels | None
     _matrix: Compressed  # what each kind of estimate derives everything else from
 
+    def _own(self) -> sparse.csc_array:
+        """A sorted copy: each public matrix is made afresh from it, so that editing one harms no other."""
+        return expand(self._matrix).sorted_indices()
+
+    def _make_weights(self) -> sparse.csc_array:
+        return self._own()
+
+    def _make_adjacency(self) -> sparse.csc_array:
+        return pattern(self._make_weights())
+
+    def _make_precision(self) -> sparse.csc_array | None:
+        return None
+
     @cached_property
     def weights(self) -> sparse.csc_array:
-        return expand(self._matrix)
+        return self._make_weights()
 
     @cached_property
     def adjacency(self) -> sparse.csc_array:
-        return pattern(self.weights)
+        return self._make_adjacency()
 
     @cached_property
     def precision(self) -> sparse.csc_array | None:
-        return None
+        return self._make_precision()
 
     @cached_property
     def coef(self) -> sparse.csc_array | None:
@@ -138,10 +151,10 @@ class Estimate:
         return [labels[k] for k in self.weights.indices[entries][order]]
 
     def _required_precision(self, purpose: str) -> sparse.csc_array:
-        if self.precision is None:
+        if (precision := self._make_precision()) is None:
             raise ValueError(f"{purpose} needs a precision matrix, which this method does not estimate")
         require_memory(16.0 * self.n_variables**2, f"{purpose}, a dense matrix,")
-        return self.precision
+        return precision
 
     def covariance(self) -> Any:
         """The inverse of `precision`: a dense array, or a DataFrame if the input had labels."""
@@ -177,18 +190,16 @@ def partial_correlations_of(precision: sparse.csc_array) -> sparse.csc_array:
 class PrecisionEstimate(Estimate):
     """Holds a precision matrix."""
 
-    @cached_property
-    def precision(self) -> sparse.csc_array:
-        return expand(self._matrix)
+    def _make_precision(self) -> sparse.csc_array:
+        return self._own()
 
-    @cached_property
-    def weights(self) -> sparse.csc_array:
-        return partial_correlations_of(self.precision)
+    def _make_weights(self) -> sparse.csc_array:
+        return partial_correlations_of(self._own())
 
     @cached_property
     def coef(self) -> sparse.csc_array:
-        ones = np.ones(self.n_variables)
-        return scale_entries(off_diagonal(self.precision), -ones, 1 / self.precision.diagonal())
+        precision = self._own()
+        return scale_entries(off_diagonal(precision), -np.ones(self.n_variables), 1 / precision.diagonal())
 
     @property
     def n_edges(self) -> int:
@@ -203,22 +214,21 @@ class RegressionEstimate(Estimate):
 
     @cached_property
     def coef(self) -> sparse.csc_array:
-        return expand(self._matrix).sorted_indices()
+        return self._own()
 
-    @cached_property
-    def adjacency(self) -> sparse.csc_array:
-        chosen = pattern(self.coef)
+    def _make_adjacency(self) -> sparse.csc_array:
+        chosen = pattern(self._own())
         return pattern(sparse.csc_array(chosen + chosen.T if self.rule == "or" else chosen.multiply(chosen.T)))
 
     def _on_edges(self, matrix: sparse.csc_array) -> sparse.csc_array:
         """An edge whose two coefficients cancel stays, with a weight of zero."""
-        edges = self.adjacency.tocoo()
+        edges = self._make_adjacency().tocoo()
         values = matrix[edges.row, edges.col] if edges.nnz else np.empty(0)
         return sparse.csc_array((values, (edges.row, edges.col)), edges.shape)
 
-    @cached_property
-    def weights(self) -> sparse.csc_array:
-        return self._on_edges(sparse.csc_array(self.coef + self.coef.T) / 2)
+    def _make_weights(self) -> sparse.csc_array:
+        coef = self._own()
+        return self._on_edges(sparse.csc_array(coef + coef.T) / 2)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -227,12 +237,10 @@ class TigerEstimate(RegressionEstimate):
 
     residual_norms: np.ndarray
 
-    @cached_property
-    def precision(self) -> sparse.csc_array:
-        columns = sparse.csc_array(sparse.eye_array(self.n_variables) - self.coef)
+    def _make_precision(self) -> sparse.csc_array:
+        columns = sparse.csc_array(sparse.eye_array(self.n_variables) - self._own())
         columns = scale_entries(columns, np.ones(self.n_variables), 1 / self.residual_norms**2)
         return sparse.csc_array(columns + columns.T) / 2
 
-    @cached_property
-    def weights(self) -> sparse.csc_array:
-        return self._on_edges(partial_correlations_of(self.precision))
+    def _make_weights(self) -> sparse.csc_array:
+        return self._on_edges(partial_correlations_of(self._make_precision()))

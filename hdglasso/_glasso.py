@@ -144,7 +144,7 @@ def glasso_path(
     weights : array or DataFrame of shape (p, p), optional
         Symmetric, non-negative multipliers of the penalty.
     zeros : pairs or boolean mask, optional
-        Entries of T forced to be zero, as pairs of labels or of 0-based indices.
+        Entries of T forced to be zero, as pairs of labels or, if no label is a number, of 0-based indices.
     penalize_diagonal : bool
         True as in R's glasso and huge; False as in scikit-learn and qgraph.
     standardize : bool

@@ -35,13 +35,15 @@ class GlassoSolver:
         team: _ext.Team,
         smallest_lambda: float,
         start: Compressed | None,
+        *,
+        try_sparse: bool = True,
     ) -> None:
         self._sample, self._weights, self._diagonal_weights = sample, weights, diagonal_weights
         self._tol, self._max_iter, self._team = tol, max_iter, team
         self._precision, self._last_lambda = start, np.inf
         self._single_precision_works = tol >= TIGHTEST_IN_SINGLE
         # A given start may join components, which sparse storage cannot undo.
-        self._sparse_works = weights is None and start is None
+        self._sparse_works = try_sparse and weights is None and start is None
         self._sparse: _ext.SparseSolver | None = None
         if sample.matrix is None and not self._better_stored(smallest_lambda, 0.25):
             sample.screen_for(smallest_lambda, 0.75, team)
@@ -173,6 +175,7 @@ class GlassoSolver:
             self._team,
             lam,
             None if last is None else compress(last),
+            try_sparse=False,
         )
         precision, residual, sweeps = solver.solve(lam)
         return embed(expand(precision), members, self._sample.p), residual, sweeps

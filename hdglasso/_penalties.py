@@ -1,5 +1,6 @@
 """Penalty weights and forced zeros, as one matrix that is infinite where an entry must be zero."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ def as_square(values: Any, name: str, p: int, labels: Labels | None) -> np.ndarr
         raise ValueError(f"{name} must be {p} x {p}, one row and column for each variable, not {matrix.shape}")
     if labels is None or columns is None or columns == list(range(p)):
         return matrix
-    if absent := [j for j, label in enumerate(labels) if label not in set(columns)]:
+    present = set(columns)
+    if absent := [j for j, label in enumerate(labels) if label not in present]:
         raise ValueError(f"{name} lacks {name_columns(absent, labels)}")
     rows = list(values.index) if set(values.index) == set(labels) else columns
     row_of, column_of = ({label: j for j, label in enumerate(axis)} for axis in (rows, columns))
@@ -36,9 +38,7 @@ def check_weights(weights: Any, name: str, p: int, labels: Labels | None, symmet
     return matrix / 2 + matrix.T / 2
 
 
-def _position(item: Any, name: str, p: int, position_of: dict[Any, int]) -> int:
-    if item in position_of:
-        return position_of[item]
+def _position(item: Any, name: str, p: int) -> int:
     if not isinstance(item, int | float | np.number) or not float(item).is_integer():
         raise ValueError(f"{name} names {item!r}, which is neither a label nor an index of a variable")
     if not 0 <= item < p:
@@ -47,17 +47,36 @@ def _position(item: Any, name: str, p: int, position_of: dict[Any, int]) -> int:
     return int(item)
 
 
+def _listed_pairs(zeros: Any, name: str, p: int, labels: Labels | None, integers_are_labels: bool) -> np.ndarray:
+    position_of = {label: j for j, label in enumerate(labels or ())}
+    if isinstance(zeros, tuple) and len(zeros) == 2 and all(isinstance(part, np.ndarray) for part in zeros):
+        zeros = np.transpose(zeros)  # as np.nonzero gives them
+    pairs = [zeros] if np.isscalar(zeros) else list(zeros.to_numpy() if hasattr(zeros, "iloc") else zeros)
+    if pairs and (np.isscalar(pairs[0]) or (isinstance(pairs[0], tuple) and pairs[0] in position_of)):
+        pairs = [pairs]
+    if any(np.isscalar(pair) or len(pair) != 2 for pair in pairs):
+        raise ValueError(f"{name} must be pairs of variables, or a boolean {p} x {p} mask")
+    numbered = integers_are_labels and labels != list(range(p)) and any(isinstance(x, Real) for x in position_of)
+
+    def position(item: Any) -> int:
+        if item in position_of and (numbered or not isinstance(item, Real)):
+            return position_of[item]
+        if numbered:
+            raise ValueError(f"{name} names {item!r}, which is no label; numbers are labels here, not positions")
+        return _position(item, name, p)
+
+    return np.array([[position(item) for item in pair] for pair in pairs], dtype=int).reshape(-1, 2)
+
+
 def zero_pairs(zeros: Any, name: str, p: int, labels: Labels | None) -> np.ndarray:
-    """k x 2 indices, from a boolean mask, or pairs of indices or labels."""
-    given = zeros.toarray() != 0 if sparse.issparse(zeros) else np.asarray(zeros)
-    if given.dtype == bool:
+    """k x 2 indices, from a mask, or pairs of indices or labels. In R's `zero`, a number is always an index."""
+    shape = getattr(zeros, "shape", None) or np.shape(np.array(zeros, dtype=object))
+    if sparse.issparse(zeros) or (shape == (p, p) and (p != 2 or np.asarray(zeros).dtype == bool)):
         pairs = np.argwhere(as_square(zeros, name, p, labels))
+    elif len(shape) == 2 and np.asarray(zeros).dtype == bool:
+        raise ValueError(f"{name} must be {p} x {p} if it is a mask, not {shape}")
     else:
-        if given.size and not (given.ndim in (1, 2) and given.shape[-1] == 2):
-            raise ValueError(f"{name} must be a boolean {p} x {p} mask or k x 2 pairs, not of shape {given.shape}")
-        position_of = {label: j for j, label in enumerate(labels or ())}
-        items = np.asarray(zeros, dtype=object).ravel()
-        pairs = np.array([_position(item, name, p, position_of) for item in items], dtype=int).reshape(-1, 2)
+        pairs = _listed_pairs(zeros, name, p, labels, name != "zero")
     if (own := pairs[pairs[:, 0] == pairs[:, 1], 0]).size:
         raise ValueError(f"{name} includes the diagonal, which cannot be zero, in {name_columns(own, labels)}")
     return pairs

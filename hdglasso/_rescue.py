@@ -111,7 +111,7 @@ def _find_definite_start(s: np.ndarray, bound: np.ndarray, team: _ext.Team) -> n
     for _ in range(MOST_SHIFTS):
         shifted, box = (s + shift * identity) / (1 + shift), bound / (1 + shift)
         state = _Iterate((feasible + shift * identity) / (1 + shift), precision)
-        _improve(shifted, box, state, 1e-3 * shift, 4 * SWEEPS_BETWEEN_NEWTON_STEPS, team)
+        _improve(shifted, box, state, 0.03 * shift, 4 * SWEEPS_BETWEEN_NEWTON_STEPS, team)
         feasible, precision = _into_box(state.w * (1 + shift) - shift * identity, s, bound), state.precision
         least = _least_eigenvalue(feasible)
         if least > max(SINGULAR, 0.01 * shift):

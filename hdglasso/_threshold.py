@@ -33,7 +33,9 @@ class ThresholdMethod:
             correlation.screen_for(lambdas[-1], 1, team)
         for lam in lambdas.tolist():
             heads, tails, values = correlation.pairs_above(lam, team)
-            triangle = sparse.csc_array((values, (heads, tails)), (sample.p, sample.p))
+            values = np.clip(values, -1, 1)  # rounding can carry a duplicated column past 1
+            above = np.abs(values) > lam
+            triangle = sparse.csc_array((values[above], (heads[above], tails[above])), (sample.p, sample.p))
             yield Estimate(lam, 0.0, True, 0, sample.labels, compress(triangle + triangle.T))
             progress.advance()
 

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hdglasso as hg
+from hdglasso.r_compat import glasso
 from tests.audit import correlation, dense, glasso_residual
 from tests.problems import ar_matrix, chain_data, factor_data
 
@@ -124,3 +125,35 @@ def test_results_keep_labels(frame):
     assert_allclose(dense(fit.coef), np.eye(8) - precision / precision.diagonal())
     with pytest.raises(KeyError, match="zebra"):
         fit.neighbors("zebra")
+
+
+@pytest.mark.parametrize("function", [hg.glasso_path, hg.neighborhood_path, hg.tiger_path])
+def test_editing_a_returned_matrix_changes_no_other(frame, function):
+    edited, untouched = function(frame), function(frame)
+    for name in ("precision", "coef", "adjacency"):
+        if (matrix := getattr(edited[8], name)) is not None:
+            assert_array_equal(dense(matrix), dense(getattr(untouched[8], name)))
+            matrix.data[::2] = 0
+            matrix.eliminate_zeros()
+    assert edited[8].edges().equals(untouched[8].edges())
+    if function is hg.glasso_path:
+        assert_array_equal(hg.select(edited).scores, hg.select(untouched).scores)
+
+
+def test_every_way_to_give_zeros(frame):
+    mask = np.eye(8, k=6, dtype=bool)
+    numbered = frame.set_axis(range(1, 9), axis=1)
+    nested = frame.set_axis(pd.MultiIndex.from_product([list("xy"), list("abcd")]), axis=1)
+    for data, zeros in [
+        (frame, mask),
+        (frame, mask.astype(int)),
+        (frame, np.nonzero(mask)),
+        (frame, np.argwhere(mask)),
+        (frame, {("a", "g"), ("h", "b")}),
+        (numbered, [(1, 7), (2, 8)]),
+        (nested, [(("x", "a"), ("y", "c")), (("x", "b"), ("y", "d"))]),
+    ]:
+        assert_array_equal(dense(hg.glasso_path(data, lambdas=0, zeros=zeros)[0].precision) == 0, mask | mask.T)
+    assert glasso(numbered.corr(), 0, zero=(1, 7)).wi[1, 7] == 0
+    with pytest.raises(ValueError, match="no label"):
+        hg.glasso_path(numbered, zeros=[(0, 3)])

@@ -52,6 +52,9 @@ WITH_HEADER = {
     "dates": TABLE.set_axis(pd.date_range("2020-01-01", periods=12, name="day")).to_csv(),
     "two-level index": TABLE.set_axis(pd.MultiIndex.from_product([list("ab"), range(6)])).to_csv(),
     "index twice": TABLE.reset_index(names="Unnamed: 0").to_csv(),
+    "shuffled index twice": TABLE.set_axis([7, 3, *range(20, 30)]).reset_index().to_csv(),
+    "index and id": TABLE.set_axis(range(40, 52)).reset_index(names="SampleID").to_csv(),
+    "savetxt": "# " + CLEAN,
     "no index label": TABLE.to_csv(index_label=False),
     "all quoted": TABLE.to_csv(quoting=1),
     "tabs": TABLE.to_csv(sep="\t"),
@@ -118,6 +121,7 @@ def test_other_formats(read, tmp_path, name):
 
 
 def test_options(read):
+    assert list(read('"a\\"b"\t"c"\n1.5\t2\n')) == ['a"b', "c"]
     assert_is_table(read(TABLE.T.to_csv(), transpose=True))
     assert_is_table(read(TABLE.assign(sex="f", age=3).to_csv(), exclude=("sex,age",)))
     assert_is_table(read("one, two, three\n" + CLEAN, skip_rows=1))
@@ -140,6 +144,8 @@ def test_options(read):
         ("a;b\n1,234;2\n3;4\n", "thousands separator"),
         ("a;b\n1,5;2.5\n3;4\n", "column 'b' holds '2.5'"),
         ("2001,2002,2003\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "--header or --no-header"),
+        ("400.5,401.0,401.5\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "--header or --no-header"),
+        ("share,b,c\n1.2%,1,2\n3.4%,2,1\n", "column 'share' holds '1.2%'"),
         ("1.5,oops,3.5\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "mixes numbers with 'oops'"),
         (TABLE.set_axis(range(3, 27, 2)).rename_axis("dose").to_csv(), "'dose', could be row numbers"),
         (TABLE.set_axis([*"abcdefghijk", "Total"]).to_csv(), "summary row"),

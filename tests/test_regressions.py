@@ -73,3 +73,7 @@ def test_thresholding_is_strict():
         assert_array_equal(dense(fit.weights), np.where(np.abs(r) > fit.lam, r - np.eye(10), 0))
     with pytest.raises(ValueError, match="needs a precision"):
         fit.covariance()
+
+
+def test_no_correlation_exceeds_one():
+    assert hg.threshold_path(np.tile(chain_data(100, 20), 2), lambdas=1)[0].n_edges == 0

@@ -162,3 +162,11 @@ def test_ebicglasso_on_an_indefinite_matrix():
     with pytest.warns(UserWarning, match="grid ends"):
         network = EBICglasso(indefinite_correlation(), 60, checkPD=False, nlambda=12, verbose=False)
     assert np.linalg.eigvalsh(np.eye(25) - network)[0] > 0 and network.any()
+
+
+def test_cross_validation_on_noise_is_not_misled_by_units_or_copied_rows():
+    noise = np.random.default_rng(0).standard_normal((60, 10))
+    scores = [hg.select(hg.glasso_path(noise * unit), "cv", seed=0).scores for unit in (1, 1e-170, 1e170)]
+    assert_allclose(scores[1:], [scores[0]] * 2)
+    edges = hg.bootstrap_edges(hg.glasso_path(noise), "cv", cv=KFold(5).split(noise), n_resamples=30, seed=0)
+    assert edges["frequency"].sum() < 10

@@ -8,8 +8,9 @@ from tests.conftest import close_figures, frame, x0  # noqa: F401
 
 @pytest.fixture(scope="module")
 def session():
-    """One for each module: huge calls gc() often, which gets slow as packages pile up."""
     with RSession(timeout=240) as session:
+        # huge forces hundreds of garbage collections, which would take most of the suite's time.
+        session.run("unlockBinding('gc', baseenv()); assign('gc', function(...) NULL, baseenv()); NULL")
         yield session
 
 

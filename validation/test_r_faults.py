@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hdglasso import r_compat
-from hdglasso.r_compat import RSession, compare_with_r
+from hdglasso.r_compat import compare_with_r
 from tests.audit import correlation
 from tests.problems import FRUSTRATED, ar_matrix, r_design
 
@@ -39,17 +39,12 @@ CONFIRMED_BY_COMPARISON = [
 ]
 
 
-@pytest.fixture(scope="module")
-def impatient():
-    with RSession(timeout=3) as session:
-        yield session
-
-
 @pytest.mark.parametrize(
     ("code", "function", "arguments"), CONFIRMED_BY_COMPARISON, ids=[case[0] for case in CONFIRMED_BY_COMPARISON]
 )
-def test_the_comparison_confirms_and_names_the_fault(impatient, code, function, arguments):
-    report = compare_with_r(function, session=impatient, **arguments)
+def test_the_comparison_confirms_and_names_the_fault(session, code, function, arguments):
+    r_may_hang = code in ("G2", "G3", "G4", "G4b")
+    report = compare_with_r(function, timeout=4, session=None if r_may_hang else session, **arguments)
     assert report.verdict == "known fault" and code in [fault.code for fault in report.faults], report
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,12 +22,15 @@ class Grid:
     lines: list[int] = field(default_factory=list)
     quoted: list[tuple[bool, bool]] = field(default_factory=list)
     delimiter: str | None = None
+    empty_rows: list[int] = field(default_factory=list)  # lines that hold delimiters alone
 
     def add(self, cells: list[str], line: int, quoted: tuple[bool, bool]) -> None:
         if any(cells):
             self.rows.append(cells)
             self.lines.append(line)
             self.quoted.append(quoted)
+        elif len(cells) > 1:
+            self.empty_rows.append(line)
 
     def drop(self, position: int) -> list[str]:
         del self.lines[position], self.quoted[position]
@@ -34,11 +38,9 @@ class Grid:
 
 
 def _reader(lines: list[str], delimiter: str) -> Any:
-    if delimiter == " ":  # R's write.table, which escapes a quote by a backslash
-        return csv.reader(
-            (line.strip().replace('\\"', '""') + "\n" for line in lines), delimiter=" ", skipinitialspace=True
-        )
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    escaped_quote = re.compile(rf'\\"(?!{re.escape(delimiter)}|$)')  # as R's write.table writes one
+    cleaned = (escaped_quote.sub('""', line.strip() + "\n" if delimiter == " " else line) for line in lines)
+    return csv.reader(cleaned, delimiter=delimiter, skipinitialspace=delimiter != "\t")
 
 
 def _choose_delimiter(lines: list[str]) -> str:

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hdglasso._files.cells import as_integers, counts_up, is_missing, is_number, is_text
+from hdglasso._files.cells import as_integers, counts_up, is_number, is_text, to_numbers
 from hdglasso._files.grid import Grid
 from hdglasso._files.options import ReadOptions
 
 # What R, readr and pandas call a column of row names when they read it back as data.
 LEFTOVER_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|row\.?names?")
-ID_NAME = re.compile(r"(.*[ _.])?(id|index|row|obs|subject|participant|sample|case|no|nr|#)\.?", re.IGNORECASE)
+REREAD_NAME = re.compile(r"X(\.\d+)?|index|level_\d")
+ID_NAME = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.])?(id|index|row|obs|subject|participant|sample|case|no|nr|#)\.?)")
+FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?\d[\d,.'\s]*[%€)]?")
+DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
 SUMMARY_NAME = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 ROWS_TO_INSPECT = 200
 
@@ -68,6 +71,15 @@ def _has_fractions(rows: list[list[str]]) -> bool:
     return any(is_number(cell) and as_integers([cell]) is None for row in rows[:20] for cell in row[1:200])
 
 
+def _is_an_axis(first: list[str], body: list[list[str]]) -> bool:
+    """Such as wavelengths: fractions in order, and mostly outside the range of the values below them."""
+    if len(first) < 3 or as_integers(first) is not None:
+        return False
+    top, *below = (to_numbers([cell.replace(",", ".") for cell in row[:200]], ".")[0] for row in [first, *body])
+    outside = (top > np.fmax.reduce(below)) | (top < np.fmin.reduce(below))
+    return abs(np.sign(np.diff(top)).sum()) == len(top) - 1 and outside.mean() > 0.7
+
+
 def _first_row_is_header(grid: Grid) -> bool:
     first, body = grid.rows[0], grid.rows[1 : ROWS_TO_INSPECT + 1]
     if not body:
@@ -88,6 +100,8 @@ def _first_row_is_header(grid: Grid) -> bool:
         return True
     if names or (labelled_rows and ID_NAME.fullmatch(first[0])):
         raise ValueError(problem)
+    if _is_an_axis(first[labelled_rows:], [row[labelled_rows:] for row in body]):
+        raise ValueError(problem)
     values = as_integers(first[1:] if labelled_rows else first)
     if values is None or len(values) < 2 or len(set(values.tolist())) < len(values):
         return False
@@ -106,19 +120,27 @@ def _could_name_rows(cells: list[str]) -> bool:
     )
 
 
+def _is_label(cell: str) -> bool:
+    return is_text(cell) and (DOTTED_DATE.fullmatch(cell) is not None or FORMATTED_NUMBER.fullmatch(cell) is None)
+
+
+def _holds_row_numbers(name: str | None, cells: list[str]) -> bool:
+    values = as_integers(cells)
+    if values is None or len(set(cells)) < len(cells) or len(cells) < 3:
+        return False
+    return (name is not None and ID_NAME.fullmatch(name) is not None) or (counts_up(values) and len(cells) > 4)
+
+
 def _first_column_names_rows(name: str | None, rows: list[list[str]], quoted: bool, options: ReadOptions) -> bool:
     cells = [row[0] for row in rows]
     if name is not None and LEFTOVER_NAME.fullmatch(name):
         return True
-    if len(rows[0]) < 2:
-        return False
     distinct, values = len(set(cells)) == len(cells), as_integers(cells)
     if values is None:
-        mostly_text = sum(map(is_text, cells)) > 0.9 * len(cells) and not any(map(is_missing, cells[:1]))
-        return mostly_text and (distinct or options.transpose)
+        return sum(map(_is_label, cells)) > 0.9 * len(cells) and (distinct or options.transpose)
     if not distinct or len(cells) < 3:
         return False
-    if quoted or (name is not None and ID_NAME.fullmatch(name)) or (counts_up(values) and len(cells) > 4):
+    if quoted or _holds_row_numbers(name, cells):
         return True
     numbered = counts_up(np.sort(values)) or (len(cells) >= 10 and bool((np.diff(values) > 0).all()))
     if numbered or (name in (None, "X") and len(cells) >= 10 and _has_fractions(rows)):
@@ -127,16 +149,46 @@ def _first_column_names_rows(name: str | None, rows: list[list[str]], quoted: bo
     return False
 
 
-def _holds_old_row_names(name: str, rows: list[list[str]]) -> bool:
-    """A file that was read and written again has them as its next column."""
-    numbered = name in ("X", "X.1", "index", "level_0") and counts_up(as_integers([row[0] for row in rows]))
-    return numbered or LEFTOVER_NAME.fullmatch(name) is not None
+def _more_row_names(name: str, cells: list[str]) -> bool:
+    """After the row names may come an id column, or the row names of a file that was read and written again."""
+    old_names = REREAD_NAME.fullmatch(name) and len(set(cells)) == len(cells) and _could_name_rows(cells)
+    return bool(LEFTOVER_NAME.fullmatch(name) or old_names or _holds_row_numbers(name, cells))
+
+
+def count_label_columns(
+    header: list[str] | None, rows: list[list[str]], quoted: bool, options: ReadOptions, notes: list[str]
+) -> int:
+    """How many leading columns name the rows. An option that was given settles it at one or none."""
+    if options.row_names is not None or len(rows[0]) < 2:
+        return int(bool(options.row_names))
+    count = 0
+    while count < len(rows[0]) - 1:
+        name, cells = header[count] if header else None, [row[count] for row in rows]
+        if name in options.exclude and not options.transpose:
+            break
+        if count and (name is None or not _more_row_names(name, cells)):
+            break
+        if not count and not _first_column_names_rows(name, rows, quoted, options):
+            break
+        count += 1
+        if name != "" or not (all(map(is_text, cells)) or as_integers(cells) is not None):
+            notes.append(f"read column {repr(name) if name else count} as row names")
+    return count
+
+
+def _drop_comment_mark(grid: Grid) -> None:
+    """NumPy's savetxt puts one before the header."""
+    first = grid.rows[0]
+    if first[0] == "#" and len(first) == len(grid.rows[-1]) + 1:
+        del first[0]
+    first[0] = first[0].removeprefix("# ")
 
 
 def find_layout(grid: Grid, options: ReadOptions, notes: list[str]) -> Layout:
     if not grid.rows:
         raise ValueError("it holds no data")
     _drop_titles(grid, notes)
+    _drop_comment_mark(grid)
     short_header = _square_up(grid)
     has_header = options.header
     if has_header is None:
@@ -148,18 +200,13 @@ def find_layout(grid: Grid, options: ReadOptions, notes: list[str]) -> Layout:
     header = grid.drop(0) if has_header else None
     if not grid.rows:
         raise ValueError("it has a header but no data")
+    if gaps := [line for line in grid.empty_rows if grid.lines[0] < line < grid.lines[-1]]:
+        notes.append(f"skipped {len(gaps)} row{'s' * (len(gaps) > 1)} of empty cells, the first in line {gaps[0]}")
     rows, row_names = grid.rows, None
-    quoted = all(first and not last for first, last in grid.quoted)
-    named = options.row_names
-    if named is None:
-        excluded = header is not None and header[0] in options.exclude and not options.transpose
-        named = not excluded and _first_column_names_rows(header[0] if header else None, rows, quoted, options)
-        if named and (header is None or header[0]):
-            notes.append(f"read the first column{f', {header[0]!r},' if header else ''} as row names")
-    while named and len(rows[0]) > 1:
-        names, header = [row.pop(0) for row in rows], header and header[1:]
+    count = count_label_columns(header, rows, all(first and not last for first, last in grid.quoted), options, notes)
+    for _ in range(count):
+        names = [row.pop(0) for row in rows]
         row_names = names if row_names is None or as_integers(names) is None else row_names
-        named = bool(header and _holds_old_row_names(header[0], rows))
     if row_names and not options.transpose and len(rows) > 3 and SUMMARY_NAME.fullmatch(row_names[-1]):
         raise ValueError(f"line {grid.lines[-1]} is a summary row ({row_names[-1]!r}), not a sample; remove it")
-    return Layout(header, row_names, rows, grid.lines)
+    return Layout(header and header[count:], row_names, rows, grid.lines)

@@ -17,13 +17,14 @@ import pandas as pd
 
 from hdglasso._files.cells import COULD_GROUP_THOUSANDS, is_missing, is_number, to_numbers
 from hdglasso._files.grid import read_delimited, read_spreadsheet
-from hdglasso._files.layout import Layout, find_layout
+from hdglasso._files.layout import Layout, count_label_columns, find_layout
 from hdglasso._files.options import ReadOptions
 from hdglasso._optional import optional_module
 from hdglasso._resources import require_memory
 from hdglasso._tables import name_columns
 
 SIZE_LIMIT = 512 * 2**20  # bytes, packed or unpacked
+LABEL_COLUMNS = 4  # how many of a data frame's columns could name its rows
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 UNSUPPORTED = (".xls", ".ods", ".rda", ".rdata", ".npz", ".parquet", ".feather", ".sav", ".dta", ".json", ".zst")
 
@@ -130,13 +131,18 @@ def _read_rds(content: bytes) -> pd.DataFrame:
             content = opener(io.BytesIO(content)).read(SIZE_LIMIT + 1)  # type: ignore[operator]
             _check_size(len(content))
     rdata = optional_module("rdata")
+    constructors = {
+        **rdata.conversion.DEFAULT_CLASS_MAP,
+        "ts": lambda values, _: values,
+        "Date": lambda days, _: pd.to_datetime(days, unit="D"),
+        "POSIXct": lambda seconds, _: pd.to_datetime(seconds, unit="s"),
+    }
     try:
         with warnings.catch_warnings(action="ignore"):
-            value = rdata.conversion.convert(
-                rdata.parser.parse_data(content, extension=".rds"), default_encoding="utf-8"
-            )
+            parsed = rdata.parser.parse_data(content, extension=".rds")
+            value = rdata.conversion.convert(parsed, constructors, default_encoding="utf-8")
     except Exception as error:
-        raise ValueError(f"it is not a readable RDS file ({error})") from None
+        raise ValueError(f"it is not an RDS file of a matrix or a data frame ({error})") from None
     if isinstance(value, pd.DataFrame):
         return value
     if getattr(value, "ndim", 0) != 2:
@@ -154,8 +160,10 @@ def _read_npy(content: bytes) -> pd.DataFrame:
 
 
 def _arrange(frame: pd.DataFrame, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
-    if options.row_names:
-        frame = frame.set_index(frame.columns[0])
+    if options.row_names or not isinstance(frame.columns, pd.RangeIndex):
+        edge = frame.iloc[:, :LABEL_COLUMNS].map(lambda value: str(value).removesuffix(".0"))
+        if count := count_label_columns(list(map(str, edge.columns)), edge.to_numpy().tolist(), False, options, notes):
+            frame = frame.iloc[:, count:].set_axis(edge.iloc[:, 0].tolist())
     frame = frame.T.infer_objects() if options.transpose else frame
     unnamed = isinstance(frame.columns, pd.RangeIndex)
     frame.columns = _default_names(frame.shape[1]) if unnamed else [str(name) for name in frame.columns]

@@ -13,6 +13,7 @@ from hdglasso._estimate import Estimate
 from hdglasso._parallel import task_seeds
 from hdglasso._path import GraphPath
 from hdglasso._selection.choose import check_path, select
+from hdglasso._selection.cross_validation import N_FOLDS, make_folds
 from hdglasso._selection.refit import Refitter, data_of, refit_each
 
 if TYPE_CHECKING:
@@ -35,9 +36,10 @@ def _edge_codes(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
 def _reselect(
     criterion: str, options: dict[str, Any], refitter: Refitter, path: GraphPath, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    if criterion == "cv":  # copies of one row must not lie on both sides of a fold
-        rows, groups = _draw_rows(len(refitter.data), seed), options.get("groups")
-        options = {**options, "groups": rows if groups is None else np.asarray(groups)[rows]}
+    if criterion == "cv":  # each copy of a row goes where the row went, so that none is on both sides
+        rows = _draw_rows(len(refitter.data), seed)
+        folds = ([np.flatnonzero(np.isin(rows, part)) for part in fold] for fold in options["cv"])
+        options = options | {"cv": [(train, test) for train, test in folds if len(train) > 1 and len(test)]}
     return _edge_codes(select(path, criterion, seed=seed + 1, n_jobs=1, progress=False, **options).best)
 
 
@@ -82,10 +84,13 @@ def bootstrap_edges(
     import pandas as pd
 
     check_path(path)
-    n, p = data_of(path, "bootstrap_edges").shape
+    data = data_of(path, "bootstrap_edges")
+    n, p = data.shape
     tail = (1 - check_number("level", level, 0, 1, above=True)) / 2
     rng = make_generator(seed)
     tasks = task_seeds(rng, check_integer("n_resamples", n_resamples))
+    if criterion == "cv":
+        options["cv"] = make_folds(options.get("cv", N_FOLDS), data, options.pop("groups", None), rng)
     fits = [_edge_codes(select(path, criterion, seed=rng, n_jobs=n_jobs, progress=progress, **options).best)]
     reselect = partial(_reselect, criterion, options)
     fits += refit_each(path, tasks, partial(_draw_rows, n), reselect, "bootstrap", n_jobs, progress)

@@ -20,6 +20,8 @@ from hdglasso._selection.result import Selection, lowest_score
 
 Fold = tuple[np.ndarray, np.ndarray]
 
+N_FOLDS = 5
+
 
 def make_folds(cv: Any, data: np.ndarray, groups: Any, seed: Seed) -> list[Fold]:
     from sklearn.model_selection import GroupKFold, KFold
@@ -28,6 +30,8 @@ def make_folds(cv: Any, data: np.ndarray, groups: Any, seed: Seed) -> list[Fold]
         raise ValueError(f"groups has {len(groups)} entries, but the path was fitted to {len(data)} rows")
     if isinstance(cv, Integral):
         count, state = check_integer("cv", cv, 2), int(make_generator(seed).integers(2**32))
+        if count > len(data):
+            raise ValueError(f"cv asks for {count} folds, but there are only {len(data)} rows")
         cv = KFold(count, shuffle=True, random_state=state) if groups is None else GroupKFold(count)
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise TypeError(f"cv must be a number of folds, a scikit-learn splitter or (train, test) pairs, not {cv!r}")
@@ -52,6 +56,9 @@ def _as_training_saw_it(train: np.ndarray, test: np.ndarray, preparation: Prepar
     if preparation.transform is not None:
         ranks = column_ranks(train), _ranks_among(train, test)
         train, test = (quantiles_of_ranks(r, counts, preparation.transform) for r in ranks)
+    elif preparation.standardize:  # so that squares neither overflow nor vanish
+        size = np.nan_to_num(np.fmax.reduce(np.abs(train), axis=0))
+        train, test = (values / np.where(size > 0, size, 1) for values in (train, test))
     mean = np.nansum(train, axis=0) / np.maximum(counts, 1)
     if not preparation.gives_correlations:
         return test - mean
@@ -97,7 +104,7 @@ def _score_fold(refitter: Refitter, path: GraphPath, fold: Fold) -> np.ndarray:
 
 
 def select_by_cross_validation(
-    path: GraphPath, seed: Seed, n_jobs: int | None, progress: bool | None, *, cv: Any = 5, groups: Any = None
+    path: GraphPath, seed: Seed, n_jobs: int | None, progress: bool | None, *, cv: Any = N_FOLDS, groups: Any = None
 ) -> Selection:
     if path.method not in LOSSES:
         raise ValueError(f'cv needs a model to predict with, which the {path.method} method lacks; use "stars"')

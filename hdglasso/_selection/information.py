@@ -101,7 +101,7 @@ def _select_node_by_node(path: GraphPath, criterion: str, gamma: float, own_grid
     def of_chosen(name: str) -> np.ndarray:
         return np.array([getattr(estimates[i], name)[j] for j, i in enumerate(index)])
 
-    coef = sum(estimates[i].coef @ sparse.diags_array((index == i).astype(float)) for i in used)
+    coef = sum(estimates[i]._own() @ sparse.diags_array((index == i).astype(float)) for i in used)
     best = IsingEstimate(
         float(np.median(of_chosen("node_lambdas"))),
         max(estimates[i].residual for i in used),

@@ -17,6 +17,8 @@ from hdglasso._selection.result import Selection, decreasing_order
 
 
 def subsample_size(n: int, ratio: float | None, name: str = "subsample_ratio") -> int:
+    if n < 3:
+        raise ValueError(f"StARS needs at least 3 rows, but there are {n}")
     if ratio is None:
         ratio = 10 * math.sqrt(n) / n if n > 144 else 0.8
     size = math.floor(n * check_number(name, ratio, 0, 1, above=True))

@@ -13,7 +13,10 @@ from hdglasso.cli._parser import make_parser
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    say(f"warning: {message}")
+    if not str(message).startswith("Glyph "):
+        say(f"warning: {message}")
+    else:  # one for each character, which the warnings module would not see as repeats
+        warnings.warn("matplotlib's font lacks some characters of the labels, so the plots show boxes", stacklevel=1)
 
 
 def _run(arguments: Any) -> Exit:

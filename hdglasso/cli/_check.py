@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> Exit:
         call = {"s": labelled(matrix, given.labels), "rholist": lambdas, "approx": arguments.method != "glasso"}
         call["penalize_diagonal"] = options.get("penalize_diagonal", True)
     else:
-        only_matrix = preparation.transform in CORRELATIONS
+        only_matrix = preparation.transform in CORRELATIONS or preparation.missing == "pairwise"
         x = matrix if given.data is None or only_matrix else preparation.transformed(given.data)
         call = {"x": labelled(x, given.labels), "lambda_": lambdas, "method": HUGE_METHODS[arguments.method]}
         call["sym"] = options.get("rule", "or")

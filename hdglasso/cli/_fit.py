@@ -10,7 +10,6 @@ import pandas as pd
 
 import hdglasso as hg
 from hdglasso._optional import optional_module
-from hdglasso._tables import as_matrix, looks_like_covariance
 from hdglasso.cli._input import flag, model_options, read_input
 from hdglasso.cli._outcome import Exit, say
 from hdglasso.cli._outputs import check_folder, holds_earlier_run, path_table, write_outputs
@@ -68,12 +67,6 @@ def _check_outputs(arguments: Namespace) -> None:
 
 def _fit(frame: pd.DataFrame, arguments: Namespace, options: dict[str, Any]) -> tuple[hg.GraphPath, Exit]:
     given = {"cov": frame, "n_samples": arguments.n_samples} if arguments.covariance else {"data": frame}
-    if (
-        not arguments.covariance
-        and len(frame) == frame.shape[1] > 2
-        and looks_like_covariance(as_matrix(frame, "data")[0])
-    ):
-        raise ValueError(f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance")
     try:
         path = PATHS[arguments.method](**given, **options, n_threads=arguments.threads, progress=arguments.progress)
     except (hg.NoSolutionError, hg.MemoryLimitError) as error:

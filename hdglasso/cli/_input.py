@@ -7,6 +7,7 @@ import pandas as pd
 
 from hdglasso._files.options import ReadOptions
 from hdglasso._files.reading import kept_variables, read_table
+from hdglasso._tables import as_matrix, looks_like_covariance
 from hdglasso.cli._outcome import say
 
 ONLY_FOR_METHODS = {
@@ -55,7 +56,11 @@ def read_input(arguments: Namespace) -> pd.DataFrame:
         say(f"note: {note}")
     if frame.shape[1] < 2 and not arguments.covariance:
         raise ValueError(f"{arguments.file} has one variable, and a graph needs two; is the delimiter right?")
-    return _covariance_without(frame, arguments.exclude) if arguments.covariance else frame
+    if arguments.covariance:
+        return _covariance_without(frame, arguments.exclude)
+    if arguments.method != "ising" and len(frame) > 2 and looks_like_covariance(as_matrix(frame, "data")[0]):
+        raise ValueError(f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance")
+    return frame
 
 
 def _covariance_without(frame: pd.DataFrame, exclude: list[str]) -> pd.DataFrame:

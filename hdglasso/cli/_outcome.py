@@ -19,4 +19,5 @@ def say(message: str) -> None:
     """One line, with the library's advice put in the command line's words."""
     message = re.sub(r'\bmissing="(\w+)"', r"--missing \1", " ".join(message.split()))
     message = re.sub(r"\. The (\d+) larger lambdas are in \.path", r". The \1 larger lambdas were solved", message)
+    message = message.replace("cv asks for", "--folds asks for")
     print(f"hdglasso: {message}", file=sys.stderr)

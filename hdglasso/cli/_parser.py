@@ -24,7 +24,7 @@ class _Parser(argparse.ArgumentParser):
 def _checked(check: Callable[..., Any], *limits: Any, **options: Any) -> Callable[[str], Any]:
     def convert(text: str) -> Any:
         try:
-            return check("it", int(text) if text.isdecimal() else float(text), *limits, **options)
+            return check("it", int(text) if text.removeprefix("-").isdecimal() else float(text), *limits, **options)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
 
@@ -61,7 +61,7 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--skip-rows", type=_checked(check_integer, 0), default=0, metavar="N", help="lines to skip at the top")
 
 
-def _add_model_options(parser: argparse.ArgumentParser, methods: list[str], missing: list[str]) -> Any:
+def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> Any:
     add = parser.add_argument_group("model").add_argument
     add("--method", type=lambda name: METHOD_ALIASES.get(name, name), choices=methods, default="glasso",
         help="default: glasso; R's names mb and ct also work")  # fmt: skip
@@ -73,7 +73,7 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str], miss
     add("--penalize-diagonal", action=SWITCH, help="for glasso (default: yes)")
     add("--transform", "--nonparanormal", "--npn", nargs="?", const="shrinkage", choices=[*SCORES, *CORRELATIONS],
         help="the nonparanormal transform (shrinkage if none is named)")  # fmt: skip
-    add("--missing", choices=missing, help="what to do about missing values (default: error)")
+    add("--missing", choices=["error", "pairwise", "complete"], help="what to do about missing values (default: error)")
     return add
 
 
@@ -81,7 +81,7 @@ def _add_fit(commands: Any) -> None:
     parser = commands.add_parser("fit", help="fit a path to a file", description="Fit a path of graphs to a file.")
     _add_input_options(parser)
     methods = ["glasso", "neighborhood", "tiger", "threshold", "ising"]
-    add = _add_model_options(parser, methods, ["error", "pairwise", "complete"])
+    add = _add_model_options(parser, methods)
     add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
     add("--tol", type=_checked(check_number, above=True), help="the largest optimality residual (default: 1e-5)")
     add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")
@@ -105,7 +105,7 @@ def _add_check(commands: Any) -> None:
     description = "Fit a file here and in your R, and audit both answers."
     parser = commands.add_parser("check", help="compare with R on a file", description=description)
     _add_input_options(parser)
-    _add_model_options(parser, ["glasso", "neighborhood", "tiger", "threshold"], ["error", "complete"])
+    _add_model_options(parser, ["glasso", "neighborhood", "tiger", "threshold"])
     add = parser.add_argument_group("comparison").add_argument
     add("--package", choices=["glasso", "huge"], help="the R package (default: glasso for glasso, else huge)")
     add("--timeout", type=_checked(check_number, above=True), default=120, metavar="SECONDS",

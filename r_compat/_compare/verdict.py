@@ -38,7 +38,7 @@ def _examine(call: Call, ours: Answer, session: RSession, versions: dict[str, st
     found: set[Discrepancy] = set()
     for side, answer in (("hdglasso", ours), ("R", theirs)):
         if answer.failure is not None:
-            notes.append(f"{side} gave no answer: {answer.failure}.")
+            notes.append(f"{side} gave no answer: {str(answer.failure).replace('are in .path', 'were solved')}.")
     if ours.failure is not None and type(theirs.failure) is RError:
         return Case(call, ours, theirs, [], versions, session, found), notes  # both refuse
     if notes:
