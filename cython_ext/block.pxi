@@ -20,6 +20,7 @@ cdef struct Block:
     # Learned while solving, and handed down the path.
     double omega, gain, w_norm
     bint sharp
+    bint cautious  # the shortcuts once cost W its definiteness
 
 
 cdef inline Py_ssize_t block_stride(Py_ssize_t size) noexcept nogil:
@@ -158,7 +159,7 @@ cdef void load_block(Loading* job, double old_lam, double top_lam, Worker* worke
     cdef const Block* old
     cdef int j, variable, largest = 0
     cdef double penalty = job.lam * block.scale[0] * block.scale[0]
-    job.warm, job.rescale = True, block.figures
+    job.warm, job.rescale, block.cautious = True, block.figures, False
     block.omega, block.gain, block.w_norm, block.sharp = 1, 0.3, 1, False
     for j in range(block.size):
         variable = block.variables[j]
@@ -166,6 +167,7 @@ cdef void load_block(Loading* job, double old_lam, double top_lam, Worker* worke
         if job.old.block_of[variable] >= 0:
             old = job.old.blocks + job.old.block_of[variable]
             job.rescale[j] = block.scale[j] / old.scale[job.old.position[variable]]
+            block.cautious = block.cautious or old.status == DIVERGED or (old.status != DEFERRED and old.cautious)
             if old.status == DIVERGED:
                 job.warm = False
             elif old.status != DEFERRED and old.size > largest:

@@ -23,16 +23,16 @@ cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, 
     """A careful solve gives up every shortcut, so that a feasible and definite W stays so."""
     cdef double noise = 2 * (DBL_EPSILON if block.precise else FLT_EPSILON)
     cdef double goal = tol * block.gain, change = 0.05, best = INFINITY, shortfall, previous, rate = 0
-    cdef double ceiling = 1 if careful else 1.5
+    cdef double ceiling = 1 if block.cautious else 1.5
     cdef int idle_sweeps = 0
     cdef bint stuck
     cdef Sweep sweep
-    sweep.block, sweep.batch = block, 1 if careful else batch_size(block.size)
+    sweep.block, sweep.batch = block, 1 if block.cautious else batch_size(block.size)
     block.sweeps, block.residual = 0, INFINITY
     while block.sweeps < max_sweeps:
-        sweep.omega = block.omega if block.sweeps else 1
+        sweep.omega = min(block.omega, ceiling) if block.sweeps else 1
         sweep.inner_tol = max(1e-4 * min(change, tol), 4 * noise) if careful else max(0.01 * change, noise)
-        sweep.near, sweep.postponed = 0.5 * change, 0 if careful else change
+        sweep.near, sweep.postponed = 0.5 * change, 0 if block.cautious else change
         previous, change = change, run_sweep(&sweep, worker)
         if cancelled(worker):
             return CANCELLED
@@ -70,7 +70,7 @@ def sweep_carefully(const double[:, ::1] s, const double[:, ::1] bound, double[:
     block.size, block.stride, block.bound_stride, block.precise = size, s.shape[1], s.shape[1], True
     block.w, block.s, block.bound, block.defect = &w[0, 0], &s[0, 0], &bound[0, 0], address(defect)
     block.columns, block.precision, block.figures = columns.lists, precision.lists, <double*>address(figures)
-    block.omega, block.gain, block.sharp = 1, 0.3, True
+    block.omega, block.gain, block.sharp, block.cautious = 1, 0.3, True, True
     for j in range(size):
         load_regression(columns.lists + j, &nearby, j, NULL, block.figures, team.workers)
     with nogil:

@@ -17,6 +17,7 @@ Solution = tuple[sparse.csc_array, float, int]  # a precision matrix, its residu
 
 LARGE_COMPONENT = 400  # only larger ones try sparse storage
 SPARSE_FILL = 1 / 50  # a fuller W is quicker in dense storage
+FILL_GROWTH = 2.5  # expected from one lambda to the next; an attempt that overflows is time lost
 BYTES_PER_SPARSE_ENTRY = 50
 LARGEST_ALWAYS_IN_DOUBLE = 16
 TIGHTEST_IN_SINGLE = 2e-6
@@ -131,16 +132,16 @@ class GlassoSolver:
         sample, members = self._sample, np.sort(np.concatenate(large))
         dense_entries = sum(len(component) ** 2 for component in large)
         most_stored = SPARSE_FILL * dense_entries * (1 if sample.matrix is not None else 5)  # S comes dear too
-        if sample.matrix is not None:
-            # W fills in quickly along a path, and an attempt that fails is time lost.
-            expected = 2.5 * self._sparse.stored if self._sparse else 0
-            if expected > most_stored or (1 + sample.degree_above(lam)) ** 2 * sample.p > most_stored:
-                return None
-            sample.strong_pairs(0.97 * lam, self._team, sample.level_for_degree(8))
-        else:
-            if 24 * max(map(len, large)) ** 2 > total_memory() / 2:
-                most_stored = available_memory() / BYTES_PER_SPARSE_ENTRY
+        if sample.matrix is None and 24 * max(map(len, large)) ** 2 > total_memory() / 2:
+            most_stored = available_memory() / BYTES_PER_SPARSE_ENTRY  # dense storage is no way out
+        elif self._sparse and FILL_GROWTH * self._sparse.stored > most_stored:
+            return None
+        if sample.matrix is None:
             sample.strong_pairs(0.97 * lam, self._team, 0.85 * lam)
+        elif (1 + sample.degree_above(lam)) ** 2 * sample.p > most_stored:
+            return None
+        else:
+            sample.strong_pairs(0.97 * lam, self._team, sample.level_for_degree(8))
         if self._sparse is None:
             self._sparse = _ext.SparseSolver(sample.p, self._team)
         scale = 1 / np.sqrt(sample.variances + lam * self._diagonal_weights)

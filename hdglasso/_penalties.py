@@ -51,7 +51,7 @@ def _listed_pairs(zeros: Any, name: str, p: int, labels: Labels | None, integers
     position_of = {label: j for j, label in enumerate(labels or ())}
     if isinstance(zeros, tuple) and len(zeros) == 2 and all(isinstance(part, np.ndarray) for part in zeros):
         zeros = np.transpose(zeros)  # as np.nonzero gives them
-    pairs = [zeros] if np.isscalar(zeros) else list(zeros.to_numpy() if hasattr(zeros, "iloc") else zeros)
+    pairs: list[Any] = [zeros] if np.isscalar(zeros) else list(zeros.to_numpy() if hasattr(zeros, "iloc") else zeros)
     if pairs and (np.isscalar(pairs[0]) or (isinstance(pairs[0], tuple) and pairs[0] in position_of)):
         pairs = [pairs]
     if any(np.isscalar(pair) or len(pair) != 2 for pair in pairs):

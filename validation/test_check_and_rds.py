@@ -138,7 +138,7 @@ def test_the_rds_file_works_in_r(r, frame, data_file, tmp_path, method, criterio
         "colnames(x) <- 2001:2003; write.csv(x, f, row.names = FALSE)",
         "saveRDS(x, f)",
         "saveRDS(ts(x), f)",
-        "saveRDS(data.frame(id = 12:1, x), f)",
+        "saveRDS(data.frame(id = 101:112, x), f)",
         "saveRDS(data.frame(day = Sys.Date() + 1:12, x), f)",
         "saveRDS(as.data.frame(x), f, compress = 'xz')",
     ],

@@ -55,6 +55,9 @@ def _report(name, data, lambdas):
     baseline = measure(one_pass, rows.astype(np.float32, order="C"), repeats=3)
     for method in ("glasso_path", "neighborhood_path", "threshold_path"):
         run = measure_apart(getattr(hg, method), itemgetter(-1), data, lambdas=lambdas, progress=False, repeats=2)
+        if run.result is None:
+            print_row(name, f"{data.shape[1]:,}", method, seconds(run), *"-----")
+            continue
         cells = seconds(run), f"{run.seconds / baseline.seconds:.1f}", f"{run.megabytes / 1024:.2f} GiB"
         audit = (
             f"{run.result.n_edges:,}",
