@@ -32,7 +32,7 @@ cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, 
     while block.sweeps < max_sweeps:
         sweep.omega = min(block.omega, ceiling) if block.sweeps else 1
         sweep.inner_tol = max(1e-4 * min(change, tol), 4 * noise) if careful else max(0.01 * change, noise)
-        sweep.near, sweep.postponed = 0.5 * change, 0 if block.cautious else change
+        sweep.near, sweep.postponed = 0.25 * change, 0 if block.cautious else change
         previous, change = change, run_sweep(&sweep, worker)
         if cancelled(worker):
             return CANCELLED

@@ -82,7 +82,7 @@ cdef int keep_largest(int* index, double* size, int count, int limit) noexcept n
 
 cdef int admit_violators(Entries* active, Worker* worker, int count) noexcept nogil:
     """Add the worst of worker.outside, ranked by worker.weight. Few at a time: most would leave again."""
-    cdef int a, kept = keep_largest(worker.outside, worker.weight, count, 12 + active.count // 2)
+    cdef int a, kept = keep_largest(worker.outside, worker.weight, count, 16 + active.count)
     if not make_room(active, active.count + kept):
         out_of_memory(worker)
         return 0

@@ -65,7 +65,7 @@ cdef double update_column(real* out, const Sweep* sweep, int j, Worker* worker) 
             k = worker.outside[a]
             worker.weight[a] = fabs(fit[k] - s[k]) - bound[k]
         admit_violators(active, worker, count)
-        if outside <= sweep.postponed * schur:
+        if outside <= 2 * sweep.postponed * schur:
             moved = larger(moved, outside)
             break
         if active.count > 256 and cancelled(worker):
