@@ -160,7 +160,7 @@ cdef void load_block(Loading* job, double old_lam, double top_lam, Worker* worke
     cdef int j, variable, largest = 0
     cdef double penalty = job.lam * block.scale[0] * block.scale[0]
     job.warm, job.rescale, block.cautious = True, block.figures, False
-    block.omega, block.gain, block.w_norm, block.sharp = 1, 0.3, 1, False
+    block.omega, block.gain, block.w_norm, block.sharp = 1, 0.8, 1, False
     for j in range(block.size):
         variable = block.variables[j]
         job.rescale[j] = 1

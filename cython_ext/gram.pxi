@@ -48,6 +48,7 @@ def gram_matrix(const double[:, ::1] data, Team team):
 
 cdef struct SymmetryJob:
     const double* matrix
+    double* copy  # or NULL
     const double* scale
     double* gaps
     Py_ssize_t p
@@ -64,12 +65,21 @@ cdef void symmetry_tile(void* context, Py_ssize_t index, Worker* worker) noexcep
             if difference != 0:
                 gap = larger(gap, fabs(difference) / (job.scale[j] * job.scale[k]))
     job.gaps[index] = gap
+    if job.copy != NULL:
+        for j in range(top * 64, min(p, top * 64 + 64)):
+            memcpy(job.copy + j * p + left * 64, job.matrix + j * p + left * 64, min(64, p - left * 64) * 8)
+        for j in range(left * 64, left * 64 + 64 if left < top else 0):
+            memcpy(job.copy + j * p + top * 64, job.matrix + j * p + top * 64, min(64, p - top * 64) * 8)
 
 
-def asymmetry(const double[:, ::1] matrix, const double[::1] scale, Team team):
-    """The largest |M_jk - M_kj| / (scale_j scale_k). It is not finite if some entry is not."""
+def asymmetry(const double[:, ::1] matrix, const double[::1] scale, copy, Team team):
+    """The largest |M_jk - M_kj| / (scale_j scale_k). It is not finite if some entry is not.
+
+    The same pass fills `copy`, unless that is None.
+    """
     gaps = np.zeros(count_tiles(matrix.shape[0], 64))
-    cdef SymmetryJob job = SymmetryJob(&matrix[0, 0], &scale[0], <double*>address(gaps), matrix.shape[0])
+    cdef SymmetryJob job = SymmetryJob(&matrix[0, 0], <double*>address(copy), &scale[0],
+                                       <double*>address(gaps), matrix.shape[0])
     team.run(symmetry_tile, &job, len(gaps))
     return gaps.max()
 

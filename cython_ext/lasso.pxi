@@ -34,7 +34,7 @@ cdef inline void refresh_pull(const real* gram, Worker* worker, int m) noexcept 
 
 cdef Status solve_lasso(const real* gram, Worker* worker, int m, double tol, int fewest) noexcept nogil:
     """Coordinate descent; where it crawls in double precision, pivoting finishes exactly."""
-    cdef int passes, most = 12 + m // 3 if real is double else 60
+    cdef int passes, most = 8 + m // 5 if real is double else 60
     cdef double left = 0
     if m == 0:
         return SOLVED
@@ -80,9 +80,9 @@ cdef int keep_largest(int* index, double* size, int count, int limit) noexcept n
     return limit
 
 
-cdef int admit_violators(Entries* active, Worker* worker, int count) noexcept nogil:
-    """Add the worst of worker.outside, ranked by worker.weight. Few at a time: most would leave again."""
-    cdef int a, kept = keep_largest(worker.outside, worker.weight, count, 16 + active.count)
+cdef int admit_violators(Entries* active, Worker* worker, int count, int most) noexcept nogil:
+    """Add the `most` worst of worker.outside, ranked by worker.weight. Many would only leave again."""
+    cdef int a, kept = keep_largest(worker.outside, worker.weight, count, most)
     if not make_room(active, active.count + kept):
         out_of_memory(worker)
         return 0

@@ -174,7 +174,7 @@ cdef double admit_worst(Regression* q, double lam, double tol, Worker* worker) n
     for a in range(active.count):
         worker.mark[active.index[a]] = 0
     if worst > tol:
-        admit_violators(active, worker, kept)
+        admit_violators(active, worker, kept, 6 + active.count // 4)
     return worst
 
 

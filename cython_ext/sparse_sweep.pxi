@@ -160,7 +160,7 @@ cdef double update_sparse_column(SparseProblem* q, int j, Worker* worker) noexce
         for a in range(nonzero):
             schur -= worker.weight[a] * worker.dense[worker.picked[a]] * (q.scale[j] * q.scale[worker.picked[a]])
         violators = clip_sparse_column(q, j, lam, &touched, &outside, worker)
-        admit_violators(active, worker, violators)
+        admit_violators(active, worker, violators, 16 + active.count)
         if not schur > 0.05 * min(q.lam * squared_scale, 1.0):
             lam *= 1.1
         elif outside <= min(q.change, 1e-3) * schur:

@@ -64,7 +64,7 @@ cdef double update_column(real* out, const Sweep* sweep, int j, Worker* worker) 
         for a in range(count):
             k = worker.outside[a]
             worker.weight[a] = fabs(fit[k] - s[k]) - bound[k]
-        admit_violators(active, worker, count)
+        admit_violators(active, worker, count, 16 + active.count)
         if outside <= 2 * sweep.postponed * schur:
             moved = larger(moved, outside)
             break

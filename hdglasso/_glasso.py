@@ -178,7 +178,7 @@ def glasso_path(
         If a fit misses `tol`.
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform))
+    given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform), n_threads)
     method = GlassoMethod(
         penalty_weights(weights, zeros, given.p, given.labels),
         check_flag("penalize_diagonal", penalize_diagonal),

@@ -62,7 +62,9 @@ class Input:
             return self.preparation(self.data, self.labels, team)
 
 
-def check_input(data: Any, cov: Any, n_samples: int | None, preparation: Preparation) -> Input:
+def check_input(
+    data: Any, cov: Any, n_samples: int | None, preparation: Preparation, n_threads: int | None = 1
+) -> Input:
     if (data is None) == (cov is None):
         raise ValueError("pass either data (n x p) or cov (p x p), and not both")
     if n_samples is not None:
@@ -70,7 +72,7 @@ def check_input(data: Any, cov: Any, n_samples: int | None, preparation: Prepara
     if cov is not None:
         if preparation.transform is not None or preparation.missing != "error":
             raise ValueError("transform and missing apply to data, not to cov")
-        matrix, labels = as_covariance(cov)
+        matrix, labels = as_covariance(cov, "cov", n_threads)
         return Input(None, matrix, n_samples, labels, preparation)
     matrix, labels = as_data(data, allow_missing=preparation.missing != "error", advice=MISSING_ADVICE)
     if n_samples not in (None, len(matrix)):

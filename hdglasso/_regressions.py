@@ -106,7 +106,7 @@ def neighborhood_path(
         Each estimate has ``coef``, with a column for each response.
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(True, missing, transform))
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)
     settings = check_choice("rule", rule, RULES), *check_stopping(tol, max_iter)
     response_weights, sample, candidates = _response_weights(weights, zeros, given), None, None
     if screen is not None:
@@ -158,7 +158,7 @@ def tiger_path(
         If a variable is fitted exactly, as happens at small lambdas when n <= p.
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(True, missing, transform))
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)
     settings = check_choice("rule", rule, RULES), *check_stopping(tol, max_iter)
     method = RegressionMethod(True, *settings, _response_weights(weights, zeros, given))
     return fit_path(given, method, grid, n_threads, progress)

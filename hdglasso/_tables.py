@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
-from hdglasso._resources import require_memory
+from hdglasso._resources import count_threads, require_memory
 
 Labels = list[Hashable]
 
@@ -81,17 +81,19 @@ def as_data(
     return matrix, labels
 
 
-def relative_asymmetry(matrix: np.ndarray) -> float:
+def relative_asymmetry(matrix: np.ndarray, copy: np.ndarray | None = None, n_threads: int | None = 1) -> float:
     """The largest |M_jk - M_kj| / sqrt(|M_jj M_kk|) of a square matrix; not finite if some entry is not."""
     scale = np.sqrt(np.abs(matrix.diagonal()))
-    return _ext.asymmetry(np.ascontiguousarray(matrix), scale, _ext.Team(1, 1))
+    rows = np.require(matrix.T if matrix.flags.f_contiguous else matrix, requirements="CA")
+    with _ext.Team(count_threads(n_threads) if len(matrix) > 700 else 1, 1) as team:
+        return _ext.asymmetry(rows, scale, copy, team)
 
 
 def looks_like_covariance(matrix: np.ndarray) -> bool:
     return matrix.shape[0] == matrix.shape[1] and relative_asymmetry(matrix) <= SYMMETRY_TOLERANCE
 
 
-def as_covariance(cov: Any, name: str = "cov") -> tuple[np.ndarray, Labels | None]:
+def as_covariance(cov: Any, name: str = "cov", n_threads: int | None = None) -> tuple[np.ndarray, Labels | None]:
     """A private, exactly symmetric copy."""
     matrix, labels = as_matrix(cov, name)
     if matrix.shape[0] != matrix.shape[1]:
@@ -100,8 +102,8 @@ def as_covariance(cov: Any, name: str = "cov") -> tuple[np.ndarray, Labels | Non
     if labels is not None and rows != labels and set(rows) == set(labels):
         raise ValueError(f"{name} has its rows and columns in different orders")
     require_memory(matrix.nbytes, f"a copy of {name}")
-    matrix = np.array(matrix.T if matrix.flags.f_contiguous else matrix, order="C")
-    asymmetry = relative_asymmetry(matrix)
+    copy = np.empty(matrix.shape)
+    asymmetry = relative_asymmetry(matrix, copy, n_threads)
     if not asymmetry <= SYMMETRY_TOLERANCE:
         check_finite(matrix, name, labels)
         scale = np.sqrt(np.abs(matrix.diagonal()))
@@ -114,8 +116,8 @@ def as_covariance(cov: Any, name: str = "cov") -> tuple[np.ndarray, Labels | Non
     if (negative := np.flatnonzero(matrix.diagonal() < 0)).size:
         raise ValueError(f"{name} has a negative variance in {name_columns(negative, labels)}")
     if asymmetry > 0:
-        _ext.average_triangles(matrix)
-    return matrix, labels
+        _ext.average_triangles(copy)
+    return copy, labels
 
 
 def labelled(matrix: np.ndarray, columns: Labels | None, index: Any = None) -> Any:

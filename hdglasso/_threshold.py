@@ -74,5 +74,5 @@ def threshold_path(
         Each edge's weight is its correlation.
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(True, missing, transform))
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)
     return fit_path(given, ThresholdMethod(), grid, n_threads, progress)

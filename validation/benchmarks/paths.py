@@ -1,6 +1,7 @@
 """The graphical lasso beside glassoFast, R's glasso and pyhuge."""
 
 import os
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -123,10 +124,10 @@ def run_single(options):
 def run_threads(options):
     workload = _made(genes1500, options.seed)
     counts = [count for count in (1, 2, 4, 8, 16, 32) if count <= os.cpu_count()]
-    runs = [
-        measure(hg.glasso_path, cov=workload.correlation, lambdas=workload.lambdas, n_threads=n, progress=False)
-        for n in counts
-    ]
+    fit = partial(hg.glasso_path, cov=workload.correlation, lambdas=workload.lambdas, progress=False)
+    # In turn, so that every count meets the same state of the machine.
+    rounds = [[measure(fit, n_threads=count, repeats=1) for count in counts] for _ in range(10)]
+    runs = [min(tries, key=attrgetter("seconds")) for tries in zip(*rounds)]
     print_header("threads", "genes1500", "faster than one by")
     for count, run in zip(counts, runs):
         print_row(count, seconds(run), speedup(run, runs[0]))

@@ -36,7 +36,8 @@ def _stars(data, n_subsamples=20):
 
 def _stars_in_pyhuge(data):
     fit = pyhuge.huge(data, nlambda=20, verbose=False)
-    return pyhuge.huge_select(fit, "stars", n_jobs=2, verbose=False).opt_lambda
+    with warnings.catch_warnings(action="ignore"):
+        return pyhuge.huge_select(fit, "stars", n_jobs=2, verbose=False).opt_lambda
 
 
 def _bootstrap(data):
