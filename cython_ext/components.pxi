@@ -194,6 +194,10 @@ cdef class ComponentSolver:
         return [(b, self.ndarray_of_members(self.new.blocks + b)) for b in range(self.new.count)
                 if self.new.blocks[b].size > size]
 
+    def start_from_thresholded(self):
+        """Start the first `solve` from S soft-thresholded, and not from S shrunk towards its diagonal."""
+        self.solved_lam = self.lam
+
     def defer(self, int number):
         """Leave a component out of `solve` and `precision`."""
         self.new.blocks[number].status = DEFERRED

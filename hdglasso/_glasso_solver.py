@@ -85,6 +85,9 @@ class GlassoSolver:
             raise NoSolutionError(f"{name_columns(flat, self._sample.labels)} has zero variance and no penalty")
         self._split(lam)
         self._components.split(lam, self._precision)
+        cold = self._precision is None and self._weights is None
+        if cold and self._components.largest > LARGE_COMPONENT and self._sample.is_nearly_diagonal_at(lam):
+            self._components.start_from_thresholded()
         deferred, parts = self._solve_apart(lam)
         precision, residual, sweeps, failed = self._solve_in_dense_storage(lam, deferred, seed)
         parts += [self._rescue(lam, members) for members in failed]

@@ -117,6 +117,10 @@ class SampleCovariance:
         sizes = self._probed_sizes()
         return np.count_nonzero(sizes > level) / len(sizes)
 
+    def is_nearly_diagonal_at(self, lam: float) -> bool:
+        """An estimate of whether S, soft-thresholded at lambda, is diagonally dominant."""
+        return bool(np.maximum(self._probed_sizes() - lam, 0).sum(axis=1).mean() < 0.8 * self.variances.min())
+
     def level_for_degree(self, degree: float) -> float:
         sizes = self._probed_sizes()
         rank = max(0, sizes.size - 1 - int(degree * len(sizes)))

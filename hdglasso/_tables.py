@@ -84,7 +84,7 @@ def as_data(
 def relative_asymmetry(matrix: np.ndarray, copy: np.ndarray | None = None, n_threads: int | None = 1) -> float:
     """The largest |M_jk - M_kj| / sqrt(|M_jj M_kk|) of a square matrix; not finite if some entry is not."""
     scale = np.sqrt(np.abs(matrix.diagonal()))
-    rows = np.require(matrix.T if matrix.flags.f_contiguous else matrix, requirements="CA")
+    rows = np.require(matrix.T if matrix.flags.f_contiguous else matrix, requirements=["C", "A"])
     with _ext.Team(count_threads(n_threads) if len(matrix) > 700 else 1, 1) as team:
         return _ext.asymmetry(rows, scale, copy, team)
 
