@@ -119,7 +119,7 @@ class SampleCovariance:
 
     def is_nearly_diagonal_at(self, lam: float) -> bool:
         """An estimate of whether S, soft-thresholded at lambda, is diagonally dominant."""
-        return bool(np.maximum(self._probed_sizes() - lam, 0).sum(axis=1).mean() < 0.8 * self.variances.min())
+        return bool(np.maximum(self._probed_sizes() - lam, 0).sum(axis=1).mean() < self.variances.min() + lam)
 
     def level_for_degree(self, degree: float) -> float:
         sizes = self._probed_sizes()
