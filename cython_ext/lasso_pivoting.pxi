@@ -8,7 +8,7 @@ cdef struct Pivoting:
     const double* gram
     double* factor  # lower triangle, one row for each entry of worker.support
     Py_ssize_t width
-    int rank
+    int rank, size
 
 
 cdef inline void solve_lower(const double* factor, Py_ssize_t width, int rank, double* x) noexcept nogil:
@@ -103,16 +103,16 @@ cdef Status add_to_support(Pivoting* state, Worker* worker, int k) noexcept nogi
             worker.beta[k] = 0
             return SOLVED
         drop_from_support(state, worker, first)
+        refresh_pull(state.gram, worker, state.size)
 
 
 cdef Status pivot_lasso(const double* gram, Worker* worker, int m, double tol) noexcept nogil:
-    cdef Pivoting state = Pivoting(gram, NULL, lasso_width(<double*>gram, m), 0)
+    cdef Pivoting state = Pivoting(gram, NULL, lasso_width(<double*>gram, m), 0, m)
     cdef int a, k, first, entering, previous = -1
     cdef double worst, violation
     state.factor = <double*>reserve(&worker.factor, (m + 1) * state.width * sizeof(double))
     if state.factor == NULL:
         return out_of_memory(worker)
-    # Along a flat direction the gradient, pull - beta, stays as it is.
     for k in range(m):
         if worker.beta[k] != 0:
             worker.sign[k], a = copysign(1, worker.beta[k]), state.rank

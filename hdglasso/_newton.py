@@ -76,9 +76,15 @@ def newton_steps(s: np.ndarray, bound: np.ndarray, precision: np.ndarray, tol: f
         free = support | (violations > max(violations[support].max(), 0.3 * violations.max()))
         downhill = np.where(free, w - s - np.copysign(bound, signs), 0)
         step = _direction(w, precision, free, downhill)
+        while step is not None and (backwards := ~support & (step * signs < 0) & (bound > 0)).any():
+            free &= ~backwards
+            step = _direction(w, precision, free, np.where(free, downhill, 0))
         if step is None:
             break
-        for length in 0.5 ** np.arange(30):
+        # Clipping can spoil every longer step, so the one that stops at the first zero is tried too.
+        shrinking = (step * signs < 0) & (bound > 0)
+        first_zero = (1 + 1e-12) * np.abs(precision[shrinking] / step[shrinking]).min(initial=1)
+        for length in np.unique([*0.5 ** np.arange(30), min(first_zero, 1)])[::-1]:
             trial = precision + length * step
             trial[(trial * signs < 0) & (bound > 0)] = 0
             rounding = 1e-15 * np.abs(precision).sum()

@@ -19,6 +19,18 @@ def test_the_graphical_lasso_is_certified_or_has_no_minimiser(seed):
     properties.check_glasso(seed, 30)
 
 
+@pytest.mark.parametrize(
+    ("check", "seed"),
+    [
+        (properties.check_glasso, 108370),  # sweeps crawl, and Newton's step leaves its orthant
+        (properties.check_regressions, 111078),  # a column is still dependent after one exchange
+        (properties.check_regressions, 114218),
+    ],
+)
+def test_rare_corners(check, seed):
+    check(seed, 25)
+
+
 @settings(max_examples=100)
 @given(seeds)
 def test_sparse_storage_is_certified(seed):
