@@ -193,7 +193,7 @@ cdef double active_violation(int m, Worker* worker) noexcept nogil:
 cdef Status solve_regression(Regression* q, double lam, int max_rounds, Worker* worker) noexcept nogil:
     cdef Status status
     cdef double* gram
-    cdef double inside, outside
+    cdef double inside, outside, size
     cdef int m
     # A small penalty decides the support only if the solution is accurate beside it.
     cdef double tol = min(q.tol, max(1e-3 * lam, 1e-12))
@@ -217,8 +217,10 @@ cdef Status solve_regression(Regression* q, double lam, int max_rounds, Worker* 
         store_solution(<double*>NULL, q.active, worker, 0.15 * lam * q.spread)
         q.fit_known = q.fit_known and m == 0
         outside = admit_worst(q, lam * q.spread, 0.9 * tol * q.spread, worker)
-        q.residual = (larger(inside, outside)
-                      + 4 * DBL_EPSILON * (1 + sum_abs(q.active.value, q.active.count))) / q.spread
+        size = 1 + sum_abs(q.active.value, q.active.count)
+        q.residual = (larger(inside, outside) + 4 * DBL_EPSILON * size) / q.spread
+        if q.square_root:  # the residual variance is a difference of large terms
+            q.residual += lam * DBL_EPSILON * (size / q.spread) ** 2
         if outside <= 0.9 * tol * q.spread:
             return status if status == VANISHED else SOLVED if q.residual <= q.tol else STALLED
     return SOLVED if q.residual <= q.tol else EXHAUSTED

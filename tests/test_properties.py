@@ -31,6 +31,10 @@ def test_rare_corners(check, seed):
     check(seed, 25)
 
 
+def test_tigers_certificate_allows_for_rounding_in_a_tiny_variance():
+    properties.check_regressions(204788, 30)
+
+
 @settings(max_examples=100)
 @given(seeds)
 def test_sparse_storage_is_certified(seed):
