@@ -10,7 +10,7 @@ from hdglasso._optional import optional_module
 from hdglasso._path import GraphPath
 from hdglasso._ranks import CORRELATIONS
 from hdglasso._resources import require_memory
-from hdglasso._selection.result import Selection
+from hdglasso._selection.result import Selection, decreasing_order
 
 from ._huge import as_huge, sparsity_of
 
@@ -53,7 +53,7 @@ def _what_r_refits(path: GraphPath) -> tuple[np.ndarray, bool]:
 def write_rds(file: Path, path: GraphPath, selection: Selection | None = None) -> None:
     """The lambdas decrease, as huge expects. A selection adds huge.select's fields, with a 1-based index."""
     require_room_for_rds(len(path.labels), len(path))
-    order = np.argsort(-path.lambdas, kind="stable")
+    order = decreasing_order(path)
     ordered, names = GraphPath([path[i] for i in order], path._problem), np.array(list(map(str, path.labels)))
     data, is_covariance = _what_r_refits(path)
     fit = as_huge(ordered, data)

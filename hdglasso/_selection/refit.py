@@ -14,6 +14,7 @@ from hdglasso._path import GraphPath
 from hdglasso._problem import Input, Method, Problem, solve_prefix
 from hdglasso._progress import Progress
 from hdglasso._resources import working_team
+from hdglasso._selection.result import decreasing_order
 
 T = TypeVar("T")
 
@@ -89,4 +90,4 @@ def refit_each(
 
 def in_path_order(path: GraphPath, by_decreasing_lambda: np.ndarray) -> np.ndarray:
     """Along the last axis."""
-    return by_decreasing_lambda[..., np.argsort(np.argsort(-path.lambdas, kind="stable"))]
+    return by_decreasing_lambda[..., np.argsort(decreasing_order(path))]
