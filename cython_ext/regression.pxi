@@ -26,6 +26,15 @@ cdef inline double penalty_of(const Regression* q, int k, double lam) noexcept n
     return lam if q.weights == NULL else weighted(lam, q.weights[k])
 
 
+cdef double largest_penalty(const Regression* q, double lam) noexcept nogil:
+    """What an error in the residual norm is multiplied by. A square-root lasso pays no penalty above 1."""
+    cdef double largest = 0
+    cdef int a
+    for a in range(q.active.count):
+        largest = max(largest, penalty_of(q, q.active.index[a], lam))
+    return min(largest, 1.0)
+
+
 cdef void set_penalties(const Regression* q, double lam, Worker* worker) noexcept nogil:
     cdef int a
     for a in range(q.active.count):
@@ -65,7 +74,7 @@ cdef Status solve_square_root(Regression* q, const double* gram, double lam, dou
     """
     cdef double least = LEAST_SPREAD * LEAST_SPREAD, low = 0, high = INFINITY
     cdef double guess = max(q.spread * q.spread, least), last_guess = -1, gap, last_gap = 0, following
-    cdef double variance, accuracy = 0.3 * tol
+    cdef double variance, accuracy = 0.3 * tol, penalty = largest_penalty(q, lam)
     cdef int attempt, m = q.active.count
     for attempt in range(100):
         set_penalties(q, lam * sqrt(guess), worker)
@@ -73,7 +82,7 @@ cdef Status solve_square_root(Regression* q, const double* gram, double lam, dou
             return DIVERGED
         variance = residual_variance(worker, m)
         gap, q.spread = variance - guess, sqrt(max(variance, least))
-        if lam * fabs(gap) <= tol * guess or (guess == least and gap < 0):
+        if penalty * fabs(gap) <= tol * guess or (guess == least and gap < 0):
             return SOLVED if variance > least else VANISHED
         low, high = (guess, high) if gap > 0 else (low, guess)
         if high < low * (1 + 1e-9):  # inexact solves have spoilt the bracket
@@ -220,7 +229,7 @@ cdef Status solve_regression(Regression* q, double lam, int max_rounds, Worker* 
         size = 1 + sum_abs(q.active.value, q.active.count)
         q.residual = (larger(inside, outside) + 4 * DBL_EPSILON * size) / q.spread
         if q.square_root:  # the residual variance is a difference of large terms
-            q.residual += lam * DBL_EPSILON * (size / q.spread) ** 2
+            q.residual += largest_penalty(q, lam) * DBL_EPSILON * (size / q.spread) ** 2
         if outside <= 0.9 * tol * q.spread:
             return status if status == VANISHED else SOLVED if q.residual <= q.tol else STALLED
     return SOLVED if q.residual <= q.tol else EXHAUSTED

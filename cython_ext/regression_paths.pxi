@@ -44,10 +44,10 @@ cdef void regress_path(void* context, Py_ssize_t index, Worker* worker) noexcept
         status, slot = solve_regression(&q, job.lambdas[step], job.max_rounds, worker), step * job.count + index
         job.figures[4 * slot], job.figures[4 * slot + 1] = <int>status, q.residual
         job.figures[4 * slot + 2], job.figures[4 * slot + 3] = q.spread, q.covered
+        if not copy_nonzeros(&active, job.coefficients + slot):
+            status = out_of_memory(worker)
         if status == DIVERGED or status == VANISHED or status == CANCELLED:
             return
-        if not copy_nonzeros(&active, job.coefficients + slot):
-            out_of_memory(worker)
 
 
 def regression_paths(Source source, const int[::1] responses, const double[::1] lambdas, bint square_root,

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
-from hdglasso._compressed import Compressed, expand
+from hdglasso._compressed import Compressed, compress, expand
+from hdglasso._likelihood import mean_log_likelihood
 from hdglasso._linalg import inverse_of_sparse
 from hdglasso._optional import optional_module
 from hdglasso._resources import require_memory
-from hdglasso._tables import Labels, labelled
+from hdglasso._tables import Labels, as_data, as_finite, in_fitted_order, labelled
+from hdglasso._units import Variables, require_workable, standardized
 
 if TYPE_CHECKING:
     import networkx
@@ -43,6 +45,9 @@ def pattern(matrix: sparse.csc_array) -> sparse.csc_array:
 class Estimate:
     """A graph fitted at one lambda. Matrices are p x p SciPy sparse arrays, or None where they do not apply.
 
+    The matrices describe ``(data - means) / scales``. By default that is the correlation scale, and
+    `in_data_units` leads back.
+
     Attributes
     ----------
     lam : float
@@ -58,9 +63,12 @@ class Estimate:
     weights : sparse array
         Each edge's strength: a partial correlation, a mean of two coefficients, or a correlation.
     precision : sparse array or None
-        The inverse covariance, for the graphical lasso and TIGER.
+        The inverse covariance of the scaled variables, for the graphical lasso and TIGER.
     coef : sparse array or None
-        Regression coefficients; entry [k, j] is that of variable k in predicting variable j.
+        Regression coefficients of the scaled variables; entry [k, j] is that of k in predicting j.
+    means, scales : ndarray or None
+        What was subtracted from each column, and what it was divided by: its standard deviation (divisor n),
+        or 1. A fit to ``cov`` has no means, and one with a ``transform`` has neither.
     labels : list
         The DataFrame's column names, or 0 to p - 1.
     """
@@ -69,8 +77,10 @@ class Estimate:
     residual: float
     converged: bool
     n_iter: int
-    _labels: Labels | None
+    _variables: Variables
     _matrix: Compressed  # what each kind of estimate derives everything else from
+    _out_of_iterations: bool = field(default=False, kw_only=True)
+    _in_data_units: bool = field(default=False, kw_only=True)
 
     def _own(self) -> sparse.csc_array:
         """A sorted copy: each public matrix is made afresh from it, so that editing one harms no other."""
@@ -85,6 +95,15 @@ class Estimate:
     def _make_precision(self) -> sparse.csc_array | None:
         return None
 
+    def _make_coef(self) -> sparse.csc_array | None:
+        return None
+
+    def _in_units(self, matrix: sparse.csc_array | None, column_power: int) -> sparse.csc_array | None:
+        scales = self._variables.scales
+        if matrix is None or scales is None or not self._in_data_units:
+            return matrix
+        return scale_entries(matrix, scales**-1, scales**column_power)
+
     @cached_property
     def weights(self) -> sparse.csc_array:
         return self._make_weights()
@@ -95,11 +114,25 @@ class Estimate:
 
     @cached_property
     def precision(self) -> sparse.csc_array | None:
-        return self._make_precision()
+        return self._in_units(self._make_precision(), -1)
 
     @cached_property
     def coef(self) -> sparse.csc_array | None:
-        return None
+        return self._in_units(self._make_coef(), 1)
+
+    @property
+    def means(self) -> np.ndarray | None:
+        return None if self._variables.means is None else self._variables.means.copy()
+
+    @property
+    def scales(self) -> np.ndarray | None:
+        if self._variables.scales is None:
+            return None
+        return np.ones(self.n_variables) if self._in_data_units else self._variables.scales.copy()
+
+    @property
+    def _labels(self) -> Labels | None:
+        return self._variables.labels
 
     @property
     def n_variables(self) -> int:
@@ -153,16 +186,64 @@ class Estimate:
     def _required_precision(self, purpose: str) -> sparse.csc_array:
         if (precision := self._make_precision()) is None:
             raise ValueError(f"{purpose} needs a precision matrix, which this method does not estimate")
-        require_memory(16.0 * self.n_variables**2, f"{purpose}, a dense matrix,")
         return precision
 
+    def _required_scales(self, purpose: str) -> np.ndarray:
+        if self._variables.scales is None:
+            raise ValueError(
+                f"{purpose} needs a fit without a transform: this one describes the transformed variables, "
+                "and no rescaling leads back to the data"
+            )
+        return self._variables.scales
+
+    def in_data_units(self) -> Estimate:
+        """The same fit, with ``precision``, ``coef`` and ``covariance()`` in the units of the data.
+
+        The graph and its ``weights`` have no units, and ``lam`` and ``residual`` stay those of the fit.
+        """
+        with np.errstate(over="ignore"):
+            require_workable(self._required_scales("in_data_units()") ** 2, "the variance", self._labels)
+        return replace(self, _in_data_units=True)
+
+    def score(self, rows: Any, *, means: Any = None) -> float:
+        """The mean Gaussian log-likelihood of new rows, in the units of the data.
+
+        Parameters
+        ----------
+        rows : array or DataFrame of shape (n, p)
+            A DataFrame's columns are matched by name. A row with gaps counts by its observed entries.
+        means : float or array of shape (p,), optional
+            In place of the fitted ones. A fit to ``cov`` has none, and needs them.
+
+        Returns
+        -------
+        float
+        """
+        precision, scales = self._required_precision("score()"), self._required_scales("score()")
+        means = self._variables.means if means is None else as_finite(means, "means")
+        if means is None:
+            raise ValueError("a fit to cov does not know the means; pass them as means, or means=0 for centred rows")
+        given = as_data(rows, "rows", allow_missing=True, fewest_rows=1)
+        values = in_fitted_order(*given, "rows", self.n_variables, self._labels)
+        try:
+            with np.errstate(over="ignore", invalid="ignore"):
+                score = mean_log_likelihood(compress(precision), standardized(values, means, scales))
+        except np.linalg.LinAlgError:
+            raise ValueError("score() needs a positive definite precision matrix, and this one is not") from None
+        if not np.isfinite(score):
+            raise ValueError("rows lie too far from the means for float64; are they in the units of the data?")
+        return float(score - (~np.isnan(values)).mean(axis=0) @ np.log(scales))
+
     def covariance(self) -> Any:
-        """The inverse of `precision`: a dense array, or a DataFrame if the input had labels."""
-        return labelled(inverse_of_sparse(self._required_precision("covariance()")), self._labels, self._labels)
+        """The inverse of `precision`, on its scale: a dense array, or a DataFrame if the input had labels."""
+        precision = self._in_units(self._required_precision("covariance()"), -1)
+        require_memory(16.0 * self.n_variables**2, "covariance(), a dense matrix,")
+        return labelled(inverse_of_sparse(precision), self._labels, self._labels)
 
     def partial_correlations(self) -> Any:
         """With a unit diagonal: a dense array, or a DataFrame if the input had labels."""
         precision = self._required_precision("partial_correlations()")
+        require_memory(16.0 * self.n_variables**2, "partial_correlations(), a dense matrix,")
         matrix = partial_correlations_of(precision).toarray()
         np.fill_diagonal(matrix, 1)
         return labelled(matrix, self._labels, self._labels)
@@ -196,8 +277,7 @@ class PrecisionEstimate(Estimate):
     def _make_weights(self) -> sparse.csc_array:
         return partial_correlations_of(self._own())
 
-    @cached_property
-    def coef(self) -> sparse.csc_array:
+    def _make_coef(self) -> sparse.csc_array:
         precision = self._own()
         return scale_entries(off_diagonal(precision), -np.ones(self.n_variables), 1 / precision.diagonal())
 
@@ -212,8 +292,7 @@ class RegressionEstimate(Estimate):
 
     rule: str
 
-    @cached_property
-    def coef(self) -> sparse.csc_array:
+    def _make_coef(self) -> sparse.csc_array:
         return self._own()
 
     def _make_adjacency(self) -> sparse.csc_array:

@@ -12,13 +12,15 @@ from hdglasso._compressed import Compressed
 from hdglasso._errors import NoSolutionError
 from hdglasso._estimate import Estimate, PrecisionEstimate
 from hdglasso._glasso_solver import GlassoSolver
+from hdglasso._grids import Grid, check_grid
 from hdglasso._path import GraphPath
-from hdglasso._penalties import as_square, penalty_weights
+from hdglasso._penalties import as_square, penalty_weights, with_rarity
 from hdglasso._preparation import Preparation
-from hdglasso._problem import Grid, Input, check_grid, check_input, fit_path
+from hdglasso._problem import Input, check_input, fit_path
 from hdglasso._progress import Progress
 from hdglasso._sample import SampleCovariance
 from hdglasso._tables import name_columns
+from hdglasso._units import require_workable
 
 MOST_VARIABLES_IN_LANES = 48
 FEWEST_LAMBDAS_IN_LANES = 8
@@ -31,9 +33,18 @@ def top_weighted_lambda(sample: SampleCovariance, weights: np.ndarray | None, te
     """The largest |S| / weight over the penalised pairs."""
     if weights is None:
         return sample.largest_off_diagonal(team)
-    ratios = np.divide(np.abs(sample.stored(team)), weights, out=np.zeros_like(weights), where=weights > 0)
+    with np.errstate(over="ignore"):
+        ratios = np.divide(np.abs(sample.stored(team)), weights, out=np.zeros_like(weights), where=weights > 0)
     np.fill_diagonal(ratios, 0)
     return float(ratios.max())
+
+
+def _check_units(sample: SampleCovariance, diagonal: np.ndarray, lambdas: np.ndarray) -> None:
+    """The fitted variances are known in advance, and the precision is about their reciprocal."""
+    for lam in {lambdas[0], lambdas[lambdas > 0].min(initial=lambdas[0]), lambdas[-1]}:
+        with np.errstate(over="ignore"):
+            fitted = sample.variances + lam * diagonal
+        require_workable(fitted, "the variance plus its penalty", sample.labels, fitted == 0)
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,10 @@ class GlassoMethod:
     seed: np.ndarray | None = None  # and its inverse
 
     def top_lambda(self, sample: SampleCovariance, team: _ext.Team) -> float:
-        return top_weighted_lambda(sample, self.weights, team)
+        return top_weighted_lambda(sample, self.pair_weights(sample), team)
+
+    def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
+        return with_rarity(self.weights, sample.rarity)
 
     def diagonal_weights(self, p: int) -> np.ndarray:
         if not self.penalize_diagonal:
@@ -58,29 +72,33 @@ class GlassoMethod:
     def solve(
         self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
     ) -> Iterator[Estimate]:
-        diagonal = self.diagonal_weights(sample.p)
+        diagonal, weights = self.diagonal_weights(sample.p), self.pair_weights(sample)
         if (flat := np.flatnonzero((sample.variances == 0) & (diagonal == 0))).size:
             raise NoSolutionError(
                 f"{name_columns(flat, sample.labels)} has zero variance and no penalty on its diagonal, "
                 "so its precision is infinite; leave it out or penalise the diagonal"
             )
-        if self.weights is not None:
+        _check_units(sample, diagonal, lambdas)
+        if weights is not None:
             sample.stored(team)
         start, seed, done = self.start, self.seed, 0
         if sample.p <= MOST_VARIABLES_IN_LANES and len(lambdas) >= FEWEST_LAMBDAS_IN_LANES:
             sample.stored(team)
             sweeps, top = min(self.max_iter, MOST_SWEEPS_IN_LANES), self.top_lambda(sample, team)
-            in_lanes = _ext.solve_in_lanes(sample.source(self.weights), diagonal, lambdas, top, self.tol, sweeps, team)
+            in_lanes = _ext.solve_in_lanes(sample.source(weights), diagonal, lambdas, top, self.tol, sweeps, team)
             for lam, (start, residual, sweeps) in zip(lambdas.tolist(), in_lanes):
-                yield PrecisionEstimate(lam, residual, True, sweeps, sample.labels, start)
+                yield PrecisionEstimate(lam, residual, True, sweeps, sample.variables, start)
                 seed, done = None, done + 1
             progress.advance(done)
         if done == len(lambdas):
             return
-        solver = GlassoSolver(sample, self.weights, diagonal, self.tol, self.max_iter, team, lambdas[-1], start)
+        solver = GlassoSolver(sample, weights, diagonal, self.tol, self.max_iter, team, lambdas[-1], start)
         for lam in lambdas[done:].tolist():
             precision, residual, sweeps = solver.solve(lam, seed)
-            yield PrecisionEstimate(lam, residual, residual <= self.tol, sweeps, sample.labels, precision)
+            outcome = residual, residual <= self.tol, sweeps
+            yield PrecisionEstimate(
+                lam, *outcome, sample.variables, precision, _out_of_iterations=sweeps >= self.max_iter
+            )
             seed = None
             progress.advance()
 
@@ -113,7 +131,7 @@ def glasso_path(
     n_samples: int | None = None,
     lambdas: Any = None,
     n_lambdas: int = 10,
-    lambda_min_ratio: float = 0.1,
+    lambda_min_ratio: float | None = None,
     weights: Any = None,
     zeros: Any = None,
     penalize_diagonal: bool = True,
@@ -132,7 +150,7 @@ def glasso_path(
     Parameters
     ----------
     data : array or DataFrame of shape (n, p), optional
-        Samples in rows. S is their correlation matrix.
+        Samples in rows. S is their correlation matrix, so T is on that scale: see `Estimate.in_data_units`.
     cov : array or DataFrame of shape (p, p), optional
         S itself, in place of `data`. It is used as it is, and may be indefinite.
     n_samples : int, optional
@@ -140,7 +158,8 @@ def glasso_path(
     lambdas : float or sequence of float, optional
         The penalties, in any order. By default a log-spaced grid down from the first empty graph.
     n_lambdas, lambda_min_ratio : int, float
-        The length of the default grid, and its last value over its first.
+        The length of the default grid, and its last value over its first. That is 0.1, but beyond 4,096
+        variables the grid ends at the level of noise, ``2 * sqrt(log(p) / n)``. `select` may continue it.
     weights : array or DataFrame of shape (p, p), optional
         Symmetric, non-negative multipliers of the penalty.
     zeros : pairs or boolean mask, optional
@@ -150,7 +169,8 @@ def glasso_path(
     standardize : bool
         If False, S is the covariance of `data`, with divisor n.
     missing : {"error", "pairwise", "complete"}
-        Refuse missing values, use each pair's observed rows, or use the complete rows.
+        Refuse missing values, use each pair's observed rows, or use the complete rows. Under "pairwise", a
+        pair that shares far fewer rows than the others has its penalty raised in proportion.
     transform : {None, "shrinkage", "truncation", "spearman", "kendall"}
         Make S by this method of `nonparanormal`. Selection redoes it in every resample.
     tol : float
@@ -196,8 +216,6 @@ def fit_graph(
     sample: SampleCovariance | None = None,
 ) -> Estimate:
     edges = as_square(adjacency, "adjacency", given.p, given.labels)
-    if np.isnan(edges).any():
-        raise ValueError("adjacency has missing values (NaN)")
     weights = np.where((edges != 0) | (edges.T != 0), 1.0, np.inf)
     np.fill_diagonal(weights, 0)
     method = GlassoMethod(np.ascontiguousarray(weights), False, *check_stopping(tol, max_iter))

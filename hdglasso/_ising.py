@@ -11,15 +11,18 @@ from hdglasso import _ext
 from hdglasso._arguments import check_choice
 from hdglasso._compressed import Compressed, compress, embed, expand
 from hdglasso._estimate import Estimate, RegressionEstimate
+from hdglasso._frames import as_table
 from hdglasso._glasso import MAX_ITER, check_stopping
+from hdglasso._grids import check_grid
 from hdglasso._path import GraphPath
 from hdglasso._preparation import Preparation
-from hdglasso._problem import Input, check_grid, fit_path
+from hdglasso._problem import Input, complete_rows, fit_path
 from hdglasso._progress import Progress
 from hdglasso._regression_solver import solve_in_chunks
 from hdglasso._regressions import RULES
 from hdglasso._sample import SampleCovariance
-from hdglasso._tables import Labels, as_data, name_columns
+from hdglasso._tables import as_data, name_columns
+from hdglasso._units import Variables
 
 RESPONSES_PER_CALL = 32
 
@@ -71,6 +74,9 @@ class IsingMethod:
     def top_lambda(self, sample: SampleCovariance, team: _ext.Team) -> float:
         return float(node_top_lambdas(sample, team).max())
 
+    def pair_weights(self, sample: SampleCovariance) -> None:
+        return None
+
     def solve(
         self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
     ) -> Iterator[Estimate]:
@@ -86,6 +92,7 @@ class IsingMethod:
         spread = np.sqrt(share * (1 - share))
         x = sample.rows[varying] * np.sqrt(n)
         rough_x = x.astype(np.float32)
+        variables = Variables(sample.labels, np.zeros(sample.p), np.ones(sample.p))  # coef is on the 0/1 scale
 
         def solve_some(responses: np.ndarray) -> tuple[list[Compressed], np.ndarray]:
             penalties = np.ascontiguousarray(lambdas[:, varying[responses]])
@@ -104,12 +111,13 @@ class IsingMethod:
                 residual,
                 residual <= self.tol,
                 0,
-                sample.labels,
+                variables,
                 compress(embed(coef, varying, sample.p)),
                 self.rule,
                 intercepts,
                 log_likelihoods,
                 penalties,
+                _out_of_iterations=bool((figures[:, 0] == _ext.Status.EXHAUSTED).any()),
             )
 
 
@@ -127,18 +135,16 @@ def _numbered_levels(data: Any) -> Any:
     return frame if hasattr(data, "iloc") else frame.to_numpy(float, na_value=np.nan)
 
 
-def as_binary(data: Any, missing: str) -> tuple[np.ndarray, Labels | None]:
+def as_binary(data: Any, missing: str) -> Input:
     """Each column's larger value, or later level, becomes 1."""
     advice = '; pass missing="complete" to use the complete rows'
-    values = data if sparse.issparse(data) else _numbered_levels(data)
+    values = data if sparse.issparse(data) else _numbered_levels(as_table(data, "data"))
     matrix, labels = as_data(values, allow_missing=missing != "error", advice=advice)
-    matrix = matrix[~np.isnan(matrix).any(axis=1)]
-    if len(matrix) < 2:
-        raise ValueError(f"data has {len(matrix)} complete rows")
+    matrix, kept = complete_rows(matrix, "")
     high, low = matrix == matrix.max(axis=0), matrix == matrix.min(axis=0)
     if (wide := np.flatnonzero(~(high | low).all(axis=0))).size:
         raise ValueError(f"data must be binary, but has more than two values in {name_columns(wide, labels)}")
-    return np.array(high, dtype=float, order="C"), labels
+    return Input(np.array(high, dtype=float, order="C"), None, len(matrix), labels, Preparation(), kept)
 
 
 def ising_path(
@@ -146,7 +152,7 @@ def ising_path(
     *,
     lambdas: Any = None,
     n_lambdas: int = 10,
-    lambda_min_ratio: float = 0.1,
+    lambda_min_ratio: float | None = None,
     rule: str = "and",
     missing: str = "error",
     tol: float = 1e-5,
@@ -180,5 +186,5 @@ def ising_path(
     if grid.lambdas is not None and not grid.lambdas.all():
         raise ValueError("lambdas must be positive: without a penalty, perfect separation has no finite fit")
     method = IsingMethod(check_choice("rule", rule, RULES), *check_stopping(tol, max_iter))
-    matrix, labels = as_binary(data, check_choice("missing", missing, ("error", "complete")))
-    return fit_path(Input(matrix, None, len(matrix), labels, Preparation()), method, grid, n_threads, progress)
+    given = as_binary(data, check_choice("missing", missing, ("error", "complete")))
+    return fit_path(given, method, grid, n_threads, progress)

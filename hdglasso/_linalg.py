@@ -57,7 +57,9 @@ def _dense_log_determinant(matrix: np.ndarray) -> float:
 
 def _sparse_log_determinant(matrix: sparse.csc_array) -> float:
     factors = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    return float(np.log(factors.U.diagonal()).sum())
+    if not ((pivots := factors.U.diagonal()) > 0).all():
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+    return float(np.log(pivots).sum())
 
 
 def log_determinant(precision: Compressed) -> float:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from hdglasso._estimate import Estimate
+from hdglasso._grids import Grid
 from hdglasso._tables import Labels
 
 if TYPE_CHECKING:
@@ -29,7 +31,9 @@ class GraphPath(Sequence[Estimate]):
     labels : list
         The variables' names, or 0 to p - 1.
     n_samples : int or None
-        The sample size, if it is known.
+        The sample size that was used, if it is known. Under pairwise deletion, the mean count of a pair.
+    n_dropped : int
+        How many incomplete rows ``missing="complete"`` left out.
     """
 
     def __init__(self, estimates: list[Estimate], problem: Problem) -> None:
@@ -51,6 +55,18 @@ class GraphPath(Sequence[Estimate]):
     def n_samples(self) -> int | None:
         return self._problem.sample.n_samples
 
+    @property
+    def n_dropped(self) -> int:
+        kept = self._problem.input.kept
+        return 0 if kept is None else int((~kept).sum())
+
+    def _describe_samples(self) -> str:
+        """A clause for a repr."""
+        if self._problem.sample.overlap is not None:
+            return f", {self.n_samples} samples a pair on average, of {self._problem.input.n_samples} rows"
+        dropped = f" after dropping {self.n_dropped} incomplete rows" if self.n_dropped else ""
+        return f", {self.n_samples} samples{dropped}" if self.n_samples else ""
+
     def __len__(self) -> int:
         return len(self._estimates)
 
@@ -64,13 +80,15 @@ class GraphPath(Sequence[Estimate]):
     def __getitem__(self, index: slice) -> GraphPath: ...
 
     def __getitem__(self, index: int | slice) -> Estimate | GraphPath:
-        if isinstance(index, slice):
-            return GraphPath(self._estimates[index], self._problem)
-        return self._estimates[index]
+        if not isinstance(index, slice):
+            return self._estimates[index]
+        chosen = Grid(self.lambdas[index])  # these are now the caller's lambdas, which selection keeps to
+        return GraphPath(self._estimates[index], replace(self._problem, grid=chosen))
 
     def __repr__(self) -> str:
         span = f", from {self[0].lam:.4g} to {self[-1].lam:.4g}" if self else ""
-        return f"GraphPath({self.method}, {self._problem.input.p} variables, {len(self)} lambdas{span})"
+        size = f"{self._problem.input.p} variables{self._describe_samples()}"
+        return f"GraphPath({self.method}, {size}, {len(self)} lambdas{span})"
 
     def summary(self) -> pd.DataFrame:
         """A row for each lambda: its edges, their share of all pairs, the residual, and convergence."""

@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hdglasso._frames import as_table
 from hdglasso._resources import require_memory
-from hdglasso._tables import Labels, as_matrix, name_columns
+from hdglasso._tables import Labels, as_matrix, check_finite, name_columns
 
 
-def as_square(values: Any, name: str, p: int, labels: Labels | None) -> np.ndarray:
+def as_square(values: Any, name: str, p: int, labels: Labels | None, *, finite: bool = True) -> np.ndarray:
     """A p x p matrix. A DataFrame is lined up with the variables by its labels."""
+    values = as_table(values, name)
     matrix, columns = as_matrix(values, name)
+    if finite:
+        check_finite(matrix, name, columns or labels if matrix.shape[1] == p else None)
     if matrix.shape != (p, p):
         raise ValueError(f"{name} must be {p} x {p}, one row and column for each variable, not {matrix.shape}")
     if labels is None or columns is None or columns == list(range(p)):
@@ -26,7 +30,7 @@ def as_square(values: Any, name: str, p: int, labels: Labels | None) -> np.ndarr
 
 
 def check_weights(weights: Any, name: str, p: int, labels: Labels | None, symmetric: bool = True) -> np.ndarray:
-    matrix = np.array(as_square(weights, name, p, labels), order="C")
+    matrix = np.array(as_square(weights, name, p, labels, finite=False), order="C")
     if (bad := np.flatnonzero(~(matrix >= 0).all(axis=0))).size:
         raise ValueError(f"{name} has a negative or missing (NaN) entry in {name_columns(bad, labels)}")
     if not symmetric:
@@ -35,7 +39,7 @@ def check_weights(weights: Any, name: str, p: int, labels: Labels | None, symmet
         raise ValueError(f"{name} is infinite on the diagonal, in {name_columns(bad, labels)}")
     if not (close := np.isclose(matrix, matrix.T, rtol=1e-6, atol=0)).all():
         raise ValueError(f"{name} is not symmetric, in {name_columns(np.argwhere(~close)[0], labels)}")
-    return matrix / 2 + matrix.T / 2
+    return np.where(matrix == matrix.T, matrix, matrix / 2 + matrix.T / 2)
 
 
 def _position(item: Any, name: str, p: int) -> int:
@@ -70,6 +74,7 @@ def _listed_pairs(zeros: Any, name: str, p: int, labels: Labels | None, integers
 
 def zero_pairs(zeros: Any, name: str, p: int, labels: Labels | None) -> np.ndarray:
     """k x 2 indices, from a mask, or pairs of indices or labels. In R's `zero`, a number is always an index."""
+    zeros = as_table(zeros, name)
     shape = getattr(zeros, "shape", None) or np.shape(np.array(zeros, dtype=object))
     if sparse.issparse(zeros) or (shape == (p, p) and (p != 2 or np.asarray(zeros).dtype == bool)):
         pairs = np.argwhere(as_square(zeros, name, p, labels))
@@ -94,6 +99,11 @@ def penalty_weights(
         heads, tails = zero_pairs(zeros, zeros_name, p, labels).T
         matrix[heads, tails] = matrix[tails, heads] = np.inf
     return matrix
+
+
+def with_rarity(weights: np.ndarray | None, rarity: np.ndarray | None) -> np.ndarray | None:
+    """The caller's weights times those of pairs that share few rows."""
+    return weights if rarity is None else rarity if weights is None else weights * rarity
 
 
 def penalties_at(lam: float, weights: np.ndarray) -> np.ndarray:

@@ -9,10 +9,19 @@ import numpy as np
 
 from hdglasso import _ext
 from hdglasso._arguments import check_choice, check_flag
-from hdglasso._ranks import CORRELATIONS, SCORES, column_ranks, kendall_tau, normal_scores
-from hdglasso._resources import require_memory
+from hdglasso._missing import pairwise_covariance
+from hdglasso._ranks import (
+    CORRELATIONS,
+    SCORES,
+    column_ranks,
+    kendall_tau,
+    latent_correlations,
+    normal_scores,
+    quantiles_of_ranks,
+)
 from hdglasso._sample import SampleCovariance
 from hdglasso._tables import Labels, name_columns
+from hdglasso._units import Variables, require_workable, standardized
 
 MISSING_ADVICE = '; pass missing="pairwise" or missing="complete" to use the rest'
 
@@ -28,46 +37,40 @@ def reject_constant_columns(data: np.ndarray, labels: Labels | None, name: str =
         )
 
 
-def centered_rows(data: np.ndarray, standardize: bool) -> np.ndarray:
-    """p x n rows whose products are the covariances (divisor n) or correlations. Missing values become 0."""
+def _center(data: np.ndarray, standardize: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The centred rows, and each variable's mean and standard deviation (divisor n) over its observed values."""
     rows = np.array(data.T, order="C")
     high, low = np.fmax.reduce(rows, axis=1), np.fmin.reduce(rows, axis=1)
     varies = high > low
-    rows -= np.where(varies, high / 2 + low / 2, np.nan_to_num(low))[:, None]
-    if standardize:  # first to about unit size, so that squares neither overflow nor vanish
-        rows /= np.where(varies, high / 2 - low / 2, 1)[:, None]
-    means = rows.mean(axis=1)
+    # First to about unit size, exactly, so that sums and squares neither overflow nor vanish.
+    exponents = np.clip(np.frexp(np.nan_to_num(np.fmax(high, -low)))[1], -1022, 1023)
+    shrink, unit = np.ldexp(1.0, -exponents), np.ldexp(1.0, exponents)
+    middle = np.nan_to_num((high * shrink + low * shrink) / 2)
+    rows *= shrink[:, None]
+    rows -= middle[:, None]
+    means, counts = rows.mean(axis=1), np.full(len(rows), len(data))
     if np.isnan(means).any():
         seen = ~np.isnan(rows)
-        means = np.nansum(rows, axis=1) / np.maximum(seen.sum(axis=1), 1)
+        counts = np.maximum(seen.sum(axis=1), 1)
+        means = np.nansum(rows, axis=1) / counts
         rows = np.where(seen, rows, means[:, None])
     rows -= means[:, None]
-    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows)) if standardize else np.sqrt(len(data))
-    rows /= np.where(varies, norms, 1)[:, None]
-    return rows
+    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    rows /= np.where(varies, norms if standardize else np.sqrt(len(data)) * shrink, 1)[:, None]
+    return rows, (middle + means) * unit, norms / np.sqrt(counts) * unit
 
 
-def _pairwise(data: np.ndarray, standardize: bool, labels: Labels | None, strict: bool) -> np.ndarray:
-    """Each pair's covariance or correlation, from the rows in which both are observed."""
-    require_memory(48.0 * data.shape[1] ** 2, "pairwise covariances")
-    seen = (~np.isnan(data)).T.astype(float)
-    rows = centered_rows(data, standardize)
-    counts = seen @ seen.T
-    sums = rows @ seen.T
-    products = rows @ rows.T - sums * sums.T / np.maximum(counts, 1)
-    undefined = counts < 2
-    if standardize:
-        squares = rows**2 @ seen.T
-        spread = squares - sums**2 / np.maximum(counts, 1)
-        undefined |= (spread <= 1e-12 * squares) | (spread <= 1e-12 * squares).T
-        divisor = np.sqrt(np.abs(spread * spread.T))
-    else:
-        divisor = counts / len(data)
-    if strict and undefined.any():
-        pair = np.unique(np.argwhere(undefined)[0])
-        raise ValueError(f"data has too few rows in which {name_columns(pair, labels)} are observed together and vary")
-    matrix = np.where(undefined, 0, products / np.where(undefined, 1, divisor))
-    return np.clip(matrix, -1, 1) if standardize else matrix
+def centered_rows(data: np.ndarray, standardize: bool) -> np.ndarray:
+    """p x n rows whose products are the covariances (divisor n) or correlations. Missing values become 0."""
+    return _center(data, standardize)[0]
+
+
+def _ranks_among(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """The rank that each held-out value would share with the training values."""
+    ranks = np.empty_like(test)
+    for j, column in enumerate(np.sort(train, axis=0).T):
+        ranks[:, j] = (column.searchsorted(test[:, j]) + column.searchsorted(test[:, j], "right") + 1) / 2
+    return np.where(np.isnan(test), np.nan, ranks)
 
 
 @dataclass(frozen=True)
@@ -90,38 +93,47 @@ class Preparation:
             return data
         return normal_scores(data, self.transform) if self.transform in SCORES else column_ranks(data)
 
+    def as_training_saw(self, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Rows on the scale of the model that `train` gives. A column that is constant there becomes zero."""
+        if self.transform is not None:
+            counts, ranks = (~np.isnan(train)).sum(axis=0), (column_ranks(train), _ranks_among(train, rows))
+            train, rows = (quantiles_of_ranks(some, counts, self.transform) for some in ranks)
+        _, means, spreads = _center(train, True)
+        if not self.gives_correlations:
+            return rows - means
+        return standardized(rows, means, np.where(spreads > 0, spreads, np.inf))
+
     def __call__(
         self, data: np.ndarray, labels: Labels | None, team: _ext.Team, *, strict: bool = True
     ) -> SampleCovariance:
         """Unless `strict`, as in a resample, a column that does not vary is uncorrelated with all others."""
-        unit, n_samples = self.gives_correlations, len(data)
+        unit, overlap = self.gives_correlations, None
         if strict and unit:
             reject_constant_columns(data, labels)
         data = self.transformed(data)
-        incomplete = self.missing == "pairwise" and bool(np.isnan(data).any())
-        if incomplete:
-            matrix = _pairwise(data, unit, labels, strict)
-            n_samples = _mean_pairwise_count(data)
+        rows, means, spreads = _center(data, unit)
+        scales = spreads if unit else np.ones(len(rows))
+        variables = Variables(labels) if self.transform is not None else Variables(labels, means, scales)
+        if not unit:
+            with np.errstate(over="ignore"):
+                require_workable(spreads**2, "the variance of data", labels, constant_columns(data))
+        if self.missing == "pairwise" and not (observed := ~np.isnan(data.T)).all():
+            matrix, overlap = pairwise_covariance(rows, observed, unit, labels, strict)
         else:
-            rows = centered_rows(data, unit)
             variances = np.ones(len(rows)) if unit else np.einsum("ij,ij->i", rows, rows)
-            if (huge := np.flatnonzero(~np.isfinite(variances))).size:
-                raise ValueError(f"the variance of {name_columns(huge, labels)} overflows; rescale data")
-            sample = SampleCovariance(variances, rows=rows, n_samples=n_samples, labels=labels)
+            sample = SampleCovariance(variances, rows=rows, n_samples=len(data), variables=variables)
             if self.transform not in CORRELATIONS:
                 sample.store_if_small(team)
                 return sample
             matrix = sample.stored(team)
         if self.transform == "spearman":
-            matrix = 2 * np.sin(np.pi / 6 * matrix)
+            matrix = latent_correlations(matrix)
         elif self.transform == "kendall":
             matrix = np.sin(np.pi / 2 * kendall_tau(data))
         _ext.average_triangles(matrix)
         if unit:
             np.fill_diagonal(matrix, 1)
-        return SampleCovariance.from_matrix(matrix, n_samples, labels)
-
-
-def _mean_pairwise_count(data: np.ndarray) -> int:
-    observed, p = (~np.isnan(data)).sum(axis=1), data.shape[1]
-    return round((observed * (observed - 1)).sum() / (p * (p - 1))) if p > 1 else int(observed.sum())
+        n_samples = len(data) if overlap is None else overlap.mean_count
+        return SampleCovariance(
+            matrix.diagonal().copy(), matrix=matrix, n_samples=n_samples, variables=variables, overlap=overlap
+        )

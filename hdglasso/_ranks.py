@@ -38,6 +38,11 @@ def normal_scores(
     return scores / np.where(spread > 1e-12, spread, 1)
 
 
+def latent_correlations(spearman: np.ndarray) -> np.ndarray:
+    """Those of the Gaussian variables that have these rank correlations."""
+    return 2 * np.sin(np.pi / 6 * spearman)
+
+
 def kendall_tau(ranks: np.ndarray) -> np.ndarray:
     """Tau-b of every pair of columns, over the rows in which both are observed; 0 where undefined."""
     n, p = ranks.shape

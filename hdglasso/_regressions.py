@@ -12,14 +12,15 @@ from hdglasso._compressed import Compressed
 from hdglasso._errors import NoSolutionError
 from hdglasso._estimate import Estimate, RegressionEstimate, TigerEstimate
 from hdglasso._glasso import MAX_ITER, check_stopping, top_weighted_lambda
+from hdglasso._grids import check_grid
 from hdglasso._path import GraphPath
-from hdglasso._penalties import penalty_weights
+from hdglasso._penalties import penalty_weights, with_rarity
 from hdglasso._preparation import Preparation
-from hdglasso._problem import Input, check_grid, check_input, fit_path
+from hdglasso._problem import Input, check_input, fit_path
 from hdglasso._progress import Progress
 from hdglasso._regression_solver import RegressionSolver, strongest_candidates
 from hdglasso._sample import SampleCovariance
-from hdglasso._tables import name_columns
+from hdglasso._tables import Labels, name_columns
 
 RULES = ("or", "and")
 
@@ -32,20 +33,26 @@ class RegressionMethod:
     max_iter: int
     weights: np.ndarray | None = None  # row = response
     candidates: Compressed | None = None
+    screen: int | None = None  # how many candidates to find in each sample
 
     @property
     def name(self) -> str:
         return "tiger" if self.square_root else "neighborhood"
 
     def top_lambda(self, sample: SampleCovariance, team: _ext.Team) -> float:
-        return top_weighted_lambda(sample.correlation(), self.weights, team)
+        return top_weighted_lambda(sample.correlation(), self.pair_weights(sample), team)
+
+    def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
+        return with_rarity(self.weights, sample.rarity)
 
     def solve(
         self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
     ) -> Iterator[Estimate]:
-        solver = RegressionSolver(
-            sample.correlation(), self.square_root, self.tol, self.max_iter, self.weights, self.candidates, team
-        )
+        correlation, candidates = sample.correlation(), self.candidates
+        if self.screen is not None:
+            candidates = candidate_lists(strongest_candidates(correlation, self.screen))
+        settings = self.square_root, self.tol, self.max_iter, self.pair_weights(sample)
+        solver = RegressionSolver(correlation, *settings, candidates, team)
         for lam, (coefficients, figures) in zip(lambdas.tolist(), solver.solve(lambdas, progress)):
             status, residuals, norms = figures.T[:3]
             if (unbounded := np.flatnonzero(status == _ext.Status.DIVERGED)).size:
@@ -54,13 +61,25 @@ class RegressionMethod:
                     "correlations are not positive semidefinite; it needs a larger lambda"
                 )
             if (exact := np.flatnonzero(status == _ext.Status.VANISHED)).size:
-                raise NoSolutionError(
-                    f"other variables fit {name_columns(exact, sample.labels)} exactly, which leaves no "
-                    "residual variance and so no precision; it needs a larger lambda"
-                )
-            residual = float(residuals.max())
-            common = lam, residual, residual <= self.tol, 0, sample.labels, coefficients, self.rule
-            yield TigerEstimate(*common, norms.copy()) if self.square_root else RegressionEstimate(*common)
+                raise _exact_fit(coefficients, exact[0], sample.labels)
+            residual, exhausted = float(residuals.max()), bool((status == _ext.Status.EXHAUSTED).any())
+            common = lam, residual, residual <= self.tol, 0, correlation.variables, coefficients, self.rule
+            if self.square_root:
+                yield TigerEstimate(*common, norms.copy(), _out_of_iterations=exhausted)
+            else:
+                yield RegressionEstimate(*common, _out_of_iterations=exhausted)
+
+
+def _exact_fit(coefficients: Compressed, response: int, labels: Labels | None) -> NoSolutionError:
+    values, indices, indptr = coefficients
+    own = slice(*indptr[response : response + 2])
+    predictors = np.sort(indices[own][np.abs(values[own]) > 1e-3])
+    if len(predictors) == 1:
+        cause, advice = f"{name_columns(sorted([response, *predictors]), labels)} are duplicates", "leave one out"
+    else:
+        cause = f"{name_columns([response], labels)} is fitted exactly by {name_columns(predictors, labels)}"
+        advice = "leave one of them out, or use larger lambdas"
+    return NoSolutionError(f"{cause}, which leaves no residual variance and so no precision; {advice}")
 
 
 def _response_weights(weights: Any, zeros: Any, given: Input) -> np.ndarray | None:
@@ -75,7 +94,7 @@ def neighborhood_path(
     n_samples: int | None = None,
     lambdas: Any = None,
     n_lambdas: int = 10,
-    lambda_min_ratio: float = 0.1,
+    lambda_min_ratio: float | None = None,
     rule: str = "or",
     screen: int | None = None,
     weights: Any = None,
@@ -98,23 +117,19 @@ def neighborhood_path(
         Whether an edge needs one of its two coefficients, or both.
     screen : int, optional
         Lossy screening: each regression may use only this many variables, those most correlated with
-        its response. The residual then covers those alone. Resamples keep the same lists.
+        its response. The residual then covers those alone. Each resample finds its own.
 
     Returns
     -------
     GraphPath
-        Each estimate has ``coef``, with a column for each response.
+        Each estimate has ``coef``, on the correlation scale, with a column for each response.
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)
     settings = check_choice("rule", rule, RULES), *check_stopping(tol, max_iter)
-    response_weights, sample, candidates = _response_weights(weights, zeros, given), None, None
-    if screen is not None:
-        count = min(check_integer("screen", screen), given.p - 1)
-        sample = given.sample(n_threads)
-        candidates = candidate_lists(strongest_candidates(sample.correlation(), count))
-    method = RegressionMethod(False, *settings, response_weights, candidates)
-    return fit_path(given, method, grid, n_threads, progress, sample)
+    count = None if screen is None else min(check_integer("screen", screen), given.p - 1)
+    method = RegressionMethod(False, *settings, _response_weights(weights, zeros, given), screen=count)
+    return fit_path(given, method, grid, n_threads, progress)
 
 
 def candidate_lists(by_response: np.ndarray) -> Compressed:
@@ -130,7 +145,7 @@ def tiger_path(
     n_samples: int | None = None,
     lambdas: Any = None,
     n_lambdas: int = 10,
-    lambda_min_ratio: float = 0.1,
+    lambda_min_ratio: float | None = None,
     rule: str = "or",
     weights: Any = None,
     zeros: Any = None,
@@ -150,12 +165,13 @@ def tiger_path(
     Returns
     -------
     GraphPath
-        Each estimate has ``coef`` and a symmetric ``precision``, which need not be definite.
+        Each estimate has ``coef`` and a symmetric ``precision``, which need not be definite. Both are on the
+        correlation scale.
 
     Raises
     ------
     NoSolutionError
-        If a variable is fitted exactly, as happens at small lambdas when n <= p.
+        If a variable is fitted exactly: by its duplicate, or at small lambdas when n <= p.
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)

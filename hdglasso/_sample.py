@@ -1,13 +1,15 @@
 """The sample covariance S: a stored matrix or, for very many variables, only the data that imply it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hdglasso import _ext
 from hdglasso._compressed import Compressed, column_of_entries, compress, expand
+from hdglasso._missing import Overlap
 from hdglasso._resources import require_memory, total_memory
 from hdglasso._tables import Labels, name_columns
+from hdglasso._units import Variables, require_workable
 
 MOST_STORED_VARIABLES = 4096  # beyond this, wide data leave S implied until a fit needs it
 BYTES_PER_STRONG_PAIR = 40  # at the peak, while the list is being made symmetric
@@ -33,10 +35,12 @@ class SampleCovariance:
         matrix: np.ndarray | None = None,
         rows: np.ndarray | None = None,
         n_samples: int | None = None,
-        labels: Labels | None = None,
+        variables: Variables | None = None,
+        overlap: Overlap | None = None,
     ) -> None:
         self.variances, self.matrix, self.rows = variances, matrix, rows
-        self.n_samples, self.labels, self.p = n_samples, labels, len(variances)
+        self.n_samples, self.p, self.overlap = n_samples, len(variances), overlap
+        self.variables = variables or Variables(scales=np.ones(self.p))
         self._strong: StrongPairs | None = None
         self._probe: np.ndarray | None = None
 
@@ -44,7 +48,16 @@ class SampleCovariance:
     def from_matrix(
         cls, matrix: np.ndarray, n_samples: int | None = None, labels: Labels | None = None
     ) -> "SampleCovariance":
-        return cls(matrix.diagonal().copy(), matrix=matrix, n_samples=n_samples, labels=labels)
+        variables = Variables(labels, None, np.ones(len(matrix)))
+        return cls(matrix.diagonal().copy(), matrix=matrix, n_samples=n_samples, variables=variables)
+
+    @property
+    def labels(self) -> Labels | None:
+        return self.variables.labels
+
+    @property
+    def rarity(self) -> np.ndarray | None:
+        return None if self.overlap is None else self.overlap.rarity
 
     def store_if_small(self, team: _ext.Team) -> None:
         if self.p <= MOST_STORED_VARIABLES or (self.rows is not None and self.rows.shape[1] >= self.p):
@@ -87,20 +100,29 @@ class SampleCovariance:
             return self.matrix[heads, tails]
         return _ext.entries_at(self.source(), heads.astype(np.intc), tails.astype(np.intc), team or _ext.Team(1, 1))
 
-    def correlation(self) -> "SampleCovariance":
-        """S rescaled to a unit diagonal."""
+    def correlation(self, *, strict: bool = True) -> "SampleCovariance":
+        """S rescaled to a unit diagonal. Unless `strict`, a variable with no variance is uncorrelated."""
         if (self.variances == 1).all():
             return self
-        if (flat := np.flatnonzero(self.variances == 0)).size:
+        if strict and (flat := np.flatnonzero(self.variances == 0)).size:
             raise ValueError(f"{name_columns(flat, self.labels)} has zero variance, so it has no correlations")
-        scale = np.sqrt(self.variances)
+        require_workable(self.variances, "the variance", self.labels, self.variances == 0)
+        scale, matrix, rows = np.sqrt(np.where(self.variances > 0, self.variances, 1)), None, None
         if self.matrix is None:
             assert self.rows is not None
             rows = self.rows / scale[:, None]
-            return SampleCovariance(np.ones(self.p), rows=rows, n_samples=self.n_samples, labels=self.labels)
-        matrix = self.matrix / np.outer(scale, scale)
-        np.fill_diagonal(matrix, 1)
-        return SampleCovariance.from_matrix(matrix, self.n_samples, self.labels)
+        else:
+            matrix = self.matrix / np.outer(scale, scale)
+            np.fill_diagonal(matrix, 1)
+        variables = replace(self.variables, scales=scale)
+        return SampleCovariance(
+            np.ones(self.p),
+            matrix=matrix,
+            rows=rows,
+            n_samples=self.n_samples,
+            variables=variables,
+            overlap=self.overlap,
+        )
 
     def _probed_sizes(self) -> np.ndarray:
         """Off-diagonal |S| in a fixed sample of rows."""

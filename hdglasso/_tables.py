@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
+from hdglasso._frames import as_table
 from hdglasso._resources import count_threads, require_memory
 
 Labels = list[Hashable]
@@ -26,8 +27,6 @@ def _frame_to_matrix(frame: Any, name: str) -> tuple[np.ndarray, Labels]:
     labels = list(frame.columns)
     if repeated := [label for label, count in Counter(labels).items() if count > 1]:
         raise ValueError(f"{name} has duplicate column names: {', '.join(map(repr, repeated[:10]))}")
-    if not hasattr(frame, "iloc"):
-        return _array_to_matrix(frame, name), labels
     frame = frame.infer_objects()
     if text := [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]:
         raise ValueError(f"{name} must be numeric, but {name_columns(text, labels)} is not")
@@ -44,13 +43,14 @@ def _array_to_matrix(values: Any, name: str) -> np.ndarray:
         array = np.asarray(values)
         if array.dtype.kind in "biufO":
             return array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a numeric matrix: {error}") from None
     raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
 
 
 def as_matrix(values: Any, name: str) -> tuple[np.ndarray, Labels | None]:
     """A 2-D float64 array, which may be the caller's own, and its column labels."""
+    values = as_table(values, name)
     matrix, labels = (
         _frame_to_matrix(values, name) if hasattr(values, "columns") else (_array_to_matrix(values, name), None)
     )
@@ -69,6 +69,38 @@ def check_finite(
     if not allow_missing:
         missing = np.flatnonzero(np.isnan(matrix).any(axis=0))
         raise ValueError(f"{name} has missing values (NaN) in {name_columns(missing, labels)}{advice}")
+
+
+def as_sparse(values: Any, name: str) -> tuple[sparse.csc_array, Labels | None]:
+    """A finite matrix, which is never made dense if it came sparse."""
+    matrix, labels = (values, None) if sparse.issparse(values) else as_matrix(values, name)
+    matrix = sparse.csc_array(matrix, dtype=float)
+    if (bad := np.flatnonzero(~np.isfinite(matrix.data))).size:
+        columns = np.unique(matrix.indptr.searchsorted(bad, "right") - 1)
+        raise ValueError(f"{name} has missing (NaN) or infinite values in {name_columns(columns, labels)}")
+    return matrix, labels
+
+
+def as_finite(values: Any, name: str) -> np.ndarray:
+    """An array of any shape."""
+    array = _array_to_matrix(values, name)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} has missing (NaN) or infinite values")
+    return array
+
+
+def in_fitted_order(
+    matrix: np.ndarray, labels: Labels | None, name: str, width: int, fitted: Labels | None
+) -> np.ndarray:
+    """New data, with the columns that a model was fitted to."""
+    if labels is not None and fitted is not None and labels != fitted:
+        position = {label: j for j, label in enumerate(labels)}
+        if absent := [j for j, label in enumerate(fitted) if label not in position]:
+            raise ValueError(f"{name} lacks {name_columns(absent, fitted)}")
+        return matrix[:, [position[label] for label in fitted]]
+    if matrix.shape[1] != width:
+        raise ValueError(f"{name} must have {width} columns, not {matrix.shape[1]}")
+    return matrix
 
 
 def as_data(
@@ -95,6 +127,7 @@ def looks_like_covariance(matrix: np.ndarray) -> bool:
 
 def as_covariance(cov: Any, name: str = "cov", n_threads: int | None = None) -> tuple[np.ndarray, Labels | None]:
     """A private, exactly symmetric copy."""
+    cov = as_table(cov, name)
     matrix, labels = as_matrix(cov, name)
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be a square covariance matrix, but its shape is {matrix.shape}")

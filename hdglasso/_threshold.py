@@ -10,9 +10,11 @@ from scipy import sparse
 from hdglasso import _ext
 from hdglasso._compressed import compress
 from hdglasso._estimate import Estimate
+from hdglasso._glasso import top_weighted_lambda
+from hdglasso._grids import check_grid
 from hdglasso._path import GraphPath
 from hdglasso._preparation import Preparation
-from hdglasso._problem import check_grid, check_input, fit_path
+from hdglasso._problem import check_input, fit_path
 from hdglasso._progress import Progress
 from hdglasso._sample import SampleCovariance
 
@@ -23,20 +25,24 @@ class ThresholdMethod:
     tol: ClassVar[float] = 0.0
 
     def top_lambda(self, sample: SampleCovariance, team: _ext.Team) -> float:
-        return sample.correlation().largest_off_diagonal(team)
+        return top_weighted_lambda(sample.correlation(), self.pair_weights(sample), team)
+
+    def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
+        """Thresholds grow as the standard errors do."""
+        return None if sample.rarity is None else np.sqrt(sample.rarity)
 
     def solve(
         self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
     ) -> Iterator[Estimate]:
-        correlation = sample.correlation()
+        correlation, weights = sample.correlation(), self.pair_weights(sample)
         if correlation.matrix is None:
             correlation.screen_for(lambdas[-1], 1, team)
         for lam in lambdas.tolist():
             heads, tails, values = correlation.pairs_above(lam, team)
             values = np.clip(values, -1, 1)  # rounding can carry a duplicated column past 1
-            above = np.abs(values) > lam
+            above = np.abs(values) / (1 if weights is None else weights[heads, tails]) > lam
             triangle = sparse.csc_array((values[above], (heads[above], tails[above])), (sample.p, sample.p))
-            yield Estimate(lam, 0.0, True, 0, sample.labels, compress(triangle + triangle.T))
+            yield Estimate(lam, 0.0, True, 0, correlation.variables, compress(triangle + triangle.T))
             progress.advance()
 
 
@@ -58,7 +64,7 @@ def threshold_path(
     n_samples: int | None = None,
     lambdas: Any = None,
     n_lambdas: int = 10,
-    lambda_min_ratio: float = 0.1,
+    lambda_min_ratio: float | None = None,
     missing: str = "error",
     transform: str | None = None,
     n_threads: int | None = None,

@@ -13,20 +13,22 @@ from hdglasso._arguments import check_choice, check_flag, check_integer, check_l
 from hdglasso._compressed import column_of_entries
 from hdglasso._errors import NoSolutionError
 from hdglasso._glasso import GlassoMethod, check_stopping
+from hdglasso._grids import Grid
+from hdglasso._likelihood import fits_to_covariance
 from hdglasso._parallel import count_jobs, run_tasks
 from hdglasso._preparation import Preparation, centered_rows
-from hdglasso._problem import Grid, Input, check_input, fit_path, solve_prefix, warn_unconverged
+from hdglasso._problem import Input, check_input, fit_path, solve_prefix, warn_unconverged
 from hdglasso._progress import Progress
 from hdglasso._resources import serial_blas, working_team
 from hdglasso._sample import SampleCovariance
-from hdglasso._selection.information import fits_to
+from hdglasso._units import Variables
 
 __all__ = ["GraphicalLasso", "GraphicalLassoCV"]
 
 
 def _covariance(data: np.ndarray, assume_centered: bool, labels: Any = None) -> SampleCovariance:
     rows = np.array(data.T / np.sqrt(len(data)), order="C") if assume_centered else centered_rows(data, False)
-    sample = SampleCovariance(np.einsum("ij,ij->i", rows, rows), rows=rows, labels=labels)
+    sample = SampleCovariance(np.einsum("ij,ij->i", rows, rows), rows=rows, variables=Variables(labels))
     with working_team(None, sample.p) as team:
         sample.stored(team)
     return sample
@@ -43,7 +45,7 @@ def _held_out_scores(
         estimates, _ = solve_prefix(method, fitted, alphas, team, Progress(0, "", False))
     warn_unconverged(estimates, method.tol)
     constant = fitted.p * np.log(2 * np.pi)
-    scores[: len(estimates)] = (fits_to(held_out, estimates) - constant) / 2
+    scores[: len(estimates)] = (fits_to_covariance(held_out, [e._matrix for e in estimates]) - constant) / 2
     return scores
 
 
@@ -76,7 +78,7 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
         self.n_iter_ = max(self.estimate_.n_iter, 1)
         values, rows, indptr = self.estimate_._matrix
         penalty = alpha * np.abs(values[rows != column_of_entries(indptr)]).sum()
-        objective = penalty - fits_to(sample, [self.estimate_])[0] + 2 * sample.p * np.log(2 * np.pi)
+        objective = penalty - fits_to_covariance(sample, [self.estimate_._matrix])[0] + 2 * sample.p * np.log(2 * np.pi)
         self.costs_ = [(objective, np.vdot(sample.matrix, self.precision_) - sample.p + penalty)]  # type: ignore[arg-type]
 
 
@@ -135,7 +137,7 @@ class GraphicalLasso(_BaseGraphicalLasso):
         data, labels = self._checked(X)
         if check_choice("covariance", self.covariance, (None, "precomputed")):
             sample = check_input(None, data, None, Preparation()).sample(None)
-            sample.labels = labels
+            sample.variables = Variables(labels)
             self._fit_at(sample, alpha, np.zeros(sample.p))
         else:
             self._fit_at(_covariance(data, self.assume_centered, labels), alpha, data.mean(axis=0))

@@ -9,10 +9,12 @@ from hdglasso._compressed import compress
 from hdglasso._errors import NoSolutionError, warn
 from hdglasso._estimate import Estimate, PrecisionEstimate
 from hdglasso._glasso import MAX_ITER, GlassoMethod, check_stopping, fit_graph
+from hdglasso._grids import Grid
+from hdglasso._likelihood import fits_to_covariance
 from hdglasso._penalties import check_weights
 from hdglasso._preparation import Preparation
-from hdglasso._problem import Grid, Input, fit_path
-from hdglasso._selection.information import extended_bic, fits_to
+from hdglasso._problem import Input, fit_path
+from hdglasso._selection.information import price_of_edge
 from hdglasso._tables import labelled
 
 from ._glasso import covariance_input, stack_path
@@ -22,7 +24,7 @@ from ._result import RList, progress_for
 def _without_small_entries(estimate: Any, level: float) -> Estimate:
     precision = estimate.precision.toarray()
     precision[(np.abs(precision) < level) & ~np.eye(len(precision), dtype=bool)] = 0
-    return PrecisionEstimate(estimate.lam, np.nan, estimate.converged, 0, None, compress(precision))
+    return PrecisionEstimate(estimate.lam, np.nan, estimate.converged, 0, estimate._variables, compress(precision))
 
 
 def EBICglasso(
@@ -60,7 +62,8 @@ def EBICglasso(
     returnAllResults : bool
         Return ``results`` (as from `glassopath`), ``ebic``, ``optnet``, ``lambda_`` and ``optwi``.
     checkPD : bool
-        Refuse an indefinite S. If False, the grid ends where no minimiser exists.
+        Refuse an indefinite S. If False, the grid ends where no minimiser exists, and the score is still
+        qgraph's, which favours that end; `hdglasso.select` has a bounded one.
     penalizeMatrix : matrix of shape (p, p), optional
         Multiplies the penalty entry by entry; False leaves an entry unpenalised.
     countDiagonal : bool
@@ -70,16 +73,22 @@ def EBICglasso(
     threshold : bool
         Zero the precision's entries below log(p (p - 1) / 2) / sqrt(n), before scoring.
     verbose : bool
-        Warn if the smallest lambda is chosen, and show a progress bar on long work.
+        Show a progress bar on long work.
 
     Returns
     -------
     array or DataFrame of shape (p, p)
         With a zero diagonal, labelled like `S`.
+
+    Warns
+    -----
+    UserWarning
+        Where qgraph does: if the network is empty, dense, or at the smallest lambda.
     """
     n, gamma = check_number("n", n, 1), check_number("gamma", gamma)
-    grid = Grid(
-        None, check_integer("nlambda", nlambda), check_number("lambda_min_ratio", lambda_min_ratio, 0, 1, above=True)
+    count, ratio = (
+        check_integer("nlambda", nlambda),
+        check_number("lambda_min_ratio", lambda_min_ratio, 0, 1, above=True),
     )
     sample = covariance_input(S, "S").sample(1).correlation()
     assert sample.matrix is not None
@@ -93,7 +102,7 @@ def EBICglasso(
     method = GlassoMethod(weights, check_flag("penalize_diagonal", penalize_diagonal), *stopping)
     top = np.abs(sample.matrix - np.eye(p)).max() or 1e-3
     try:
-        lambdas = top * grid.min_ratio ** np.linspace(0, 1, grid.n_lambdas)
+        lambdas = top * ratio ** np.linspace(0, 1, count)
         path = fit_path(given, method, Grid(lambdas), None, progress_for(verbose), sample)[::-1]
     except NoSolutionError as error:
         if not error.path:
@@ -105,10 +114,17 @@ def EBICglasso(
     if check_flag("threshold", threshold):
         estimates = [_without_small_entries(fit, np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n)) for fit in path]
     counts = np.array([estimate.n_edges for estimate in estimates]) + p * check_flag("countDiagonal", countDiagonal)
-    scores = extended_bic(fits_to(sample, estimates), counts, n, p, gamma)
+    scores = counts * price_of_edge(n, p, gamma) - n * fits_to_covariance(sample, (fit._matrix for fit in estimates))
     best: Any = estimates[scores.argmin()]
-    if verbose and scores.argmin() == 0 and len(path) > 1:
-        warn("EBIC chose the smallest lambda, so the graph may not be sparse; try a smaller lambda_min_ratio")
+    if scores.argmin() == 0 and len(path) > 1:
+        warn("EBIC chose the smallest lambda, so the network may not be sparse; a smaller lambda_min_ratio goes on")
+    if best.n_edges == 0:
+        warn("EBIC chose the empty network; a smaller gamma asks less of an edge")
+    elif best.lam < 0.1 * top and not threshold:
+        warn(
+            "EBIC chose a dense network, at a lambda below a tenth of the largest, so its weakest edges may be false; "
+            "threshold=True removes most of those, and some true ones"
+        )
     if check_flag("refit", refit):
         best = fit_graph(given, best.adjacency, sample=sample)
     network = labelled(best.weights.toarray(), sample.labels, sample.labels)

@@ -15,7 +15,7 @@ from hdglasso._penalties import as_square
 from hdglasso._preparation import reject_constant_columns
 from hdglasso._recovery import area_under_curve, recovery_rates
 from hdglasso._resources import require_memory, serial_blas
-from hdglasso._tables import as_data, check_finite
+from hdglasso._tables import as_data, as_sparse
 
 from ._result import RList, report
 
@@ -42,11 +42,11 @@ class Roc(RList):
 
 def _as_graph(graph: Any, name: str, p: int | None = None) -> sparse.csc_array:
     graph = graph.adjacency if isinstance(graph, Estimate) else graph
-    matrix = graph if sparse.issparse(graph) else as_data(graph, name, fewest_rows=1)[0]
+    matrix = as_sparse(graph, name)[0]
     p = p or matrix.shape[0]
     if matrix.shape != (p, p):
         raise ValueError(f"{name} must be {p} x {p}, but its shape is {matrix.shape}")
-    return sparse.csc_array(matrix, dtype=float)
+    return matrix
 
 
 def huge_roc(path: Any, theta: Any, verbose: bool = True) -> Roc:
@@ -108,7 +108,6 @@ def huge_inference(
     d = matrix.shape[1]
     require_memory(100.0 * d * d, f"inference on {d:,} variables")
     precision, absent = as_square(T, "T", d, labels), as_square(adj, "adj", d, labels) == 0
-    check_finite(precision, "T", labels)
     if (precision.diagonal() <= 0).any():
         raise ValueError("T must be a precision matrix, with a positive diagonal")
     with serial_blas:

@@ -8,13 +8,14 @@ from hdglasso._arguments import check_choice, check_flag, check_integer, check_l
 from hdglasso._compressed import compress
 from hdglasso._estimate import Estimate
 from hdglasso._glasso import GlassoMethod, check_stopping
+from hdglasso._grids import Grid
+from hdglasso._likelihood import fits_to_covariance
 from hdglasso._path import GraphPath
 from hdglasso._penalties import as_square, check_weights, penalty_weights
 from hdglasso._preparation import Preparation
-from hdglasso._problem import Grid, Input, Method, fit_path
+from hdglasso._problem import Input, Method, fit_path
 from hdglasso._regressions import RegressionMethod
 from hdglasso._resources import require_memory
-from hdglasso._selection.information import gaussian_fits
 from hdglasso._tables import as_covariance, check_finite
 
 from ._result import RList, progress_for, report
@@ -34,7 +35,7 @@ def split_penalty(rho: Any, zero: Any, given: Input) -> tuple[float, np.ndarray 
         lam, each = 1.0, check_lambdas("rho", rho)
         if len(each) != given.p:
             raise ValueError(f"rho must be a number, {given.p} numbers or a matrix, but has length {len(each)}")
-        weights = np.sqrt(np.outer(each, each))
+        weights = np.outer(np.sqrt(each), np.sqrt(each))
     else:
         lam, weights = 1.0, check_weights(rho, "rho", given.p, given.labels)
         check_finite(weights, "rho", given.labels)
@@ -47,7 +48,6 @@ def _warm_start(w_init: Any, wi_init: Any, given: Input) -> tuple[Any, np.ndarra
     matrices = []
     for name, value in (("w_init", w_init), ("wi_init", wi_init)):
         matrix = as_square(value, name, given.p, given.labels)
-        check_finite(matrix, name, given.labels)
         matrices.append(np.ascontiguousarray(matrix + matrix.T) / 2)
     w, wi = matrices
     return compress(wi) if (wi.diagonal() > 0).all() else None, w
@@ -79,6 +79,10 @@ def _w_and_wi(estimate: Any, given: Input, approx: bool) -> tuple[np.ndarray, np
 
 def _trace(estimate: Estimate) -> str:
     return f"{estimate.n_edges} edges after {estimate.n_iter} sweeps, residual {estimate.residual:.1e}"
+
+
+def gaussian_fits(path: GraphPath) -> np.ndarray:
+    return fits_to_covariance(path._problem.sample, (estimate._matrix for estimate in path))
 
 
 def _penalized_fit(path: GraphPath, weights: np.ndarray | None, penalize_diagonal: bool) -> float:

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from hdglasso._arguments import check_choice, check_flag, check_integer, check_lambdas, check_number
+from hdglasso._frames import as_table
 from hdglasso._glasso import MAX_ITER, GlassoMethod, ScreenedGlassoMethod
+from hdglasso._grids import Grid
 from hdglasso._path import GraphPath
 from hdglasso._preparation import Preparation
-from hdglasso._problem import Grid, Input, fit_path
+from hdglasso._problem import Input, fit_path
 from hdglasso._regression_solver import strongest_candidates
 from hdglasso._regressions import RULES, RegressionMethod, candidate_lists
 from hdglasso._resources import working_team
-from hdglasso._selection.information import gaussian_fits
 from hdglasso._tables import as_data, as_matrix, looks_like_covariance
 from hdglasso._threshold import ThresholdMethod, thresholds_keeping
 
-from ._glasso import covariance_input
+from ._glasso import covariance_input, gaussian_fits
 from ._result import DenseMatrices, Later, RList, progress_for, report
 
 if TYPE_CHECKING:
@@ -100,6 +101,7 @@ def as_huge(path: GraphPath, x: Any, cov_output: bool = False) -> Huge:
 
 
 def huge_input(x: Any, input_type: str) -> Input:
+    x = as_table(x, "x")
     if check_choice("input_type", input_type, ("auto", "data", "covariance")) == "auto":
         input_type = "covariance" if looks_like_covariance(as_matrix(x, "x")[0]) else "data"
     if input_type == "covariance":
@@ -199,6 +201,7 @@ def huge_ct(
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio, (20, 0.05)), huge_input(x, input_type)
     sample = given.sample(None)
     if grid.lambdas is None:
+        assert grid.min_ratio is not None
         counts = np.ceil(np.linspace(1, grid.min_ratio * given.p * (given.p - 1) / 2, grid.n_lambdas)).astype(int)
         with working_team(None, given.p) as team:
             grid = Grid(thresholds_keeping(counts, sample.correlation(), team))

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hdglasso._arguments import check_choice, check_integer, check_number
-from hdglasso._selection.information import extended_bic
+from hdglasso._selection.choose import warn_of_doubts
+from hdglasso._selection.deviance import gaussian_deviance
+from hdglasso._selection.information import price_of_edge
 from hdglasso._selection.refit import data_of
 from hdglasso._selection.ric import ric_on
 from hdglasso._selection.stars import stars_on, subsample_size
@@ -105,7 +107,8 @@ def huge_select(
             raise ValueError(f'criterion "ebic" needs method="glasso", not {est.method!r}')
         if (n := path.n_samples or n) is None:
             raise ValueError("est was fitted to a covariance matrix, so pass the sample size as n")
-        scores = extended_bic(est.loglik, est.df, n, len(path.labels), check_number("ebic_gamma", ebic_gamma))
+        price = price_of_edge(n, len(path.labels), check_number("ebic_gamma", ebic_gamma))
+        scores = gaussian_deviance(path._problem.input, path._problem.sample, n)(path) + price * est.df
         fields = {"ebic.score": scores, "opt.index": int(scores.argmin())}
         best = path[int(scores.argmin())]
     elif criterion == "ric":
@@ -114,7 +117,8 @@ def huge_select(
         rows, threshold = (len(data_of(path, "stars")), check_number("stars_thresh", stars_thresh, 0, 1, above=True))
         size = subsample_size(rows, stars_subsample_ratio, "stars_subsample_ratio")
         subsamples = [stream.sample(rows, size) for _ in range(rep_num)]
-        chosen = stars_on(path, subsamples, np.asarray, threshold, num_cores, progress_for(verbose))
+        chosen = stars_on(path[:], subsamples, np.asarray, threshold, num_cores, progress_for(verbose))  # R's grid
+        warn_of_doubts(chosen)
         fields = {"merge": chosen.details["frequencies"], "variability": chosen.scores, "opt.index": chosen.index}
         best = chosen.best
     fields |= {

@@ -109,3 +109,26 @@ def indefinite_correlation():
 
 
 FRUSTRATED = np.array([[1, 0.9, 0.9], [0.9, 1, -0.9], [0.9, -0.9, 1]])  # has a minimiser only above 4 / 15
+
+
+def strong_traits(n=5000, seed=0):
+    """Four traits in 20 items. With so many rows, every criterion's optimum lies below the default grid."""
+    rng = np.random.default_rng(seed)
+    loadings = np.kron(np.eye(4), np.ones((5, 1))) + 0.2 * rng.standard_normal((20, 4))
+    return rng.standard_normal((n, 4)) @ loadings.T + 0.7 * rng.standard_normal((n, 20))
+
+
+def gappy_answers(seed):
+    """100 x 15 Likert items on three traits, which makes 30 true pairs, with 30% missing."""
+    rng = np.random.default_rng(seed)
+    traits = rng.standard_normal((100, 3))[:, np.arange(15) % 3]
+    answers = np.clip(np.round(3 + 1.2 * (0.8 * traits + 0.6 * rng.standard_normal((100, 15)))), 1, 5)
+    return with_gaps(answers, 0.3, rng)
+
+
+def with_gaps(data, share, seed=0):
+    return np.where(np.random.default_rng(seed).random(data.shape) < share, np.nan, data)
+
+
+def noise(n, p, seed=0):
+    return np.random.default_rng(seed).standard_normal((n, p))

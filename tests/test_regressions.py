@@ -1,5 +1,9 @@
+import re
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LassoLars
 
@@ -77,3 +81,30 @@ def test_thresholding_is_strict():
 
 def test_no_correlation_exceeds_one():
     assert hg.threshold_path(np.tile(chain_data(100, 20), 2), lambdas=1)[0].n_edges == 0
+
+
+@given(st.integers(0, 10_000), st.sampled_from([1e-8, 0.1, 10, 1e4, 1e9]), st.sampled_from([0, 1, 3]))
+def test_tiger_is_certified_under_any_weights(seed, size, decades):
+    data = factor_data(80, 15, seed=seed)
+    weights = size * 10 ** np.random.default_rng(seed).uniform(0, decades, (15, 15))
+    for fit in hg.tiger_path(data, weights=weights, lambda_min_ratio=1e-3):
+        assert fit.converged and lasso_residual(correlation(data), fit.coef, fit.lam * weights, True) <= 1e-5
+
+
+@pytest.mark.parametrize("factor", [1, -2.5])
+def test_tiger_names_duplicated_columns(frame, factor):
+    with pytest.raises(hg.NoSolutionError, match="columns 'c', 'copy' are duplicates"):
+        hg.tiger_path(frame.assign(copy=3 + factor * frame["c"]))
+    with pytest.raises(hg.NoSolutionError, match="'total' is fitted exactly by columns 'a', 'e'"):
+        hg.tiger_path(frame.assign(total=frame["a"] + frame["e"]))
+
+
+@pytest.mark.parametrize("function", [hg.glasso_path, hg.neighborhood_path, hg.tiger_path])
+def test_the_advice_on_convergence_works(function):
+    data = factor_data(100, 60)
+    with pytest.warns(hg.ConvergenceWarning, match="Allow more iterations"):
+        function(data, lambdas=0.05, max_iter=1)
+    with pytest.warns(hg.ConvergenceWarning, match="Rounding") as caught:
+        function(data, lambdas=0.05, tol=1e-18)
+    factor = float(re.search(r"tolerance (\S+) times", str(caught[0].message))[1])
+    assert function(data, lambdas=0.05, tol=1e-18 * factor)[0].converged

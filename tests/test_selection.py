@@ -33,7 +33,7 @@ def test_information_criteria_count_lone_variables(criterion, price):
 def test_refit_is_the_mle_of_the_chosen_graph(frame):
     path = hg.glasso_path(frame)
     chosen = hg.select(path, "ebic", refit=True)
-    edges = dense(path[chosen.index].adjacency)
+    edges = dense(chosen.path[chosen.index].adjacency)
     assert_array_equal(dense(chosen.best.adjacency), edges)
     kept = (edges + np.eye(8)) > 0
     assert_allclose(chosen.best.covariance().to_numpy()[kept], correlation(frame)[kept], atol=1e-8)
@@ -114,7 +114,7 @@ def test_the_callers_data_may_change_afterwards():
 
 
 def test_the_bootstrap_against_a_plain_loop(frame):
-    path = hg.glasso_path(frame)
+    path = hg.glasso_path(frame, lambdas=np.geomspace(0.6, 0.006, 15))
     table = hg.bootstrap_edges(path, n_resamples=30, seed=1, level=0.9).set_index(["source", "target"])
     networks = []
     for seed in np.random.default_rng(1).integers(2**63, size=30):

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso._arguments import Seed, check_integer, check_number, make_generator
+from hdglasso._errors import warn
 from hdglasso._estimate import Estimate
 from hdglasso._parallel import task_seeds
 from hdglasso._path import GraphPath
-from hdglasso._selection.choose import check_path, select
+from hdglasso._selection.choose import check_path, choose, refitted, select
 from hdglasso._selection.cross_validation import N_FOLDS, make_folds
 from hdglasso._selection.refit import Refitter, data_of, refit_each
 
@@ -35,12 +36,15 @@ def _edge_codes(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
 
 def _reselect(
     criterion: str, options: dict[str, Any], refitter: Refitter, path: GraphPath, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[tuple[np.ndarray, np.ndarray], bool]:
+    """The chosen edges, and whether they lie at an end of the path."""
     if criterion == "cv":  # each copy of a row goes where the row went, so that none is on both sides
         rows = _draw_rows(len(refitter.data), seed)
         folds = ([np.flatnonzero(np.isin(rows, part)) for part in fold] for fold in options["cv"])
         options = options | {"cv": [(train, test) for train, test in folds if len(train) > 1 and len(test)]}
-    return _edge_codes(select(path, criterion, seed=seed + 1, n_jobs=1, progress=False, **options).best)
+    settings = {name: value for name, value in options.items() if name != "refit"}
+    selection = choose(path, criterion, seed + 1, 1, False, settings)
+    return _edge_codes((refitted(selection) if options.get("refit") else selection).best), selection._at_end is not None
 
 
 def bootstrap_edges(
@@ -59,7 +63,7 @@ def bootstrap_edges(
     Parameters
     ----------
     path : GraphPath
-        Fitted to data. Every resample uses its lambdas and redoes its preprocessing.
+        Fitted to data. Every resample redoes its preprocessing, and continues its lambdas as `select` does.
     criterion : str
         As in `select`, which also gets any further options.
     n_resamples : int
@@ -90,10 +94,13 @@ def bootstrap_edges(
     rng = make_generator(seed)
     tasks = task_seeds(rng, check_integer("n_resamples", n_resamples))
     if criterion == "cv":
-        options["cv"] = make_folds(options.get("cv", N_FOLDS), data, options.pop("groups", None), rng)
-    fits = [_edge_codes(select(path, criterion, seed=rng, n_jobs=n_jobs, progress=progress, **options).best)]
-    reselect = partial(_reselect, criterion, options)
-    fits += refit_each(path, tasks, partial(_draw_rows, n), reselect, "bootstrap", n_jobs, progress)
+        options["cv"] = make_folds(options.get("cv", N_FOLDS), path, options.pop("groups", None), rng)
+    chosen = select(path, criterion, seed=rng, n_jobs=n_jobs, progress=progress, **options)
+    searched, reselect = path if options.get("own_grids") else chosen.path, partial(_reselect, criterion, options)
+    draws, at_end = zip(*refit_each(searched, tasks, partial(_draw_rows, n), reselect, "bootstrap", n_jobs, progress))
+    fits = [_edge_codes(chosen.best), *draws]
+    if chosen._at_end is None and np.mean(at_end) > tail:
+        warn(f"{criterion} chose an end of the path in {sum(at_end)} resamples, so the intervals may be too narrow")
 
     codes, edge = np.unique(np.concatenate([codes for codes, _ in fits]), return_inverse=True)
     fit = np.repeat(np.arange(len(fits)), [len(codes) for codes, _ in fits])

@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from hdglasso._arguments import Seed, check_choice, check_flag
+from hdglasso._errors import warn
 from hdglasso._glasso import fit_graph
 from hdglasso._path import GraphPath
+from hdglasso._problem import warn_unconverged
 from hdglasso._selection.cross_validation import select_by_cross_validation
 from hdglasso._selection.information import INFORMATION_CRITERIA, select_by_information
 from hdglasso._selection.result import Selection
@@ -35,6 +37,30 @@ def _check_options(criterion: str, function: Callable[..., Selection], options: 
         raise TypeError(f"{criterion} has no option {sorted(unknown)[0]!r}; its options are {', '.join(known)}")
 
 
+def choose(
+    path: GraphPath, criterion: str, seed: Seed, n_jobs: int | None, progress: bool | None, options: dict[str, Any]
+) -> Selection:
+    """`select` without its warnings."""
+    function = RESAMPLING_CRITERIA.get(check_choice("criterion", criterion, CRITERIA), select_by_information)
+    _check_options(criterion, function, options)
+    arguments = (criterion,) if criterion in INFORMATION_CRITERIA else (seed, n_jobs)
+    return function(path, *arguments, progress, **options)
+
+
+def refitted(selection: Selection) -> Selection:
+    problem = selection.path._problem
+    mle = fit_graph(problem.input, selection.best.adjacency, n_threads=problem.n_threads, sample=problem.sample)
+    return replace(selection, best=replace(mle, lam=selection.best.lam))
+
+
+def warn_of_doubts(selection: Selection) -> None:
+    if selection._at_end is not None:
+        warn(f"{selection.criterion} chose {selection._at_end}.")
+    if selection.best.n_edges == 0:
+        largest = ", at the largest lambda" if selection.best.lam == selection.path.lambdas.max() else ""
+        warn(f"{selection.criterion} chose the empty graph{largest}: by that criterion, these data support no edge.")
+
+
 def select(
     path: GraphPath,
     criterion: str = "ebic",
@@ -46,6 +72,9 @@ def select(
     **options: Any,
 ) -> Selection:
     """Choose one graph from a path.
+
+    Unless you gave the path's ``lambdas``, it is continued to smaller ones until the choice lies inside it or
+    the graph can grow no further. The result's ``path`` is the one searched.
 
     Parameters
     ----------
@@ -82,16 +111,17 @@ def select(
     Returns
     -------
     Selection
+
+    Warns
+    -----
+    UserWarning
+        If the chosen graph is empty, or lies at an end of a path that could not be continued.
     """
     check_path(path)
-    function = RESAMPLING_CRITERIA.get(check_choice("criterion", criterion, CRITERIA), select_by_information)
-    _check_options(criterion, function, options)
     if check_flag("refit", refit) and path.method == "ising":
         raise ValueError("refit fits a Gaussian model, so it does not apply to Ising paths")
-    arguments = (criterion,) if criterion in INFORMATION_CRITERIA else (seed, n_jobs, progress)
-    selection = function(path, *arguments, **options)
-    if not refit:
-        return selection
-    problem = path._problem
-    mle = fit_graph(problem.input, selection.best.adjacency, n_threads=problem.n_threads, sample=problem.sample)
-    return replace(selection, best=replace(mle, lam=selection.best.lam))
+    selection, problem = choose(path, criterion, seed, n_jobs, progress, options), path._problem
+    known = set(path)
+    warn_unconverged([estimate for estimate in selection.path if estimate not in known], problem.method.tol)
+    warn_of_doubts(selection)
+    return refitted(selection) if refit else selection

@@ -1,58 +1,36 @@
 """EBIC, BIC and AIC."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from hdglasso import _ext
 from hdglasso._arguments import check_number
-from hdglasso._compressed import Compressed, column_of_entries, compress
-from hdglasso._estimate import Estimate
+from hdglasso._compressed import compress
 from hdglasso._ising import IsingEstimate, IsingMethod, node_top_lambdas
-from hdglasso._linalg import SMALL, log_determinant
 from hdglasso._path import GraphPath
 from hdglasso._progress import Progress
-from hdglasso._resources import serial_blas, working_team
-from hdglasso._sample import SampleCovariance
+from hdglasso._resources import working_team
+from hdglasso._selection.deviance import gaussian_deviance
 from hdglasso._selection.result import Selection, decreasing_order, lowest_score
+from hdglasso._selection.search import Search, end_reached, may_fall_further, search
 
 INFORMATION_CRITERIA = ("ebic", "bic", "aic")
 
 
-def _large_gaussian_fit(precision: Compressed, sample: SampleCovariance) -> float:
-    values, rows, indptr = precision
-    try:
-        return log_determinant(precision) - float(values @ sample.entries(rows, column_of_entries(indptr)))
-    except np.linalg.LinAlgError:
-        return -np.inf
-
-
-def fits_to(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np.ndarray:
-    """log det T - tr(S T): twice the mean log-likelihood, less its constant. Minus infinity if T is indefinite."""
-    precisions = [estimate._matrix for estimate in estimates]
-    with serial_blas:
-        if sample.p <= SMALL:
-            return _ext.small_gaussian_fits(sample.source(), precisions)
-        return np.array([_large_gaussian_fit(precision, sample) for precision in precisions])
-
-
-def gaussian_fits(path: GraphPath) -> np.ndarray:
-    return fits_to(path._problem.sample, path)
-
-
-def extended_bic(fits: np.ndarray, edges: np.ndarray, n: float, p: int, gamma: float) -> np.ndarray:
-    return -n * fits + edges * (np.log(n) + 4 * gamma * np.log(p))
+def price_of_edge(n: float, p: int, gamma: float) -> float:
+    """In EBIC."""
+    return float(np.log(n) + 4 * gamma * np.log(p))
 
 
 def select_by_information(
-    path: GraphPath, criterion: str, *, gamma: float | None = None, own_grids: bool = False
+    path: GraphPath, criterion: str, progress: bool | None, *, gamma: float | None = None, own_grids: bool = False
 ) -> Selection:
     if path.method not in ("glasso", "ising"):
+        others = "" if path._problem.input.data is None else 'use "stars" or "ric", or '
         raise ValueError(
-            f"{criterion} needs a likelihood, which the {path.method} method does not have; "
-            'use "stars" or "ric", or fit glasso_path'
+            f"{criterion} needs a likelihood, which the {path.method} method does not have; {others}fit glasso_path"
         )
     if path.n_samples is None:
         raise ValueError(f"{criterion} needs the sample size: pass n_samples along with cov")
@@ -60,22 +38,33 @@ def select_by_information(
         raise ValueError(f'gamma applies to "ebic" only, not to {criterion!r}')
     default = 0.0 if criterion != "ebic" else 0.25 if path.method == "ising" else 0.5
     gamma = default if gamma is None else check_number("gamma", gamma)
+    details = {"gamma": gamma} if criterion == "ebic" else {}
     if path.method == "ising":
-        return _select_node_by_node(path, criterion, gamma, own_grids)
+        return replace(_select_node_by_node(path, criterion, gamma, own_grids, progress), details=details)
     if own_grids:
         raise ValueError("own_grids applies to Ising paths only")
-    n, fits, edges = path.n_samples, gaussian_fits(path), np.array([estimate.n_edges for estimate in path])
-    scores = 2 * edges - n * fits if criterion == "aic" else extended_bic(fits, edges, n, path[0].n_variables, gamma)
-    index = lowest_score(path, scores)
-    return Selection(path[index], index, scores, criterion, path)
+    price = 2 if criterion == "aic" else price_of_edge(path.n_samples, path[0].n_variables, gamma)
+    deviance = gaussian_deviance(path._problem.input, path._problem.sample, path.n_samples)
+    found = search(
+        path,
+        lambda part: deviance(part) + price * np.array([estimate.n_edges for estimate in part]),
+        lambda whole, scores: bool(may_fall_further(whole, scores)),
+        progress,
+        below_noise=criterion != "aic",
+    )
+    index = lowest_score(found.path, found.scores)
+    best = found.path[index]
+    return Selection(
+        best, index, found.scores, criterion, found.path, details, end_reached(found, index, best.n_edges > 0)
+    )
 
 
-def _on_glmnet_grids(path: GraphPath) -> tuple[GraphPath, np.ndarray]:
+def _on_glmnet_grids(path: GraphPath, progress: bool | None) -> tuple[GraphPath, np.ndarray]:
     """Each regression on glmnet's default grid, and where glmnet would have stopped before reaching."""
     problem, sample = path._problem, path._problem.sample
     assert isinstance(problem.method, IsingMethod) and sample.n_samples is not None
     ratios = (0.01 if sample.n_samples < sample.p - 1 else 1e-4) ** np.linspace(0, 1, 100)
-    with working_team(problem.n_threads, sample.p) as team, Progress(100, "ising", None) as bar:
+    with working_team(problem.n_threads, sample.p) as team, Progress(100, "ising", progress) as bar:
         lambdas = np.outer(ratios, np.maximum(node_top_lambdas(sample, team), 1e-6))
         estimates = list(problem.method.solve_by_node(sample, lambdas, team, bar))
     likelihoods = np.array([estimate.log_likelihoods for estimate in estimates])
@@ -85,16 +74,26 @@ def _on_glmnet_grids(path: GraphPath) -> tuple[GraphPath, np.ndarray]:
     return GraphPath(list(estimates), problem), stops.cumsum(axis=0) > stops
 
 
-def _select_node_by_node(path: GraphPath, criterion: str, gamma: float, own_grids: bool) -> Selection:
-    unreached: Any = False
-    if own_grids:
-        path, unreached = _on_glmnet_grids(path)
-    estimates: Any = list(path)
-    sample, order = path._problem.sample, decreasing_order(path)
+def _select_node_by_node(
+    path: GraphPath, criterion: str, gamma: float, own_grids: bool, progress: bool | None
+) -> Selection:
+    sample = path._problem.sample
     assert sample.n_samples is not None
     price = 2 if criterion == "aic" else np.log(sample.n_samples) + 2 * gamma * np.log(max(sample.p - 1, 1))
-    scores = np.array([price * np.diff(fit._matrix[2]) - 2 * fit.log_likelihoods for fit in estimates])
-    scores = np.where(unreached, np.nan, scores)
+
+    def score(part: Any) -> np.ndarray:
+        return np.array([price * np.diff(fit._matrix[2]) - 2 * fit.log_likelihoods for fit in part])
+
+    def is_open(whole: GraphPath, scores: np.ndarray) -> bool:
+        return bool((may_fall_further(whole, scores) & (np.diff(whole[-1]._matrix[2]) < sample.p - 1)).any())
+
+    if own_grids:
+        path, unreached = _on_glmnet_grids(path, progress)
+        found = Search(path, np.where(unreached, np.nan, score(path)))
+    else:
+        found = search(path, score, is_open, progress, below_noise=criterion != "aic")
+    path, scores, order = found.path, found.scores, decreasing_order(found.path)
+    estimates: Any = list(path)
     index = order[np.nanargmin(scores[order], axis=0)]
     used = np.unique(index)
 
@@ -107,11 +106,12 @@ def _select_node_by_node(path: GraphPath, criterion: str, gamma: float, own_grid
         max(estimates[i].residual for i in used),
         all(estimates[i].converged for i in used),
         0,
-        sample.labels,
+        estimates[0]._variables,
         compress(coef),
         estimates[0].rule,
         of_chosen("intercepts"),
         of_chosen("log_likelihoods"),
         of_chosen("node_lambdas"),
     )
-    return Selection(best, index, scores, criterion, path)
+    at_end = None if own_grids else end_reached(found, index, np.diff(best._matrix[2]) > 0)
+    return Selection(best, index, scores, criterion, path, _at_end=at_end)

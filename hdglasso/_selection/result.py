@@ -32,10 +32,10 @@ class Selection:
     criterion : str
         The name given to `select`.
     path : GraphPath
-        What was chosen from.
+        The path that was searched, to which `index` and `scores` refer. It may go on below the one given.
     details : dict
         For StARS, ``frequencies`` (each lambda's sparse matrix of edge frequencies) and ``threshold``.
-        For cross-validation, ``fold_scores``, by fold and lambda.
+        For cross-validation, ``fold_scores``, by fold and lambda. For EBIC, ``gamma``.
     """
 
     best: Estimate
@@ -44,9 +44,11 @@ class Selection:
     criterion: str
     path: GraphPath
     details: dict[str, Any] = field(default_factory=dict)
+    _at_end: str | None = None  # which end of the path was chosen, if that casts doubt on the choice
 
     def __repr__(self) -> str:
-        return f"Selection({self.criterion}: lambda={self.best.lam:.6g}, edges={self.best.n_edges})"
+        choice = f"lambda={self.best.lam:.6g}, edges={self.best.n_edges}"
+        return f"Selection({self.criterion}: {choice}{self.path._describe_samples()})"
 
     def plot(self, **options: Any) -> Figure:
         """Draw the scores beside the chosen network. The options are those of `plots.plot_network`."""

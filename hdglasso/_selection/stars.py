@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso._arguments import Seed, check_integer, check_number, make_generator
-from hdglasso._errors import warn
 from hdglasso._parallel import task_seeds
 from hdglasso._path import GraphPath
 from hdglasso._selection.refit import Refitter, data_of, in_path_order, refit_each
 from hdglasso._selection.result import Selection, decreasing_order
+from hdglasso._selection.search import end_reached, search
 
 
 def subsample_size(n: int, ratio: float | None, name: str = "subsample_ratio") -> int:
@@ -43,29 +43,27 @@ def stars_on(
     n_jobs: int | None,
     progress: bool | None,
 ) -> Selection:
-    p, order = path._problem.sample.p, decreasing_order(path)
-    counts = [sparse.csc_array((p, p), dtype=np.int32)] * len(path)
-    for graphs in refit_each(path, tasks, rows_of, _graphs, "stars", n_jobs, progress):
-        counts = [count + graph for count, graph in zip(counts, graphs)]
-    frequencies = [count / len(tasks) for count in counts]
-    instability = np.full(len(path), np.nan)
-    instability[: len(counts)] = [4 * (f.data * (1 - f.data)).sum() / max(p * (p - 1), 1) for f in frequencies]
-    unstable = np.flatnonzero(instability >= threshold)
-    chosen = max(unstable[0] - 1, 0) if unstable.size else len(counts) - 1
-    if not unstable.size:
-        warn(
-            f"StARS stopped at the smallest lambda: the instability stays below {threshold:g} (at most "
-            f"{np.nanmax(instability):.3g}), so the path is too short. Extend it to smaller lambdas."
+    p, frequencies = path._problem.sample.p, []
+
+    def instability(part: GraphPath) -> np.ndarray:
+        counts = [sparse.csc_array((p, p), dtype=np.int32)] * len(part)
+        for graphs in refit_each(part, tasks, rows_of, _graphs, "stars", n_jobs, progress):
+            counts = [count + graph for count, graph in zip(counts, graphs)]
+        ranks = in_path_order(part, np.arange(len(part)))
+        shares = [counts[rank] / len(tasks) if rank < len(counts) else None for rank in ranks]
+        frequencies.extend(shares)
+        return np.array(
+            [np.nan if f is None else 4 * (f.data * (1 - f.data)).sum() / max(p * (p - 1), 1) for f in shares]
         )
-    elif chosen == 0:
-        warn(
-            f"StARS stopped at the largest lambda: the instability reaches {threshold:g} at once. "
-            "Use larger lambdas, or a finer grid."
-        )
-    ranks = in_path_order(path, np.arange(len(path)))
-    details = {"frequencies": [frequencies[r] if r < len(counts) else None for r in ranks], "threshold": threshold}
-    index = int(order[chosen])
-    return Selection(path[index], index, in_path_order(path, instability), "stars", path, details)
+
+    found = search(path, instability, lambda _, scores: not (scores >= threshold).any(), progress)
+    order = decreasing_order(found.path)
+    stable = np.logical_and.accumulate(found.scores[order] < threshold).sum()
+    index = int(order[max(stable - 1, 0)])
+    best, details = found.path[index], {"frequencies": frequencies, "threshold": threshold}
+    return Selection(
+        best, index, found.scores, "stars", found.path, details, end_reached(found, index, best.n_edges > 0)
+    )
 
 
 def select_by_stars(

@@ -105,6 +105,7 @@ def run(arguments: Namespace) -> Exit:
     if arguments.select is not None and outcome != Exit.NO_SOLUTION:
         common = {"seed": arguments.seed, "n_jobs": arguments.threads, "progress": arguments.progress}
         selection = hg.select(path, arguments.select, refit=arguments.refit, **common, **selection_options)
+        path = selection.path
         outcome = outcome if selection.best.converged else Exit.NOT_CONVERGED
     if outcome != Exit.SUCCESS and holds_earlier_run(arguments.out):
         say(f"kept the earlier run in {arguments.out}, since this one fell short")

@@ -12,7 +12,8 @@ from hdglasso import _ext
 from hdglasso._arguments import check_integer, check_number
 from hdglasso._errors import ConvergenceWarning, warn
 from hdglasso._progress import Progress
-from hdglasso._tables import Labels
+from hdglasso._tables import Labels, as_finite
+from hdglasso._units import require_workable_squares
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -122,9 +123,10 @@ def unused_atoms(codes: np.ndarray, misfits: np.ndarray) -> tuple[np.ndarray, np
 
 
 def check_start(dictionary: Any, shape: tuple[int, ...]) -> np.ndarray:
-    atoms = np.array(dictionary, dtype=float)
-    if atoms.shape != shape or not np.isfinite(atoms).all():
-        raise ValueError(f"dictionary must be finite and of shape {shape}, but its shape is {atoms.shape}")
+    atoms = as_finite(dictionary, "dictionary")
+    if atoms.shape != shape:
+        raise ValueError(f"dictionary must be of shape {shape}, but its shape is {atoms.shape}")
+    require_workable_squares(atoms.reshape(len(atoms), -1).T, "dictionary", None, 2)
     return atoms
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._arguments import Seed, check_integer, check_number, make_generator
 from hdglasso._resources import working_team
-from hdglasso._tables import Labels
+from hdglasso._tables import Labels, as_finite
 from hdglasso.coding._alternation import (
     GRADIENT_STEPS,
     Coding,
@@ -88,7 +88,7 @@ class ConditionalCoding(Coding):
 
     def coefficients(self, codes: Any = None) -> np.ndarray:
         """Each group's q x p regression matrix, for the fitted codes or for those given."""
-        return np.tensordot(self.codes if codes is None else codes, self.dictionary, 1)
+        return np.tensordot(self.codes if codes is None else as_finite(codes, "codes"), self.dictionary, 1)
 
     def encode(self, inputs: Any, responses: Any) -> np.ndarray:
         """The optimal codes of new groups, given as in `conditional_sparse_coding`."""

@@ -9,6 +9,7 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._arguments import Seed, check_flag, check_integer, check_number, make_generator
 from hdglasso._resources import require_memory, working_team
+from hdglasso._tables import as_finite
 from hdglasso.coding._alternation import (
     GRADIENT_STEPS,
     Coding,
@@ -93,7 +94,9 @@ class CovarianceCoding(Coding):
         """Each group's fitted covariance, or those of what `encode` returned."""
         if (codes is None) != (diagonals is None):
             raise ValueError("pass both codes and diagonals, or neither")
-        return _mix(self.dictionary, *((self.codes, self.diagonals) if codes is None else (codes, diagonals)))
+        if codes is None:
+            return _mix(self.dictionary, self.codes, self.diagonals)
+        return _mix(self.dictionary, as_finite(codes, "codes"), as_finite(diagonals, "diagonals"))
 
     def encode(self, groups: Any) -> tuple[np.ndarray, np.ndarray]:
         """The optimal codes and diagonals of new groups of samples."""

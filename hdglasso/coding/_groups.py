@@ -4,19 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._tables import Labels, as_data, name_columns
-
-
-def in_fitted_order(
-    matrix: np.ndarray, labels: Labels | None, name: str, width: int, fitted: Labels | None
-) -> np.ndarray:
-    if matrix.shape[1] != width:
-        raise ValueError(f"{name} must have {width} columns, not {matrix.shape[1]}")
-    if labels is None or fitted is None or labels == fitted:
-        return matrix
-    if absent := [j for j, label in enumerate(fitted) if label not in labels]:
-        raise ValueError(f"{name} lacks {name_columns(absent, fitted)}")
-    return matrix[:, [labels.index(label) for label in fitted]]
+from hdglasso._tables import Labels, as_data, in_fitted_order
+from hdglasso._units import require_workable_squares
 
 
 def as_groups(
@@ -31,6 +20,8 @@ def as_groups(
     ):
         raise ValueError(f"{name} must be a list with one samples x variables matrix for each group")
     tables = [as_data(group, f"{name}[{number}]", fewest_rows=1) for number, group in enumerate(groups)]
+    for number, (matrix, labels) in enumerate(tables):
+        require_workable_squares(matrix, f"{name}[{number}]", labels, 4)
     if width is None:
         width, fitted = tables[0][0].shape[1], tables[0][1]
     return [in_fitted_order(*table, f"{name}[{number}]", width, fitted) for number, table in enumerate(tables)], fitted

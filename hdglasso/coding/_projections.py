@@ -7,6 +7,7 @@ import numpy as np
 from hdglasso._arguments import check_number
 from hdglasso._resources import serial_blas
 from hdglasso._tables import as_data, labelled
+from hdglasso._units import require_workable_squares
 
 
 def shrink_spectrum(values: np.ndarray, radius: float, cap: float) -> np.ndarray:
@@ -48,6 +49,7 @@ def project_nuclear_ball(matrix: Any, radius: float, spectral_cap: float | None 
     array or DataFrame
     """
     values, labels = as_data(matrix, "matrix", fewest_rows=1)
+    require_workable_squares(values, "matrix", labels)
     cap = np.inf if spectral_cap is None else check_number("spectral_cap", spectral_cap)
     with serial_blas:
         projected = project_low_rank(values[None], check_number("radius", radius), cap)[0]

@@ -8,9 +8,9 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._arguments import Seed, check_integer, check_number, make_generator
 from hdglasso._resources import require_memory, working_team
-from hdglasso._tables import as_data
+from hdglasso._tables import as_data, in_fitted_order
+from hdglasso._units import require_workable_squares
 from hdglasso.coding._alternation import Coding, alternate, check_start, solve_lassos, unused_atoms
-from hdglasso.coding._groups import in_fitted_order
 
 
 def _into_unit_ball(atoms: np.ndarray) -> np.ndarray:
@@ -63,6 +63,7 @@ class SignalCoding(Coding):
     def encode(self, data: Any, *, n_threads: int | None = None) -> np.ndarray:
         """The optimal codes of new signals, one in each row."""
         signals = in_fitted_order(*as_data(data, fewest_rows=1), "data", self.dictionary.shape[1], self.labels)
+        require_workable_squares(signals, "data", self.labels, 2)
         with working_team(n_threads, len(self.dictionary), small=len(signals) < 256) as team:
             return SignalModel(signals, self.lam, team).encode(self.dictionary, None)
 
@@ -104,6 +105,7 @@ def sparse_coding(
     SignalCoding
     """
     signals, labels = as_data(data, fewest_rows=1)
+    require_workable_squares(signals, "data", labels, 2)
     (count, length), n_atoms, lam = signals.shape, check_integer("n_atoms", n_atoms), check_number("lam", lam)
     require_memory(48.0 * n_atoms * (count + n_atoms), f"coding {count:,} signals by {n_atoms:,} atoms")
     if dictionary is None:

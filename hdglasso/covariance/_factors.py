@@ -12,12 +12,14 @@ from scipy.optimize import minimize
 
 from hdglasso._arguments import Seed, check_integer, check_number, make_generator
 from hdglasso._errors import ConvergenceWarning, warn
+from hdglasso._frames import as_pandas
 from hdglasso._preparation import Preparation, centered_rows, reject_constant_columns
 from hdglasso._problem import check_input
 from hdglasso._progress import Progress
 from hdglasso._resources import require_memory, serial_blas
 from hdglasso._sample import SampleCovariance
-from hdglasso._tables import Labels, as_data, labelled, name_columns
+from hdglasso._tables import Labels, as_data, as_finite, labelled, name_columns
+from hdglasso._units import Variables, require_workable_squares
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -83,7 +85,7 @@ class FactorCovariance:
             raise ValueError(f"{name_columns(exact, self._labels)} has no variance apart from the factors")
         loadings = self._standard_loadings()
         weighted = loadings / self.noise_variances[:, None]
-        plain = (np.asarray(right, dtype=float).T / self.noise_variances).T
+        plain = (as_finite(right, "right").T / self.noise_variances).T
         core = np.eye(loadings.shape[1]) + loadings.T @ weighted
         return plain - weighted @ np.linalg.solve(core, loadings.T @ plain)
 
@@ -108,14 +110,18 @@ def factor_covariance(data: Any, factors: Any) -> FactorCovariance:
     -------
     FactorCovariance
     """
+    have_row_labels = hasattr(data, "iloc") and hasattr(factors, "iloc")
+    factors = as_pandas(factors)
     if np.ndim(factors) == 1:
         factors = factors.to_frame() if hasattr(factors, "to_frame") else np.reshape(factors, (-1, 1))
     (matrix, labels), (values, factor_labels) = as_data(data), as_data(factors, "factors")
     if len(values) != len(matrix):
         raise ValueError(f"data has {len(matrix)} rows, but factors has {len(values)}")
-    if hasattr(data, "iloc") and hasattr(factors, "iloc") and not data.index.equals(factors.index):
+    if have_row_labels and not data.index.equals(factors.index):
         raise ValueError("data and factors have different row labels; align them first")
     reject_constant_columns(values, factor_labels, "factors")
+    require_workable_squares(matrix, "data", labels, 2)
+    require_workable_squares(values, "factors", factor_labels, 2)
     k = values.shape[1]
     with serial_blas:
         responses, predictors = centered_rows(matrix, False), centered_rows(values, False)
@@ -157,7 +163,7 @@ def _profile_likelihood(log_noise: np.ndarray, spectrum: Spectrum) -> tuple[floa
 
 def _latent_input(data: Any, cov: Any) -> tuple[SampleCovariance, np.ndarray]:
     """The correlations, and the variances."""
-    given = check_input(data, cov, None, Preparation())
+    given = check_input(data, cov, None, Preparation(), advice="")
     if given.data is None:
         sample = given.sample(1)
         correlation = sample.correlation()
@@ -165,9 +171,10 @@ def _latent_input(data: Any, cov: Any) -> tuple[SampleCovariance, np.ndarray]:
             raise ValueError(f"cov is not positive semidefinite: its correlations have the eigenvalue {least:.3g}")
         return correlation, sample.variances
     reject_constant_columns(given.data, given.labels)
+    require_workable_squares(given.data, "data", given.labels)
     rows = centered_rows(given.data, True)
     matrix = rows @ rows.T if given.p <= len(given.data) else None
-    sample = SampleCovariance(np.ones(given.p), matrix=matrix, rows=rows, labels=given.labels)
+    sample = SampleCovariance(np.ones(given.p), matrix=matrix, rows=rows, variables=Variables(given.labels))
     return sample, given.data.var(axis=0)
 
 

@@ -23,6 +23,7 @@ from hdglasso._parallel import count_jobs, run_tasks, task_seeds
 from hdglasso._preparation import centered_rows
 from hdglasso._resources import interruptible, require_memory, serial_blas
 from hdglasso._tables import Labels, as_data
+from hdglasso._units import require_workable_squares
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -135,6 +136,7 @@ def threshold_covariance(
     if threshold is not None and thresholds is not None:
         raise ValueError("pass threshold or thresholds, not both")
     matrix, labels = as_data(data, fewest_rows=4 if threshold is None else 2)
+    require_workable_squares(matrix, "data", labels, 2)
     p, grid, risk = matrix.shape[1], None, None
     require_memory(56.0 * p * p, f"thresholding the covariances of {p:,} variables")
     with serial_blas:

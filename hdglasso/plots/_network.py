@@ -10,7 +10,7 @@ from scipy import sparse
 
 from hdglasso._estimate import Estimate, off_diagonal
 from hdglasso._optional import optional_module
-from hdglasso._tables import Labels, as_matrix, name_columns
+from hdglasso._tables import Labels, as_finite, as_sparse, name_columns
 from hdglasso.plots._layout import network_layout
 from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE, as_text, new_figure
 
@@ -24,10 +24,10 @@ MOST_NODES = 1500
 def graph_weights(graph: Any) -> tuple[sparse.csc_array, Labels]:
     if isinstance(graph, Estimate):
         return graph.weights, graph.labels
-    matrix, labels = (graph, None) if sparse.issparse(graph) else as_matrix(graph, "graph")
+    matrix, labels = as_sparse(graph, "graph")
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"graph must be a square matrix, but its shape is {matrix.shape}")
-    matrix = off_diagonal(sparse.csc_array(matrix, dtype=float))
+    matrix = off_diagonal(matrix)
     one_sided = matrix.T - matrix.T.multiply(matrix != 0)
     return sparse.csc_array(matrix + one_sided), labels or list(range(matrix.shape[0]))
 
@@ -114,7 +114,7 @@ def plot_network(
         shown = _nodes_of_strongest_edges(weights)
         title += f"\n(the {len(shown):,} of {len(names):,} variables on the strongest edges)"
         weights, names, group_of = weights[:, shown][shown], [names[j] for j in shown], group_of[shown]
-    positions = network_layout(weights, seed) if positions is None else np.asarray(positions, dtype=float)
+    positions = network_layout(weights, seed) if positions is None else as_finite(positions, "positions")
     if ax is None:
         ax = new_figure(7.5 if groups is None else 9, 6.8)[1]
     handles = _draw_edges(ax, weights, positions)

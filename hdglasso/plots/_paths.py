@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hdglasso._path import GraphPath
 from hdglasso._selection.result import Selection, decreasing_order
+from hdglasso._tables import as_finite
 from hdglasso.plots._network import plot_network
 from hdglasso.plots._style import ACCENT, NEGATIVE, NEUTRAL, POSITIVE, as_text, label_axes, lambda_axis, new_figure
 
@@ -103,8 +104,12 @@ def plot_roc(false_positive_rates: Any, true_positive_rates: Any) -> Figure:
     -------
     Figure
     """
+    rates = (
+        as_finite(false_positive_rates, "false_positive_rates"),
+        as_finite(true_positive_rates, "true_positive_rates"),
+    )
     figure, ax = new_figure(4.6, 4.4)
-    x, y = np.array(sorted(zip(false_positive_rates, true_positive_rates))).T
+    x, y = np.array(sorted(zip(*rates))).T
     ax.plot([0, 1], [0, 1], ":", color=NEUTRAL, lw=0.8)
     ax.plot(x, y, ".-", color=POSITIVE, clip_on=False)
     ax.set(xlim=(-0.02, 1), ylim=(-0.02, 1.02), aspect="equal")

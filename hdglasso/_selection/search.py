@@ -1,0 +1,119 @@
+"""Continues a default grid until a criterion's choice lies inside it, and says so where the choice is at an end."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hdglasso._errors import MemoryLimitError, NoSolutionError
+from hdglasso._grids import MIN_RATIO, N_LAMBDAS
+from hdglasso._path import GraphPath
+from hdglasso._problem import solve_prefix
+from hdglasso._progress import Progress
+from hdglasso._resources import working_team
+from hdglasso._selection.result import decreasing_order
+
+MARGIN = 0.8  # scores are jagged, so a choice is inside once the path has gone on to this share of its lambda
+STRETCH = 0.6  # each continuation goes down to about this share of the last lambda
+FINEST_STEP = 0.1 ** (1 / 100)
+DEPTH = 1e-6  # a penalty this far below the top no longer shapes the graph
+
+
+@dataclass(frozen=True)
+class Search:
+    """A path and its scores, by lambda first. `obstacle` is why it ends before the choice is settled."""
+
+    path: GraphPath
+    scores: np.ndarray
+    obstacle: str | None = None
+
+
+def may_fall_further(path: GraphPath, scores: np.ndarray) -> np.ndarray:
+    """For scores along decreasing lambdas, in one column or several: whether the least may lie beyond the path."""
+    lambdas = path.lambdas
+    near_the_end = lambdas[np.nanargmin(scores, axis=0)] * MARGIN < lambdas[-1]
+    earlier = np.flatnonzero(lambdas * MARGIN >= lambdas[-1])
+    # With no more samples than variables, a likelihood rises for ever, so its trend says nothing.
+    if not earlier.size or (path.n_samples or 0) <= path[0].n_variables:
+        return near_the_end
+    fall_in_a_decade = (scores[earlier[-1]] - scores[-1]) / math.log10(lambdas[earlier[-1]] / lambdas[-1])
+    return near_the_end | (scores[-1] - fall_in_a_decade < np.nanmin(scores, axis=0))
+
+
+def _can_grow(path: GraphPath) -> bool:
+    problem, p = path._problem, path._problem.sample.p
+    weights, variances = problem.method.pair_weights(problem.sample), problem.sample.variances
+    allowed = p * (p - 1) // 2 if weights is None else np.triu(np.isfinite(weights) | np.isfinite(weights).T, 1).sum()
+    # In unequal units, the small variables' edges come at smaller lambdas.
+    least = DEPTH * path[0].lam * (variances.min(where=variances > 0, initial=np.inf) / (variances.max() or 1))
+    return path[-1].n_edges < allowed and path[-1].lam > least
+
+
+def _obstacle(path: GraphPath, below_noise: bool) -> str | None:
+    problem, p = path._problem, path._problem.sample.p
+    if problem.cut_short is not None:
+        return problem.cut_short
+    if not below_noise and problem.grid.ends_at_noise(problem.sample):
+        return "with so many variables the grid ends at the level of noise. To search below it, set lambda_min_ratio"
+    rank = (problem.input.n_samples or p + 1) - 1
+    if rank < p and path[-1].n_edges + p >= rank * p - rank * (rank - 1) // 2:
+        return f"that graph already has more parameters than {rank + 1} samples can determine"
+    return None
+
+
+def _continuation(path: GraphPath, progress: bool | None) -> GraphPath:
+    """The next few lambdas, at the grid's own spacing, as far as they have solutions."""
+    problem, lambdas = path._problem, path.lambdas
+    step = lambdas[-1] / lambdas[-2] if len(path) > 1 else 1
+    step = min(step, FINEST_STEP) if step < 1 else MIN_RATIO ** (1 / (N_LAMBDAS - 1))
+    following = lambdas[-1] * step ** np.arange(1, max(1, round(math.log(STRETCH) / math.log(step))) + 1)
+    title = f"{path.method}, smaller lambdas"
+    with working_team(problem.n_threads, problem.sample.p) as team, Progress(len(following), title, progress) as bar:
+        estimates, error = solve_prefix(problem.method, problem.sample, following, team, bar)
+    cut_short = None if error is None else f"at lambda = {following[len(estimates)]:.6g}, {error}"
+    return GraphPath(estimates, replace(problem, cut_short=cut_short))
+
+
+def search(
+    path: GraphPath,
+    score: Callable[[GraphPath], np.ndarray],
+    is_open: Callable[[GraphPath, np.ndarray], bool],
+    progress: bool | None,
+    *,
+    below_noise: bool = False,
+) -> Search:
+    """Score the path, and more of it for as long as the choice `is_open`. The caller's own lambdas are kept to.
+
+    Only a criterion that soon turns back may go `below_noise` on very many variables.
+    """
+    scores = score(path)
+    while path._problem.grid.lambdas is None and is_open(path, scores) and _can_grow(path):
+        if np.isnan(scores[-1]).any():
+            return Search(path, scores, "some resamples have no fit below it")
+        if obstacle := _obstacle(path, below_noise):
+            return Search(path, scores, obstacle)
+        more = _continuation(path, progress)
+        try:
+            scores = np.concatenate([scores, score(more)]) if more else scores
+        except (NoSolutionError, MemoryLimitError) as error:
+            return Search(path, scores, str(error))
+        path = GraphPath([*path, *more], more._problem)
+    return Search(path, scores)
+
+
+def end_reached(found: Search, index: int | np.ndarray, has_edges: bool | np.ndarray) -> str | None:
+    """What to tell of a choice at an end of the path. There may be an index for each variable."""
+    path, order = found.path, decreasing_order(found.path)
+    if path._problem.grid.lambdas is None:
+        scored = np.flatnonzero(~np.isnan(found.scores).reshape(len(path), -1).any(axis=1))
+        at_the_end = found.obstacle is not None and np.any(index == scored[-1])
+        return f"the smallest lambda that could be searched: {found.obstacle}" if at_the_end else None
+    if len(path) == 1:
+        return None
+    advice = "or leave out lambdas, so that the path is continued as needed"
+    if np.any(index == order[-1]) and path[order[-1]].lam > 0:
+        return f"the smallest lambda, so the path may be too short. Add smaller ones, {advice}"
+    if np.any((index == order[0]) & has_edges):
+        return f"the largest lambda, so a sparser graph may be better. Add larger ones, {advice}"
+    return None
