@@ -3,7 +3,8 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 
-from threading import Thread
+from contextlib import nullcontext, suppress
+from threading import Thread, get_ident
 
 cdef extern from * nogil:
     """
@@ -137,16 +138,51 @@ cdef void run_tasks(Worker* worker, Task task, void* context, Py_ssize_t count) 
     board.open = False
 
 
+cdef class ThreadGuard:
+    """Calls `take` as a thread enters its outermost `with` block, and `give_back` as it leaves.
+
+    It is compiled because Ctrl-C can stop a Python `__exit__` before its first line. Both callables may be cut short,
+    so `give_back` must be safe to repeat.
+    """
+
+    cdef readonly dict depths
+    cdef object take, give_back
+
+    def __init__(self, take, give_back):
+        self.take, self.give_back, self.depths = take, give_back, {}
+
+    def __enter__(self):
+        thread = get_ident()
+        self.depths[thread] = depth = self.depths.get(thread, 0) + 1
+        try:
+            if depth == 1:
+                self.take()
+        except BaseException:
+            self.__exit__(None, None, None)
+            raise
+
+    def __exit__(self, _kind, error, _traceback):
+        thread = get_ident()
+        if depth := self.depths.pop(thread) - 1:
+            self.depths[thread] = depth
+            return
+        try:
+            self.give_back(error)
+        except BaseException:
+            self.give_back(None)
+            raise
+
+
 cdef class Team:
-    """The threads and scratch memory of one computation. Use it in a `with` block."""
+    """The threads and scratch memory of one computation. Use it in a `with` block; each thread holds `guard`."""
 
     cdef Board board
     cdef Worker* workers
     cdef readonly Py_ssize_t size
     cdef list helpers, memory
-    cdef object interruption
+    cdef object interruption, guard
 
-    def __cinit__(self, int n_threads, Py_ssize_t size):
+    def __cinit__(self, int n_threads, Py_ssize_t size, guard=nullcontext()):
         cdef Py_ssize_t length = round_up(size + 16, 16), i
         cdef Worker* worker
         cdef double* vectors
@@ -154,7 +190,7 @@ cdef class Team:
         self.workers = <Worker*>calloc(n_threads, sizeof(Worker))
         if self.workers == NULL:
             raise MemoryError()
-        self.size, self.helpers, self.memory = size, [], []
+        self.size, self.helpers, self.memory, self.guard = size, [], [], guard
         self.board.threads, self.board.team = n_threads, <void*>self
         self.board.next_poll = seconds_now() + 0.1
         for rank in range(n_threads):
@@ -185,27 +221,32 @@ cdef class Team:
         free(self.workers)
 
     def __enter__(self):
+        self.guard.__enter__()
         try:
             for rank in range(1, self.board.threads):
                 helper = Thread(target=self._help, args=(rank,), daemon=True)
                 helper.start()
                 self.helpers.append(helper)
         except BaseException:
-            self.__exit__()
+            self.__exit__(None, None, None)
             raise
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *outcome):
         shared_write(&self.board.closed, 1)
-        for helper in self.helpers:
-            helper.join()
+        try:
+            for helper in self.helpers:
+                helper.join()
+        finally:
+            self.guard.__exit__(*outcome)
 
     def _help(self, int rank):
         cdef long rounds = 0
-        with nogil:
-            while not shared_read(&self.board.closed):
-                rounds = 0 if claim_task(self.workers + rank) else rounds + 1
-                idle(rounds)
+        with suppress(MemoryError), self.guard:  # the others do the share of a helper that has no room
+            with nogil:
+                while not shared_read(&self.board.closed):
+                    rounds = 0 if claim_task(self.workers + rank) else rounds + 1
+                    idle(rounds)
 
     cdef int check(self) except -1:
         """Raise whatever cancelled the last kernel."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class NoSolutionError(ValueError):
 
 
 class MemoryLimitError(MemoryError):
-    """The work would not fit in this machine's memory.
+    """The work would not fit in the memory that this process may use.
 
     Attributes
     ----------
@@ -38,9 +39,23 @@ class ConvergenceWarning(UserWarning):
     """A fit stopped with a residual above ``tol``."""
 
 
+# The scikit-learn estimators put a subclass here, which that library's filters match too.
+convergence_category: ContextVar[type[Warning]] = ContextVar("convergence_category", default=ConvergenceWarning)
+
+
+def _in_binary_units(size: float) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 / 10 else f"{size / 2**20:,.1f} MiB"
+
+
+def lack_of_memory(purpose: str, needed: float, available: float) -> MemoryLimitError:
+    return MemoryLimitError(
+        f"{purpose} needs {_in_binary_units(needed)} of memory, and {_in_binary_units(available)} is available"
+    )
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first caller outside this package."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "hdglasso":
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, convergence_category.get() if category is ConvergenceWarning else category, stacklevel=level)

@@ -1,108 +1,84 @@
-"""Threads and memory: how much there is, and how the kernels get them."""
+"""How many threads and how much memory a computation gets."""
 
 import os
-import resource
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
-import joblib
-import psutil
-from threadpoolctl import ThreadpoolController
-
-from hdglasso import _ext
+from hdglasso import _ext, _system
 from hdglasso._arguments import check_integer
-from hdglasso._errors import MemoryLimitError
+from hdglasso._blas import SLACK, blas
+from hdglasso._errors import lack_of_memory
+from hdglasso._system import total_memory as total_memory
 
 T = TypeVar("T")
 
 FEWEST_VARIABLES_FOR_THREADS = 128
-CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+LARGEST_UNCHECKED = 2**26  # bytes; asking the system would cost small fits more than their work
+SHARE_FOR_THREADS = 0.25  # of a limited address space; the rest is left for the matrices
+
+serial_blas = blas.guard
 
 
-class _SerialBlas:
-    """Holds BLAS at one thread while any fit runs: its own threads would change bits and fight ours."""
-
-    def __init__(self) -> None:
-        self._libraries = ThreadpoolController().select(user_api="blas")
-        self._limit = ExitStack()
-        self._users = 0
-        self._lock = threading.Lock()
-        os.register_at_fork(after_in_child=self._renew_lock)
-
-    def _renew_lock(self) -> None:
-        self._lock = threading.Lock()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                self._limit.enter_context(self._libraries.limit(limits=1))
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                self._limit.close()
+def _threads_that_fit(wanted: int) -> int:
+    """Each thread takes address space for its stack, its heap and BLAS, and fails in ways that cannot be caught."""
+    if wanted == 1 or (free := _system.free_address_space()) is None:
+        return wanted
+    each = _system.address_space_of_a_thread() + blas.bytes_per_thread
+    return min(wanted, 1 + int(SHARE_FOR_THREADS * free / each))
 
 
-serial_blas = _SerialBlas()
+def prepare_threads(wanted: int) -> int:
+    """How many of these threads there is room for, now that BLAS is ready for them."""
+    threads = _threads_that_fit(wanted)
+    if threads > 1 and _system.free_address_space() is not None:
+        with serial_blas:
+            blas.make_room(threads - 1)
+    return threads
 
 
 def count_threads(n_threads: int | None) -> int:
     """The default is every core this process may use, within OMP_NUM_THREADS, which joblib's workers set."""
     if n_threads is not None and n_threads != -1:
-        return check_integer("n_threads", n_threads)
-    cores = joblib.cpu_count()
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(limit))) if limit.isdigit() else cores
+        return _threads_that_fit(check_integer("n_threads", n_threads))
+    cores = _system.usable_cores()
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # the rest is for nested levels
+    return _threads_that_fit(max(1, min(cores, int(limit))) if limit.isdigit() else cores)
 
 
-@contextmanager
-def working_team(n_threads: int | None, size: int, *, small: bool | None = None) -> Iterator[_ext.Team]:
-    """Threads with scratch vectors of the given size. Small work gets a single one."""
+def working_team(n_threads: int | None, size: int, *, small: bool | None = None) -> _ext.Team:
+    """Threads with scratch vectors of the given size, for a `with` block. Small work gets a single one."""
     if small is None:
         small = size <= FEWEST_VARIABLES_FOR_THREADS
     threads = 1 if small and n_threads is None else count_threads(n_threads)
-    with serial_blas, _ext.Team(1 if small else threads, size) as team:
-        yield team
+    return _ext.Team(1 if small else prepare_threads(threads), size, serial_blas)
 
 
 def interruptible(function: Callable[..., T], matrix: Any, *args: Any) -> T:
-    """Call a factorisation so that Ctrl-C need not wait for it."""
-    if matrix.shape[0] < 1000:
-        return function(matrix, *args)
-    outcome: Future[T] = Future()
+    """Call a factorisation so that Ctrl-C need not wait for it, if there is room for a thread."""
+    outcome: Future[T]
 
     def work() -> None:
         try:
-            outcome.set_result(function(matrix, *args))
-        except Exception as error:
+            outcome.set_result(blas.run_for_holder(function, matrix, *args))
+        except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
-    return outcome.result()
-
-
-def total_memory() -> int:
-    """Bytes that this process may ever use. Storage is chosen by it, so a busy machine changes no bit."""
-    limits = [psutil.virtual_memory().total]
-    for file in map(Path, CONTAINER_LIMITS):
-        if file.exists() and (text := file.read_text().strip()).isdigit():
-            limits.append(int(text))
-    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return min(limits if address_space == resource.RLIM_INFINITY else [*limits, address_space])
+    with serial_blas:
+        if matrix.shape[0] < 1000 or _threads_that_fit(2) == 1:
+            return function(matrix, *args)
+        outcome = Future()
+        threading.Thread(target=work, daemon=True).start()
+        return outcome.result()
 
 
 def available_memory() -> int:
-    return min(psutil.virtual_memory().available, total_memory() - psutil.Process().memory_info().rss)
+    free, unmapped = _system.free_memory(), _system.free_address_space()
+    return free if unmapped is None else min(free, max(0, unmapped - SLACK))
 
 
 def require_memory(size: float, purpose: str) -> None:
-    if size > 2**26 and size > (available := available_memory()):
-        raise MemoryLimitError(
-            f"{purpose} needs {size / 2**30:,.1f} GiB of memory, and {available / 2**30:,.1f} GiB is available"
-        )
+    worth_checking = size > LARGEST_UNCHECKED or (size > SLACK / 4 and _system.free_address_space() is not None)
+    if worth_checking and size > (available := available_memory()):
+        raise lack_of_memory(purpose, size, available)

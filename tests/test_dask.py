@@ -4,21 +4,27 @@ import os
 import signal
 import time
 
+import dask
 import joblib
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 from numpy.testing import assert_array_equal
 
 import hdglasso as hg
-from hdglasso import _parallel, _selection
+from hdglasso import _dask, _parallel, _selection
 from tests.problems import chain_data
+
+LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+RESTART_SECONDS = 120
+# LocalCluster retires a worker for good if it is absent this long after a loss. At the default of 15 s that befell
+# workers that were slow to restart, or had just been killed again by the next test.
+PATIENT = {"distributed.deploy.lost-worker-timeout": "1h"}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
+    with dask.config.set(PATIENT), LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -50,7 +56,7 @@ def test_the_data_are_sent_once_to_single_threaded_fits(client, path, monkeypatc
 
 @pytest.mark.parametrize("victims", [1, 2])
 def test_a_lost_worker_changes_no_bit(client, path, monkeypatch, victims):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, RESTART_SECONDS)
     processes, advance, done = client.run(os.getpid), _parallel.Progress.advance, []
 
     def kill_midway(bar, amount=1):
@@ -67,6 +73,60 @@ def test_a_lost_worker_changes_no_bit(client, path, monkeypatch, victims):
     with monkeypatch.context() as patch, joblib.parallel_config(backend="dask"):
         patch.setattr(_parallel.Progress, "advance", kill_midway)
         remote = hg.bootstrap_edges(path, n_resamples=200, seed=0, progress=False)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, RESTART_SECONDS)
     assert set(client.run(os.getpid).values()) != set(processes.values())
     pd.testing.assert_frame_equal(remote, hg.bootstrap_edges(path, n_resamples=200, seed=0, n_jobs=1), check_exact=True)
+
+
+def place_and_time(_):
+    start = time.time()
+    time.sleep(0.05)
+    return os.getpid(), start, time.time()
+
+
+def test_one_job_runs_in_the_caller(client):
+    with joblib.parallel_config(backend="dask", n_jobs=1):
+        results = list(_parallel.run_tasks(place_and_time, range(3), _parallel.count_jobs(None), "", False))
+    assert {process for process, _, _ in results} == {os.getpid()}
+
+
+def test_n_jobs_bounds_the_tasks_that_run_at_once():
+    options = LOOPBACK | {"n_workers": 1, "threads_per_worker": 6, "processes": False}
+    with (
+        LocalCluster(**options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        joblib.parallel_config(backend="dask", client=client, n_jobs=2),
+    ):
+        results = list(_parallel.run_tasks(place_and_time, range(12), _parallel.count_jobs(None), "", False))
+    assert max(sum(start <= moment < end for _, start, end in results) for _, moment, _ in results) <= 2
+
+
+def test_an_error_on_a_worker_reaches_the_caller(client):
+    with joblib.parallel_config(backend="dask"), pytest.raises(ValueError, match="invalid literal"):
+        list(_parallel.run_tasks(int, ["1", "one"], -1, "", False))
+
+
+def test_a_task_that_dask_gives_up_on_is_an_error():
+    with (
+        dask.config.set(PATIENT | {"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        joblib.parallel_config(backend="dask", client=client),
+        pytest.raises(KilledWorker),
+    ):
+        list(_parallel.run_tasks(os._exit, [1], -1, "", False))
+
+
+def test_only_a_cluster_with_no_worker_runs_out_of_time(monkeypatch):
+    monkeypatch.setattr(_dask, "SECONDS_WITHOUT_WORKERS", 0)
+    monkeypatch.setattr(_dask, "SECONDS_BETWEEN_CHECKS", 0.05)
+    with (
+        LocalCluster(n_workers=1, processes=False, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        joblib.parallel_config(backend="dask", client=client, wait_for_workers_timeout=0.2),
+    ):
+        results = _parallel.run_tasks(time.sleep, [1] * 20, -1, "", False)
+        assert next(results) is None
+        cluster.scale(0)
+        with pytest.raises(TimeoutError, match="no worker"):
+            list(results)

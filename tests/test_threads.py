@@ -2,14 +2,18 @@ import multiprocessing
 import signal
 import subprocess
 import sys
+import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import pytest
-from threadpoolctl import threadpool_info
 
 import hdglasso as hg
+from hdglasso import _parallel
+from hdglasso._parallel import count_jobs
+from hdglasso.estimators import GraphicalLassoCV
 from tests.problems import chain_data, factor_data
 
 DATA = factor_data(60, 400)
@@ -46,11 +50,37 @@ def test_under_joblib():
     assert joblib.Parallel(2)(joblib.delayed(bits)() for _ in range(2)) == [bits()] * 2
 
 
-def test_concurrent_fits_leave_blas_as_it_was():
-    before = [library["num_threads"] for library in threadpool_info()]
+def test_concurrent_fits_change_no_bit():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda _: bits(), range(4))) == [bits()] * 4
-    assert [library["num_threads"] for library in threadpool_info()][: len(before)] == before
+
+
+@pytest.mark.parametrize("backend", [None, "threading", "loky", "multiprocessing"])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_joblibs_configuration_sets_the_default_jobs(backend, n_jobs):
+    with joblib.parallel_config(**({"backend": backend} if backend else {}), n_jobs=n_jobs):
+        assert (count_jobs(None), count_jobs(5)) == (n_jobs, 5)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize(
+    "call", [lambda x: hg.select(hg.glasso_path(x), "cv", seed=0), lambda x: GraphicalLassoCV(alphas=[0.1]).fit(x)]
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_folds_run_on_as_many_threads_as_joblib_is_told(call, n_jobs, monkeypatch):
+    run, threads, together = _parallel._Job.__call__, set(), threading.Barrier(n_jobs, timeout=60)
+
+    def record(job, number):
+        threads.add((job, threading.get_ident()))
+        if number < n_jobs:
+            together.wait()
+        return run(job, number)
+
+    monkeypatch.setattr(_parallel._Job, "__call__", record)
+    with joblib.parallel_config(n_jobs=n_jobs):
+        call(chain_data(100, 8))
+    assert set(Counter(job for job, _ in threads).values()) == {n_jobs}
+    assert ({thread for _, thread in threads} == {threading.get_ident()}) == (n_jobs == 1)
 
 
 @pytest.mark.parametrize(
