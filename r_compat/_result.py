@@ -1,9 +1,12 @@
 """R's named lists: fields read as attributes, or by R's own names."""
 
 from collections.abc import Callable, Iterator, Sequence
+from textwrap import shorten
 from typing import Any, ClassVar
 
 import numpy as np
+
+SHOWN_ENTRIES = 4
 
 
 def python_name(name: str) -> str:
@@ -77,7 +80,24 @@ class RList:
         return [*super().__dir__(), *map(python_name, self._fields)]
 
     def __repr__(self) -> str:
-        return "\n\n".join(f"${name}\n{self[name]}" for name in self)
+        width = max(map(len, self._fields), default=0)
+        lines = (f" ${name:<{width}}  {_summary(value)}" for name, value in self._fields.items())
+        return "\n".join([f"List of {len(self._fields)}", *lines])
+
+
+def _summary(value: Any) -> str:
+    """One line, as in R's str()."""
+    if isinstance(value, Later):
+        return "computed when read"
+    if shape := getattr(value, "shape", ()):
+        kind = f"{' x '.join(map(str, shape))} {'array' if isinstance(value, np.ndarray) else type(value).__name__}"
+        if not isinstance(value, np.ndarray):
+            return kind
+        first = [_summary(entry) for entry in value.flat[:SHOWN_ENTRIES]]
+        return " ".join([f"{kind}:", *first, *["..."] * (value.size > SHOWN_ENTRIES)])
+    if isinstance(value, list | tuple | dict | RList):
+        return f"list of {len(list(value))}"
+    return f"{value:.7g}" if isinstance(value, float | np.floating) else shorten(str(value), 60, placeholder="...")
 
 
 def report(verbose: Any, message: str) -> None:

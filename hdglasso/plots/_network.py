@@ -12,7 +12,7 @@ from hdglasso._estimate import Estimate, off_diagonal
 from hdglasso._optional import optional_module
 from hdglasso._tables import Labels, as_matrix, name_columns
 from hdglasso.plots._layout import network_layout
-from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE, as_text, new_figure
+from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE, as_text, new_figure, shown_once
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -147,4 +147,4 @@ def plot_network(
     ax.set_aspect("equal", "datalim")
     ax.margins(0.1 if len(named) > 2 else 0.03)
     ax.set_axis_off()
-    return ax.figure
+    return shown_once(ax.figure)

@@ -1,5 +1,7 @@
 """What all figures share."""
 
+import sys
+from functools import partial
 from typing import Any
 
 from hdglasso._optional import optional_module
@@ -8,10 +10,23 @@ POSITIVE, NEGATIVE, NEUTRAL, ACCENT = "#2166ac", "#b2182b", "#555555", "#d95f02"
 DIVERGING = "RdBu"  # blue is positive, as for edges
 
 
+def _close_if_result_of_cell(figure: Any, **_: Any) -> None:
+    hook = sys.displayhook
+    if getattr(hook, "is_active", False) or getattr(hook, "msg", None):  # IPython's sign of that, or ipykernel's
+        optional_module("matplotlib.pyplot").close(figure)
+
+
+def shown_once(figure: Any) -> Any:
+    """A notebook shows a cell's result, and then every figure open in pyplot. The first makes this one leave pyplot."""
+    if "inline" in optional_module("matplotlib").get_backend():
+        figure._repr_mimebundle_ = partial(_close_if_result_of_cell, figure)  # IPython calls it for each display
+    return figure
+
+
 def new_figure(width: float, height: float, *grid: int, **options: Any) -> tuple[Any, Any]:
-    return optional_module("matplotlib.pyplot").subplots(
-        *grid, figsize=(width, height), layout="constrained", **options
-    )
+    pyplot = optional_module("matplotlib.pyplot")
+    figure, axes = pyplot.subplots(*grid, figsize=(width, height), layout="constrained", **options)
+    return shown_once(figure), axes
 
 
 def label_axes(ax: Any, x: str, y: str) -> None:
