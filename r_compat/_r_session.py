@@ -3,13 +3,15 @@
 import importlib.util
 import os
 import pickle
-import select
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 STARTUP_SECONDS = 60
 
@@ -30,6 +32,16 @@ class RCrashError(RError):
     """The R process died."""
 
 
+def _kill(process: subprocess.Popen) -> None:
+    """With whatever R has forked, which would keep the pipes open."""
+    forks: list[psutil.Process] = []
+    with suppress(psutil.Error):
+        forks = psutil.Process(process.pid).children(recursive=True) if process.returncode is None else []
+    for victim in (process, *forks):
+        with suppress(psutil.Error):
+            victim.kill()
+
+
 class RSession:
     """Starts R when it is first needed, and again after a hang or a crash. R_HOME chooses the R."""
 
@@ -46,7 +58,7 @@ class RSession:
     def close(self) -> None:
         if self._process is not None:
             process, self._process = self._process, None
-            process.kill()
+            _kill(process)
             with suppress(BrokenPipeError), process:  # closes the pipes, and waits
                 pass
 
@@ -63,21 +75,39 @@ class RSession:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
         try:
-            self._receive(STARTUP_SECONDS)
+            self._exchange(None, STARTUP_SECONDS)
         except RError as error:
             self.close()
             raise RUnavailableError(f"rpy2 could not start R ({error}); install R, then reinstall rpy2") from None
 
-    def _receive(self, timeout: float) -> Any:
+    def _exchange(self, request: Any, timeout: float) -> Any:
+        """Send the request, if any, and read the reply. Killing R ends the wait at whichever step it has reached."""
+        process, late = self._process, threading.Event()
+
+        def give_up() -> None:
+            late.set()
+            _kill(process)
+
+        watchdog = threading.Timer(min(timeout, threading.TIMEOUT_MAX), give_up)
+        watchdog.daemon = True
         try:
-            if not select.select([self._process.stdout], [], [], timeout)[0]:
-                raise RTimeoutError(f"R did not return within {timeout:g} s")
-            succeeded, value = pickle.load(self._process.stdout)
+            watchdog.start()
+            if request is not None:
+                with suppress(BrokenPipeError):  # the missing reply reports it
+                    pickle.dump(request, process.stdin)
+                    process.stdin.flush()
+            succeeded, value = pickle.load(process.stdout)
         except BaseException as error:
             self.close()
-            if isinstance(error, EOFError | pickle.UnpicklingError):
-                raise RCrashError("R crashed") from None
-            raise
+            if not isinstance(error, EOFError | pickle.UnpicklingError):
+                raise
+            if late.is_set():
+                raise RTimeoutError(f"R did not return within {timeout:g} s") from None
+            raise RCrashError("R crashed") from None
+        finally:
+            watchdog.cancel()
+        if late.is_set():  # the reply came as R was being killed
+            self.close()
         if not succeeded:
             raise RError(value)
         return value
@@ -89,10 +119,7 @@ class RSession:
         """
         if self._process is None:
             self._start()
-        with suppress(BrokenPipeError):  # the missing reply reports it
-            pickle.dump((code, variables), self._process.stdin)
-            self._process.stdin.flush()
-        return self._receive(self.timeout)
+        return self._exchange((code, variables), self.timeout)
 
     def call(self, package: str, function: str, arguments: dict[str, Any]) -> Any:
         code = "suppressMessages(library(package, character.only = TRUE)); do.call(name, arguments)"
