@@ -71,9 +71,9 @@ def test_fit_writes_what_the_library_gives(frame, tmp_path):
         ),
         (
             "cov.csv --covariance --n-samples 200 --select bic --refit --exclude h",
-            lambda f: hg.glasso_path(cov=f.iloc[:, :7].cov()),
+            lambda f: hg.select(hg.glasso_path(cov=f.iloc[:, :7].cov(), n_samples=200), "bic").path,
         ),
-        ("votes.csv --method ising --select ebic", lambda f: hg.ising_path(f > 0)),
+        ("votes.csv --method ising --select ebic", lambda f: hg.select(hg.ising_path(f > 0)).path),
     ],
 )
 @pytest.mark.filterwarnings("ignore:StARS")

@@ -64,8 +64,8 @@ class Refitter:
         with working_team(self.n_threads, given.p) as team:
             sample = given.preparation(given.data, given.labels, team, strict=False)
             estimates, error = solve_prefix(self.method, sample, self.lambdas, team, Progress(0, "", False))
-        if error is not None and not estimates:
-            raise type(error)(f"a resample has no fit even at lambda = {self.lambdas[0]:.6g}: {error}")
+        if error is not None and (not estimates or isinstance(error, MemoryError)):  # no evidence against a lambda
+            raise type(error)(f"a resample has no fit at lambda = {self.lambdas[len(estimates)]:.6g}: {error}")
         return GraphPath(
             estimates,
             Problem(given, sample, self.method, self.n_threads, self.grid, None if error is None else str(error)),
