@@ -135,7 +135,7 @@ def neighborhood_path(
 def candidate_lists(by_response: np.ndarray) -> Compressed:
     """From a p x count array of indices."""
     p, count = by_response.shape
-    return np.empty(0), by_response.astype(np.intc).ravel(), np.arange(p + 1, dtype=np.int64) * count
+    return np.zeros(p * count), by_response.astype(np.intc).ravel(), np.arange(p + 1, dtype=np.int64) * count
 
 
 def tiger_path(

@@ -1,6 +1,8 @@
 # The graphical lasso along decreasing lambdas: splits each problem into its connected components,
 # starts each from the components that merged into it, and gathers the results.
 
+Failure = namedtuple("Failure", "status members")
+
 cdef struct Stepping:
     Loading loading
     double old_lam, top_lam, tol
@@ -37,25 +39,25 @@ cdef inline int find_root(int* parent, int v) noexcept nogil:
     return v
 
 
-cdef void separate_neighbors(Layout* layout, int number, const Compressed* precision,
-                             Worker* worker) noexcept nogil:
+cdef int separate_neighbors(Partition* partition, int number, const Compressed* precision) except -1:
     """Reorder a block so that few edges lie inside a batch: such a batch is as good as one by one."""
-    cdef Block* block = layout.blocks + number
+    cdef Block* block = partition.blocks + number
     cdef int full = batch_size(block.size), batches = (block.size + full - 1) // full
     cdef int a, v, k, batch, best, tried, turn = 0
-    cdef int* filled = worker.support
-    cdef double* cost = worker.dense
+    cdef Memory memory = Memory()
+    cdef int* filled = memory.ints(batches)
+    cdef int* members = memory.ints(block.size)
+    cdef double* cost = memory.doubles(batches)
     cdef int64_t at, first = 0, end = 0
-    memcpy(worker.picked, block.variables, block.size * sizeof(int))
-    memset(filled, 0, batches * sizeof(int))
+    memcpy(members, block.variables, block.size * sizeof(int))
     for a in range(block.size):
-        v, best, tried = worker.picked[a], -1, 0
+        v, best, tried = members[a], -1, 0
         if precision.start != NULL:
             first, end = precision.start[v], precision.start[v + 1]
         for at in range(first, end):
             k = precision.index[at]
-            if k < v and layout.block_of[k] == number:
-                cost[layout.position[k] // full] += fabs(precision.value[at])
+            if k < v and partition.block_of[k] == number:
+                cost[partition.position[k] // full] += fabs(precision.value[at])
         for k in range(batches):
             batch = (turn + k) % batches
             if filled[batch] < min(full, block.size - batch * full):
@@ -64,11 +66,12 @@ cdef void separate_neighbors(Layout* layout, int number, const Compressed* preci
                     break
         for at in range(first, end):
             k = precision.index[at]
-            if k < v and layout.block_of[k] == number:
-                cost[layout.position[k] // full] = 0
-        layout.position[v], turn = best * full + filled[best], turn + 1
-        block.variables[layout.position[v]] = v
+            if k < v and partition.block_of[k] == number:
+                cost[partition.position[k] // full] = 0
+        partition.position[v], turn = best * full + filled[best], turn + 1
+        block.variables[partition.position[v]] = v
         filled[best] += 1
+    return 0
 
 
 cdef class Arena:
@@ -82,7 +85,7 @@ cdef class Arena:
         if size > self.capacity:
             self.memory, self.capacity = None, 0
             self.memory = np.empty(max(size, expected) + 64, np.uint8)
-            self.start = <char*>((<size_t>address(self.memory) + 63) // 64 * 64)
+            self.start = <char*>on_cache_line(address(self.memory))
             self.capacity = max(size, expected)
         return self.start
 
@@ -92,14 +95,15 @@ cdef class ComponentSolver:
 
     cdef Source source
     cdef Team team
-    cdef list memory, w_arenas
+    cdef Memory memory
+    cdef list w_arenas
     cdef Arena s_arena, bound_arena
     cdef EntryLists columns, precisions
-    cdef Layout new, old
-    cdef const double* diagonal_weights
+    cdef Partition new, old
+    cdef const double[::1] diagonal_weights
     cdef int* parent
     cdef int* sizes
-    cdef double* figures
+    cdef BlockScratch** scratch
     cdef Block** queue
     cdef double lam, solved_lam, top_lam
     cdef bint uniform, solved
@@ -109,14 +113,14 @@ cdef class ComponentSolver:
 
     def __cinit__(self, Source source, const double[::1] diagonal_weights, double top_lam, Team team):
         cdef Py_ssize_t p = source.s.p, v
-        self.source, self.team, self.memory = source, team, [diagonal_weights]
-        self.diagonal_weights = &diagonal_weights[0]
+        require(diagonal_weights.shape[0] == p, "diagonal weights of another size")
+        self.source, self.team, self.memory, self.diagonal_weights = source, team, Memory(), diagonal_weights
         self.w_arenas, self.s_arena, self.bound_arena = [Arena(), Arena()], Arena(), Arena()
         self.columns, self.precisions = EntryLists(p), EntryLists(p)
-        self.new, self.old = self.make_layout(p), self.make_layout(p)
-        self.parent, self.sizes = <int*>self.allocate(p * sizeof(int)), <int*>self.allocate(p * sizeof(int))
-        self.figures = <double*>self.allocate(3 * p * sizeof(double))
-        self.queue = <Block**>self.allocate(p * sizeof(Block*))
+        self.new, self.old = self.make_partition(p), self.make_partition(p)
+        self.parent, self.sizes = self.memory.ints(p), self.memory.ints(p)
+        self.scratch = new_block_scratch(self.memory, p, team)
+        self.queue = <Block**>self.memory.zeros(p, sizeof(Block*))
         self.solved_lam = self.top_lam = top_lam
         self.uniform = source.s.weights == NULL
         for v in range(p):
@@ -124,21 +128,19 @@ cdef class ComponentSolver:
             if source.s.variances[v] != source.s.variances[0] or diagonal_weights[v] != diagonal_weights[0]:
                 self.uniform = False
 
-    cdef void* allocate(self, Py_ssize_t size) except NULL:
-        self.memory.append(np.zeros(size // 8 + 1))
-        return address(self.memory[len(self.memory) - 1])
-
-    cdef Layout make_layout(self, Py_ssize_t p) except *:
-        cdef int* ints = <int*>self.allocate(3 * p * sizeof(int))
+    cdef Partition make_partition(self, Py_ssize_t p) except *:
+        cdef int* ints = self.memory.ints(3 * p)
         memset(ints, 255, p * sizeof(int))
-        return Layout(<Block*>self.allocate((p // 2 + 1) * sizeof(Block)), 0, ints, ints + p, ints + 2 * p,
-                      <double*>self.allocate(p * sizeof(double)))
+        return Partition(<Block*>self.memory.zeros(p // 2 + 1, sizeof(Block)), 0, ints, ints + p, ints + 2 * p,
+                         self.memory.doubles(p))
 
     def connect(self, const int[::1] heads, const int[::1] tails):
         """Join the components of these pairs."""
         cdef Py_ssize_t e
         cdef int a, b
+        require(heads.shape[0] == tails.shape[0], "heads and tails differ in number")
         for e in range(heads.shape[0]):
+            require(0 <= heads[e] < self.source.s.p and 0 <= tails[e] < self.source.s.p, "no such variable")
             a, b = find_root(self.parent, heads[e]), find_root(self.parent, tails[e])
             if a != b:
                 self.parent[max(a, b)] = min(a, b)
@@ -147,37 +149,37 @@ cdef class ComponentSolver:
     def split(self, double lam, tuple start):
         """Lay out the components as they are now connected. `start` is a nearby precision, or None."""
         cdef int v, b, root, used = 0
-        cdef Compressed precision = view_compressed(start)
+        cdef Compressed precision = view_compressed(start, self.source.s.p, self.source.s.p)
         cdef Block* block
-        cdef Layout* layout = &self.new
+        cdef Partition* partition = &self.new
         if self.solved:
             self.new, self.old = self.old, self.new
             self.w_arenas.reverse()
-        self.lam, self.solved, self.largest, layout.count = lam, False, 1, 0
+        self.lam, self.solved, self.largest, partition.count = lam, False, 1, 0
         for v in range(self.source.s.p):
             root = find_root(self.parent, v)
-            layout.block_of[v] = -1
+            partition.block_of[v] = -1
             if self.sizes[root] == 1:
                 continue
             if root == v:
-                layout.block_of[v], block = layout.count, layout.blocks + layout.count
+                partition.block_of[v], block = partition.count, partition.blocks + partition.count
                 block.size, block.stride = self.sizes[v], block_stride(self.sizes[v])
-                block.variables, block.scale = layout.variables + used, layout.scale + used
+                block.variables, block.scale = partition.variables + used, partition.scale + used
                 block.columns, block.precision = self.columns.lists + used, self.precisions.lists + used
-                block.figures, block.status, block.sweeps = self.figures + 3 * used, SOLVED, 0
-                layout.count, used = layout.count + 1, used + block.size
+                block.scratch, block.status, block.sweeps = self.scratch, SOLVED, 0
+                partition.count, used = partition.count + 1, used + block.size
                 self.largest = max(self.largest, block.size)
-            layout.block_of[v] = layout.block_of[root]
-            block = layout.blocks + layout.block_of[v]
-            layout.position[v], block.variables[block.sweeps] = block.sweeps, v
+            partition.block_of[v] = partition.block_of[root]
+            block = partition.blocks + partition.block_of[v]
+            partition.position[v], block.variables[block.sweeps] = block.sweeps, v
             block.sweeps += 1  # counts the members, until the solver starts
-        for b in range(layout.count):
-            if batch_size(layout.blocks[b].size) > 1:
-                separate_neighbors(layout, b, &precision, self.team.workers)
+        for b in range(partition.count):
+            if batch_size(partition.blocks[b].size) > 1:
+                separate_neighbors(partition, b, &precision)
         for v in range(self.source.s.p):
-            if layout.block_of[v] >= 0:
-                block = layout.blocks + layout.block_of[v]
-                block.scale[layout.position[v]] = 1 / sqrt(self.fitted_variance(v))
+            if partition.block_of[v] >= 0:
+                block = partition.blocks + partition.block_of[v]
+                block.scale[partition.position[v]] = 1 / sqrt(self.fitted_variance(v))
 
     cdef inline double fitted_variance(self, int v) noexcept:
         return self.source.s.variances[v] + self.lam * self.diagonal_weights[v]
@@ -200,6 +202,7 @@ cdef class ComponentSolver:
 
     def defer(self, int number):
         """Leave a component out of `solve` and `precision`."""
+        require(0 <= number < self.new.count, "no such component")
         self.new.blocks[number].status = DEFERRED
 
     def new_bytes(self, bint precise):
@@ -243,19 +246,20 @@ cdef class ComponentSolver:
             count += 1
         return large
 
-    def solve(self, double tol, int max_sweeps, bint precise, tuple start, const double[:, ::1] seed):
-        """Solve each component. Returns (status, variables) for those that fell short.
+    def solve(self, double tol, int max_sweeps, bint precise, tuple start, const double[:, ::1] start_w):
+        """Solve each component. Returns a `Failure` for each that fell short.
 
-        `start` is a nearby precision matrix and `seed` a nearby covariance; either may be None.
+        `start` is a nearby precision matrix and `start_w` a nearby covariance; either may be None.
         """
         cdef int b, count = 0, large = self.assign_memory(precise)
         cdef Stepping job
         cdef Block* block
+        require(start_w is None or side_of(start_w) == self.source.s.p, "a start of another size")
         for b in range(self.new.count):
             count += self.new.blocks[b].status != DEFERRED
         job.loading.s, job.loading.new, job.loading.old = &self.source.s, &self.new, &self.old
-        job.loading.start, job.loading.lam = view_compressed(start), self.lam
-        job.loading.seed = NULL if seed is None else &seed[0, 0]
+        job.loading.start, job.loading.lam = view_compressed(start, self.source.s.p, self.source.s.p), self.lam
+        job.loading.start_w = NULL if start_w is None else &start_w[0, 0]
         job.old_lam, job.top_lam, job.queue = self.solved_lam, self.top_lam, self.queue
         job.tol, job.max_sweeps = tol, max_sweeps
         with nogil:
@@ -277,7 +281,7 @@ cdef class ComponentSolver:
             if block.status == SOLVED:
                 self.residual = max(self.residual, block.residual)
             else:
-                failures.append((block.status, self.ndarray_of_members(block)))
+                failures.append(Failure(block.status, self.ndarray_of_members(block)))
         return failures
 
     def precision(self):

@@ -1,6 +1,25 @@
 # Many regressions at once, a task each: every variable's path, or every signal's code.
 
+# How one regression ended at one lambda. NumPy sees it as a record of OUTCOME.
+cdef struct Outcome:
+    int status
+    int covered  # whether every coordinate was checked
+    double residual
+    double spread  # of a square-root lasso: the norm of its residuals
+    double intercept, loss  # of a logistic regression
+
+OUTCOME = np.dtype([("status", "i4"), ("covered", "i4"), *((name, "f8") for name in
+                                                           ("residual", "spread", "intercept", "loss"))])
+Regressions = namedtuple("Regressions", "coefficients outcomes")
+
+
+cdef list by_lambda(EntryLists coefficients, outcomes):
+    cdef Py_ssize_t step, count = outcomes.shape[1]
+    return [Regressions(coefficients.joined(step * count, count), outcomes[step]) for step in range(len(outcomes))]
+
+
 cdef struct PathsJob:
+    RegressionScratch** scratch
     Regression template
     const int* responses
     const double* lambdas
@@ -9,7 +28,7 @@ cdef struct PathsJob:
     int max_rounds
     # By lambda, then by response.
     Entries* coefficients
-    double* figures  # status, residual, spread, covered
+    Outcome* outcomes
 
 
 cdef bint copy_nonzeros(const Entries* active, Entries* out) noexcept nogil:
@@ -25,11 +44,11 @@ cdef bint copy_nonzeros(const Entries* active, Entries* out) noexcept nogil:
 cdef void regress_path(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef PathsJob* job = <PathsJob*>context
     cdef Regression q = job.template
-    cdef Entries active = Entries(<int*>worker.extra, worker.extra + q.r.p, 0, q.r.p)
     cdef Py_ssize_t step, slot
     cdef int64_t at
     cdef Status status
-    q.active, q.response = &active, job.responses[index]
+    start_regression(&q, job.scratch[worker.rank])
+    q.response = job.responses[index]
     if q.r.matrix != NULL:
         q.target = q.r.matrix + q.response * q.r.p
     if q.r.weights != NULL:
@@ -39,12 +58,11 @@ cdef void regress_path(void* context, Py_ssize_t index, Worker* worker) noexcept
         q.candidate_count = job.candidates.start[q.response + 1] - job.candidates.start[q.response]
     if job.start.start != NULL:
         for at in range(job.start.start[index], job.start.start[index + 1]):
-            push(&active, job.start.index[at], job.start.value[at])
+            push(q.active, job.start.index[at], job.start.value[at])
     for step in range(job.n_lambdas):
-        status, slot = solve_regression(&q, job.lambdas[step], job.max_rounds, worker), step * job.count + index
-        job.figures[4 * slot], job.figures[4 * slot + 1] = <int>status, q.residual
-        job.figures[4 * slot + 2], job.figures[4 * slot + 3] = q.spread, q.covered
-        if not copy_nonzeros(&active, job.coefficients + slot):
+        status, slot = solve_regression(&q, job.lambdas[step], job.max_rounds), step * job.count + index
+        job.outcomes[slot] = Outcome(<int>status, q.covered, q.residual, q.spread, 0, 0)
+        if not copy_nonzeros(q.active, job.coefficients + slot):
             status = out_of_memory(worker)
         if status == DIVERGED or status == VANISHED or status == CANCELLED:
             return
@@ -55,24 +73,29 @@ def regression_paths(Source source, const int[::1] responses, const double[::1] 
     """Regress each response on the other variables, along decreasing lambdas.
 
     `start` has a column for each response and `candidates` one for each variable; either may be None.
-    Returns the compressed coefficients for each lambda, and an array by lambda and response of
-    (status, residual, residual norm, whether every coordinate was checked).
+    Returns `Regressions` for each lambda: the compressed coefficients, and each response's outcome.
     """
-    cdef Py_ssize_t count = responses.shape[0], step
+    cdef Py_ssize_t count = responses.shape[0], p = source.s.p
+    require_below(&responses[0], count, p)
+    require(source.s.matrix != NULL or source.s.strong.start != NULL or candidates is not None, "no pairs to search")
+    cdef Memory memory = Memory()
     cdef EntryLists coefficients = EntryLists(count * lambdas.shape[0])
-    figures = np.full((lambdas.shape[0], count, 4), float(CANCELLED))
+    outcomes = np.zeros((lambdas.shape[0], count), OUTCOME)
+    outcomes["status"] = CANCELLED
     cdef PathsJob job
     memset(&job, 0, sizeof(job))
     job.template.r, job.template.tol, job.template.spread = &source.s, tol, 1
     job.template.square_root, job.max_rounds = square_root, max_rounds
     job.responses, job.count, job.lambdas, job.n_lambdas = &responses[0], count, &lambdas[0], lambdas.shape[0]
-    job.start, job.candidates = view_compressed(start), view_compressed(candidates)
-    job.coefficients, job.figures = coefficients.lists, <double*>address(figures)
+    job.start, job.candidates = view_compressed(start, p, count), view_compressed(candidates, p, p)
+    job.scratch = new_regression_scratch(memory, &source.s, team)
+    job.coefficients, job.outcomes = coefficients.lists, <Outcome*>address(outcomes)
     team.run(regress_path, &job, count)
-    return [coefficients.joined(step * count, count) for step in range(job.n_lambdas)], figures
+    return by_lambda(coefficients, outcomes)
 
 
 cdef struct CodingJob:
+    RegressionScratch** scratch
     Regression template
     const double* targets
     double* codes
@@ -85,30 +108,33 @@ cdef void encode_signals(void* context, Py_ssize_t index, Worker* worker) noexce
     cdef CodingJob* job = <CodingJob*>context
     cdef Regression q
     cdef Py_ssize_t signal, k, atoms = job.template.r.p
-    cdef Entries active = Entries(<int*>worker.extra, worker.extra + atoms, 0, atoms)
     cdef double* code
     for signal in range(16 * index, min(16 * index + 16, job.count)):
-        q, code, active.count = job.template, job.codes + signal * atoms, 0
-        q.active, q.target = &active, job.targets + signal * atoms
+        q, code = job.template, job.codes + signal * atoms
+        start_regression(&q, job.scratch[worker.rank])
+        q.target = job.targets + signal * atoms
         for k in range(atoms):
             if code[k] != 0:
-                push(&active, k, code[k])
-        solve_regression(&q, job.lam, 100 + atoms, worker)
+                push(q.active, k, code[k])
+        solve_regression(&q, job.lam, 100 + atoms)
         memset(code, 0, atoms * sizeof(double))
-        for k in range(active.count):
-            code[active.index[k]] = active.value[k]
+        for k in range(q.active.count):
+            code[q.active.index[k]] = q.active.value[k]
         job.residuals[signal] = q.residual
 
 
 def encode(Source gram, const double[:, ::1] targets, double[:, ::1] codes, double lam,
            const double[::1] weights, bint non_negative, double tol, Team team):
     """A lasso for each row of `targets`, started from `codes` and written there. Returns the residuals."""
+    require(gram.s.matrix != NULL and targets.shape[1] == codes.shape[1] == weights.shape[0] == gram.s.p
+            and targets.shape[0] == codes.shape[0], "codes of another size")
+    cdef Memory memory = Memory()
     residuals = np.empty(targets.shape[0])
     cdef CodingJob job
     memset(&job, 0, sizeof(job))
     job.template.r, job.template.response, job.template.weights = &gram.s, -1, &weights[0]
     job.template.tol, job.template.spread, job.template.non_negative = tol, 1, non_negative
     job.targets, job.codes, job.residuals = &targets[0, 0], &codes[0, 0], <double*>address(residuals)
-    job.lam, job.count = lam, targets.shape[0]
+    job.lam, job.count, job.scratch = lam, targets.shape[0], new_regression_scratch(memory, &gram.s, team)
     team.run(encode_signals, &job, (job.count + 15) // 16)
     return residuals

@@ -1,6 +1,34 @@
 # One connected component of the graphical lasso in dense working storage.
 # Variables are scaled so that W, the estimate of inv(precision), has a unit diagonal.
 
+# One thread's scratch. Those of the last group serve the block that it leads, and other threads write there too.
+cdef struct BlockScratch:
+    ActiveLasso column
+    void* fit  # W @ beta
+    void* relaxed
+    double* defect_row
+    Buffer* defect_stripe
+    int* doubtful
+    char* in_support  # zero between uses
+    Assembly assembly
+    Buffer* stage
+    double* rescale
+    Norms* norms
+
+
+cdef BlockScratch** new_block_scratch(Memory memory, Py_ssize_t size, Team team) except NULL:
+    cdef BlockScratch** scratch = <BlockScratch**>memory.zeros(team.board.threads, sizeof(void*))
+    cdef Py_ssize_t rank, stride = size + 32
+    for rank in range(team.board.threads):
+        scratch[rank] = <BlockScratch*>memory.zeros(1, sizeof(BlockScratch))
+        scratch[rank][0] = BlockScratch(
+            new_active_lasso(memory, size, team.workers + rank), memory.doubles(stride), memory.doubles(stride),
+            memory.doubles(stride), memory.buffer(), memory.ints(size), <char*>memory.zeros(size, 1),
+            new_assembly(memory, size), memory.buffer(), memory.doubles(size), <Norms*>memory.zeros(size, sizeof(Norms))
+        )
+    return scratch
+
+
 cdef struct Block:
     int size
     Py_ssize_t stride, bound_stride  # a bound_stride of 0 repeats one row of penalties
@@ -13,7 +41,7 @@ cdef struct Block:
     void* defect  # W @ precision - I, kept by the sharp certificate
     Entries* columns  # each variable's regression on the others
     Entries* precision  # by column, the diagonal first
-    double* figures  # three for each variable, written by parallel tasks
+    BlockScratch** scratch  # by thread
     Status status
     int sweeps
     double residual
@@ -43,7 +71,7 @@ cdef inline real* bound_row(real* _type, const Block* block, Py_ssize_t j) noexc
 
 
 # The components at one lambda, and where each variable lies in them.
-cdef struct Layout:
+cdef struct Partition:
     Block* blocks
     int count
     int* block_of  # -1 for a lone variable
@@ -52,19 +80,23 @@ cdef struct Layout:
     double* scale
 
 
+cdef double FIRST_GAIN = 0.8  # a first guess at the change, over tol, below which the certificate passes
+cdef double NEARLY_DIAGONAL = 8  # the largest absolute row sum of such a W
+cdef double SHORT_STEP = 0.6  # lambda over the last, above which clipping the old W keeps it definite
+
 cdef struct Loading:
     const Covariance* s
     Block* block
-    const Layout* new
-    const Layout* old
+    const Partition* new
+    const Partition* old
     Compressed start  # a nearby precision matrix
-    const double* seed  # a nearby W, p x p, or NULL
+    const double* start_w  # a nearby W, p x p, or NULL
     double* rescale  # new scale over old scale, by position
     double lam, ratio
     bint warm
 
 
-cdef void load_problem_row(real* _type, const Loading* job, int j, Worker* worker) noexcept nogil:
+cdef void load_problem_row(real* _type, const Loading* job, int j) noexcept nogil:
     cdef Block* block = job.block
     cdef int k, variable = block.variables[j]
     cdef real* s = s_row(_type, block, j)
@@ -97,8 +129,8 @@ cdef void load_warm_start_row(real* _type, const Loading* job, int j) noexcept n
     cdef const int* position = job.new.position
     cdef Py_ssize_t offset
     memset(w, 0, block.stride * sizeof(real))
-    if job.seed != NULL:
-        scale_row(w, job.seed + variable * job.s.p, block.variables, block.scale, block.scale[j], block.size)
+    if job.start_w != NULL:
+        scale_row(w, job.start_w + variable * job.s.p, block.variables, block.scale, block.scale[j], block.size)
     elif job.warm and job.old.block_of[variable] >= 0:
         old = job.old.blocks + job.old.block_of[variable]
         offset = job.old.position[variable] * old.stride
@@ -115,42 +147,18 @@ cdef void load_warm_start_row(real* _type, const Loading* job, int j) noexcept n
     w[j] = 1
 
 
-cdef void load_regression(Entries* column, const Compressed* precision, int variable, const Layout* layout,
-                          const double* scale, Worker* worker) noexcept nogil:
-    """A variable's scaled regression, from a precision matrix. Indices are a block's if there is a layout."""
-    cdef int a, k, own = variable if layout == NULL else layout.position[variable]
-    cdef double diagonal = 1
-    cdef int64_t at
-    column.count = 0
-    if precision.start == NULL:
-        return
-    if not make_room(column, precision.start[variable + 1] - precision.start[variable]):
-        out_of_memory(worker)
-        return
-    for at in range(precision.start[variable], precision.start[variable + 1]):
-        k = precision.index[at]
-        if k == variable:
-            diagonal = precision.value[at]
-        elif layout == NULL:
-            push(column, k, precision.value[at])
-        elif layout.block_of[k] == layout.block_of[variable]:
-            push(column, layout.position[k], precision.value[at])
-    for a in range(column.count):
-        column.value[a] *= -scale[own] / (diagonal * scale[column.index[a]])
-
-
 cdef void load_rows(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Loading* job = <Loading*>context
     cdef int j
     for j in range(32 * index, min(32 * index + 32, job.block.size)):
         if job.block.precise:
-            load_problem_row(<double*>NULL, job, j, worker)
+            load_problem_row(<double*>NULL, job, j)
             load_warm_start_row(<double*>NULL, job, j)
         else:
-            load_problem_row(<float*>NULL, job, j, worker)
+            load_problem_row(<float*>NULL, job, j)
             load_warm_start_row(<float*>NULL, job, j)
-        load_regression(job.block.columns + j, &job.start, job.block.variables[j], job.new, job.block.scale,
-                        worker)
+        load_regression(job.block.columns + j, &job.start, job.block.variables[j], job.new.position, job.new.block_of,
+                        job.block.scale, worker)
 
 
 cdef void load_block(Loading* job, double old_lam, double top_lam, Worker* worker) noexcept nogil:
@@ -159,8 +167,8 @@ cdef void load_block(Loading* job, double old_lam, double top_lam, Worker* worke
     cdef const Block* old
     cdef int j, variable, largest = 0
     cdef double penalty = job.lam * block.scale[0] * block.scale[0]
-    job.warm, job.rescale, block.cautious = True, block.figures, False
-    block.omega, block.gain, block.w_norm, block.sharp = 1, 0.8, 1, False
+    job.warm, job.rescale, block.cautious = True, block.scratch[worker.rank].rescale, False
+    block.omega, block.gain, block.w_norm, block.sharp = 1, FIRST_GAIN, 1, False
     for j in range(block.size):
         variable = block.variables[j]
         job.rescale[j] = 1
@@ -176,9 +184,9 @@ cdef void load_block(Loading* job, double old_lam, double top_lam, Worker* worke
                 block.sharp = old.sharp
     if not job.warm:
         old_lam = top_lam
-    job.ratio = job.lam / old_lam if job.seed == NULL and job.lam < old_lam else 1
+    job.ratio = job.lam / old_lam if job.start_w == NULL and job.lam < old_lam else 1
     # Where W is nearly diagonal, clipping alone is a better start. Only the first attempt may risk it.
-    if not block.precise and block.w_norm < 8 and job.lam > 0.6 * old_lam:
+    if not block.precise and block.w_norm < NEARLY_DIAGONAL and job.lam > SHORT_STEP * old_lam:
         job.ratio = 1
     if not block.bound_stride:
         for j in range(block.stride):

@@ -4,7 +4,7 @@ from scipy.linalg.cython_lapack cimport dpotrf, dpotri
 
 
 cdef int factorize(double[:, ::1] matrix) except -1:
-    cdef int size = matrix.shape[0], failure
+    cdef int size = side_of(matrix), failure
     with nogil:
         dpotrf(b"L", &size, &matrix[0, 0], &size, &failure)
     if failure:
@@ -59,7 +59,7 @@ def small_gaussian_fits(Source source, list precisions):
     cdef double[::1] out = fits, dense = np.empty(source.s.p * source.s.p)
     cdef Compressed* view = <Compressed*>address(views)
     for i in range(count):
-        view[i] = view_compressed(precisions[i])
+        view[i] = view_compressed(precisions[i], source.s.p, source.s.p)
     with nogil:
         for i in range(count):
             out[i] = small_gaussian_fit(&source.s, view + i, &dense[0])

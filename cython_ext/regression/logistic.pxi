@@ -4,15 +4,22 @@
 cdef struct Logistic:
     const double* x  # p x n
     const float* rough_x  # the same, for Hessians and screening
+    const signed char* signs  # p x n: 1 for a one, and -1 for a zero
     Py_ssize_t p, n
     int response
-    Entries* active
+    Entries active
+    ActiveLasso work
+    Buffer* hessian_memory
     double intercept, loss, lam, tol, residual
     double total_weight  # the intercept's curvature
     # One value for each sample.
     double* eta
     double* error  # y - probability
     double* change
+    float* rough_error
+    # One value for each variable.
+    double* rough_gradient  # its size, in single precision
+    char* is_active  # zero between uses
     # One value for each active variable.
     double* gradient
     double* center
@@ -22,11 +29,11 @@ cdef struct Logistic:
 
 cdef double logistic_loss(Logistic* q, double length) noexcept nogil:
     """The mean loss at eta + length * change; leaves that point's errors in q.error."""
-    cdef const double* y = q.x + q.response * q.n
+    cdef const signed char* y = q.signs + q.response * q.n
     cdef double total = 0, product = 1, sign, margin, small
     cdef Py_ssize_t i
     for i in range(q.n):
-        sign = copysign(1, y[i])
+        sign = y[i]
         margin = sign * (q.eta[i] + length * q.change[i])
         small = exp(-fabs(margin))
         q.error[i] = sign * (small if margin > 0 else 1) / (1 + small)
@@ -43,9 +50,9 @@ cdef double* form_hessian(Logistic* q, Worker* worker) noexcept nogil:
     Single precision is enough: it steers the steps, while the gradient decides where they end.
     """
     cdef int a, b, m = q.active.count
-    cdef Py_ssize_t i, n = q.n, width = lasso_width(<double*>NULL, m)
-    cdef double* gram = open_lasso(<double*>NULL, worker, m)
-    cdef float* roots = <float*>reserve(&worker.tile, ((m + 1) * n + m * m) * sizeof(float))
+    cdef double* gram = open_lasso(<double*>NULL, &q.work.lasso, m)
+    cdef Py_ssize_t i, n = q.n, width = q.work.lasso.width
+    cdef float* roots = <float*>reserve(q.hessian_memory, ((m + 1) * n + m * m) * sizeof(float))
     if gram == NULL or roots == NULL:
         out_of_memory(worker)
         return NULL
@@ -67,7 +74,7 @@ cdef double* form_hessian(Logistic* q, Worker* worker) noexcept nogil:
 
 
 cdef double logistic_violation(Logistic* q, double* intercept_gradient) noexcept nogil:
-    cdef Entries* active = q.active
+    cdef Entries* active = &q.active
     cdef Py_ssize_t i
     cdef double total = 0
     for i in range(q.n):
@@ -81,23 +88,24 @@ cdef double logistic_violation(Logistic* q, double* intercept_gradient) noexcept
     return worst
 
 
-cdef double newton_step(Logistic* q, const double* gram, double intercept_gradient, double tol,
-                        Worker* worker) noexcept nogil:
+cdef double newton_step(Logistic* q, double intercept_gradient, double tol) noexcept nogil:
     """Take a step with backtracking, and return its length: 0 if none lowers the objective."""
-    cdef Entries* active = q.active
+    cdef Entries* active = &q.active
+    cdef Lasso* lasso = &q.work.lasso
+    cdef double* beta = <double*>lasso.beta
     cdef int a, m = active.count
     cdef Py_ssize_t i
     cdef double shift = intercept_gradient / q.total_weight, length = 1, loss, rise
     for a in range(m):
-        set_coordinate(worker, a, 0.0, q.lam / q.curvature[a], active.value[a] * q.curvature[a])
-    refresh_pull(gram, worker, m)
+        set_coordinate(lasso, a, 0.0, q.lam / q.curvature[a], active.value[a] * q.curvature[a])
+    refresh_pull(beta, lasso)
     for a in range(m):
-        worker.target[a] = (worker.beta[a] - worker.pull[a]
-                            + (q.gradient[a] - q.center[a] * intercept_gradient) / q.curvature[a])
-    if solve_lasso(gram, worker, m, tol, 1) not in (SOLVED, STALLED):
+        (<double*>lasso.target)[a] = (beta[a] - (<double*>lasso.pull)[a]
+                                      + (q.gradient[a] - q.center[a] * intercept_gradient) / q.curvature[a])
+    if solve_lasso(beta, lasso, tol, 1) not in (SOLVED, STALLED):
         return 0
     for a in range(m):
-        q.step[a] = worker.beta[a] / q.curvature[a] - active.value[a]
+        q.step[a] = beta[a] / q.curvature[a] - active.value[a]
         shift -= q.center[a] * q.step[a]
     combine(q.change, q.x, q.n, active.index, q.step, m, q.n)
     for i in range(q.n):
@@ -131,54 +139,51 @@ cdef double fit_active_logistic(Logistic* q, double tol, Worker* worker) noexcep
             gram = form_hessian(q, worker)
             if gram == NULL:
                 break
-        length = newton_step(q, gram, intercept_gradient, max(0.02 * violation, 0.2 * tol), worker)
+        length = newton_step(q, intercept_gradient, max(0.02 * violation, 0.2 * tol))
     return violation
 
 
-cdef void screen_gradients(const Logistic* q, Worker* worker) noexcept nogil:
-    """Leave every predictor's |gradient|, in single precision, in worker.row."""
-    cdef float* error = <float*>q.change
+cdef void screen_gradients(Logistic* q) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(q.n):
-        error[i] = q.error[i]
+        q.rough_error[i] = q.error[i]
     for i in range(q.p):
-        worker.row[i] = fabs(dot(q.rough_x + i * q.n, error, q.n)) / q.n
-    memset(q.change, 0, q.n * sizeof(double))
+        q.rough_gradient[i] = fabs(dot(q.rough_x + i * q.n, q.rough_error, q.n)) / q.n
 
 
-cdef double admit_predictors(Logistic* q, double level, bint always, Worker* worker) noexcept nogil:
+cdef double admit_predictors(Logistic* q, double level, bint always) noexcept nogil:
     """Returns the largest violation off the active set. If there is one, all above `level` enter."""
-    cdef Entries* active = q.active
-    cdef int a, k, count = 0, kept = 0
+    cdef Entries* active = &q.active
+    cdef Entries* entering = &q.work.violators
+    cdef int a, k, kept = 0
     cdef double worst = 0, size, slack = (q.n / 32 + 8) * FLT_EPSILON
     for a in range(active.count):
-        if active.value[a] != 0 or worker.row[active.index[a]] > level:
-            worker.mark[active.index[a]] = 1
+        if active.value[a] != 0 or q.rough_gradient[active.index[a]] > level:
+            q.is_active[active.index[a]] = 1
             active.index[kept], active.value[kept] = active.index[a], active.value[a]
             kept += 1
-    active.count = kept
+    active.count, entering.count = kept, 0
     for k in range(q.p):
-        size = worker.row[k]
-        if not worker.mark[k] and k != q.response:
+        size = q.rough_gradient[k]
+        if not q.is_active[k] and k != q.response:
             if not always and size > q.lam - slack:
                 size = fabs(dot(q.x + k * q.n, q.error, q.n)) / q.n
                 worst = max(worst, size - q.lam)
-            worker.outside[count], worker.weight[count] = k, size
-            count += size > level
-        worker.mark[k] = 0
+            if size > level:
+                push(entering, k, size)
+        q.is_active[k] = 0
     if always or worst > q.tol:
-        for a in range(keep_largest(worker.outside, worker.weight, count, 40 + 2 * kept)):
-            push(active, worker.outside[a], 0)
+        admit_violators(active, entering, 40 + 2 * kept, q.work.lasso.worker)
     return worst
 
 
 cdef Status solve_logistic(Logistic* q, int max_rounds, Worker* worker) noexcept nogil:
     cdef double inside, outside
-    admit_predictors(q, 0.9 * q.lam, True, worker)
+    admit_predictors(q, (1 - WATCHED) * q.lam, True)
     for _ in range(max_rounds):
         inside = fit_active_logistic(q, q.tol, worker)
-        screen_gradients(q, worker)
-        outside = admit_predictors(q, 0.9 * q.lam, False, worker)
+        screen_gradients(q)
+        outside = admit_predictors(q, (1 - WATCHED) * q.lam, False)
         q.residual = larger(inside, outside)
         if cancelled(worker):
             return CANCELLED
@@ -188,59 +193,63 @@ cdef Status solve_logistic(Logistic* q, int max_rounds, Worker* worker) noexcept
 
 
 cdef struct LogisticJob:
-    Logistic template
+    Logistic** by_thread
     const int* responses
     const double* lambdas  # by lambda, then by response
     Py_ssize_t count, n_lambdas
+    double tol
     int max_rounds
     Entries* coefficients
-    double* figures  # status, residual, intercept, mean loss
+    Outcome* outcomes
 
 
 cdef void logistic_path(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef LogisticJob* job = <LogisticJob*>context
-    cdef Logistic q = job.template
-    cdef Entries active = Entries(<int*>worker.extra, worker.extra + q.p, 0, q.p)
+    cdef Logistic* q = job.by_thread[worker.rank]
     cdef Py_ssize_t i, slot, ones = 0
     cdef Status status
-    q.eta = <double*>reserve(&worker.stage, (3 * q.n + 4 * q.p) * sizeof(double))
-    if q.eta == NULL:
-        out_of_memory(worker)
-        return
-    q.error, q.change, q.gradient = q.eta + q.n, q.eta + 2 * q.n, q.eta + 3 * q.n
-    q.center, q.curvature, q.step = q.gradient + q.p, q.gradient + 2 * q.p, q.gradient + 3 * q.p
-    q.active, q.response = &active, job.responses[index]
+    q.active.count, q.response = 0, job.responses[index]
     for i in range(q.n):
-        ones += q.x[q.response * q.n + i] > 0
+        ones += q.signs[q.response * q.n + i] > 0
     q.intercept = log(<double>ones / (q.n - ones))
     for i in range(q.n):
         q.eta[i], q.change[i] = q.intercept, 0
-    q.loss = logistic_loss(&q, 0)
-    screen_gradients(&q, worker)
+    q.loss = logistic_loss(q, 0)
+    screen_gradients(q)
     for i in range(job.n_lambdas):
         slot = i * job.count + index
         q.lam = job.lambdas[slot]
-        q.tol = min(job.template.tol, max(1e-3 * q.lam, 1e-12))
-        status = solve_logistic(&q, job.max_rounds, worker)
-        job.figures[4 * slot], job.figures[4 * slot + 1] = <int>status, q.residual
-        job.figures[4 * slot + 2], job.figures[4 * slot + 3] = q.intercept, q.loss
-        if status == CANCELLED or not copy_nonzeros(&active, job.coefficients + slot):
-            if status != CANCELLED:
-                out_of_memory(worker)
+        q.tol = min(job.tol, max(1e-3 * q.lam, 1e-12))
+        status = solve_logistic(q, job.max_rounds, worker)
+        job.outcomes[slot] = Outcome(<int>status, True, q.residual, 0, q.intercept, q.loss)
+        if not copy_nonzeros(&q.active, job.coefficients + slot):
+            status = out_of_memory(worker)
+        if status == CANCELLED:
             return
 
 
-def logistic_paths(const double[:, ::1] x, const float[:, ::1] rough_x, const int[::1] responses,
-                   const double[:, ::1] lambdas, double tol, int max_rounds, Team team):
-    """Like `regression_paths`, with (status, residual, intercept, mean loss) as the figures."""
-    cdef Py_ssize_t count = responses.shape[0], step
+def logistic_paths(const double[:, ::1] x, const float[:, ::1] rough_x, const signed char[:, ::1] signs,
+                   const int[::1] responses, const double[:, ::1] lambdas, double tol, int max_rounds, Team team):
+    """Like `regression_paths`, with a column of lambdas for each response."""
+    cdef Py_ssize_t count = responses.shape[0], p = x.shape[0], n = x.shape[1], rank
+    require(rough_x.shape[0] == signs.shape[0] == p and rough_x.shape[1] == signs.shape[1] == n
+            and lambdas.shape[1] == count, "binary data of other sizes")
+    require_below(&responses[0], count, p)
+    cdef Memory memory = Memory()
     cdef EntryLists coefficients = EntryLists(count * lambdas.shape[0])
-    figures = np.empty((lambdas.shape[0], count, 4))
-    cdef LogisticJob job
-    memset(&job, 0, sizeof(job))
-    job.template.x, job.template.rough_x, job.template.tol = &x[0, 0], &rough_x[0, 0], tol
-    job.template.p, job.template.n, job.max_rounds = x.shape[0], x.shape[1], max_rounds
-    job.responses, job.count, job.n_lambdas = &responses[0], count, lambdas.shape[0]
-    job.lambdas, job.coefficients, job.figures = &lambdas[0, 0], coefficients.lists, <double*>address(figures)
+    outcomes = np.zeros((lambdas.shape[0], count), OUTCOME)
+    cdef LogisticJob job = LogisticJob(<Logistic**>memory.zeros(team.board.threads, sizeof(void*)), &responses[0],
+                                       &lambdas[0, 0], count, lambdas.shape[0], tol, max_rounds, coefficients.lists,
+                                       <Outcome*>address(outcomes))
+    cdef Logistic* q
+    for rank in range(team.board.threads):
+        q = job.by_thread[rank] = <Logistic*>memory.zeros(1, sizeof(Logistic))
+        q.x, q.rough_x, q.signs, q.p, q.n = &x[0, 0], &rough_x[0, 0], &signs[0, 0], p, n
+        q.active, q.work = fixed_entries(memory, p), new_active_lasso(memory, p, team.workers + rank)
+        q.hessian_memory, q.is_active = memory.buffer(), <char*>memory.zeros(p, 1)
+        q.eta, q.error, q.change = memory.doubles(n), memory.doubles(n), memory.doubles(n)
+        q.rough_error, q.rough_gradient = <float*>memory.zeros(n, sizeof(float)), memory.doubles(p)
+        q.gradient, q.center = memory.doubles(p), memory.doubles(p)
+        q.curvature, q.step = memory.doubles(p), memory.doubles(p)
     team.run(logistic_path, &job, count)
-    return [coefficients.joined(step * count, count) for step in range(job.n_lambdas)], figures
+    return by_lambda(coefficients, outcomes)

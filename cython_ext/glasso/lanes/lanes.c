@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "dispatch.h"
+#include "simd/dispatch.h"
 #include "lanes.h"
 
 typedef double lanes __attribute__((vector_size(8 * LANES), aligned(8), may_alias));

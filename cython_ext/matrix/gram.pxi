@@ -9,6 +9,11 @@ cdef struct GramJob:
     Py_ssize_t p, n
 
 
+cdef Py_ssize_t side_of(const double[:, ::1] matrix) except -1:
+    require(matrix.shape[0] == matrix.shape[1], "a matrix that is not square")
+    return matrix.shape[0]
+
+
 cdef inline void lower_tile(Py_ssize_t index, Py_ssize_t* row, Py_ssize_t* column) noexcept nogil:
     """The corner of the index-th tile of a lower triangle, in units of tiles."""
     row[0] = <Py_ssize_t>((sqrt(8.0 * index + 1) - 1) / 2)
@@ -77,6 +82,8 @@ def asymmetry(const double[:, ::1] matrix, const double[::1] scale, copy, Team t
 
     The same pass fills `copy`, unless that is None.
     """
+    require(side_of(matrix) == scale.shape[0], "scales of another size")
+    require(copy is None or copy.nbytes == matrix.nbytes, "a copy of another size")
     gaps = np.zeros(count_tiles(matrix.shape[0], 64))
     cdef SymmetryJob job = SymmetryJob(&matrix[0, 0], <double*>address(copy), &scale[0],
                                        <double*>address(gaps), matrix.shape[0])
@@ -90,6 +97,7 @@ def spanning_tree(Source source, Team team):
     Its edges above lambda connect exactly what all the pairs above lambda connect.
     """
     cdef Py_ssize_t p = source.s.p, step, a, best
+    require(source.s.matrix != NULL, "a spanning tree needs S stored")
     heads, tails = np.zeros(p, np.intc), np.arange(p, dtype=np.intc)
     strengths = np.zeros(p)
     cdef int* head = <int*>address(heads)
@@ -126,7 +134,7 @@ def spanning_tree(Source source, Team team):
 
 def average_triangles(double[:, ::1] matrix):
     """matrix = (matrix + matrix.T) / 2, in place."""
-    cdef Py_ssize_t tile, top, left, j, k, p = matrix.shape[0]
+    cdef Py_ssize_t tile, top, left, j, k, p = side_of(matrix)
     with nogil:
         for tile in range(count_tiles(p, 32)):
             lower_tile(tile, &top, &left)
@@ -137,8 +145,8 @@ def average_triangles(double[:, ::1] matrix):
 
 def largest_off_diagonal(const double[:, ::1] matrix):
     cdef double largest = 0
-    cdef Py_ssize_t j
+    cdef Py_ssize_t j, p = side_of(matrix)
     with nogil:
-        for j in range(1, matrix.shape[0]):
+        for j in range(1, p):
             largest = max(largest, max_abs(&matrix[j, 0], j))
     return largest

@@ -1,11 +1,53 @@
 # The symmetric sparse precision matrix of a set of regressions, and the proof that it is definite.
 
-cdef bint symmetrize(const Entries* columns, const double* diagonal, Entries* precision, int size,
-                     double negligible, Worker* worker) noexcept nogil:
+cdef struct Assembly:
+    double* diagonal  # of T, which the caller fills
+    int* lengths
+    double* total  # zero between uses
+    # For the tests of definiteness.
+    double* residual
+    double* direction
+    double* product
+    const int* counting
+    Buffer* factor
+
+
+cdef Assembly new_assembly(Memory memory, Py_ssize_t size) except *:
+    return Assembly(memory.doubles(size), memory.ints(size), memory.doubles(size), memory.doubles(size),
+                    memory.doubles(size), memory.doubles(size), new_counting(memory, size), memory.buffer())
+
+
+cdef void load_regression(Entries* column, const Compressed* precision, int variable, const int* position,
+                          const int* component, const double* scale, Worker* worker) noexcept nogil:
+    """A variable's scaled regression, from a precision matrix; within its component, if those are given."""
+    cdef int a, k, own = variable if position == NULL else position[variable]
+    cdef double diagonal = 1
+    cdef int64_t at
+    column.count = 0
+    if precision.start == NULL:
+        return
+    if not make_room(column, precision.start[variable + 1] - precision.start[variable]):
+        out_of_memory(worker)
+        return
+    for at in range(precision.start[variable], precision.start[variable + 1]):
+        k = precision.index[at]
+        if k == variable:
+            diagonal = precision.value[at]
+        elif position == NULL:
+            push(column, k, precision.value[at])
+        elif component[k] == component[variable]:
+            push(column, position[k], precision.value[at])
+    for a in range(column.count):
+        column.value[a] *= -scale[own] / (diagonal * scale[column.index[a]])
+
+
+cdef bint symmetrize(const Entries* columns, Entries* precision, int size, double negligible, Assembly* scratch,
+                     Worker* worker) noexcept nogil:
     """Average the two values that the regressions give each pair. False if memory has run out."""
     cdef int j, k, a, kept
-    cdef int* count = worker.touched
-    cdef double* total = worker.dense
+    cdef int* count = scratch.lengths
+    cdef double* total = scratch.total
+    cdef const double* diagonal = scratch.diagonal
     cdef double half
     cdef Entries* column
     for j in range(size):
@@ -37,9 +79,9 @@ cdef bint symmetrize(const Entries* columns, const double* diagonal, Entries* pr
     return True
 
 
-cdef bint cholesky_succeeds(const Entries* precision, int size, Worker* worker) noexcept nogil:
+cdef bint cholesky_succeeds(const Entries* precision, int size, Assembly* scratch, Worker* worker) noexcept nogil:
     cdef Py_ssize_t width = round_up(size, 4), start
-    cdef double* factor = <double*>reserve(&worker.factor, size * width * sizeof(double))
+    cdef double* factor = <double*>reserve(scratch.factor, size * width * sizeof(double))
     cdef double* row
     cdef int j, a
     cdef double pivot
@@ -49,8 +91,8 @@ cdef bint cholesky_succeeds(const Entries* precision, int size, Worker* worker) 
     for j in range(size):  # rows of the upper factor; what lies left of the diagonal is never used
         row, start = factor + j * width, j // 4 * 4
         for a in range(j):
-            worker.direction[a] = -factor[a * width + j]
-        combine(row + start, factor + start, width, worker.counting, worker.direction, j, width - start)
+            scratch.direction[a] = -factor[a * width + j]
+        combine(row + start, factor + start, width, scratch.counting, scratch.direction, j, width - start)
         for a in range(precision[j].count):
             if precision[j].index[a] >= j:
                 row[precision[j].index[a]] += precision[j].value[a]
@@ -73,15 +115,16 @@ cdef inline double sparse_dot(const Entries* entries, const double* x) noexcept 
     return even + odd
 
 
-cdef Status test_curvature(const Entries* precision, int size, int steps, Worker* worker) noexcept nogil:
+cdef Status test_curvature(const Entries* precision, int size, int steps, Assembly* scratch,
+                           Worker* worker) noexcept nogil:
     """Conjugate gradients from a pseudo-random vector.
 
     While every curvature is positive, the residual keeps its whole component along any eigenvector
     whose eigenvalue is not. So convergence leaves such an eigenvector a chance of about 1e-8.
     """
-    cdef double* residual = worker.row
-    cdef double* direction = worker.direction
-    cdef double* product = worker.spare_row
+    cdef double* residual = scratch.residual
+    cdef double* direction = scratch.direction
+    cdef double* product = scratch.product
     cdef uint64_t state = 0x9E3779B97F4A7C15ULL
     cdef double length, previous, curvature
     cdef int j
@@ -98,14 +141,14 @@ cdef Status test_curvature(const Entries* precision, int size, int steps, Worker
         for j in range(size):
             residual[j] -= length / curvature * product[j]
         previous, length = length, dot(residual, residual, size)
-        if length < 1e-16:
+        if length < CURVATURE_RESIDUAL:
             return SOLVED
         for j in range(size):
             direction[j] = residual[j] + length / previous * direction[j]
     return STALLED
 
 
-cdef bint is_definite(const Entries* precision, int size, Worker* worker) noexcept nogil:
+cdef bint is_definite(const Entries* precision, int size, Assembly* scratch, Worker* worker) noexcept nogil:
     """By diagonal dominance if possible; else by the cheaper of conjugate gradients and Cholesky."""
     cdef int j
     cdef double stored = 0, steps
@@ -113,12 +156,12 @@ cdef bint is_definite(const Entries* precision, int size, Worker* worker) noexce
     cdef Status status
     for j in range(size):
         stored += precision[j].count + 8
-        dominant = dominant and sum_abs(precision[j].value, precision[j].count) < 1.99 * precision[j].value[0]
+        dominant = dominant and sum_abs(precision[j].value, precision[j].count) < DOMINANCE * precision[j].value[0]
     if dominant:
         return True
-    steps = min(<double>size * size * size / (16 * stored), 1e6)
+    steps = min(<double>size * size * size / (16 * stored), 1e6)  # as dear as a factorisation
     if steps > 100:
-        status = test_curvature(precision, size, <int>steps, worker)
+        status = test_curvature(precision, size, <int>steps, scratch, worker)
         if status != STALLED:
             return status == SOLVED
-    return cholesky_succeeds(precision, size, worker)
+    return cholesky_succeeds(precision, size, scratch, worker)

@@ -1,5 +1,8 @@
 # Sweeps the components in sparse storage until their certificate passes.
 
+cdef double FIRST_DROP = 0.02  # times sqrt(tol), since dropped entries of W matter in second order
+
+
 cdef class SparseSolver:
     """Keeps W from one lambda to the next. Variables that are not members stay lone."""
 
@@ -7,34 +10,46 @@ cdef class SparseSolver:
     cdef Team team
     cdef EntryLists w, columns, precisions
     cdef SparseProblem q
-    cdef object own, is_member, scale, figures
+    cdef SparseScratch scratch
+    cdef SparseCertifying proof
+    cdef object memory, scale
     cdef readonly double residual
     cdef readonly int sweeps
 
     def __cinit__(self, Py_ssize_t p, Team team):
-        self.team, self.own, self.figures = team, np.zeros(p, np.intc), np.zeros(4 * p)
+        cdef Memory memory = Memory()
+        cdef SparseProof** scratch = <SparseProof**>memory.zeros(team.board.threads, sizeof(void*))
+        cdef int rank
+        self.team, self.memory = team, memory
         self.w, self.columns, self.precisions = EntryLists(p), EntryLists(p), EntryLists(p)
         self.q.w, self.q.columns = self.w.lists, self.columns.lists
-        self.is_member = np.zeros(p, np.uint8)
-        self.q.own, self.q.is_member = <int*>address(self.own), <char*>address(self.is_member)
+        self.q.own, self.q.is_member = memory.ints(p), <char*>memory.zeros(p, 1)
+        self.scratch = SparseScratch(new_active_lasso(memory, p, team.workers), new_sum(memory, p), memory.ints(p),
+                                     fixed_entries(memory, p))
+        for rank in range(team.board.threads):
+            scratch[rank] = <SparseProof*>memory.zeros(1, sizeof(SparseProof))
+            scratch[rank][0] = SparseProof(new_sum(memory, p), new_sum(memory, p), memory.doubles(p),
+                                           new_assembly(memory, p))
+        self.proof = SparseCertifying(&self.q, self.precisions.lists, <Norms*>memory.zeros(p, sizeof(Norms)), scratch,
+                                      0, False)
 
     @property
     def stored(self):
         """The number of entries in W."""
         return self.q.stored
 
-    cdef Status iterate(self, const int[::1] members, double* figures, double tol, int max_sweeps,
+    cdef Status iterate(self, const int[::1] members, double tol, int max_sweeps,
                         Py_ssize_t most_stored) noexcept nogil:
         cdef SparseProblem* q = &self.q
         cdef Worker* worker = self.team.workers
         cdef double change, shortfall, goal = tol, best = INFINITY
         cdef int a, idle_sweeps = 0
-        q.change, q.drop, self.sweeps = 0.05, q.drop or 0.02 * sqrt(tol), 0
-        while self.sweeps < max_sweeps and idle_sweeps <= 30:
-            q.inner_tol, change = max(0.01 * q.change, 4 * DBL_EPSILON), 0
+        q.change, q.drop, self.sweeps = FIRST_CHANGE, q.drop or FIRST_DROP * sqrt(tol), 0
+        while self.sweeps < max_sweeps and idle_sweeps <= 3 * MOST_IDLE_SWEEPS:
+            q.inner_tol, change = max(INNER_SHARE * q.change, 4 * DBL_EPSILON), 0
             self.sweeps += 1
             for a in range(members.shape[0]):
-                change = larger(change, update_sparse_column(q, members[a], worker))
+                change = larger(change, update_sparse_column(q, members[a], &self.scratch, worker))
                 if not change < INFINITY or (a % 16 == 0 and cancelled(worker)):
                     return DIVERGED
                 if q.stored > most_stored:
@@ -43,32 +58,33 @@ cdef class SparseSolver:
             q.change, best = change, min(best, change)
             # Entries that flicker around the cut-off keep the change from falling further.
             if self.sweeps > 1 and (change <= goal or (idle_sweeps % 3 == 2 and change < 10 * q.drop)):
-                shortfall = certify_sparse(q, self.precisions.lists, figures, tol, &self.residual, worker)
+                shortfall = certify_sparse(&self.proof, tol, &self.residual, worker)
                 if shortfall <= 1:
                     return SOLVED
                 goal, q.drop = max(change, 0.1 * goal) / 2, q.drop / min(max(1.5 * sqrt(shortfall), 2.0), 10.0)
         return STALLED
 
-    def solve(self, Source source, double lam, const int[::1] members, scale, tuple start, double tol,
-              int max_sweeps, Py_ssize_t most_stored):
+    def solve(self, Source source, double lam, const int[::1] members, const double[::1] scale, tuple start,
+              double tol, int max_sweeps, Py_ssize_t most_stored):
         """Solve for the sorted `members`, which include all earlier ones; `scale` is 1 / sqrt(diag(W)).
 
         Returns the status. After any but SOLVED, the solver must be thrown away.
         """
-        cdef Compressed precision = view_compressed(start)
-        cdef double* figures = <double*>address(self.figures)
+        cdef Compressed precision = view_compressed(start, self.w.count, self.w.count)
         cdef Status status
         cdef int a
+        require(source.s.p == self.w.count == scale.shape[0] and source.s.strong.start != NULL, "another problem")
+        require_below(&members[0], members.shape[0], source.s.p)
         self.source, self.q.s = source, &source.s
-        self.scale, self.q.scale, self.q.lam = scale, <double*>address(scale), lam
+        self.scale, self.q.scale, self.q.lam = scale, &scale[0], lam
         self.q.smallest_scale = INFINITY
         for a in range(members.shape[0]):
             self.q.is_member[members[a]] = True
             self.q.smallest_scale = min(self.q.smallest_scale, self.q.scale[members[a]])
-            load_regression(self.q.columns + members[a], &precision, members[a], NULL, self.q.scale,
+            load_regression(self.q.columns + members[a], &precision, members[a], NULL, NULL, self.q.scale,
                             self.team.workers)
         with nogil:
-            status = self.iterate(members, figures, tol, max_sweeps, most_stored)
+            status = self.iterate(members, tol, max_sweeps, most_stored)
         self.team.check()
         return status
 

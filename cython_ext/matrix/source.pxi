@@ -32,8 +32,13 @@ cdef class Source:
 
     def __cinit__(self, const double[::1] variances, const double[:, ::1] matrix=None,
                   const double[:, ::1] data=None, const double[:, ::1] weights=None):
+        cdef Py_ssize_t p = variances.shape[0]
+        require(matrix is not None or data is not None, "a source without S")
+        require(matrix is None or matrix.shape[0] == matrix.shape[1] == p, "S of another size")
+        require(weights is None or weights.shape[0] == weights.shape[1] == p, "weights of another size")
+        require(data is None or data.shape[0] == p, "data of another size")
         self.arrays = variances, matrix, data, weights
-        self.s.p, self.s.variances, self.s.floor = variances.shape[0], &variances[0], INFINITY
+        self.s.p, self.s.variances, self.s.floor = p, &variances[0], INFINITY
         if matrix is not None:
             self.s.matrix = &matrix[0, 0]
         if data is not None:
@@ -43,4 +48,4 @@ cdef class Source:
 
     def set_strong_pairs(self, tuple strong, double floor, double slack):
         self.strong = strong
-        self.s.strong, self.s.floor, self.s.slack = view_compressed(strong), floor, slack
+        self.s.strong, self.s.floor, self.s.slack = view_compressed(strong, self.s.p, self.s.p), floor, slack

@@ -1,5 +1,14 @@
 # Sweeps a block until its certificate passes, and says why if it does not.
 
+cdef double FIRST_CHANGE = 0.05  # a guess at how far a new lambda moves W, which sets the first inner tolerance
+cdef double MOST_RELAXATION = 1.5  # batches diverge beyond it
+cdef double INNER_SHARE = 0.01  # of the last change: a column solved more exactly is only solved again
+cdef double NEAR_SHARE = 0.25  # of the last change: a zero that close to entering is likely to
+cdef int MOST_IDLE_SWEEPS = 10  # without a tenth's progress, before a solve counts as stalled
+
+Sweeps = namedtuple("Sweeps", "status count precision")
+
+
 cdef inline int batch_size(int size) noexcept nogil:
     """Columns solved against the same W. It depends on the problem alone, never on the threads."""
     return 1 if size <= 128 else 16 if size < 320 else 32 if size < 768 else 64 if size < 4096 else 128
@@ -22,8 +31,8 @@ cdef inline void adapt_relaxation(Block* block, double rate, double last_rate, d
 cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, Worker* worker) noexcept nogil:
     """A careful solve gives up every shortcut, so that a feasible and definite W stays so."""
     cdef double noise = 2 * (DBL_EPSILON if block.precise else FLT_EPSILON)
-    cdef double goal = tol * block.gain, change = 0.05, best = INFINITY, shortfall, previous, rate = 0
-    cdef double ceiling = 1 if block.cautious else 1.5
+    cdef double goal = tol * block.gain, change = FIRST_CHANGE, best = INFINITY, shortfall, previous, rate = 0
+    cdef double ceiling = 1 if block.cautious else MOST_RELAXATION
     cdef int idle_sweeps = 0
     cdef bint stuck
     cdef Sweep sweep
@@ -31,8 +40,8 @@ cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, 
     block.sweeps, block.residual = 0, INFINITY
     while block.sweeps < max_sweeps:
         sweep.omega = min(block.omega, ceiling) if block.sweeps else 1
-        sweep.inner_tol = max(1e-4 * min(change, tol), 4 * noise) if careful else max(0.01 * change, noise)
-        sweep.near, sweep.postponed = 0.25 * change, 0 if block.cautious else change
+        sweep.inner_tol = max(1e-4 * min(change, tol), 4 * noise) if careful else max(INNER_SHARE * change, noise)
+        sweep.near, sweep.postponed = NEAR_SHARE * change, 0 if block.cautious else change
         previous, change = change, run_sweep(&sweep, worker)
         if cancelled(worker):
             return CANCELLED
@@ -44,7 +53,7 @@ cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, 
         idle_sweeps = 0 if change < 0.9 * best else idle_sweeps + 1
         if idle_sweeps == 0:
             best = change
-        stuck = change <= 2 * noise or idle_sweeps > 10
+        stuck = change <= 2 * noise or idle_sweeps > MOST_IDLE_SWEEPS
         if stuck or change <= goal or (change < min(tol, 30 * noise) and rate > 0.85):
             shortfall = certify_block(block, tol, worker)
             if shortfall <= 1:
@@ -60,22 +69,25 @@ def sweep_carefully(const double[:, ::1] s, const double[:, ::1] bound, double[:
                     double tol, int max_sweeps, Team team):
     """Improve a feasible, definite W in place. The matrices have unit diagonals and zero-padded rows.
 
-    Returns the status, the sweeps done, and the precision as unsorted (data, indices, indptr).
+    The precision comes back as unsorted (data, indices, indptr).
     """
     cdef int j, size = s.shape[0]
+    require(s.shape[1] == round_up(size, 8) and size == bound.shape[0] == w.shape[0]
+            and s.shape[1] == bound.shape[1] == w.shape[1], "matrices of other sizes")
+    cdef Memory memory = Memory()
     cdef EntryLists columns = EntryLists(size), precision = EntryLists(size)
-    cdef Compressed nearby = view_compressed(start)
+    cdef Compressed nearby = view_compressed(start, size, size)
     cdef Block block
-    defect, figures = np.empty((size, s.shape[1])), np.ones(3 * size)
+    defect, scale = np.empty((size, s.shape[1])), np.ones(size)
     block.size, block.stride, block.bound_stride, block.precise = size, s.shape[1], s.shape[1], True
-    block.w, block.s, block.bound, block.defect = &w[0, 0], &s[0, 0], &bound[0, 0], address(defect)
-    block.columns, block.precision, block.figures = columns.lists, precision.lists, <double*>address(figures)
+    block.w, block.s, block.bound, block.defect = &w[0, 0], <void*>&s[0, 0], <void*>&bound[0, 0], address(defect)
+    block.columns, block.precision, block.scratch = columns.lists, precision.lists, new_block_scratch(memory, size, team)
     block.omega, block.gain, block.sharp, block.cautious = 1, 0.3, True, True
     for j in range(size):
-        load_regression(columns.lists + j, &nearby, j, NULL, block.figures, team.workers)
+        load_regression(columns.lists + j, &nearby, j, NULL, NULL, <double*>address(scale), team.workers)
     with nogil:
         block.status = solve_block(&block, tol, max_sweeps, True, team.workers)
         if block.status == DIVERGED:
             assemble_precision(<double*>NULL, &block, 0, team.workers)
     team.check()
-    return block.status, block.sweeps, precision.joined(0, size)
+    return Sweeps(block.status, block.sweeps, precision.joined(0, size))

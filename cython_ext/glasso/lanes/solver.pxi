@@ -1,10 +1,12 @@
 # Drives lanes.c along a path of many lambdas on few variables.
 
-cdef extern from "lanes.h" nogil:
+cdef extern from "glasso/lanes/lanes.h" nogil:
     enum: LANES
     int solve_lanes(int p, const double* s, const double* penalty, const double* ratio, double tol,
                     int max_sweeps, double* memory, double* precision, double* residual)
     int lanes_memory(int p)
+
+LaneFit = namedtuple("LaneFit", "precision residual sweeps")
 
 
 cdef tuple compress_lane(const double* dense, int p):
@@ -36,13 +38,15 @@ cdef void set_lane_penalties(const Covariance* s, const double* diagonal_weights
 
 def solve_in_lanes(Source source, const double[::1] diagonal_weights, const double[::1] lambdas,
                    double top_lam, double tol, int max_sweeps, Team team):
-    """(precision, residual, sweeps) for decreasing lambdas, up to the first that is not certified."""
+    """A `LaneFit` for each of the decreasing lambdas, up to the first that is not certified."""
     cdef int p = source.s.p, count = lambdas.shape[0], done = 0, lane, i
     cdef Py_ssize_t size = p * p * LANES, groups = (count + LANES - 1) // LANES
     cdef double[LANES] lam, ratio
     cdef double following
-    storage = np.zeros(lanes_memory(p) + size + 8)
-    cdef double* penalty = <double*>((<size_t>address(storage) + 63) // 64 * 64)
+    require(source.s.matrix != NULL and diagonal_weights.shape[0] == p, "lanes need S, and its diagonal's weights")
+    cdef Memory memory = Memory()
+    cdef double* penalty = memory.doubles(size)
+    cdef double* state = memory.doubles(lanes_memory(p))
     cdef double[:, ::1] precisions = np.empty((groups, size))
     cdef double[::1] residuals = np.empty(groups * LANES)
     cdef int[::1] sweeps = np.empty(groups, np.intc)
@@ -56,10 +60,10 @@ def solve_in_lanes(Source source, const double[::1] diagonal_weights, const doub
                 following = lambdas[min(done + lane, count - 1)]
                 ratio[lane], lam[lane] = following / lam[lane] if following < lam[lane] else 1, following
             set_lane_penalties(&source.s, &diagonal_weights[0], lam, penalty)
-            sweeps[i] = solve_lanes(p, source.s.matrix, penalty, ratio, tol, max_sweeps, penalty + size,
+            sweeps[i] = solve_lanes(p, source.s.matrix, penalty, ratio, tol, max_sweeps, state,
                                     &precisions[i, 0], &residuals[done])
             while done < min(count, (i + 1) * LANES) and residuals[done] <= tol:
                 done += 1
     team.check()
-    return [(compress_lane(&precisions[i // LANES, i % LANES], p), residuals[i], sweeps[i // LANES])
+    return [LaneFit(compress_lane(&precisions[i // LANES, i % LANES], p), residuals[i], sweeps[i // LANES])
             for i in range(done)]

@@ -4,7 +4,7 @@
 from cpython.exc cimport PyErr_CheckSignals
 
 from contextlib import nullcontext, suppress
-from threading import Thread, get_ident
+from threading import Thread
 
 cdef extern from * nogil:
     """
@@ -34,10 +34,6 @@ cdef extern from * nogil:
     double seconds_now()
     void idle(long rounds)
 
-cdef enum:
-    VECTORS = 14
-    INDEX_VECTORS = 6
-
 ctypedef void (*Task)(void* context, Py_ssize_t index, Worker* worker) noexcept nogil
 
 cdef struct Board:
@@ -51,29 +47,11 @@ cdef struct Board:
     double next_poll
     void* team
 
-# One thread's scratch memory. Vectors have room for the team's `size` entries, plus padding.
 cdef struct Worker:
     Board* board
-    bint leads
-    double* low
-    double* high
-    double* beta
-    double* pull
-    double* target
-    double* weight
-    double* row
-    double* spare_row
-    double* direction
-    double* sign
-    double* dense  # all zero between uses
-    double* extra  # three vectors
-    int* picked
-    int* outside
-    int* support
-    int* counting  # 0, 1, 2, ...
-    int* mark  # all zero between uses
-    int* touched
-    Buffer gram, factor, tile, stage
+    int rank  # which of a job's scratch areas is this thread's; 0 leads
+
+cdef double SECONDS_BETWEEN_POLLS = 0.1  # Ctrl-C must get through within a second
 
 
 cdef void poll_signals(Board* board) noexcept with gil:
@@ -88,10 +66,10 @@ cdef inline bint cancelled(Worker* worker) noexcept nogil:
     """Whether to give up, after Ctrl-C or a failed allocation."""
     cdef Board* board = worker.board
     cdef double now
-    if worker.leads:
+    if worker.rank == 0:
         now = seconds_now()
         if now > board.next_poll:
-            board.next_poll = now + 0.1
+            board.next_poll = now + SECONDS_BETWEEN_POLLS
             poll_signals(board)
     return shared_read(&board.cancelled)
 
@@ -138,87 +116,24 @@ cdef void run_tasks(Worker* worker, Task task, void* context, Py_ssize_t count) 
     board.open = False
 
 
-cdef class ThreadGuard:
-    """Calls `take` as a thread enters its outermost `with` block, and `give_back` as it leaves.
-
-    It is compiled because Ctrl-C can stop a Python `__exit__` before its first line. Both callables may be cut short,
-    so `give_back` must be safe to repeat.
-    """
-
-    cdef readonly dict depths
-    cdef object take, give_back
-
-    def __init__(self, take, give_back):
-        self.take, self.give_back, self.depths = take, give_back, {}
-
-    def __enter__(self):
-        thread = get_ident()
-        self.depths[thread] = depth = self.depths.get(thread, 0) + 1
-        try:
-            if depth == 1:
-                self.take()
-        except BaseException:
-            self.__exit__(None, None, None)
-            raise
-
-    def __exit__(self, _kind, error, _traceback):
-        thread = get_ident()
-        if depth := self.depths.pop(thread) - 1:
-            self.depths[thread] = depth
-            return
-        try:
-            self.give_back(error)
-        except BaseException:
-            self.give_back(None)
-            raise
-
-
 cdef class Team:
-    """The threads and scratch memory of one computation. Use it in a `with` block; each thread holds `guard`."""
+    """The threads of one computation. Use it in a `with` block; each thread holds `guard`."""
 
     cdef Board board
     cdef Worker* workers
-    cdef readonly Py_ssize_t size
-    cdef list helpers, memory
-    cdef object interruption, guard
+    cdef list helpers
+    cdef object memory, interruption, guard
 
-    def __cinit__(self, int n_threads, Py_ssize_t size, guard=nullcontext()):
-        cdef Py_ssize_t length = round_up(size + 16, 16), i
-        cdef Worker* worker
-        cdef double* vectors
-        cdef int* indices
-        self.workers = <Worker*>calloc(n_threads, sizeof(Worker))
-        if self.workers == NULL:
-            raise MemoryError()
-        self.size, self.helpers, self.memory, self.guard = size, [], [], guard
-        self.board.threads, self.board.team = n_threads, <void*>self
-        self.board.next_poll = seconds_now() + 0.1
-        for rank in range(n_threads):
-            self.memory.append(np.zeros((VECTORS + INDEX_VECTORS // 2) * length + 8))
-            vectors = <double*>((<size_t>address(self.memory[rank]) + 63) // 64 * 64)
-            indices = <int*>(vectors + VECTORS * length)
-            worker = self.workers + <int>rank
-            worker.board, worker.leads = &self.board, rank == 0
-            worker.low, worker.high, worker.beta = vectors, vectors + length, vectors + 2 * length
-            worker.pull, worker.target = vectors + 3 * length, vectors + 4 * length
-            worker.weight, worker.row = vectors + 5 * length, vectors + 6 * length
-            worker.spare_row, worker.direction = vectors + 7 * length, vectors + 8 * length
-            worker.sign, worker.dense = vectors + 9 * length, vectors + 10 * length
-            worker.extra = vectors + 11 * length
-            worker.picked, worker.outside, worker.support = indices, indices + length, indices + 2 * length
-            worker.counting, worker.mark = indices + 3 * length, indices + 4 * length
-            worker.touched = indices + 5 * length
-            for i in range(length):
-                worker.counting[i] = i
-
-    def __dealloc__(self):
+    def __cinit__(self, int n_threads=1, guard=nullcontext()):
+        cdef Memory memory = Memory()
         cdef int rank
-        for rank in range(self.board.threads):
-            free(self.workers[rank].gram.memory)
-            free(self.workers[rank].factor.memory)
-            free(self.workers[rank].tile.memory)
-            free(self.workers[rank].stage.memory)
-        free(self.workers)
+        require(n_threads > 0, "a team without threads")
+        self.workers = <Worker*>memory.zeros(n_threads, sizeof(Worker))
+        self.helpers, self.memory, self.guard = [], memory, guard
+        self.board.threads, self.board.team = n_threads, <void*>self
+        self.board.next_poll = seconds_now() + SECONDS_BETWEEN_POLLS
+        for rank in range(n_threads):
+            self.workers[rank] = Worker(&self.board, rank)
 
     def __enter__(self):
         self.guard.__enter__()

@@ -3,24 +3,44 @@
 cdef enum:
     STRIP = 384
 
+cdef struct Screening:
+    const void* zeros
+    int* found
+    float* tile
+
+
+cdef Screening* new_screening(Memory memory, Py_ssize_t length, Team team) except NULL:
+    """For each thread, room to search rows of this length."""
+    cdef Screening* scratch = <Screening*>memory.zeros(team.board.threads, sizeof(Screening))
+    cdef int rank
+    for rank in range(team.board.threads):
+        scratch[rank] = Screening(memory.doubles(length), memory.ints(length),
+                                  <float*>memory.zeros(STRIP * min(length, <Py_ssize_t>STRIP), sizeof(float)))
+    return scratch
+
+
+cdef inline int list_above(Screening* scratch, const real* row, double floor, Py_ssize_t length) noexcept nogil:
+    return list_outside(scratch.found, row, <real*>scratch.zeros, <real*>scratch.zeros, floor, length)
+
+
 cdef struct PairJob:
     const double* matrix
     const float* data
     Py_ssize_t p, n
     double floor
     Entries* rows
+    Screening* scratch
 
 
-cdef bint keep_strong(const real* row, Py_ssize_t length, Py_ssize_t left, double floor, Entries* kept,
+cdef void keep_strong(const PairJob* job, Py_ssize_t j, const real* row, Py_ssize_t length, Py_ssize_t left,
                       Worker* worker) noexcept nogil:
-    cdef real* zeros = <real*>worker.dense
-    cdef int a, count = list_outside(worker.outside, row, zeros, zeros, floor, length)
-    if not make_room(kept, kept.count + count):
+    cdef Screening* scratch = job.scratch + worker.rank
+    cdef int a, count = list_above(scratch, row, job.floor, length)
+    if not make_room(job.rows + j, job.rows[j].count + count):
         out_of_memory(worker)
-        return False
+        return
     for a in range(count):
-        push(kept, left + worker.outside[a], row[worker.outside[a]])
-    return True
+        push(job.rows + j, left + scratch.found[a], row[scratch.found[a]])
 
 
 cdef void screen_strip(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
@@ -29,35 +49,33 @@ cdef void screen_strip(void* context, Py_ssize_t index, Worker* worker) noexcept
     cdef int columns, rows = min(<Py_ssize_t>STRIP, job.p - top)
     if job.matrix != NULL:
         for j in range(top, top + rows):
-            keep_strong(job.matrix + j * job.p, j, 0, job.floor, job.rows + j, worker)
+            keep_strong(job, j, job.matrix + j * job.p, j, 0, worker)
         return
-    cdef float* tile = <float*>reserve(&worker.tile, STRIP * STRIP * sizeof(float))
-    if tile == NULL:
-        out_of_memory(worker)
+    cdef float* tile = job.scratch[worker.rank].tile
     while left <= top and not cancelled(worker):
         columns = min(<Py_ssize_t>STRIP, job.p - left)
         multiply(tile, job.data + top * job.n, job.n, job.data + left * job.n, job.n, True, rows, columns,
                  job.n, STRIP)
         for j in range(rows):
-            keep_strong(tile + j * STRIP, j if left == top else columns, left, job.floor, job.rows + top + j,
-                        worker)
+            keep_strong(job, top + j, tile + j * STRIP, j if left == top else columns, left, worker)
         left += STRIP
 
 
 cdef tuple screen(PairJob job, Team team):
     cdef EntryLists rows = EntryLists(job.p)
-    job.rows = rows.lists
+    cdef Memory memory = Memory()
+    job.rows, job.scratch = rows.lists, new_screening(memory, job.p, team)
     team.run(screen_strip, &job, (job.p + STRIP - 1) // STRIP)
     return rows.joined(0, job.p)
 
 
 def pairs_in_matrix(const double[:, ::1] matrix, double floor, Team team):
-    return screen(PairJob(&matrix[0, 0], NULL, matrix.shape[0], 0, floor, NULL), team)
+    return screen(PairJob(&matrix[0, 0], NULL, side_of(matrix), 0, floor, NULL, NULL), team)
 
 
 def pairs_in_data(const float[:, ::1] data, double floor, Team team):
     """For S = data @ data.T, in single precision, without ever holding S."""
-    return screen(PairJob(NULL, &data[0, 0], data.shape[0], data.shape[1], floor, NULL), team)
+    return screen(PairJob(NULL, &data[0, 0], data.shape[0], data.shape[1], floor, NULL, NULL), team)
 
 
 cdef struct EntryJob:
@@ -80,6 +98,9 @@ def entries_at(Source source, const int[::1] heads, const int[::1] tails, Team t
     out = np.empty(heads.shape[0])
     if heads.shape[0] == 0:
         return out
+    require(heads.shape[0] == tails.shape[0], "heads and tails differ in number")
+    require_below(&heads[0], heads.shape[0], source.s.p)
+    require_below(&tails[0], tails.shape[0], source.s.p)
     cdef EntryJob job = EntryJob(&source.s, &heads[0], &tails[0], <double*>address(out), heads.shape[0])
     team.run(compute_entries, &job, (job.count + 4095) // 4096)
     return out
@@ -97,31 +118,29 @@ cdef struct ProductJob:
     const double* levels
     Py_ssize_t count, p, n
     Entries* found
+    Screening* scratch
 
 
 cdef void keep_large_products(const ProductJob* job, Py_ssize_t j, const float* products, int length,
                               Py_ssize_t left, Worker* worker) noexcept nogil:
     cdef Entries* found = job.found + j
-    cdef float* zeros = <float*>worker.dense
-    cdef int a, k, count = list_outside(worker.outside, products, zeros, zeros,
-                                        job.levels[j] - (job.n + 4) * FLT_EPSILON, length)
+    cdef Screening* scratch = job.scratch + worker.rank
+    cdef int a, k, count = list_above(scratch, products, job.levels[j] - (job.n + 4) * FLT_EPSILON, length)
     if not make_room(found, found.count + count):
         out_of_memory(worker)
         return
     for a in range(count):
-        k = left + worker.outside[a]
+        k = left + scratch.found[a]
         push(found, k, fabs(dot(job.residuals + j * job.n, job.data + k * job.n, job.n)))
     if found.count > 2 * MOST_PRODUCTS or left + length == job.p:
-        found.count = keep_largest(found.index, found.value, found.count, MOST_PRODUCTS + job.n)
+        keep_largest(found, MOST_PRODUCTS + job.n)
 
 
 cdef void scan_residuals(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef ProductJob* job = <ProductJob*>context
     cdef Py_ssize_t j, left = 0, top = index * RESIDUALS
     cdef int columns, rows = min(<Py_ssize_t>RESIDUALS, job.count - top)
-    cdef float* tile = <float*>reserve(&worker.tile, RESIDUALS * STRIP * sizeof(float))
-    if tile == NULL:
-        out_of_memory(worker)
+    cdef float* tile = job.scratch[worker.rank].tile
     while left < job.p and not cancelled(worker):
         columns = min(<Py_ssize_t>STRIP, job.p - left)
         multiply(tile, job.rough_residuals + top * job.n, job.n, job.rough_data + left * job.n, job.n, True,
@@ -134,9 +153,13 @@ cdef void scan_residuals(void* context, Py_ssize_t index, Worker* worker) noexce
 def large_products(const double[:, ::1] residuals, const double[:, ::1] data, const float[:, ::1] rough_data,
                    const double[::1] levels, Team team):
     """For each residual, the largest |data @ residual| near or above its level. No norm may exceed 1."""
+    require(data.shape[0] == rough_data.shape[0] and levels.shape[0] == residuals.shape[0]
+            and residuals.shape[1] == data.shape[1] == rough_data.shape[1], "residuals and data differ in size")
+    cdef Memory memory = Memory()
     rough = np.asarray(residuals, np.float32)
     cdef EntryLists found = EntryLists(residuals.shape[0])
     cdef ProductJob job = ProductJob(&residuals[0, 0], <float*>address(rough), &data[0, 0], &rough_data[0, 0],
-                                     &levels[0], found.count, data.shape[0], data.shape[1], found.lists)
+                                     &levels[0], found.count, data.shape[0], data.shape[1], found.lists,
+                                     new_screening(memory, STRIP, team))
     team.run(scan_residuals, &job, (job.count + RESIDUALS - 1) // RESIDUALS)
     return found.joined(0, job.count)

@@ -1,0 +1,136 @@
+# The certificate for sparse storage. With the defect F = T W - I and its columns f,
+#     inv(T)[j, k] = W[j, k] - W[j] @ f_k + f_j @ inv(T) @ f_k.
+# F is non-zero mostly where W was cut off, far from the diagonal. There the limits are slack, and near
+# the diagonal the error is of second order. So W may drop entries far larger than the tolerance.
+
+cdef struct SparseProof:  # one thread's scratch
+    SparseSum w_row, defect
+    double* scaled_row
+    Assembly assembly
+
+
+cdef struct SparseCertifying:
+    const SparseProblem* q
+    Entries* precision
+    Norms* norms  # by row
+    SparseProof** scratch
+    double w_length  # the largest Euclidean norm of a row of W
+    bint definite
+
+
+cdef double row_times_dense(const SparseProblem* q, int j, const double* dense) noexcept nogil:
+    """After a whole sweep, row j of W in scaled units times a vector that was multiplied by `scale`."""
+    cdef Entries* w = q.w + j
+    cdef double total = dense[j] / (q.scale[j] * q.scale[j])
+    cdef int a
+    for a in range(w.count):
+        total += w.value[a] * dense[w.index[a]] * <int>((a >= q.own[j]) | (w.index[a] < j))
+    return total * q.scale[j]
+
+
+cdef inline double sparse_slack(const SparseProblem* q, int j, int k, double gap, const double* defect) noexcept nogil:
+    """inv(T) - S to first order, in scaled units, where `gap` is W - S."""
+    return gap * (q.scale[j] * q.scale[k]) - row_times_dense(q, j, defect)
+
+
+cdef double sparse_violation(const SparseProblem* q, const Entries* column, int k, double doubt, SparseSum* w,
+                             const double* defect) noexcept nogil:
+    """Over the j <= k that are on the support, or within `doubt` of their limit. `w` is row k of W."""
+    cdef int a, j
+    cdef int64_t at
+    cdef double gap, room, slack
+    # The diagonal, and the pairs that are neither in W nor strong.
+    cdef double worst = larger(fabs(row_times_dense(q, k, defect)),
+                               doubt - (q.lam - q.s.floor) * q.scale[k] * q.smallest_scale)
+    for at in range(q.s.strong.start[k], q.s.strong.start[k + 1]):
+        j = q.s.strong.index[at]
+        if fabs(w.value[j] - q.s.strong.value[at]) + q.s.slack > q.lam - doubt / (q.scale[j] * q.scale[k]):
+            list_entry(w, j, STRONG_PAIR)
+    for a in range(1, column.count):
+        j = column.index[a]
+        list_entry(w, j, ACTIVE)
+        if j < k:
+            slack = sparse_slack(q, j, k, w.value[j] - covariance_entry(q.s, k, j), defect)
+            worst = larger(worst, fabs(slack - copysign(q.lam * q.scale[j] * q.scale[k], column.value[a])))
+    for a in range(w.count):
+        j = w.index[a]
+        room = q.lam - doubt / (q.scale[j] * q.scale[k])
+        if j >= k or w.reason[j] == ACTIVE or (w.reason[j] == SUMMED and fabs(w.value[j]) + q.s.floor <= room):
+            continue
+        gap = w.value[j] - covariance_entry(q.s, k, j)
+        if fabs(gap) > room:
+            worst = larger(worst, fabs(sparse_slack(q, j, k, gap, defect)) - q.lam * q.scale[j] * q.scale[k])
+    return worst
+
+
+cdef void read_scaled(const SparseProblem* q, const SparseSum* total, double* out) noexcept nogil:
+    cdef int a
+    for a in range(total.count):
+        out[a] = total.value[total.index[a]] * q.scale[total.index[a]]
+
+
+cdef void certify_sparse_column(SparseCertifying* job, int k, SparseProof* scratch) noexcept nogil:
+    cdef const SparseProblem* q = job.q
+    cdef SparseSum defect = scratch.defect
+    cdef double* row = scratch.scaled_row
+    cdef Entries column
+    cdef int a, b
+    add_w_row(q, k, q.s.p, q.scale[k], &scratch.w_row)
+    read_scaled(q, &scratch.w_row, row)
+    add_entry(&defect, k, -1)
+    for a in range(scratch.w_row.count):
+        column = job.precision[scratch.w_row.index[a]]
+        for b in range(column.count):
+            add_entry(&defect, column.index[b], row[a] * column.value[b])
+    clear_sum(&scratch.w_row)
+    for a in range(defect.count):
+        row[a] = defect.value[defect.index[a]]
+        defect.value[defect.index[a]] *= q.scale[defect.index[a]]
+    job.norms[k].defect_size, job.norms[k].defect = sqrt(dot(row, row, defect.count)), sum_abs(row, defect.count)
+    add_w_row(q, k, q.s.p, 1, &scratch.w_row)
+    job.norms[k].violation = sparse_violation(q, job.precision + k, k, job.w_length * job.norms[k].defect_size,
+                                              &scratch.w_row, defect.value)
+    clear_sum(&scratch.w_row)
+    clear_sum(&defect)
+
+
+cdef void sparse_certificate_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef SparseCertifying* job = <SparseCertifying*>context
+    cdef int k, p = job.q.s.p
+    if index == 0:
+        job.definite = is_definite(job.precision, p, &job.scratch[worker.rank].assembly, worker)
+        return
+    for k in range(64 * (index - 1), min(64 * index, p)):
+        if job.q.is_member[k]:
+            certify_sparse_column(job, k, job.scratch[worker.rank])
+
+
+cdef double certify_sparse(SparseCertifying* job, double tol, double* residual, Worker* worker) noexcept nogil:
+    """Build T and bound its residual. Returns the bound over the residual wanted."""
+    cdef const SparseProblem* q = job.q
+    cdef SparseProof* scratch = job.scratch[worker.rank]
+    cdef SparseSum* w = &scratch.w_row
+    cdef int j, a, k, p = q.s.p
+    cdef double schur
+    job.w_length = 0
+    for j in range(p):
+        add_w_row(q, j, p, q.scale[j], w)
+        schur = 1
+        for a in range(q.columns[j].count):
+            k = q.columns[j].index[a]
+            schur -= q.columns[j].value[a] * w.value[k] * q.scale[k]
+        read_scaled(q, w, scratch.scaled_row)
+        scratch.assembly.diagonal[j], job.norms[j].w = 1 / schur, sum_abs(scratch.scaled_row, w.count)
+        job.w_length = larger(job.w_length, sqrt(dot(scratch.scaled_row, scratch.scaled_row, w.count)))
+        clear_sum(w)
+        if j % 256 == 0 and cancelled(worker):
+            return INFINITY
+    if not symmetrize(q.columns, job.precision, p, 4 * DBL_EPSILON, &scratch.assembly, worker):
+        return INFINITY
+    run_tasks(worker, sparse_certificate_task, job, 1 + (p + 63) // 64)
+    cdef Norms norms = largest_norms(job.norms, job.precision, p)
+    if not (job.definite and norms.defect < LARGEST_DEFECT):
+        return INFINITY
+    residual[0] = (largest_violation(job.norms, p) + norms.w / (1 - norms.defect) * norms.defect_size ** 2
+                   + rounding_allowance(&norms, DBL_EPSILON))
+    return residual[0] / wanted_residual(&norms, tol)

@@ -1,0 +1,162 @@
+# Block coordinate descent with W in sparse rows, for large components whose W decays with distance.
+#
+# A row holds what its own last update wrote, then what later columns appended. An own entry is stale
+# once its column has been updated in turn, which the cyclic order tells: nothing is ever searched.
+
+cdef struct SparseProblem:
+    const Covariance* s
+    Entries* w  # off-diagonal, in the input's units
+    int* own  # how many entries of each row its own update wrote
+    Entries* columns
+    char* is_member
+    const double* scale
+    double smallest_scale, lam, inner_tol, change, drop
+    Py_ssize_t stored
+
+cdef struct SparseScratch:
+    ActiveLasso column
+    SparseSum fit  # W @ beta
+    int* position  # 1 + a variable's place in the active set; zero between uses
+    Entries kept
+
+cdef double BACKING_OFF = 1.1  # the factor on lambda for a column that would cost W its definiteness
+cdef double LEAST_SCHUR = 0.05  # a Schur complement below this share of lambda counts as such a loss
+
+
+cdef inline bint is_current(int row, int k, int now) noexcept nogil:
+    """Whether column k has yet to be updated since `row` was, just before column `now` is."""
+    return <unsigned>(k - row) >= <unsigned>(now - row)
+
+
+cdef void add_w_row(const SparseProblem* q, int row, int now, double factor, SparseSum* total) noexcept nogil:
+    cdef Entries w = q.w[row]
+    cdef SparseSum own = total[0]  # copies stay in registers
+    cdef int a, written = q.own[row]
+    add_entry(&own, row, factor / (q.scale[row] * q.scale[row]))
+    for a in range(written):  # a stale entry adds zero: a branch here would be a coin toss
+        add_entry(&own, w.index[a], factor * w.value[a] * <int>is_current(row, w.index[a], now))
+    for a in range(written, w.count):
+        add_entry(&own, w.index[a], factor * w.value[a])
+    total.count = own.count
+
+
+cdef Status fit_sparse_column(const SparseProblem* q, int j, double lam, Lasso* lasso, int* position) noexcept nogil:
+    cdef Entries* active = q.columns + j
+    cdef Entries* w
+    cdef int a, b, k, row, m = active.count
+    cdef double units
+    cdef double* gram = open_lasso(<double*>NULL, lasso, m)
+    if gram == NULL:
+        return CANCELLED
+    memset(gram, 0, m * lasso.width * sizeof(double))
+    for a in range(m):
+        k = active.index[a]
+        position[k], units = a + 1, q.scale[j] * q.scale[k]
+        set_coordinate(lasso, a, covariance_entry(q.s, j, k) * units, lam * units, active.value[a])
+    for a in range(m if m > 1 else 0):
+        row, w = active.index[a], q.w + active.index[a]
+        for b in range(w.count):
+            k = w.index[b]
+            if position[k] and (b >= q.own[row] or is_current(row, k, j)):
+                gram[a * lasso.width + position[k] - 1] = w.value[b] * (q.scale[row] * q.scale[k])
+    for a in range(m):
+        position[active.index[a]] = 0
+    return solve_lasso(gram, lasso, q.inner_tol, 1)
+
+
+cdef double clip_sparse_column(const SparseProblem* q, int j, double lam, SparseSum* fit,
+                               Entries* violators) noexcept nogil:
+    """Clip the column to its box, and list its violators. Returns the worst violation.
+
+    S is computed only where the list of strong pairs leaves a violation possible.
+    """
+    cdef const Compressed* strong = &q.s.strong
+    cdef Entries* active = q.columns + j
+    cdef int a, k
+    cdef int64_t at
+    cdef double s, beyond, worst = 0
+    for at in range(strong.start[j], strong.start[j + 1]):
+        k = strong.index[at]
+        if fabs(fit.value[k] - strong.value[at]) > lam - q.s.slack and q.is_member[k]:
+            list_entry(fit, k, STRONG_PAIR)
+    for a in range(active.count):
+        list_entry(fit, active.index[a], ACTIVE)
+    violators.count = 0
+    for a in range(fit.count):
+        k = fit.index[a]
+        if k == j or (fit.reason[k] == SUMMED and fabs(fit.value[k]) <= lam - q.s.floor):
+            continue
+        s = covariance_entry(q.s, j, k)
+        beyond = (fabs(fit.value[k] - s) - lam) * (q.scale[j] * q.scale[k])
+        if beyond > 0:
+            fit.value[k] = s + copysign(lam, fit.value[k] - s)
+        if beyond > q.inner_tol and fit.reason[k] != ACTIVE:
+            push(violators, k, beyond)
+            worst = max(worst, beyond)
+    return worst
+
+
+cdef bint store_sparse_column(SparseProblem* q, int j, SparseSum* fit, Entries kept) noexcept nogil:
+    """Replace row j by `fit`, and tell the other rows. False if memory has run out."""
+    cdef Entries* w = q.w + j
+    cdef Entries* other
+    cdef int a, k
+    cdef double cutoff = q.drop / q.scale[j]
+    for a in range(fit.count):
+        k = fit.index[a]
+        kept.index[kept.count], kept.value[kept.count] = k, fit.value[k]
+        kept.count += (k != j) & ((fabs(fit.value[k]) * q.scale[k] > cutoff) | (fit.reason[k] != SUMMED))
+    clear_sum(fit)
+    if not make_room(w, kept.count):
+        return False
+    q.stored += kept.count - q.own[j]
+    w.count, q.own[j] = 0, kept.count
+    for a in range(kept.count):
+        if a + 16 < kept.count:  # the other rows lie all over memory
+            prefetch(q.w + kept.index[a + 16])
+        if a + 8 < kept.count:
+            other = q.w + kept.index[a + 8]
+            prefetch(other.index + other.count)
+            prefetch(other.value + other.count)
+        other = q.w + kept.index[a]
+        if not make_room(other, other.count + 1):
+            return False
+        push(w, kept.index[a], kept.value[a])
+        push(other, j, kept.value[a])
+    return True
+
+
+cdef double update_sparse_column(SparseProblem* q, int j, SparseScratch* scratch, Worker* worker) noexcept nogil:
+    """Returns how far the coefficients moved, or the column is from its box; infinite after a failure.
+
+    The start need not be feasible. A column that would cost W its definiteness is solved at a larger
+    lambda for now, and later sweeps bring it in.
+    """
+    cdef Entries* active = q.columns + j
+    cdef Lasso* lasso = &scratch.column.lasso
+    cdef Terms* terms = &scratch.column.terms
+    cdef double* weight = <double*>terms.weight
+    cdef double lam = q.lam, outside, moved = 0, schur, squared_scale = q.scale[j] * q.scale[j]
+    cdef int a
+    for _ in range(300):
+        if fit_sparse_column(q, j, lam, lasso, scratch.position) in (DIVERGED, CANCELLED):
+            break
+        for a in range(active.count):
+            moved = larger(moved, fabs((<double*>lasso.beta)[a] - active.value[a]))
+        store_solution(weight, lasso, active, terms, q.change)
+        schur = 1
+        for a in range(terms.count):
+            add_w_row(q, terms.index[a], j, weight[a] * q.scale[terms.index[a]] / q.scale[j], &scratch.fit)
+        for a in range(terms.count):
+            schur -= weight[a] * scratch.fit.value[terms.index[a]] * (q.scale[j] * q.scale[terms.index[a]])
+        outside = clip_sparse_column(q, j, lam, &scratch.fit, &scratch.column.violators)
+        admit_violators(active, &scratch.column.violators, 16 + active.count, worker)
+        if not schur > LEAST_SCHUR * min(q.lam * squared_scale, 1.0):
+            lam *= BACKING_OFF
+        elif outside <= min(q.change, 1e-3) * schur:
+            if not store_sparse_column(q, j, &scratch.fit, scratch.kept):
+                out_of_memory(worker)
+                break
+            return larger(moved, max(outside, (lam - q.lam) * squared_scale))
+        clear_sum(&scratch.fit)
+    return INFINITY
