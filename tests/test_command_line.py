@@ -140,7 +140,7 @@ def test_a_failure_while_writing_leaves_nothing(tmp_path, monkeypatch, failure, 
 
     assert main(["fit", "data.csv", "--out", "old"]) == 0
     before = contents(tmp_path / "old")
-    monkeypatch.setattr(_outputs, "_write_graphml", fail)
+    monkeypatch.setattr(_outputs, "write_graphml", fail)
     for folder in ("old", "new"):
         assert main(["fit", "data.csv", "--out", folder, "--select", "aic", "--n-lambdas", "3"]) == code
     assert contents(tmp_path / "old") == before and sorted(os.listdir()) == ["data.csv", "old"]

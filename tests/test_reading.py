@@ -148,7 +148,7 @@ def test_options(read):
         ("share,b,c\n1.2%,1,2\n3.4%,2,1\n", "column 'share' holds '1.2%'"),
         ("1.5,oops,3.5\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "mixes numbers with 'oops'"),
         (TABLE.set_axis(range(3, 27, 2)).rename_axis("dose").to_csv(), "'dose', could be row numbers"),
-        (TABLE.set_axis([*"abcdefghijk", "Total"]).to_csv(), "summary row"),
+        (pd.concat([TABLE, TABLE.agg(["sum"])]).to_csv(), r"line 14 \('sum'\) is the sum"),
         ("é,b\n1,2\n".encode("cp1252"), "--encoding"),
     ],
 )

@@ -1,212 +1,150 @@
-"""Finds the title, the header and the row names in a grid. What cannot be told apart is asked, not guessed."""
+"""Finds the titles, the header and the decimal mark among rows of cells. What cannot be told apart is asked."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass
+from array import array
+from collections.abc import Iterator
+from itertools import chain, islice
+from statistics import mode
 
 import numpy as np
+import pandas as pd
 
-from hdglasso._files.cells import as_integers, counts_up, is_number, is_text, to_numbers
-from hdglasso._files.grid import Grid
+from hdglasso._files.cells import counts_up, is_grouped, is_integer, is_number, is_text, to_numbers
 from hdglasso._files.options import ReadOptions
+from hdglasso._files.records import Record, Records
+from hdglasso._files.table import Table, text_cells
 
-# What R, readr and pandas call a column of row names when they read it back as data.
-LEFTOVER_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|row\.?names?")
-REREAD_NAME = re.compile(r"X(\.\d+)?|index|level_\d")
-ID_NAME = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.])?(id|index|row|obs|subject|participant|sample|case|no|nr|#)\.?)")
-FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?\d[\d,.'\s]*[%€)]?")
-DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
-SUMMARY_NAME = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
-ROWS_TO_INSPECT = 200
+CELLS_AT_A_TIME = 2**17
 
 
-@dataclass
-class Layout:
-    header: list[str] | None
-    row_names: list[str] | None
-    rows: list[list[str]]
-    lines: list[int]
+def _blocks(records: Iterator[Record], fewest: int = 1) -> Iterator[list[Record]]:
+    while block := list(islice(records, fewest)):
+        yield block + list(islice(records, CELLS_AT_A_TIME // (len(block[-1].cells) + 8)))
 
 
-def _filled(row: list[str]) -> int:
-    return len(row) - row.count("")
-
-
-def _drop_titles(grid: Grid, notes: list[str]) -> None:
+def _drop_titles(top: list[Record], notes: list[str]) -> None:
     """A title fills far fewer cells than the rows below it, and is not a row of numbers with gaps."""
-    typical = Counter(map(_filled, grid.rows[-ROWS_TO_INSPECT:])).most_common(1)[0][0]
-    while len(grid.rows) > 1:
-        first = grid.rows[0]
-        lone_text = _filled(first) == 1 and typical > 1 and any(map(is_text, first))
-        above_header = typical > 2 or sum(map(is_text, grid.rows[1])) > 1
-        comment = first[0].startswith("#") and _filled(first) < typical - 1
-        if not ((lone_text and above_header) or comment):
-            return
-        notes.append(f"skipped line {grid.lines[0]} as a title")
-        grid.drop(0)
+    typical = mode(sum(map(bool, record.cells)) for record in top[:-200:-1])
+    while len(top) > 1:
+        filled = list(filter(None, top[0].cells))
+        above_header = typical > 2 or (typical > 1 and sum(map(is_text, top[1].cells)) > 1)
+        comment = filled[0].startswith("#") and len(filled) < typical - 1
+        if not (comment or (len(filled) == 1 and is_text(filled[0]) and above_header)):
+            break
+        notes.append(f"skipped line {top.pop(0).line} as a title")
+    first, below = top[0].cells, top[-1].cells  # NumPy's savetxt puts "# " before the header, but "# visits" is a name
+    if first[0] == "#" and len(first) == len(below) + 1:
+        del first[0]
+    elif first[0].startswith("# ") and " " not in first[0][2:] and not (top[0].first_quoted or is_integer(below[0])):
+        first[0] = first[0][2:]
 
 
-def _square_up(grid: Grid) -> bool:
-    """Make the rows equally long, less the empty columns at either side. True if the header was one short."""
-    rows = grid.rows
-    width = Counter(map(len, rows[1:] or rows)).most_common(1)[0][0]
-    ends_empty = not any(row[-1] for row in rows[1:] if len(row) == width)
-    short_header = len(rows[0]) == width - 1 and not ends_empty
-    if len(rows[0]) == width - 1:
-        rows[0].insert(0 if short_header else width, "")
-    for row, line in zip(rows, grid.lines):
-        if (len(row) < width and not ends_empty) or any(row[width:]) or len(row) < width - 1:
-            hint = "; if it is a title, pass --skip-rows" if row is rows[0] else ""
-            raise ValueError(f"line {line} has {len(row)} fields, but most lines have {width}{hint}")
-        row[width:] = []
-        row.extend([""] * (width - len(row)))
-    for side in (-1, 0):
-        while not any(row[side] for row in rows):
-            for row in rows:
-                del row[side]
-    return short_header
-
-
-def _has_fractions(rows: list[list[str]]) -> bool:
-    return any(is_number(cell) and as_integers([cell]) is None for row in rows[:20] for cell in row[1:200])
-
-
-def _is_an_axis(first: list[str], body: list[list[str]]) -> bool:
-    """Such as wavelengths: fractions in order, and mostly outside the range of the values below them."""
-    if len(first) < 3 or as_integers(first) is not None:
-        return False
-    top, *below = (to_numbers([cell.replace(",", ".") for cell in row[:200]], ".")[0] for row in [first, *body])
-    outside = (top > np.fmax.reduce(below)) | (top < np.fmin.reduce(below))
-    return abs(np.sign(np.diff(top)).sum()) == len(top) - 1 and outside.mean() > 0.7
-
-
-def _first_row_is_header(grid: Grid) -> bool:
-    first, body = grid.rows[0], grid.rows[1 : ROWS_TO_INSPECT + 1]
-    if not body:
-        return any(map(is_text, first))
+def _has_header(top: list[Record], span: slice) -> bool:
+    first, *body = (record.cells[span][:200] for record in top[:200])
     textual = [j for j, cell in enumerate(first) if is_text(cell)]
+    if not body or any(len(row) < len(first) for row in body):
+        return bool(textual)
     # Over a column of text, a cell is a name if the column never repeats it; row names prove nothing.
     names = [j for j in textual if not is_text(body[0][j]) or (j > 0 and all(row[j] != first[j] for row in body))]
-    fractions = sum(is_number(cell) and as_integers([cell]) is None for cell in first)
-    problem = f"line {grid.lines[0]} could be column names or data; pass --header or --no-header"
-    if names and fractions > len(textual) and names != [0]:
-        raise ValueError(f"{problem} (it mixes numbers with {first[names[-1]]!r})")
-    if names and (names != [0] or not fractions or grid.quoted[0][1]):
+    fractions = sum(bool(is_number(cell)) and not is_integer(cell) for cell in first)
+    question = f"line {top[0].line} could be column names or data; pass --header or --no-header"
+    if names not in ([], [0]) and fractions > len(textual):
+        raise ValueError(f"{question} (it mixes numbers with {first[names[-1]]!r})")
+    quoted_numbers = top[0].last_quoted and not top[1].last_quoted and is_number(body[0][-1])
+    empty_corner = first[0] == "" and all(first[1:]) and all(is_text(row[0]) or is_integer(row[0]) for row in body)
+    if (names and (names != [0] or not fractions or top[0].last_quoted)) or quoted_numbers:
         return True
-    if grid.quoted[0][1] and not grid.quoted[1][1] and is_number(grid.rows[1][-1]):
+    if empty_corner and (is_text(body[0][0]) or len({row[0] for row in body}) == len(body)):
         return True
-    labelled_rows = all(is_text(row[0]) for row in body)
-    if first[0] == "" and all(first[1:]) and _could_name_rows([row[0] for row in body]):
-        return True
-    if names or (labelled_rows and ID_NAME.fullmatch(first[0])):
-        raise ValueError(problem)
-    if _is_an_axis(first[labelled_rows:], [row[labelled_rows:] for row in body]):
-        raise ValueError(problem)
-    values = as_integers(first[1:] if labelled_rows else first)
-    if values is None or len(values) < 2 or len(set(values.tolist())) < len(values):
-        return False
-    if counts_up(values) and (_has_fractions(body) or len(values) > 10):
+    cells = np.array([first, *body], dtype=object)[:, int(is_text(body[0][0])) :]
+    numbers = to_numbers(np.array([cell.replace(",", ".") for cell in cells.flat], object))[0].reshape(cells.shape)
+    head, below = numbers[0], numbers[1:]
+    numbered = len(set(head)) == len(head) > 1 and all(map(is_integer, cells[0]))
+    over_fractions = any(is_number(cell) and not is_integer(cell) for cell in cells[1:21, 1:].flat)
+    if numbered and counts_up(head) and (over_fractions or len(head) > 10) and not names:
         return True  # pandas' default column names
-    integers = [as_integers(row[len(first) - len(values) :]) for row in body]
-    stands_out = all(row is not None for row in integers) and (values > np.max(integers, axis=0)).mean() > 0.7  # type: ignore[arg-type]
-    if counts_up(values) or _has_fractions(body) or (stands_out and len(values) > 3):
-        raise ValueError(problem)
+    above, beneath = head > np.fmax.reduce(below), head < np.fmin.reduce(below)
+    in_order = len(head) > 2 and abs(np.sign(np.diff(head)).sum()) == len(head) - 1
+    an_axis = in_order and fractions and (above | beneath).mean() > 0.7  # such as wavelengths
+    labels = numbered and (counts_up(head) or over_fractions or (len(head) > 3 and above.mean() > 0.7))
+    if names or an_axis or labels:
+        raise ValueError(question)
     return False
 
 
-def _could_name_rows(cells: list[str]) -> bool:
-    return all(cells) and (
-        all(map(is_text, cells)) or (len(set(cells)) == len(cells) and as_integers(cells) is not None)
-    )
+def _decimal_mark(records: Records, start: int, delimiter: str | None) -> str:
+    """1,234 and 1.234 may each be a fraction, or a thousand and more."""
+    for mark in ",.":
+        doubtful: dict[int, tuple[int, str]] = {}
+        for line, cells, *_ in records():
+            for j, cell in enumerate(cells) if line >= start and mark in "".join(cells) else ():
+                if mark in cell and is_number(cell):
+                    if not is_grouped(cell):
+                        return mark
+                    doubtful.setdefault(j, (line, cell))
+        if doubtful and mark == "." and delimiter != ";":  # three decimals are common, but not beside a bare 575
+            rows = (record.cells for record in records() if record.line >= start)
+            bare = {j for row in rows for j, cell in enumerate(row) if cell.isdecimal() and 9 < float(cell) < 1000}
+            doubtful = {j: found for j, found in doubtful.items() if j in bare}
+        for line, cell in doubtful.values():
+            raise ValueError(
+                f"{cell!r} in line {line} could be a fraction or have a thousands separator; "
+                f"pass --decimal {mark} or --thousands {mark}"
+            )
+    return "."
 
 
-def _is_label(cell: str) -> bool:
-    return is_text(cell) and (DOTTED_DATE.fullmatch(cell) is not None or FORMATTED_NUMBER.fullmatch(cell) is None)
+def parse_records(everything: Records, delimiter: str | None, options: ReadOptions, notes: list[str]) -> Table:
+    empty, unwanted = set(), set(options.drop_lines)
 
+    def records() -> Iterator[Record]:
+        for record in everything():
+            if any(record.cells) and record.line not in unwanted:
+                yield record
+            elif len(record.cells) > 1 and record.line not in unwanted:
+                empty.add(record.line)
 
-def _holds_row_numbers(name: str | None, cells: list[str]) -> bool:
-    values = as_integers(cells)
-    if values is None or len(set(cells)) < len(cells) or len(cells) < 3:
-        return False
-    return (name is not None and ID_NAME.fullmatch(name) is not None) or (counts_up(values) and len(cells) > 4)
-
-
-def _first_column_names_rows(name: str | None, rows: list[list[str]], quoted: bool, options: ReadOptions) -> bool:
-    cells = [row[0] for row in rows]
-    if name is not None and LEFTOVER_NAME.fullmatch(name):
-        return True
-    distinct, values = len(set(cells)) == len(cells), as_integers(cells)
-    if values is None:
-        return sum(map(_is_label, cells)) > 0.9 * len(cells) and (distinct or options.transpose)
-    if not distinct or len(cells) < 3:
-        return False
-    if quoted or _holds_row_numbers(name, cells):
-        return True
-    numbered = counts_up(np.sort(values)) or (len(cells) >= 10 and bool((np.diff(values) > 0).all()))
-    if numbered or (name in (None, "X") and len(cells) >= 10 and _has_fractions(rows)):
-        label = "the first column" if name is None else f"the first column, {name!r},"
-        raise ValueError(f"{label} could be row numbers or a variable; pass --row-names or --no-row-names")
-    return False
-
-
-def _more_row_names(name: str, cells: list[str]) -> bool:
-    """After the row names may come an id column, or the row names of a file that was read and written again."""
-    old_names = REREAD_NAME.fullmatch(name) and len(set(cells)) == len(cells) and _could_name_rows(cells)
-    return bool(LEFTOVER_NAME.fullmatch(name) or old_names or _holds_row_numbers(name, cells))
-
-
-def count_label_columns(
-    header: list[str] | None, rows: list[list[str]], quoted: bool, options: ReadOptions, notes: list[str]
-) -> int:
-    """How many leading columns name the rows. An option that was given settles it at one or none."""
-    if options.row_names is not None or len(rows[0]) < 2:
-        return int(bool(options.row_names))
-    count = 0
-    while count < len(rows[0]) - 1:
-        name, cells = header[count] if header else None, [row[count] for row in rows]
-        if name in options.exclude and not options.transpose:
-            break
-        if count and (name is None or not _more_row_names(name, cells)):
-            break
-        if not count and not _first_column_names_rows(name, rows, quoted, options):
-            break
-        count += 1
-        if name != "" or not (all(map(is_text, cells)) or as_integers(cells) is not None):
-            notes.append(f"read column {repr(name) if name else count} as row names")
-    return count
-
-
-def _drop_comment_mark(grid: Grid) -> None:
-    """NumPy's savetxt puts one before the header."""
-    first = grid.rows[0]
-    if first[0] == "#" and len(first) == len(grid.rows[-1]) + 1:
-        del first[0]
-    first[0] = first[0].removeprefix("# ")
-
-
-def find_layout(grid: Grid, options: ReadOptions, notes: list[str]) -> Layout:
-    if not grid.rows:
+    rest = records()
+    if not (top := next(_blocks(rest, 8), [])):
         raise ValueError("it holds no data")
-    _drop_titles(grid, notes)
-    _drop_comment_mark(grid)
-    short_header = _square_up(grid)
-    has_header = options.header
-    if has_header is None:
-        has_header = short_header or _first_row_is_header(grid)
-        if not has_header:
-            notes.append("found no header, so the first row is data")
-        elif not any(map(is_text, grid.rows[0])):
-            notes.append(f"read the numbers in line {grid.lines[0]} as column names")
-    header = grid.drop(0) if has_header else None
-    if not grid.rows:
+    _drop_titles(top, notes)
+    width = mode(len(record.cells) for record in top[1:] or top)
+    ends_empty = not any(record.cells[-1] for record in top[1:] if len(record.cells) == width)
+    short_header = len(top[0].cells) == width - 1 and not ends_empty  # as write.table leaves it
+    if short_header:
+        top[0].cells.insert(0, "")
+    used = [j for j in range(width) if any(j < len(cells) and cells[j] for _, cells, *_ in top)] or [0]
+    span = slice(used[0], used[-1] + 1)
+
+    def cells_of(record: Record) -> list[str]:
+        line, cells, *_ = record
+        if len(cells) < width - ends_empty or any(cells[span.stop :]) or any(cells[: span.start]):
+            raise ValueError(
+                f"line {line} has {len(cells)} fields, but most lines have {width}; "
+                f"correct it, or pass --drop-lines {line}"
+            )
+        return [*cells, ""][span]
+
+    header = cells_of(top[0])
+    has_header = (short_header or _has_header(top, span)) if options.header is None else options.header
+    if options.header is None and not has_header:
+        notes.append("found no header, so the first row is data")
+    elif options.header is None and not any(map(is_text, header)):
+        notes.append(f"read the numbers in line {top[0].line} as column names")
+    if not (top := top[has_header:]):
         raise ValueError("it has a header but no data")
-    if gaps := [line for line in grid.empty_rows if grid.lines[0] < line < grid.lines[-1]]:
+    decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
+    decimal = decimal or _decimal_mark(records, top[0].line, delimiter)
+    values, lines, text, first = bytearray(), array("q"), [], []
+    for block in _blocks(chain(top, rest)):
+        cells = np.array(list(map(cells_of, block)), dtype=object)
+        numbers, textual = to_numbers(cells.ravel(), decimal, options.thousands)
+        rows, columns = np.nonzero(textual.reshape(cells.shape))
+        text.append(text_cells(rows + len(lines), columns, cells[rows, columns]))
+        values += numbers.data
+        lines.extend(record.line for record in block)
+        first.extend(cells[:, 0])
+    if gaps := sorted(line for line in empty if lines[0] < line < lines[-1]):
         notes.append(f"skipped {len(gaps)} row{'s' * (len(gaps) > 1)} of empty cells, the first in line {gaps[0]}")
-    rows, row_names = grid.rows, None
-    count = count_label_columns(header, rows, all(first and not last for first, last in grid.quoted), options, notes)
-    for _ in range(count):
-        names = [row.pop(0) for row in rows]
-        row_names = names if row_names is None or as_integers(names) is None else row_names
-    if row_names and not options.transpose and len(rows) > 3 and SUMMARY_NAME.fullmatch(row_names[-1]):
-        raise ValueError(f"line {grid.lines[-1]} is a summary row ({row_names[-1]!r}), not a sample; remove it")
-    return Layout(header and header[count:], row_names, rows, grid.lines)
+    quoted = all(record.first_quoted and not record.last_quoted for record in top)
+    matrix = np.frombuffer(values).reshape(len(lines), -1)
+    return Table(matrix, pd.concat(text), np.asarray(lines), header if has_header else None, first, quoted)

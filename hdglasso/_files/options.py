@@ -1,5 +1,6 @@
 """What the user may say about a file, where looking at it cannot settle the matter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -9,9 +10,14 @@ class ReadOptions:
     row_names: bool | None = None
     delimiter: str | None = None
     decimal: str | None = None
+    thousands: str | None = None
     encoding: str = "utf-8-sig"
     sheet: str | None = None
     skip_rows: int = 0
+    drop_lines: Sequence[int] = ()
+    na_values: Sequence[str] = ()
+    as_data: bool = False  # doubtful values get a note, and do not stop the reading
+    covariance: bool = False
     transpose: bool = False
-    exclude: tuple[str, ...] = ()
+    exclude: Sequence[str] = ()
     allow_levels: bool = False  # two-level text columns, for Ising graphs

@@ -5,31 +5,32 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from hdglasso._errors import MemoryLimitError, NoSolutionError
-from hdglasso.cli._outcome import Exit, say
+from hdglasso.cli._outcome import Exit, Remarks, say
 from hdglasso.cli._parser import make_parser
 
 
-def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+def _show_warning(remarks: Remarks, message: Any, *_: Any, **__: Any) -> None:
     if not str(message).startswith("Glyph "):
-        say(f"warning: {message}")
+        remarks.warn(str(message))
     else:  # one for each character, which the warnings module would not see as repeats
         warnings.warn("matplotlib's font lacks some characters of the labels, so the plots show boxes", stacklevel=1)
 
 
-def _run(arguments: Any) -> Exit:
+def _run(arguments: Any, remarks: Remarks) -> Exit:
     from hdglasso.cli import _check, _demo, _fit
     from hdglasso.r_compat import RUnavailableError
 
     try:
-        return {"demo": _demo.run, "fit": _fit.run, "check": _check.run}[arguments.command](arguments)
+        return {"demo": _demo.run, "fit": _fit.run, "check": _check.run}[arguments.command](arguments, remarks)
     except BrokenPipeError:  # whoever read our summary has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Exit.SUCCESS
     except (NoSolutionError, MemoryLimitError, MemoryError) as error:
-        say(f"error: {error or 'memory ran out'}")
+        say(f"error: {str(error) or 'memory ran out'}")
         return Exit.NO_SOLUTION
     except (RUnavailableError, ImportError) as error:
         say(f"error: {error}")
@@ -47,8 +48,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            return _run(arguments)
+            remarks = Remarks()
+            warnings.showwarning = partial(_show_warning, remarks)
+            return _run(arguments, remarks)
     except KeyboardInterrupt:
         say("interrupted")
         return Exit.INTERRUPTED

@@ -11,7 +11,7 @@ from hdglasso._ranks import CORRELATIONS
 from hdglasso._resources import working_team
 from hdglasso._tables import labelled
 from hdglasso.cli._input import model_options, read_input
-from hdglasso.cli._outcome import Exit
+from hdglasso.cli._outcome import Exit, Remarks
 from hdglasso.r_compat import compare_with_r
 from hdglasso.r_compat._compare.report import UNEXPLAINED, report_format
 
@@ -29,14 +29,14 @@ def _check_options(arguments: Namespace, package: str) -> None:
             raise ValueError(f"the folder of {arguments.report} does not exist")
 
 
-def run(arguments: Namespace) -> Exit:
+def run(arguments: Namespace, remarks: Remarks) -> Exit:
     """Both sides get the same matrix and the lambdas that hdglasso fit would use."""
     options, package = (
         model_options(arguments),
         arguments.package or ("glasso" if arguments.method == "glasso" else "huge"),
     )
     _check_options(arguments, package)
-    frame = read_input(arguments)
+    frame = read_input(arguments, remarks)
     preparation = Preparation(True, options.get("missing", "error"), options.get("transform"))
     data, cov = (None, frame) if arguments.covariance else (frame, None)
     given = check_input(data, cov, arguments.n_samples, preparation)

@@ -10,9 +10,12 @@ import pandas as pd
 
 import hdglasso as hg
 from hdglasso._optional import optional_module
-from hdglasso.cli._input import flag, model_options, read_input
-from hdglasso.cli._outcome import Exit, say
+from hdglasso._selection.choose import RESAMPLING_CRITERIA
+from hdglasso._selection.information import select_by_information
+from hdglasso.cli._input import model_options, read_input
+from hdglasso.cli._outcome import Exit, Remarks, flag, say
 from hdglasso.cli._outputs import check_folder, holds_earlier_run, path_table, write_outputs
+from hdglasso.cli._record import describe_run, grid_of, print_summary
 from hdglasso.r_compat._rds import require_room_for_rds
 
 PATHS: dict[str, Callable[..., hg.GraphPath]] = {
@@ -34,7 +37,6 @@ SUITED_METHODS = {
     "cv": ("glasso", "neighborhood", "tiger", "ising"),
     "ric": ("glasso", "neighborhood", "tiger", "threshold"),
 }
-ROWS_SHOWN = 20
 
 
 def _selection_options(arguments: Namespace) -> dict[str, Any]:
@@ -77,40 +79,40 @@ def _fit(frame: pd.DataFrame, arguments: Namespace, options: dict[str, Any]) -> 
     return path, Exit.SUCCESS if all(estimate.converged for estimate in path) else Exit.NOT_CONVERGED
 
 
-def _fill_in_defaults(arguments: Namespace) -> None:
-    """So that run.json says what was used, and not only what was typed."""
-    for name, parameter in inspect.signature(PATHS[arguments.method]).parameters.items():
+def _fill_in_defaults(arguments: Namespace, path: hg.GraphPath, selection: hg.Selection | None) -> None:
+    """So that the record says what was used, and not only what was typed. `path` is the one fitted first."""
+    used = {name: entry.default for name, entry in inspect.signature(PATHS[arguments.method]).parameters.items()}
+    used |= dict.fromkeys(grid_of(path)) if arguments.lambdas else grid_of(path)
+    for name, (owner, keyword) in SELECTION_OPTIONS.items():
+        if selection is not None and owner == selection.criterion:
+            parameters = inspect.signature(RESAMPLING_CRITERIA.get(owner, select_by_information)).parameters
+            used[name] = selection.details.get(keyword, parameters[keyword].default)
+    for name, value in used.items():
         if name != "progress" and getattr(arguments, name, ...) is None:
-            setattr(arguments, name, parameter.default)
+            setattr(arguments, name, value)
 
 
-def _print_summary(path: hg.GraphPath, selection: hg.Selection | None) -> None:
-    samples = f"{path.n_samples} samples, " if path.n_samples else ""
-    print(f"{path.method}: {samples}{len(path.labels)} variables, {len(path)} lambdas")
-    print(path_table(path, selection).to_string(index=False, max_rows=ROWS_SHOWN, float_format="{:.6g}".format))
-    if selection is not None:
-        print(f"{selection.criterion} chose lambda = {selection.best.lam:.6g}, with {selection.best.n_edges} edges")
-
-
-def run(arguments: Namespace) -> Exit:
+def run(arguments: Namespace, remarks: Remarks) -> Exit:
     options, selection_options = model_options(arguments), _selection_options(arguments)
     _check_outputs(arguments)
-    frame = read_input(arguments)
+    frame = read_input(arguments, remarks)
     if arguments.rds:
         require_room_for_rds(frame.shape[1], len(options.get("lambdas", ())) or options.get("n_lambdas", 10))
     if arguments.seed is None:
         arguments.seed = secrets.randbits(31)
     path, outcome = _fit(frame, arguments, options)
-    selection = None
+    selection, searched = None, path
     if arguments.select is not None and outcome != Exit.NO_SOLUTION:
         common = {"seed": arguments.seed, "n_jobs": arguments.threads, "progress": arguments.progress}
         selection = hg.select(path, arguments.select, refit=arguments.refit, **common, **selection_options)
-        outcome = outcome if selection.best.converged else Exit.NOT_CONVERGED
+        searched = selection.path
+        outcome = outcome if all(estimate.converged for estimate in (*searched, selection.best)) else Exit.NOT_CONVERGED
     if outcome != Exit.SUCCESS and holds_earlier_run(arguments.out):
         say(f"kept the earlier run in {arguments.out}, since this one fell short")
         return outcome
-    _fill_in_defaults(arguments)
-    write_outputs(arguments, path, selection, outcome)
-    _print_summary(path, selection)
+    _fill_in_defaults(arguments, path, selection)
+    record = describe_run(arguments, frame, searched, selection) | vars(remarks) | {"status": outcome.name.lower()}
+    write_outputs(arguments, searched, selection, record)
+    print_summary(record, path_table(searched, selection))
     print(f"wrote {arguments.out}")
     return outcome

@@ -1,14 +1,16 @@
 """What fit and check share: the file, and the options that describe the model."""
 
 from argparse import Namespace
+from dataclasses import fields
 from typing import Any
 
 import pandas as pd
 
+from hdglasso._files.labels import excluded_names, kept_variables
 from hdglasso._files.options import ReadOptions
-from hdglasso._files.reading import kept_variables, read_table
-from hdglasso._tables import as_matrix, looks_like_covariance
-from hdglasso.cli._outcome import say
+from hdglasso._files.reading import read_table
+from hdglasso._tables import looks_like_covariance
+from hdglasso.cli._outcome import Remarks, flag
 
 ONLY_FOR_METHODS = {
     "rule": ("neighborhood", "tiger", "ising"),
@@ -18,10 +20,6 @@ ONLY_FOR_METHODS = {
     "tol": ("glasso", "neighborhood", "tiger", "ising"),
     "max_iter": ("glasso", "neighborhood", "tiger", "ising"),
 }
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def model_options(arguments: Namespace) -> dict[str, Any]:
@@ -44,21 +42,19 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
     return options
 
 
-def read_input(arguments: Namespace) -> pd.DataFrame:
-    same = ("header", "row_names", "delimiter", "decimal", "encoding", "sheet", "skip_rows", "transpose")
-    options = ReadOptions(
-        **{name: getattr(arguments, name) for name in same},
-        exclude=() if arguments.covariance else tuple(arguments.exclude),
-        allow_levels=arguments.method == "ising",
-    )
-    frame, notes = read_table(arguments.file, options)
+def read_input(arguments: Namespace, remarks: Remarks) -> pd.DataFrame:
+    if arguments.thousands is not None and arguments.thousands == arguments.decimal:
+        raise ValueError("--thousands and --decimal must differ")
+    given = vars(arguments) | {"allow_levels": arguments.method == "ising"}
+    given["exclude"] = [] if arguments.covariance else arguments.exclude
+    frame, notes = read_table(arguments.file, ReadOptions(**{f.name: given[f.name] for f in fields(ReadOptions)}))
     for note in notes:
-        say(f"note: {note}")
+        remarks.note(note)
     if frame.shape[1] < 2 and not arguments.covariance:
-        raise ValueError(f"{arguments.file} has one variable, and a graph needs two; is the delimiter right?")
+        raise ValueError(f"{arguments.file} has one variable, and a graph needs two; is --delimiter needed?")
     if arguments.covariance:
         return _covariance_without(frame, arguments.exclude)
-    if arguments.method != "ising" and len(frame) > 2 and looks_like_covariance(as_matrix(frame, "data")[0]):
+    if arguments.method != "ising" and len(frame) > 2 and looks_like_covariance(frame.to_numpy()):
         raise ValueError(f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance")
     return frame
 
@@ -70,5 +66,5 @@ def _covariance_without(frame: pd.DataFrame, exclude: list[str]) -> pd.DataFrame
         )
     if set(frame.index) == set(frame.columns):
         frame = frame.loc[frame.columns]
-    kept = kept_variables(list(frame.columns), tuple(exclude), [])
+    kept = kept_variables(list(frame.columns), excluded_names(exclude, set(frame.columns)))
     return frame.iloc[kept, kept]

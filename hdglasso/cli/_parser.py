@@ -51,14 +51,20 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--covariance", "--cov", action="store_true", help="the file is a covariance or correlation matrix")
     add("--n-samples", type=_checked(check_integer, 2), metavar="N", help="the sample size behind --covariance")
     add("--transpose", action="store_true", help="variables are in rows")
-    add("--exclude", nargs="+", action="extend", default=[], metavar="NAME", help="variables to leave out")
+    add("--exclude", nargs="+", action="extend", default=[], metavar="NAME", help="variables or columns to leave out")
     add("--header", action=SWITCH, help="whether the first row holds names (default: look)")
     add("--row-names", action=SWITCH, help="whether the first column holds row names (default: look)")
     add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, tab or space (default: look)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (default: look)")
+    add("--thousands", type=_delimiter, choices=[".", ",", "'", " "], metavar="MARK", help=". or , or ' or space")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="of a text file (default: UTF-8)")
     add("--sheet", metavar="NAME", help="the sheet of an xlsx file")
     add("--skip-rows", type=_checked(check_integer, 0), default=0, metavar="N", help="lines to skip at the top")
+    add("--drop-lines", type=_checked(check_integer), nargs="+", action="extend", default=[], metavar="N",
+        help="lines to leave out, such as a second header or a total; the file's first is 1")  # fmt: skip
+    add("--na-values", nargs="+", action="extend", default=[], metavar="CODE",
+        help="more codes for a missing value, such as -99, or NAME=9 for one variable")  # fmt: skip
+    add("--as-data", action="store_true", help="read what looks like a summary, an id or a code as data, with a note")
 
 
 def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> Any:
@@ -68,7 +74,7 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
     add("--lambdas", type=_lambda_list, nargs="+", metavar="L", help="the penalties, apart by spaces or commas")
     add("--n-lambdas", type=_checked(check_integer), metavar="N", help="the length of the grid (default: 10)")
     add("--lambda-min-ratio", type=_checked(check_number, 0, 1, above=True), metavar="R",
-        help="the grid's last value over its first (default: 0.1)")  # fmt: skip
+        help="the grid's last value over its first (default: 0.1, or the noise level beyond 4,096 variables)")  # fmt: skip
     add("--rule", choices=["or", "and"], help="how two regressions make an edge (default: or; and for ising)")
     add("--penalize-diagonal", action=SWITCH, help="for glasso (default: yes)")
     add("--transform", "--nonparanormal", "--npn", nargs="?", const="shrinkage", choices=[*SCORES, *CORRELATIONS],
