@@ -1,9 +1,12 @@
 import hashlib
 import json
 import os
+import re
 import signal
 import subprocess
+from xml.etree import ElementTree
 
+import igraph
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -47,6 +50,7 @@ def test_fit_writes_what_the_library_gives(frame, tmp_path):
     assert {"'=SUM(A1)", "遺伝子", 'a "b", <c>'} <= set(edges["source"])
     assert_allclose(pd.read_csv("out/selected_edges.csv")["weight"], chosen.best.edges()["weight"])
     graph = nx.read_graphml("out/selected.graphml")
+    graph = nx.relabel_nodes(graph, dict(graph.nodes(data="name")))
     assert list(graph) == list(frame) and nx.utils.edges_equal(
         graph.edges(data=True), chosen.best.to_networkx().edges(data=True)
     )
@@ -161,3 +165,57 @@ def test_an_interrupted_run(number):
 def test_check_without_r_says_what_to_install(tmp_path):
     result = hdglasso("check", "data.csv", env={"PATH": str(tmp_path)})
     assert result.returncode == 5 and "install.packages" in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+def test_graphml_follows_its_schema_and_gives_igraph_the_names(frame):
+    frame.columns = ["a b", "a_b", "a/b", "a_b.1", "遺伝子", "1.5:x-y", "m²", '<"&">']
+    frame.to_csv("data.csv")
+    assert main(["fit", "data.csv", "--out", "out", "--select", "bic"]) == 0
+    root = ElementTree.parse("out/selected.graphml").getroot()
+    assert [child.tag.partition("}")[2] for child in root] == ["key", "key", "graph"]
+    ids = [node.get("id") for node in root.findall(".//{*}node")]
+    assert len(set(ids)) == 8 and all(re.fullmatch(r"[-.:_A-Za-z0-9\u4e00-\u9fa5]+", token) for token in ids)
+    assert [ids[j] for j in (1, 3, 4, 5)] == ["a_b", "a_b.1", "遺伝子", "1.5:x-y"]
+    assert {edge.get(end) for edge in root.findall(".//{*}edge") for end in ("source", "target")} <= set(ids)
+    assert {data.get("key") for data in root.findall(".//{*}data")} == {key.get("id") for key in root[:2]}
+    graph, chosen = igraph.Graph.Read_GraphML("out/selected.graphml"), hg.select(hg.glasso_path(frame), "bic").best
+    assert graph.vs["name"] == list(frame)
+    for source, target, weight in chosen.edges().itertuples(index=False):
+        assert graph.es[graph.get_eid(source, target)]["weight"] == pytest.approx(weight)
+
+
+def record_of(tmp_path, *arguments):
+    assert main(["fit", "data.csv", "--out", "out", *arguments]) == 0
+    return json.loads((tmp_path / "out/run.json").read_text("utf-8"))
+
+
+def test_the_summary_and_the_record_say_what_was_used(frame, tmp_path, capsys):
+    frame.iloc[:7, 0] = -99
+    frame.rename_axis("id").to_csv("data.csv")
+    options = "--na-values -99 --missing complete --exclude h --select stars --lambdas 0.9 0.8 --seed 1"
+    run, summary = record_of(tmp_path, *options.split()), capsys.readouterr().out
+    assert [run["input"][key] for key in ("n_rows", "n_dropped", "n_samples")] == [200, 7, 193]
+    assert run["input"]["variables"] == list("abcdefg") and "variables: a, b, c, d, e, f, g\n" in summary
+    assert [run["options"][key] for key in ("subsamples", "instability", "folds", "n_lambdas")] == [20, 0.1, None, None]
+    assert "200 read, 7 dropped; sample size 193" in summary and "subsamples=20, instability=0.1" in summary
+    assert "read -99 as missing in column 'a'" in run["notes"] and run["warnings"]
+    assert all(remark in summary for remark in run["notes"] + run["warnings"])
+
+
+def test_the_record_holds_the_grid_and_the_folds(tmp_path):
+    run, lambdas = record_of(tmp_path, "--select", "cv"), pd.read_csv("out/path.csv")["lambda"]
+    assert [run["options"][key] for key in ("folds", "n_lambdas", "lambda_min_ratio")] == [5, 10, 0.1]
+    assert run["path"] == {"n_lambdas": len(lambdas), "lambda_min_ratio": pytest.approx(lambdas.min() / lambdas.max())}
+
+
+@pytest.mark.parametrize(("method", "gamma"), [("glasso", 0.5), ("ising", 0.25)])
+def test_the_record_holds_the_default_gamma(frame, tmp_path, method, gamma):
+    (frame > 0).to_csv("data.csv")
+    assert record_of(tmp_path, "--method", method, "--select", "ebic")["options"]["gamma"] == gamma
+
+
+def test_doubtful_values_that_are_data_leave_a_note(frame, tmp_path):
+    frame.assign(year=range(1800, 2000)).to_csv("data.csv")
+    assert main(["fit", "data.csv", "--out", "out"]) == 2
+    run = record_of(tmp_path, "--as-data")
+    assert run["input"]["variables"][-1] == "year" and "'year' could be row numbers or ids" in run["notes"][0]

@@ -1,17 +1,23 @@
 """Files as people save them give the clean file's table, or a message that names the cause."""
 
 import gzip
+import re
+import subprocess
+import sys
+import tracemalloc
 import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import rdata
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from openpyxl.worksheet.formula import ArrayFormula
 
-from hdglasso._files import reading
+from hdglasso._files import layout, reading
 from hdglasso._files.options import ReadOptions
 from tests.problems import chain_data
 
@@ -55,6 +61,7 @@ WITH_HEADER = {
     "shuffled index twice": TABLE.set_axis([7, 3, *range(20, 30)]).reset_index().to_csv(),
     "index and id": TABLE.set_axis(range(40, 52)).reset_index(names="SampleID").to_csv(),
     "savetxt": "# " + CLEAN,
+    "row numbers and dates": TABLE.set_axis(pd.date_range("2020", periods=12)).reset_index(names="day").to_csv(),
     "no index label": TABLE.to_csv(index_label=False),
     "all quoted": TABLE.to_csv(quoting=1),
     "tabs": TABLE.to_csv(sep="\t"),
@@ -147,7 +154,7 @@ def test_options(read):
         ("400.5,401.0,401.5\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "--header or --no-header"),
         ("share,b,c\n1.2%,1,2\n3.4%,2,1\n", "column 'share' holds '1.2%'"),
         ("1.5,oops,3.5\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "mixes numbers with 'oops'"),
-        (TABLE.set_axis(range(3, 27, 2)).rename_axis("dose").to_csv(), "'dose', could be row numbers"),
+        (TABLE.set_axis(range(3, 27, 2)).rename_axis("dose").to_csv(), "'dose' could be row numbers"),
         (pd.concat([TABLE, TABLE.agg(["sum"])]).to_csv(), r"line 14 \('sum'\) is the sum"),
         ("é,b\n1,2\n".encode("cp1252"), "--encoding"),
     ],
@@ -176,3 +183,78 @@ def test_the_size_limit_also_holds_after_unpacking(read, tmp_path, monkeypatch):
     ]:
         with pytest.raises(ValueError, match="size limit"):
             read(content, name)
+
+
+LABELS = ["# of visits", '"big" five', '5" pipe', 'say "hi", ok', 'a\\"b', "item #2", "# visits", 'end"']
+
+
+@pytest.mark.parametrize("label", LABELS)
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+def test_quotes_and_hashes_stay_in_labels(read, label, separator):
+    table = pd.DataFrame([[3, 1, 4], [1, 5, 9], [2, 6, 5]], columns=[label, "b", label + "!"])
+    numbers = table.to_csv(sep=separator, index=False, header=False)
+    spellings = [table.to_csv(sep=separator, index=False)]
+    if "\\" not in label:  # write.table
+        spellings.append(separator.join('"{}"'.format(name.replace('"', '\\"')) for name in table) + "\n" + numbers)
+    if separator == "\t":  # without any quoting
+        spellings.append("\t".join(table) + "\n" + numbers)
+    for content in spellings:
+        assert list(read(content)) == list(table)
+    assert list(read(table.T.to_csv(sep=separator), transpose=True)) == list(table)
+
+
+def test_formulas_give_their_stored_results(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["a", "b"], [1.5, '=""'], [2.5, ArrayFormula("B3", "=SUM(A2:A3*2)")], [0.5, "=1+2"]):
+        book.active.append(row)
+    book.save(tmp_path / "bare.xlsx")
+    with pytest.raises(ValueError, match="column 'b' holds '=\"\"' in line 2"):
+        read(None, "bare.xlsx")
+    with zipfile.ZipFile(tmp_path / "bare.xlsx") as bare, zipfile.ZipFile(tmp_path / "a.xlsx", "w") as computed:
+        for name in bare.namelist():
+            content = bare.read(name).decode().replace('<c r="B2"', '<c r="B2" t="str"')
+            for formula, result in ((r"\*2\)", 8), (r"1\+2", 3)):
+                content = re.sub(rf"({formula}</f>)<v ?(/>|></v>)", rf"\1<v>{result}</v>", content)
+            computed.writestr(name, content)
+    assert_array_equal(read(None, "a.xlsx"), [[1.5, np.nan], [2.5, 8], [0.5, 3]])
+
+
+def test_names_that_look_like_numbers_keep_their_spelling(read):
+    assert list(read(TABLE.T.set_axis(["007", "1.10", "1e3", "NA"]).to_csv(), transpose=True)) == [
+        "007",
+        "1.10",
+        "1e3",
+        "NA",
+    ]
+
+
+def write_counts(file, n, p):
+    counts = np.random.default_rng(0).poisson(1.5, (n, p))
+    pd.DataFrame(counts).add_prefix("g").add_prefix("s", axis=0).to_csv(file)
+    return counts
+
+
+@pytest.mark.parametrize(("shape", "transpose"), [((20_000, 100), False), ((400, 5_000), True)])
+def test_counts_are_held_once(tmp_path, monkeypatch, shape, transpose):
+    monkeypatch.setattr(layout, "CELLS_AT_A_TIME", 2**14)  # in proportion to the file
+    counts = write_counts(tmp_path / "a.csv", *shape)
+    tracemalloc.start()
+    try:
+        frame = reading.read_table(tmp_path / "a.csv", ReadOptions(transpose=transpose, exclude=["g0"]))[0]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert_array_equal(frame.T if transpose else frame, counts[:, 1:])
+    assert peak < 8 * (tmp_path / "a.csv").stat().st_size
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on the address space")
+def test_a_file_that_cannot_fit_gets_one_line(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b,c,d,e,f,g,h\n" + "1,0,2,0,0,3,0,1\n" * 1_000_000)
+    script = """
+import resource, sys, psutil, hdglasso.cli._fit, hdglasso.cli._check
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 50 * 2**20,) * 2)
+sys.exit(hdglasso.cli.main(["fit", "a.csv", "--out", "out"]))
+"""
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=100)
+    assert result.returncode == 4 and re.fullmatch("hdglasso: error: cannot read a.csv: .*memory.*\n", result.stderr)

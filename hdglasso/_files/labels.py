@@ -32,9 +32,7 @@ def _names_rows(table: Table, j: int, options: ReadOptions) -> bool:
         return bool(REREAD_NAME.fullmatch(name))
     alone = not any(map(distinct_integers, table.values.T[1:50]))
     if REREAD_NAME.fullmatch(name) or (alone and options.transpose and table.header and not table.row_names):
-        raise ValueError(
-            f"the first column, {name!r}, could be row numbers or data; pass --row-names or --no-row-names"
-        )
+        raise ValueError(f"the first column, {name!r}, could be row names or data; pass --row-names or --no-row-names")
     return False
 
 

@@ -53,6 +53,8 @@ def _has_header(top: list[Record], span: slice) -> bool:
     empty_corner = first[0] == "" and all(first[1:]) and all(is_text(row[0]) or is_integer(row[0]) for row in body)
     if (names and (names != [0] or not fractions or top[0].last_quoted)) or quoted_numbers:
         return True
+    if first == ["", *map(str, range(len(first) - 1))] and len(first) > 3:
+        return True
     if empty_corner and (is_text(body[0][0]) or len({row[0] for row in body}) == len(body)):
         return True
     cells = np.array([first, *body], dtype=object)[:, int(is_text(body[0][0])) :]
@@ -134,7 +136,8 @@ def parse_records(everything: Records, delimiter: str | None, options: ReadOptio
         raise ValueError("it has a header but no data")
     decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
     decimal = decimal or _decimal_mark(records, top[0].line, delimiter)
-    values, lines, text, first = bytearray(), array("q"), [], []
+    values, lines, text = bytearray(), array("q"), []
+    first: list[str] = []
     for block in _blocks(chain(top, rest)):
         cells = np.array(list(map(cells_of, block)), dtype=object)
         numbers, textual = to_numbers(cells.ravel(), decimal, options.thousands)

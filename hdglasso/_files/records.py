@@ -1,6 +1,6 @@
 """Delimited text and spreadsheets, as a stream of rows of cells.
 
-pandas.read_csv pads short lines in silence, and spends kilobytes on each column of a wide file, so it does not cut them.
+pandas.read_csv cannot cut the lines: it pads short ones in silence, and spends kilobytes on each column.
 """
 
 import csv
@@ -31,9 +31,11 @@ def _cut(line: str, more: Iterator[str], delimiter: str) -> list[str]:
     """A quoted cell may go on in more lines."""
     mark = re.escape(delimiter)
     if '"' not in line or re.search(rf'(^|{mark})"[^"\\{mark}]+" *[^"\s{mark}]', line):  # a label like "big" five
-        return line.split(None if delimiter == " " else delimiter)
+        return list(filter(None, line.strip().split(" "))) if delimiter == " " else line.split(delimiter)
     if '\\"' in line and not re.fullmatch(rf'(?:(?:"(?:[^"]|"")*+"|[^"{mark}]*+)(?:{mark}|\s*$))++', line):
-        line = line.replace('\\"', '""')  # as R's write.table writes a quote
+        line = re.sub(
+            r'(?<!\\)"(?:\\"|[^"])*"', lambda cell: cell[0].replace('\\"', '""'), line
+        )  # as write.table quotes
     line = line.strip() + "\n" if delimiter == " " else line
     return next(csv.reader(chain([line], more), delimiter=delimiter, skipinitialspace=delimiter != "\t"))
 
@@ -67,7 +69,8 @@ def delimited_records(content: bytes, options: ReadOptions) -> tuple[Records, st
             yield Record(number, cells, line.lstrip().startswith('"'), line.rstrip().endswith('"'))
 
     delimiter = options.delimiter or _choose_delimiter(lines())
-    require_memory(9.0 * content.count(delimiter.encode()) / (1 + 7 * (delimiter == " ")), "reading it")
+    if delimiter != " ":  # spaces may also pad
+        require_memory(8.0 * content.count(delimiter.encode()), "its table")
     return records, delimiter
 
 

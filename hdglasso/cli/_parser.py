@@ -74,7 +74,7 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
     add("--lambdas", type=_lambda_list, nargs="+", metavar="L", help="the penalties, apart by spaces or commas")
     add("--n-lambdas", type=_checked(check_integer), metavar="N", help="the length of the grid (default: 10)")
     add("--lambda-min-ratio", type=_checked(check_number, 0, 1, above=True), metavar="R",
-        help="the grid's last value over its first (default: 0.1, or the noise level beyond 4,096 variables)")  # fmt: skip
+        help="the grid's last value over its first (default: 0.1; higher for many variables)")  # fmt: skip
     add("--rule", choices=["or", "and"], help="how two regressions make an edge (default: or; and for ising)")
     add("--penalize-diagonal", action=SWITCH, help="for glasso (default: yes)")
     add("--transform", "--nonparanormal", "--npn", nargs="?", const="shrinkage", choices=[*SCORES, *CORRELATIONS],

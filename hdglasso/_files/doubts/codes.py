@@ -1,57 +1,63 @@
 """Numbers such as -99 and 999 that stand for a missing value."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
 CHANCE = 1e-3  # of a table of measurements holding such a value
 NINES = [10.0**digits - last for digits in range(1, 10) for last in (1, 0.1, 0.01)]
 # Surveys tell "refused" from "don't know" with 98 and 97, or 88 and 77.
-OTHERS = [code for digits in range(1, 6) for code in (10**digits - 2, 10**digits - 3, *(10**digits // 9 * np.r_[7, 8]))]
-CODES = np.array([*NINES, *OTHERS, *(-code for code in NINES + OTHERS), -1, -2, -3]).round(2)
+OTHERS = [code for ones in (1, 11, 111, 1111, 11111) for code in (9 * ones - 1, 9 * ones - 2, 8 * ones, 7 * ones)]
+CODES = np.round([*NINES, *OTHERS, *(-code for code in NINES + OTHERS), -1, -2, -3], 2)
 
 
 def _log_chance(rest: np.ndarray, codes: np.ndarray) -> float:
-    """That the sorted `rest` would have a tail which leaves the gap empty, and then hits the codes alone."""
-    whole = not (rest % 1).any()
-    gap, middle = codes[0] - rest[-1], np.median(rest)
-    if gap <= 1 or (np.abs(codes) < 9).all() and not whole:
+    """That the tail of the sorted `rest` would leave the gap empty, and then hit the codes alone."""
+    step, gap = max(np.diff(np.unique(rest)).min(), 0.01), codes[0] - rest[-1]
+    if gap <= max(step, 1):
         return 0.0
-    stretched = np.log(
-        np.append(rest[-max(3, len(rest) // 4) :], codes[0]) - middle + np.abs(rest - middle).mean() * 4 + 1
-    )
-    tail, beyond = stretched[:-1], stretched[-1] - stretched[-2]
-    scale = np.mean(tail - tail[0]) + beyond / gap * whole / 2 + 1e-12
-    empty = -min(len(tail), 20) * np.log1p(beyond * (1 - whole / gap) / scale / min(len(tail), 20))
-    return float(empty + len(codes) * np.log(min(1, len(set(codes)) / gap / (1 if whole else 10))))
+    tail = np.append(rest[-max(3, len(rest) // 4) :], [rest[-1] + step, codes[0]]) - np.median(rest)
+    *top, next_step, code = np.log(tail + 4 * np.abs(rest - np.median(rest)).mean() + step)  # to allow for skew
+    scale, evidence = np.mean(top) - top[0] + (next_step - top[-1]) / 2, min(len(top), 20)
+    empty = -evidence * np.log1p((code - next_step) / scale / evidence)
+    return float(empty + len(codes) * np.log(min(1, len(set(codes)) * step / gap)))
+
+
+def _codes_at_the_end(column: np.ndarray, sign: int, pooled: np.ndarray) -> Iterator[tuple[float, float]]:
+    """Each code among the highest or the lowest values, and the log of its chance. `pooled` is sorted."""
+    column = np.sort(sign * column[np.isfinite(column)])
+    for level in np.unique(column)[:-4:-1]:
+        rest, codes = column[column < level], column[column >= level]
+        if sign * level not in CODES or len(rest) < 5 or rest[0] == rest[-1]:
+            return
+        chance = _log_chance(rest, codes)
+        below = pooled[: pooled.searchsorted(level)]
+        ceiling = below.max(initial=rest[-1])
+        answers = len(below) - below.searchsorted(ceiling)
+        if chance < 0 and answers > 3 and level - ceiling > 1:  # the end of a scale, which no column goes beyond
+            chance -= (answers - 1) * min(0.25, (level - ceiling) / 16)
+        elif len(codes) == 1 and level not in NINES[::3]:  # with so many codes, a lone outlier hits one too often
+            continue
+        if chance < 0 and sign < 0 and rest[-1] <= 0:  # nothing else is negative
+            chance -= 2 * np.log(len(rest))
+        yield from ((code, chance) for code in set(sign * codes) if chance < -3)
 
 
 def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
     """The columns in which each code stands apart, below or above all else."""
     chances: dict[float, dict[int, float]] = defaultdict(dict)
     for sign, ends in ((-1, np.fmin.reduce(values)), (1, np.fmax.reduce(values))):
-        for code in np.intersect1d(ends, CODES[CODES * sign > 0]):
-            # Among counts, 99 is as common as 98 and 100.
-            beside = [code + step for step in (-1, 1) if code + step not in CODES or len(ends) > 200]
-            if np.count_nonzero(values == code) <= sum(np.count_nonzero(values == value) for value in beside) / 2 * (
-                1 if len(ends) <= 200 else 4
-            ) and abs(code) < 99 + 1e9 * (len(ends) > 200):
+        pooled = np.sort(sign * values[:: 1 + values.size // 500_000], axis=None)
+        for end in np.intersect1d(ends, CODES[CODES * sign > 0]):
+            beyond = np.count_nonzero(values == end + sign)
+            if beyond > 2 and np.count_nonzero(values == end) < 3 * beyond:  # among counts, 100 is as common as 99
                 continue
-            for j in np.flatnonzero(ends == code)[:500]:
-                column = np.sort(sign * values[:, j][np.isfinite(values[:, j])])
-                levels = np.unique(column)[-4:]
-                for level in levels[:0:-1]:
-                    rest, codes = column[column < level], column[column >= level]
-                    if sign * level not in CODES or len(rest) < 5 or rest[0] == rest[-1]:
-                        break
-                    chance = _log_chance(rest, codes)
-                    if sign < 0 and rest[-1] <= 0 and level >= 7:  # the only negative value
-                        chance -= np.log1p(len(rest)) * 2
-                    for each in set(sign * codes) if chance < -3 else ():
-                        chances[each][j] = min(chance, chances[each].get(j, 0))
-    limit, p = np.log(CHANCE), values.shape[1]
+            for j in np.flatnonzero(ends == end).tolist():
+                for code, chance in _codes_at_the_end(values[:, j], sign, pooled):
+                    chances[code][j] = min(chance, chances[code].get(j, 0))
     return {
         code: list(found)
         for code, found in chances.items()
-        if sum(min(0, chance + np.log(p / len(found))) for chance in found.values()) < limit
+        if sum(min(0, chance + np.log(values.shape[1] / len(found))) for chance in found.values()) < np.log(CHANCE)
     }

@@ -7,6 +7,13 @@ EDGE = 6  # rows at the top or the bottom, where files keep what is no sample
 ROWS_AT_EACH_END = 1000
 
 
+def _follow_the_profile(values: np.ndarray, rows: np.ndarray) -> bool:
+    """A deeply sequenced sample is far out everywhere, but is high and low where the others are."""
+    frame = pd.DataFrame(values.T)
+    profile = pd.concat([frame.median(axis=1), frame[rows]], axis=1).corr("spearman").iloc[0, 1:]
+    return bool((profile > max(0.5, 3 / np.sqrt(len(frame)))).all())
+
+
 def _far_rows(values: np.ndarray) -> np.ndarray:
     """The few rows that lie far out in most columns: farther than the spread among the rest can explain."""
     deviations = pd.DataFrame(values) - pd.DataFrame(values).median()
@@ -18,12 +25,15 @@ def _far_rows(values: np.ndarray) -> np.ndarray:
     order = np.argsort(-distance.to_numpy())
     ranked = distance.to_numpy()[order]
     typical = max(np.median(ranked), 0.4)
+    skew = np.clip(np.nan_to_num((scores.quantile(0.85) / scores.quantile(0.15).abs()).median()), 1, 4)
     for count in range(min(EDGE, len(values) // 5), 0, -1):
         rows, runner_up = order[:count], max(ranked[count], 1)
         at_edge = (np.minimum(rows, len(values) - 1 - rows) < count + 1).all()
         one_sided = (np.sign(scores.iloc[rows]).mean(axis=1).abs() > 0.8).all()
-        margin = max(2.5 + 40 / len(values) / scores.shape[1], (runner_up / typical) ** 2 / 4)
-        if ranked[count - 1] > runner_up * margin * (1 if at_edge else 20 if one_sided else np.inf):
+        margin = skew * max(2.5 + (15 + 40 / scores.shape[1]) / len(values), (runner_up / typical) ** 2 / 4)
+        if ranked[count - 1] > runner_up * margin * (1 if at_edge else 20 if one_sided else np.inf) and not (
+            _follow_the_profile(values, rows)
+        ):
             return rows
     return order[:0]
 

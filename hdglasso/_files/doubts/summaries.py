@@ -89,10 +89,14 @@ def _companions(values: np.ndarray, found: list[int]) -> list[int]:
     extra = []
     for i in beside:
         others = pd.DataFrame(np.delete(values, [*found, i], axis=0))
-        unit = _half_unit(values[i]).min()
-        tolerance = unit + others.std() / len(others)
-        if unit < others.std().median() / 10 and any(
-            (np.abs(others.agg(name) - values[i]) <= tolerance).all() for name in COMPANIONS
+        unit = 2 * _half_unit(values[i]).min()
+        if (
+            unit < others.std().median() / 3
+            and unit < 1
+            and any(
+                np.allclose(values[i], others.agg(name), rtol=min(0.02, 2 / len(others)), atol=unit)
+                for name in COMPANIONS
+            )
         ):
             extra.append(i)
     return extra
