@@ -131,6 +131,7 @@ def test_options(read):
     assert list(read('"a\\"b"\t"c"\n1.5\t2\n')) == ['a"b', "c"]
     assert_is_table(read(TABLE.T.to_csv(), transpose=True))
     assert_is_table(read(TABLE.assign(sex="f", age=3).to_csv(), exclude=("sex,age",)))
+    assert_is_table(read(TABLE.assign(choices="1,3").to_csv(), exclude=("choices",)))
     assert_is_table(read("one, two, three\n" + CLEAN, skip_rows=1))
     assert_is_table(read(CLEAN.encode("utf-16"), encoding="utf-16"))
     assert read(TABLE.rename_axis("dose").to_csv(), row_names=False).shape == (12, 5)
@@ -149,6 +150,7 @@ def test_options(read):
         ("a,,c\n1.5,2,3\n", "number 2 has no name"),
         ("a,b,c\n1.5,2,3\n1,2\n4,5,6\n", "line 3 has 2 fields"),
         ("a;b\n1,234;2\n3;4\n", "thousands separator"),
+        ('a,b\n"1,234",2.5\n3,4\n', "holds '1,234' .* --thousands ,"),
         ("a;b\n1,5;2.5\n3;4\n", "column 'b' holds '2.5'"),
         ("2001,2002,2003\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "--header or --no-header"),
         ("400.5,401.0,401.5\n1.5,2.5,3.5\n2.5,1.5,0.5\n", "--header or --no-header"),

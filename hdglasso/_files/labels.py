@@ -65,7 +65,10 @@ def excluded_names(exclude: Sequence[str], known: set[str]) -> set[str]:
 def kept_variables(names: list[str], unwanted: set[str]) -> list[int]:
     kept = [j for j, name in enumerate(names) if name not in unwanted]
     if nameless := [j + 1 for j in kept if not names[j]]:
-        raise ValueError(f"variable number {nameless[0]} has no name; give it one, or pass --exclude ''")
+        raise ValueError(
+            f"variable number {nameless[0]} has no name; "
+            "use --skip-rows if the names are on a later line, or else pass --exclude ''"
+        )
     if repeated := [name for name, count in Counter(names[j] for j in kept).items() if count > 1]:
         raise ValueError(f"it has duplicate variable names: {', '.join(map(repr, repeated[:10]))}; rename or --exclude")
     if not kept:

@@ -73,21 +73,20 @@ def _has_header(top: list[Record], span: slice) -> bool:
     return False
 
 
-def _decimal_mark(records: Records, start: int, delimiter: str | None) -> str:
-    """1,234 and 1.234 may each be a fraction, or a thousand and more."""
+def _decimal_mark(records: Records, start: int, excluded: set[int], delimiter: str | None) -> str:
+    """1,234 and 1.234 may each be a fraction, or a thousand and more. Any plain fraction settles it."""
+    doubtful: dict[tuple[str, int], tuple[int, str]] = {}
     for mark in ",.":
-        doubtful: dict[int, tuple[int, str]] = {}
         for line, cells, *_ in records():
             for j, cell in enumerate(cells) if line >= start and mark in "".join(cells) else ():
-                if mark in cell and is_number(cell):
+                if mark in cell and j not in excluded and is_number(cell):
                     if not is_grouped(cell):
                         return mark
-                    doubtful.setdefault(j, (line, cell))
-        if doubtful and mark == "." and delimiter != ";":  # three decimals are common, but not beside a bare 575
-            rows = (record.cells for record in records() if record.line >= start)
-            bare = {j for row in rows for j, cell in enumerate(row) if cell.isdecimal() and 9 < float(cell) < 1000}
-            doubtful = {j: found for j, found in doubtful.items() if j in bare}
-        for line, cell in doubtful.values():
+                    doubtful.setdefault((mark, j), (line, cell))
+    rows = (record.cells for record in records() if record.line >= start) if doubtful else ()
+    bare = {j for row in rows for j, cell in enumerate(row) if cell.isdecimal() and 9 < float(cell) < 1000}
+    for (mark, j), (line, cell) in doubtful.items():
+        if mark == "," or delimiter == ";" or j in bare:  # three decimals are common, but not beside a bare 575
             raise ValueError(
                 f"{cell!r} in line {line} could be a fraction or have a thousands separator; "
                 f"pass --decimal {mark} or --thousands {mark}"
@@ -135,7 +134,9 @@ def parse_records(everything: Records, delimiter: str | None, options: ReadOptio
     if not (top := top[has_header:]):
         raise ValueError("it has a header but no data")
     decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
-    decimal = decimal or _decimal_mark(records, top[0].line, delimiter)
+    names = {*options.exclude, *",".join(options.exclude).split(",")} - {""}
+    excluded = {j for j, name in enumerate(header, span.start) if name in names}
+    decimal = decimal or _decimal_mark(records, top[0].line, excluded, delimiter)
     values, lines, text = bytearray(), array("q"), []
     first: list[str] = []
     for block in _blocks(chain(top, rest)):

@@ -51,8 +51,8 @@ class Side:
     lines: np.ndarray | None = None
 
     def describe(self, position: int) -> str:
-        name = repr(self.names[position]) if self.names else ""
-        return f"column {name}" if self.lines is None else f"line {self.lines[position]}" + (name and f" ({name})")
+        name = self.names[position] if self.names else ""
+        return f"column {name!r}" if self.lines is None else f"line {self.lines[position]}" + (name and f" ({name!r})")
 
     def option_to_drop(self, positions: Iterable[int]) -> str:
         if self.lines is not None:

@@ -85,7 +85,7 @@ def arrange(table: Table, options: ReadOptions, notes: list[str]) -> tuple[np.nd
     unwanted = excluded_names(options.exclude, {*names, *header})
     kept = kept_variables(names, unwanted)
     if unwanted:
-        notes.append(f"left out {name_columns(range(len(unwanted)), list(sorted(unwanted))).partition(' ')[2]}")
+        notes.append(f"left out {', '.join(map(repr, sorted(unwanted)))}")
     rows, columns = np.arange(n), np.array(kept)
     if options.transpose:  # a variable's name wins over a sample's
         unwanted -= set(names)

@@ -29,13 +29,19 @@ def _codes_at_the_end(column: np.ndarray, sign: int, pooled: np.ndarray) -> Iter
     column = np.sort(sign * column[np.isfinite(column)])
     for level in np.unique(column)[:-4:-1]:
         rest, codes = column[column < level], column[column >= level]
-        if sign * level not in CODES or len(rest) < 5 or rest[0] == rest[-1]:
+        if (
+            sign * level not in CODES
+            or len(rest) < 5
+            or rest[0] == rest[-1]
+            or (0 < sign * level < 9 and (rest % 1).any())
+        ):
             return
         chance = _log_chance(rest, codes)
         below = pooled[: pooled.searchsorted(level)]
         ceiling = below.max(initial=rest[-1])
         answers = len(below) - below.searchsorted(ceiling)
-        if chance < 0 and answers > 3 and level - ceiling > 1:  # the end of a scale, which no column goes beyond
+        on_a_scale = answers > max(3, len(pooled) / 200) and level - ceiling > 1  # whose end no column goes beyond
+        if chance < 0 and on_a_scale:
             chance -= (answers - 1) * min(0.25, (level - ceiling) / 16)
         elif len(codes) == 1 and level not in NINES[::3]:  # with so many codes, a lone outlier hits one too often
             continue

@@ -48,6 +48,7 @@ def _match(near: np.ndarray, i: int, totals: np.ndarray, means: np.ndarray, roun
     """What row i of `near` is of the others, and the block of rows that the others leave out."""
     starts, stops, outside = _spans()
     valid = (i + starts >= 0) & (i + stops <= len(near))
+    valid &= ~outside | (2 * (stops - starts) <= len(near) + 1)  # summaries do not outnumber the data
     starts, stops, outside = i + starts[valid], i + stops[valid], outside[valid]
     row, centred = near[i], np.nan_to_num(near - means)
     running = np.pad(np.cumsum([np.isfinite(near), centred, centred**2], axis=1), ((0, 0), (1, 0), (0, 0)))
