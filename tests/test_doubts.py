@@ -12,6 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from hdglasso._files.options import ReadOptions
+from hdglasso._files.reading import read_table
 from hdglasso.cli._input import read_input
 from hdglasso.cli._outcome import Remarks
 from hdglasso.cli._parser import make_parser

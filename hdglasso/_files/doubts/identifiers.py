@@ -10,7 +10,7 @@ from hdglasso._files.labels import ID_NAME, LEFTOVER_NAME
 
 CHANCE = 1e-4  # of a table of measurements holding such a column
 # Sparse ids in no order look like counts. Such a name is reason to ask about them, though never to drop a column.
-UNIT_NAME = re.compile(r"(?i:subject|participant|sample|case|obs|row)\W?(no|nr|number)?\.?")
+UNIT_NAME = re.compile(r"(?i:subject|participant)\W?(no|nr|number)?\.?")
 
 
 def _is_identifier(column: np.ndarray, log_chance: float, stands_alone: bool) -> bool:
