@@ -4,19 +4,19 @@ from pkgutil import extend_path
 
 # A checkout that shadows an installed copy still finds the compiled kernels there.
 __path__ = extend_path(__path__, __name__)
-
-from hdglasso._errors import ConvergenceWarning, MemoryLimitError, NoSolutionError
-from hdglasso._estimate import Estimate
-from hdglasso._glasso import glasso_path, graph_mle
-from hdglasso._ising import IsingEstimate, ising_path
-from hdglasso._nonparanormal import nonparanormal
-from hdglasso._path import GraphPath
-from hdglasso._regressions import neighborhood_path, tiger_path
-from hdglasso._selection.bootstrap import bootstrap_edges
+from hdglasso._analysis.bootstrap import bootstrap_edges
+from hdglasso._analysis.simulate import Simulation, simulate
+from hdglasso._base.errors import ConvergenceWarning, MemoryLimitError, NoSolutionError
+from hdglasso._data.nonparanormal import nonparanormal
+from hdglasso._models.glasso import glasso_path, graph_mle
+from hdglasso._models.ising import IsingEstimate, ising_path
+from hdglasso._models.neighborhood import neighborhood_path
+from hdglasso._models.threshold import threshold_path
+from hdglasso._models.tiger import tiger_path
+from hdglasso._paths.estimate import Estimate
+from hdglasso._paths.path import GraphPath
 from hdglasso._selection.choose import select
 from hdglasso._selection.result import Selection
-from hdglasso._simulate import Simulation, simulate
-from hdglasso._threshold import threshold_path
 
 __version__ = "0.1.0"
 

@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,26 @@ class Status(IntEnum):
     VANISHED = 5
     CANCELLED = 6
 
+class Failure(NamedTuple):
+    status: Status
+    members: _Array
+
+class Sweeps(NamedTuple):
+    status: Status
+    n_sweeps: int
+    precision: _Compressed
+
+class LaneFit(NamedTuple):
+    precision: _Compressed
+    residual: float
+    sweeps: int
+
+class Regressions(NamedTuple):
+    coefficients: _Compressed
+    outcomes: _Array  # a record of OUTCOME for each response
+
+OUTCOME: np.dtype
+
 class ThreadGuard:
     depths: dict[int, int]
     def __init__(self, take: Callable[[], None], give_back: Callable[[BaseException | None], None]) -> None: ...
@@ -22,8 +43,7 @@ class ThreadGuard:
     def __exit__(self, *_: object) -> None: ...
 
 class Team:
-    size: int
-    def __init__(self, n_threads: int, size: int, guard: ThreadGuard = ...) -> None: ...
+    def __init__(self, n_threads: int = 1, guard: ThreadGuard = ...) -> None: ...
     def __enter__(self) -> Team: ...
     def __exit__(self, *_: object) -> None: ...
 
@@ -45,8 +65,8 @@ class ComponentSolver:
     def defer(self, number: int) -> None: ...
     def new_bytes(self, precise: bool) -> int: ...
     def solve(
-        self, tol: float, max_sweeps: int, precise: bool, start: _Compressed | None, seed: _Array | None
-    ) -> list[tuple[Status, _Array]]: ...
+        self, tol: float, max_sweeps: int, precise: bool, start: _Compressed | None, start_w: _Array | None
+    ) -> list[Failure]: ...
     def precision(self) -> _Compressed: ...
 
 class SparseSolver:
@@ -81,10 +101,10 @@ def entries_at(source: Source, heads: _Array, tails: _Array, team: Team) -> _Arr
 def large_products(residuals: _Array, data: _Array, rough_data: _Array, levels: _Array, team: Team) -> _Compressed: ...
 def sweep_carefully(
     s: _Array, bound: _Array, w: _Array, start: _Compressed | None, tol: float, max_sweeps: int, team: Team
-) -> tuple[Status, int, _Compressed]: ...
+) -> Sweeps: ...
 def solve_in_lanes(
     source: Source, diagonal_weights: _Array, lambdas: _Array, top_lam: float, tol: float, max_sweeps: int, team: Team
-) -> list[tuple[_Compressed, float, int]]: ...
+) -> list[LaneFit]: ...
 def regression_paths(
     source: Source,
     responses: _Array,
@@ -95,10 +115,17 @@ def regression_paths(
     start: _Compressed | None,
     candidates: _Compressed | None,
     team: Team,
-) -> tuple[list[_Compressed], _Array]: ...
+) -> list[Regressions]: ...
 def logistic_paths(
-    x: _Array, rough_x: _Array, responses: _Array, lambdas: _Array, tol: float, max_rounds: int, team: Team
-) -> tuple[list[_Compressed], _Array]: ...
+    x: _Array,
+    rough_x: _Array,
+    signs: _Array,
+    responses: _Array,
+    lambdas: _Array,
+    tol: float,
+    max_rounds: int,
+    team: Team,
+) -> list[Regressions]: ...
 def encode(
     gram: Source,
     targets: _Array,

@@ -1,8 +1,8 @@
 """scikit-learn estimators: change the import, and keep the rest of the script."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from numbers import Integral, Real
@@ -17,22 +17,29 @@ from sklearn.utils import check_array, check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import validate_data
 
-from hdglasso import _errors
-from hdglasso._arguments import check_choice, check_flag, check_integer, check_lambdas, check_number
-from hdglasso._compressed import column_of_entries
-from hdglasso._errors import NoSolutionError, convergence_category, warn
-from hdglasso._estimate import Estimate
-from hdglasso._glasso import GlassoMethod, check_stopping
-from hdglasso._grids import Grid
-from hdglasso._likelihood import fits_to_covariance
-from hdglasso._parallel import count_jobs, run_tasks
-from hdglasso._preparation import Preparation, centered_rows
-from hdglasso._problem import Input, check_input, fit_path, solve_prefix
-from hdglasso._progress import Progress
-from hdglasso._resources import interruptible, serial_blas, working_team
-from hdglasso._sample import SampleCovariance
-from hdglasso._tables import name_columns
-from hdglasso._units import Variables, require_workable_squares
+from hdglasso import Estimate, GraphPath, _ext
+from hdglasso._base import errors
+from hdglasso._base.arguments import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_lambdas,
+    check_number,
+    check_stopping,
+)
+from hdglasso._base.errors import NoSolutionError, convergence_category
+from hdglasso._base.progress import Progress
+from hdglasso._base.resources import interruptible, serial_blas
+from hdglasso._core import (
+    GlassoMethod,
+    Grid,
+    Input,
+    SampleCovariance,
+    Variables,
+    cross_validate,
+    fit_path,
+    gaussian_fits,
+)
 
 __all__ = ["ConvergenceWarning", "GraphicalLasso", "GraphicalLassoCV", "graphical_lasso"]
 
@@ -41,7 +48,7 @@ MOST_VARIABLES_POLISHED = 16
 POLISHED_TOL = 1e-10
 
 
-class ConvergenceWarning(_errors.ConvergenceWarning, exceptions.ConvergenceWarning):
+class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
     """A fit stopped short of ``tol``. A filter for hdglasso's warning, or for scikit-learn's, matches it."""
 
 
@@ -54,50 +61,38 @@ def _scikit_learn_warnings() -> Iterator[None]:
         convergence_category.reset(token)
 
 
-def _covariance(data: np.ndarray, assume_centered: bool, labels: Any = None, stand_ins: Any = 0) -> SampleCovariance:
-    """`stand_ins` are the variances to use for columns that have none."""
-    require_workable_squares(data, "X", labels)
-    rows = np.array(data.T / np.sqrt(len(data)), order="C") if assume_centered else centered_rows(data, False)
-    variances = np.einsum("ij,ij->i", rows, rows)
-    sample = SampleCovariance(np.where(variances > 0, variances, stand_ins), rows=rows, variables=Variables(labels))
-    with working_team(None, sample.p) as team:
-        sample.stored(team)
-    return sample
+@dataclass(frozen=True)
+class _ScikitLearnMethod(GlassoMethod):
+    """The graphical lasso on covariances, with scikit-learn's ways of centring."""
+
+    assume_centered: bool = False
+    stand_ins: Any = 0  # variances for the columns that a fold leaves constant; they shift all its scores alike
+
+    def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+        if given.cov is not None:
+            sample = given.sample(team)
+            sample.variables = Variables(given.labels, np.zeros(given.p), np.ones(given.p))
+            return sample
+        return SampleCovariance.of_raw_rows(given.rows, given.labels, self.assume_centered, self.stand_ins, team)
+
+    def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:
+        rows, centered = test.rows, self.assume_centered
+        # Centring on their own mean leaves m rows (m - 1) / m of their spread, and one row none.
+        if not centered and len(rows) < FEWEST_ROWS_FOR_OWN_MEAN:
+            rows, centered = rows - path.problem.input.rows.mean(axis=0), True
+        held_out = SampleCovariance.of_raw_rows(rows, None, centered, 0, _ext.Team())
+        return list((test.p * np.log(2 * np.pi) - gaussian_fits(held_out, path)) / 2)
 
 
-def _reject_zero_variance(sample: SampleCovariance) -> None:
-    """The solver's own error advises a penalty on the diagonal, which these estimators do not have."""
-    if (flat := np.flatnonzero(sample.variances == 0)).size:
-        raise NoSolutionError(
-            f"{name_columns(flat, sample.labels)} has zero variance, so its precision is infinite; leave it out"
-        )
+class _PolishedMethod(_ScikitLearnMethod):
+    """On few variables scikit-learn overshoots its tol by far, and more digits cost microseconds."""
 
-
-def _score_fold(
-    data: np.ndarray,
-    variances: np.ndarray,
-    assume_centered: bool,
-    method: GlassoMethod,
-    n_threads: int | None,
-    task: tuple[Any, ...],
-) -> tuple[np.ndarray, float]:
-    """The held-out log-likelihood at each decreasing alpha, and the largest residual."""
-    train, test, alphas = data[task[0]], data[task[1]], task[2]
-    # A column that is constant here has no edge at any alpha, so its variance only shifts all the scores alike.
-    fitted = _covariance(train, assume_centered, stand_ins=variances)
-    if assume_centered or len(test) >= FEWEST_ROWS_FOR_OWN_MEAN:
-        held_out = _covariance(test, assume_centered)
-    else:  # scikit-learn's centring on their own mean leaves m rows (m - 1) / m of their spread, and one row none
-        held_out = _covariance(test - train.mean(axis=0), True)
-    with working_team(n_threads, fitted.p) as team:
-        estimates, error = solve_prefix(method, fitted, alphas, team, Progress(0, "", False))
-    if isinstance(error, MemoryError):  # no evidence against an alpha
-        raise error
-    scores = np.full(len(alphas), -np.inf)
-    scores[: len(estimates)] = (
-        fits_to_covariance(held_out, [e._matrix for e in estimates]) - fitted.p * np.log(2 * np.pi)
-    ) / 2
-    return scores, max((estimate.residual for estimate in estimates), default=0.0)
+    def solve(self, sample: Any, lambdas: np.ndarray, team: _ext.Team, progress: Progress) -> Iterator[Estimate]:
+        if sample.p <= MOST_VARIABLES_POLISHED and self.tol > POLISHED_TOL:
+            polished = list(replace(self, tol=POLISHED_TOL).solve(sample, lambdas, team, progress))
+            if all(estimate.converged for estimate in polished):
+                return iter(polished)
+        return super().solve(sample, lambdas, team, progress)
 
 
 class _BaseGraphicalLasso(EmpiricalCovariance):
@@ -110,15 +105,15 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
     assume_centered: bool
     store_precision = True
 
-    def _method(self) -> GlassoMethod:
+    def _method(self, kind: type[_ScikitLearnMethod], stand_ins: Any = 0) -> _ScikitLearnMethod:
         check_choice("mode", self.mode, ("cd", "lars"))
-        check_flag("assume_centered", self.assume_centered)
         tol, max_iter = check_stopping(self.tol, self.max_iter)
-        return GlassoMethod(None, False, tol / 10, max_iter)
+        centered = check_flag("assume_centered", self.assume_centered)
+        return kind(None, False, tol / 10, max_iter, assume_centered=centered, stand_ins=stand_ins)
 
-    def _checked(self, X: Any, fewest_rows: int = 2) -> tuple[np.ndarray, list[Any] | None]:
-        data = validate_data(self, X, ensure_min_features=2, ensure_min_samples=fewest_rows, dtype=np.float64)
-        return data, list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+    def _checked(self, X: Any) -> Input:
+        data = validate_data(self, X, ensure_min_features=2, ensure_min_samples=2, dtype=np.float64)
+        return Input(data, None, len(data), list(getattr(self, "feature_names_in_", ())) or None)
 
     def score(self, X_test: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood of new rows.
@@ -140,30 +135,17 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
             raise ValueError("sample_weight must hold one weight for each row, none negative and not all zero")
         return log_likelihood((rows.T * weights) @ rows / weights.sum(), self.precision_)
 
-    def _solve(self, sample: SampleCovariance, alpha: float) -> Estimate:
-        method, alphas = self._method(), np.array([alpha])
-        if sample.p <= MOST_VARIABLES_POLISHED and method.tol > POLISHED_TOL:
-            # On so few variables scikit-learn overshoots its tol by far, and more digits cost microseconds.
-            with working_team(1, sample.p) as team, Progress(1, method.name, bool(self.verbose)) as bar:
-                polished, _ = solve_prefix(replace(method, tol=POLISHED_TOL), sample, alphas, team, bar)
-            if polished and polished[0].converged:
-                return polished[0]
-        given = Input(None, sample.matrix, None, sample.labels, Preparation())
+    def _fit_at(self, given: Input, alpha: float, sample: SampleCovariance | None = None) -> None:
+        method = self._method(_PolishedMethod)
         with _scikit_learn_warnings():
-            return fit_path(given, method, Grid(alphas), None, bool(self.verbose), sample)[0]
-
-    def _fit_at(self, sample: SampleCovariance, alpha: float, location: np.ndarray) -> None:
-        self.location_ = np.zeros(sample.p) if self.assume_centered else location
-        sample.variables = Variables(sample.labels, self.location_.copy(), np.ones(sample.p))
-        self.estimate_ = self._solve(sample, alpha)
-        self.precision_ = self.estimate_.precision.toarray()  # type: ignore[union-attr]
+            path = fit_path(given, method, Grid(np.array([alpha])), None, bool(self.verbose), sample)
+        self.estimate_ = path[0]
+        self.location_, self.precision_ = self.estimate_.means, self.estimate_.precision.toarray()  # type: ignore[union-attr]
         self.covariance_ = np.asarray(self.estimate_.covariance())
         # The estimate adds up the sweeps of all components and attempts, each of which may take max_iter.
         self.n_iter_ = min(max(self.estimate_.n_iter, 1), int(self.max_iter)) if alpha else 0
-        values, rows, indptr = self.estimate_._matrix
-        penalty = alpha * np.abs(values[rows != column_of_entries(indptr)]).sum()
-        objective = penalty - fits_to_covariance(sample, [self.estimate_._matrix])[0] + 2 * sample.p * np.log(2 * np.pi)
-        self.costs_ = [(objective, np.vdot(sample.matrix, self.precision_) - sample.p + penalty)]  # type: ignore[arg-type]
+        objective, gap = method.objective(path.problem.sample, self.estimate_)
+        self.costs_ = [(objective + 2 * given.p * np.log(2 * np.pi), gap)]
 
 
 class GraphicalLasso(_BaseGraphicalLasso):
@@ -219,15 +201,10 @@ class GraphicalLasso(_BaseGraphicalLasso):
 
     def fit(self, X: Any, y: Any = None) -> "GraphicalLasso":
         """Fit to X, of shape (n, p); `y` is ignored."""
-        alpha = check_number("alpha", self.alpha)
-        data, labels = self._checked(X)
+        alpha, given = check_number("alpha", self.alpha), self._checked(X)
         if check_choice("covariance", self.covariance, (None, "precomputed")):
-            sample, location = check_input(None, data, None, Preparation()).sample(None), np.zeros(data.shape[1])
-            sample.variables = Variables(labels)
-        else:
-            sample, location = _covariance(data, self.assume_centered, labels), data.mean(axis=0)
-        _reject_zero_variance(sample)
-        self._fit_at(sample, alpha, location)
+            given = replace(Input.of_covariance(given.data, "X"), labels=given.labels)
+        self._fit_at(given, alpha)
         return self
 
 
@@ -336,36 +313,25 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
             raise ValueError("cv must give at least one fold, and each needs training rows and test rows")
         return folds
 
-    def _first_grid(self, sample: SampleCovariance) -> tuple[np.ndarray, int]:
-        """Its alphas, which decrease, and how many grids there are in all."""
+    def _search(self, top: GraphPath, folds: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+        """Every alpha tried, repeats too, in decreasing order, and a row of scores for each."""
         n_grids = check_integer("n_refinements", self.n_refinements)
         if isinstance(self.alphas, Integral):
-            with working_team(1, sample.p) as team:
-                top = sample.largest_off_diagonal(team) or 1.0
-            return np.geomspace(top, top / 100, check_integer("alphas", self.alphas)), n_grids
-        for alpha in np.array(self.alphas, dtype=object, ndmin=1):
-            check_scalar(alpha, "alpha", Real, min_val=0, include_boundaries="neither")
-        return -np.sort(-check_lambdas("alphas", self.alphas)), 1
-
-    def _search(self, data: np.ndarray, sample: SampleCovariance, folds: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-        """Every alpha tried, repeats too, in decreasing order, and a row of scores for each."""
-        method, jobs = self._method(), count_jobs(self.n_jobs, 48 * sample.p**2)
-        work = partial(_score_fold, data, sample.variances, self.assume_centered, method, None if jobs == 1 else 1)
-        grid, n_grids = self._first_grid(sample)
-        alphas, table, worst = np.empty(0), np.empty((0, len(folds))), 0.0
+            grid = np.geomspace(top[0].lam, top[0].lam / 100, check_integer("alphas", self.alphas))
+        else:
+            for alpha in np.array(self.alphas, dtype=object, ndmin=1):
+                check_scalar(alpha, "alpha", Real, min_val=0, include_boundaries="neither")
+            grid, n_grids = check_lambdas("alphas", self.alphas), 1
+        problem = replace(top.problem, method=self._method(_ScikitLearnMethod, top.problem.sample.variances))
+        alphas, table = np.empty(0), np.empty((0, len(folds)))
         for _ in range(n_grids):
-            tasks = [(train, test, grid) for train, test in folds]
-            scores, residuals = zip(*run_tasks(work, tasks, jobs, "cv", bool(self.verbose)))
-            alphas, table = np.append(alphas, grid), np.vstack([table, np.transpose(scores)])
+            scores = np.full((len(grid), len(folds)), np.nan)
+            with _scikit_learn_warnings(), suppress(NoSolutionError):
+                scores = -cross_validate(problem, grid, folds, self.n_jobs, bool(self.verbose))
+            alphas, table = np.append(alphas, grid), np.vstack([table, np.where(np.isnan(scores), -np.inf, scores)])
             order = np.argsort(-alphas, kind="stable")
-            alphas, table, worst = alphas[order], table[order], max(worst, *residuals)
+            alphas, table = alphas[order], table[order]
             grid = np.geomspace(*_bracket_of_best(alphas, table), len(grid) + 2)[1:-1]
-        if worst > method.tol:
-            warn(
-                f"some folds did not converge: the residual is {worst:.2e}, against tol / 10 = {method.tol:.2e}. "
-                "Allow more iterations, or loosen the tolerance.",
-                ConvergenceWarning,
-            )
         return alphas, table
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> "GraphicalLassoCV":
@@ -380,13 +346,12 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
         **params
             ``groups`` for the splitter or, with metadata routing on, whatever the splitter requests.
         """
-        data, labels = self._checked(X)
-        sample = _covariance(data, self.assume_centered, labels)
-        _reject_zero_variance(sample)
-        folds = self._folds(data, y, params)
-        alphas, table = self._search(data, sample, folds)
+        given = self._checked(X)
+        top = fit_path(given, self._method(_ScikitLearnMethod), Grid(None, 1, 1), None, False)  # the empty graph
+        data, folds = given.rows, self._folds(given.rows, y, params)
+        alphas, table = self._search(top, folds)
         self.alpha_ = float(alphas[_last_best(table)])
-        self._fit_at(sample, self.alpha_, data.mean(axis=0))
+        self._fit_at(given, self.alpha_, top.problem.sample)
         with serial_blas:
             baseline = [_unpenalized_score(data[train], data[test], self.assume_centered) for train, test in folds]
         self.cv_results_ = _results(np.append(alphas, 0), np.vstack([table, baseline]))
@@ -396,7 +361,7 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
 def _unpenalized_score(train: np.ndarray, test: np.ndarray, assume_centered: bool) -> float:
     """What `EmpiricalCovariance` scores, without its warning about a single row. A singular S has no likelihood."""
     center = 0 if assume_centered else train.mean(axis=0)
-    fitted, held_out = (_covariance(rows - center, True).matrix for rows in (train, test))
+    fitted, held_out = (rows.T @ rows / len(rows) for rows in (train - center, test - center))
     precision, rank = interruptible(partial(pinvh, return_rank=True), fitted)
     return log_likelihood(held_out, precision) if rank == len(precision) else -np.inf
 

@@ -1,30 +1,35 @@
 """qgraph's EBICglasso."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from hdglasso._arguments import check_flag, check_integer, check_number
-from hdglasso._compressed import compress
-from hdglasso._errors import NoSolutionError, warn
-from hdglasso._estimate import Estimate, PrecisionEstimate
-from hdglasso._glasso import MAX_ITER, GlassoMethod, check_stopping, fit_graph
-from hdglasso._grids import Grid
-from hdglasso._likelihood import fits_to_covariance
-from hdglasso._penalties import check_weights
-from hdglasso._preparation import Preparation
-from hdglasso._problem import Input, fit_path
-from hdglasso._selection.information import price_of_edge
-from hdglasso._tables import labelled
+import hdglasso as hg
+from hdglasso._base.arguments import MAX_ITER, check_flag, check_number
+from hdglasso._base.errors import NoSolutionError, warn
+from hdglasso._core import GlassoMethod, Input, check_grid, check_weights, choose, fit_path, gaussian_fits, labelled
 
-from ._glasso import covariance_input, stack_path
+from ._glasso import stack_path, stopping_of
 from ._result import RList, progress_for
 
 
-def _without_small_entries(estimate: Any, level: float) -> Estimate:
-    precision = estimate.precision.toarray()
-    precision[(np.abs(precision) < level) & ~np.eye(len(precision), dtype=bool)] = 0
-    return PrecisionEstimate(estimate.lam, np.nan, estimate.converged, 0, estimate._variables, compress(precision))
+@dataclass(frozen=True)
+class _QgraphMethod(GlassoMethod):
+    """qgraph scores each fit on S as it is, after zeroing the entries below `level`."""
+
+    level: float = 0
+    more_parameters: int = 0
+
+    def scored(self, estimate: Any) -> Any:
+        return estimate.without_entries_below(self.level) if self.level else estimate
+
+    def deviance(self, given: Input, sample: Any) -> Callable[..., np.ndarray]:
+        return lambda estimates: -given.n_samples * gaussian_fits(sample, map(self.scored, estimates))
+
+    def n_parameters(self, estimate: Any) -> int:
+        return self.scored(estimate).n_edges + self.more_parameters
 
 
 def EBICglasso(
@@ -85,53 +90,45 @@ def EBICglasso(
     UserWarning
         Where qgraph does: if the network is empty, dense, or at the smallest lambda.
     """
-    n, gamma = check_number("n", n, 1), check_number("gamma", gamma)
-    count, ratio = (
-        check_integer("nlambda", nlambda),
-        check_number("lambda_min_ratio", lambda_min_ratio, 0, 1, above=True),
-    )
-    sample = covariance_input(S, "S").sample(1).correlation()
-    assert sample.matrix is not None
-    p, given = sample.p, Input(None, sample.matrix, None, sample.labels, Preparation())
-    if check_flag("checkPD", checkPD) and (least := np.linalg.eigvalsh(sample.matrix)[0]) < -1e-10:
+    n, grid = check_number("n", n, 1), check_grid(None, nlambda, lambda_min_ratio, ("", "nlambda"))
+    given = Input.of_covariance(S, "S", n)
+    given, p = replace(given, cov=(correlations := given.matrix(rescaled=True))), given.p
+    if check_flag("checkPD", checkPD) and (least := np.linalg.eigvalsh(correlations)[0]) < -1e-10:
         raise ValueError(
             f"S is not positive definite (it has the eigenvalue {least:.3g}); checkPD=False fits it anyway"
         )
-    weights = None if penalizeMatrix is None else check_weights(penalizeMatrix, "penalizeMatrix", p, sample.labels)
-    stopping = check_stopping(check_number("thr", thr, above=True) / 10, check_integer("maxit", maxit))
-    method = GlassoMethod(weights, check_flag("penalize_diagonal", penalize_diagonal), *stopping)
-    top = np.abs(sample.matrix - np.eye(p)).max() or 1e-3
+    method = _QgraphMethod(
+        None if penalizeMatrix is None else check_weights(penalizeMatrix, "penalizeMatrix", given),
+        check_flag("penalize_diagonal", penalize_diagonal),
+        *stopping_of(thr, maxit),
+        level=check_flag("threshold", threshold) * np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n),
+        more_parameters=check_flag("countDiagonal", countDiagonal) * p,
+    )
     try:
-        lambdas = top * ratio ** np.linspace(0, 1, count)
-        path = fit_path(given, method, Grid(lambdas), None, progress_for(verbose), sample)[::-1]
+        path = fit_path(given, method, grid.fixed_for(GlassoMethod(), given), None, progress_for(verbose))[::-1]
     except NoSolutionError as error:
         if not error.path:
             raise
         warn(f"the grid ends after {len(error.path)} lambdas: {error}")
         path = error.path[::-1]
-
-    estimates = list(path)
-    if check_flag("threshold", threshold):
-        estimates = [_without_small_entries(fit, np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n)) for fit in path]
-    counts = np.array([estimate.n_edges for estimate in estimates]) + p * check_flag("countDiagonal", countDiagonal)
-    scores = counts * price_of_edge(n, p, gamma) - n * fits_to_covariance(sample, (fit._matrix for fit in estimates))
-    best: Any = estimates[scores.argmin()]
-    if scores.argmin() == 0 and len(path) > 1:
+    chosen = choose(path, "ebic", None, None, False, {"gamma": check_number("gamma", gamma)})
+    best = method.scored(chosen.best)
+    if chosen.index == 0 and len(path) > 1:
         warn("EBIC chose the smallest lambda, so the network may not be sparse; a smaller lambda_min_ratio goes on")
     if best.n_edges == 0:
         warn("EBIC chose the empty network; a smaller gamma asks less of an edge")
-    elif best.lam < 0.1 * top and not threshold:
+    elif best.lam < 0.1 * path[-1].lam and not threshold:
         warn(
             "EBIC chose a dense network, at a lambda below a tenth of the largest, so its weakest edges may be false; "
             "threshold=True removes most of those, and some true ones"
         )
     if check_flag("refit", refit):
-        best = fit_graph(given, best.adjacency, sample=sample)
-    network = labelled(best.weights.toarray(), sample.labels, sample.labels)
+        best = hg.graph_mle(correlations, best.adjacency)
+    network = labelled(best.weights.toarray(), given.labels, given.labels)
     if not check_flag("returnAllResults", returnAllResults):
         return network
     results = stack_path(path, False)
-    for i, estimate in enumerate(estimates):
-        results.wi[:, :, i] = estimate.precision.toarray()  # type: ignore[union-attr]
-    fields = {"results": results, "ebic": scores, "optnet": network, "lambda": path.lambdas}
+    for i, estimate in enumerate(map(method.scored, path)):
+        results.wi[:, :, i] = estimate.precision.toarray()
+    fields = {"results": results, "ebic": chosen.scores, "optnet": network, "lambda": path.lambdas}
     return RList(fields | {"optwi": best.precision.toarray()})

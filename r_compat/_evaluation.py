@@ -6,16 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr
 
-from hdglasso._arguments import check_choice, check_number
-from hdglasso._estimate import Estimate
-from hdglasso._inference import debiased_z, rank_based_z
-from hdglasso._penalties import as_square
-from hdglasso._preparation import reject_constant_columns
-from hdglasso._recovery import area_under_curve, recovery_rates
-from hdglasso._resources import require_memory, serial_blas
-from hdglasso._tables import as_data, as_sparse
+from hdglasso import Estimate
+from hdglasso._base.arguments import check_choice, check_number
+from hdglasso._core import Input, area_under_curve, as_sparse, as_square, entry_p_values, recovery_rates
 
 from ._result import RList, report
 
@@ -103,15 +97,11 @@ def huge_inference(
     check_choice("type", type, ("Gaussian", "Nonparanormal"))
     check_choice("method", method, ("score", "wald"))
     check_number("alpha", alpha, 0, 1)
-    matrix, labels = as_data(data)
-    reject_constant_columns(matrix, labels)
-    d = matrix.shape[1]
-    require_memory(100.0 * d * d, f"inference on {d:,} variables")
+    given = Input.of_data(data, "data")
+    d, labels = given.p, given.labels
     precision, absent = as_square(T, "T", d, labels), as_square(adj, "adj", d, labels) == 0
     if (precision.diagonal() <= 0).any():
         raise ValueError("T must be a precision matrix, with a positive diagonal")
-    with serial_blas:
-        z = debiased_z(matrix, precision) if type == "Gaussian" else rank_based_z(matrix, precision, method == "wald")
-    p = 2 * ndtr(-np.abs(z))
+    p = entry_p_values(given, precision, type != "Gaussian", method == "wald")
     np.fill_diagonal(absent, False)
     return RList({"data": data, "p": p, "error": np.count_nonzero((p < alpha) & absent) / d**2})

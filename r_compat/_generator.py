@@ -5,13 +5,9 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from hdglasso._arguments import check_integer, check_number
-from hdglasso._graphs import make_graph
-from hdglasso._preparation import centered_rows
-from hdglasso._resources import serial_blas
-from hdglasso._simulate import Simulation, gaussian_sample, require_room_to_simulate
+from hdglasso import Simulation
+from hdglasso._base.arguments import check_integer, check_number
+from hdglasso._core import correlations_of, gaussian_sample, make_graph
 
 from ._random import stream
 from ._result import RList, report
@@ -75,14 +71,10 @@ def huge_generator(
         0.3 if v is None else check_number("v", v, -math.inf),
         0.1 if u is None else check_number("u", u),
     )
-    require_room_to_simulate(n, d)
     theta = make_graph(graph, d, g, prob, stream.uniforms, ("g", "prob"))
     drawn = gaussian_sample(n, theta, graph, strength, margin, stream.normals)
     assert drawn.precision is not None
-    rows = centered_rows(drawn.data, True)
-    with serial_blas:
-        sigmahat = rows @ rows.T
-    np.fill_diagonal(sigmahat, 1)
+    sigmahat = correlations_of(drawn.data)
     fields = {"data": drawn.data, "sigma": drawn.covariance, "sigmahat": sigmahat, "omega": drawn.precision.toarray()}
     result = Sim(fields | {"theta": theta, "sparsity": theta.nnz / max(d * (d - 1), 1), "graph.type": graph})
     report(verbose, f"Generating multivariate normal data with the {graph} graph structure....done")

@@ -4,26 +4,39 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._arguments import check_choice, check_flag, check_integer, check_lambdas, check_number
-from hdglasso._compressed import compress
-from hdglasso._estimate import Estimate
-from hdglasso._glasso import GlassoMethod, check_stopping
-from hdglasso._grids import Grid
-from hdglasso._likelihood import fits_to_covariance
-from hdglasso._path import GraphPath
-from hdglasso._penalties import as_square, check_weights, penalty_weights
-from hdglasso._preparation import Preparation
-from hdglasso._problem import Input, Method, fit_path
-from hdglasso._regressions import RegressionMethod
-from hdglasso._resources import require_memory
-from hdglasso._tables import as_covariance, check_finite
+from hdglasso import Estimate, GraphPath
+from hdglasso._base.arguments import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_lambdas,
+    check_number,
+    check_stopping,
+)
+from hdglasso._base.compressed import compress
+from hdglasso._base.resources import require_memory
+from hdglasso._core import (
+    GlassoMethod,
+    Grid,
+    Input,
+    NeighborhoodMethod,
+    as_square,
+    check_weights,
+    fit_path,
+    with_zeros,
+    zero_pairs,
+)
 
 from ._result import RList, progress_for, report
 
 
-def covariance_input(s: Any, name: str = "s") -> Input:
-    matrix, labels = as_covariance(s, name)
-    return Input(None, matrix, None, labels, Preparation())
+def zero_positions(zero: Any, given: Input) -> np.ndarray:
+    """As in R, a number is always a position."""
+    return zero_pairs(zero, "zero", given, integers_are_labels=False)
+
+
+def stopping_of(thr: float, maxit: int) -> tuple[float, int]:
+    return check_stopping(check_number("thr", thr, above=True) / 10, check_integer("maxit", maxit))
 
 
 def split_penalty(rho: Any, zero: Any, given: Input) -> tuple[float, np.ndarray | None]:
@@ -37,9 +50,9 @@ def split_penalty(rho: Any, zero: Any, given: Input) -> tuple[float, np.ndarray 
             raise ValueError(f"rho must be a number, {given.p} numbers or a matrix, but has length {len(each)}")
         weights = np.outer(np.sqrt(each), np.sqrt(each))
     else:
-        lam, weights = 1.0, check_weights(rho, "rho", given.p, given.labels)
-        check_finite(weights, "rho", given.labels)
-    return lam, penalty_weights(weights, zero, given.p, given.labels, zeros_name="zero")
+        lam, weights = 1.0, check_weights(rho, "rho", given)
+        as_data(labelled(weights, given.labels), "rho", fewest_rows=1)  # unlike a weight, it must be finite
+    return lam, with_zeros(weights, None if zero is None else zero_positions(zero, given), given.p)
 
 
 def _warm_start(w_init: Any, wi_init: Any, given: Input) -> tuple[Any, np.ndarray]:
@@ -53,16 +66,15 @@ def _warm_start(w_init: Any, wi_init: Any, given: Input) -> tuple[Any, np.ndarra
     return compress(wi) if (wi.diagonal() > 0).all() else None, w
 
 
-def _method(given: Input, weights: Any, thr: float, maxit: int, approx: bool, diagonal: bool, *start: Any) -> Method:
-    stopping = check_stopping(check_number("thr", thr, above=True) / 10, check_integer("maxit", maxit))
-    diagonal = check_flag("penalize_diagonal", diagonal)
+def _method(given: Input, weights: Any, thr: float, maxit: int, approx: bool, diagonal: bool, *start: Any) -> Any:
+    stopping, diagonal = stopping_of(thr, maxit), check_flag("penalize_diagonal", diagonal)
     if not check_flag("approx", approx):
         return GlassoMethod(weights, diagonal, *stopping, *start)
     # The regressions are solved on correlations, where each pair's penalty is over its two spreads.
     spread = _spread(given)
     if (spread != 1).any():
         weights = (1 if weights is None else weights) / np.outer(spread, spread)
-    return RegressionMethod(False, "or", *stopping, weights)
+    return NeighborhoodMethod("or", *stopping, weights)
 
 
 def _spread(given: Input) -> np.ndarray:
@@ -79,18 +91,6 @@ def _w_and_wi(estimate: Any, given: Input, approx: bool) -> tuple[np.ndarray, np
 
 def _trace(estimate: Estimate) -> str:
     return f"{estimate.n_edges} edges after {estimate.n_iter} sweeps, residual {estimate.residual:.1e}"
-
-
-def gaussian_fits(path: GraphPath) -> np.ndarray:
-    return fits_to_covariance(path._problem.sample, (estimate._matrix for estimate in path))
-
-
-def _penalized_fit(path: GraphPath, weights: np.ndarray | None, penalize_diagonal: bool) -> float:
-    entries = path[0].precision.tocoo()  # type: ignore[union-attr]
-    sizes = np.abs(entries.data) * (1 if weights is None else weights[entries.row, entries.col])
-    return float(
-        gaussian_fits(path)[0] - path[0].lam * sizes[(entries.row != entries.col) | bool(penalize_diagonal)].sum()
-    )
 
 
 def glasso(
@@ -141,7 +141,7 @@ def glasso(
         ``w``, ``wi``, ``loglik`` (penalised; NaN without `nobs`, or with `approx`), ``errflag`` (0),
         ``approx``, ``del_`` (the residual) and ``niter`` (the sweeps).
     """
-    given = covariance_input(s)
+    given = Input.of_covariance(s, "s")
     lam, weights = split_penalty(rho, zero, given)
     if nobs is not None:
         check_number("nobs", nobs, above=True)
@@ -150,13 +150,13 @@ def glasso(
     path = fit_path(given, method, Grid(np.array([lam])), None, progress_for(trace))
     report(trace, _trace(path[0]))
     w, wi = _w_and_wi(path[0], given, approx)
-    loglik = np.nan if nobs is None or approx else nobs / 2 * _penalized_fit(path, weights, penalize_diagonal)
+    loglik = np.nan if nobs is None or approx else -nobs / 2 * method.objective(path.problem.sample, path[0])[0]
     progress = {"del": 0.0, "niter": 1} if approx else {"del": path[0].residual, "niter": path[0].n_iter}
     return RList({"w": w, "wi": wi, "loglik": loglik, "errflag": 0, "approx": bool(approx), **progress})
 
 
 def stack_path(path: GraphPath, approx: bool) -> RList:
-    given = path._problem.input
+    given = path.problem.input
     w, wi = (np.empty((given.p, given.p, len(path)), order="F") for _ in range(2))
     for i, estimate in enumerate(path):
         w[:, :, i], wi[:, :, i] = _w_and_wi(estimate, given, approx)
@@ -194,7 +194,10 @@ def glassopath(
     RList
         ``w`` and ``wi`` of shape (p, p, len(rholist)), ``approx``, ``rholist`` and ``errflag``.
     """
-    given, trace = (covariance_input(s), check_integer("trace", int(trace) if isinstance(trace, bool) else trace, 0))
+    given, trace = (
+        Input.of_covariance(s, "s"),
+        check_integer("trace", int(trace) if isinstance(trace, bool) else trace, 0),
+    )
     assert given.cov is not None
     largest = np.abs(given.cov).max()
     lambdas = np.linspace(largest / 10, largest, 10) if rholist is None else np.sort(check_lambdas("rholist", rholist))

@@ -2,38 +2,43 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from hdglasso._arguments import check_choice, check_flag, check_integer, check_lambdas, check_number
-from hdglasso._frames import as_table
-from hdglasso._glasso import MAX_ITER, GlassoMethod, ScreenedGlassoMethod
-from hdglasso._grids import Grid
-from hdglasso._path import GraphPath
-from hdglasso._preparation import Preparation
-from hdglasso._problem import Input, fit_path
-from hdglasso._regression_solver import strongest_candidates
-from hdglasso._regressions import RULES, RegressionMethod, candidate_lists
-from hdglasso._resources import working_team
-from hdglasso._tables import as_data, as_matrix, looks_like_covariance
-from hdglasso._threshold import ThresholdMethod, thresholds_keeping
+from hdglasso import GraphPath
+from hdglasso._base.arguments import RULES, check_choice, check_flag, check_integer
+from hdglasso._base.resources import working_team
+from hdglasso._core import (
+    GlassoMethod,
+    Grid,
+    Input,
+    NeighborhoodMethod,
+    ScreenedGlassoMethod,
+    ThresholdMethod,
+    TigerMethod,
+    as_data,
+    check_grid,
+    fit_path,
+    gaussian_fits,
+    looks_like_covariance,
+    thresholds_keeping,
+)
 
-from ._glasso import covariance_input, gaussian_fits
 from ._result import DenseMatrices, Later, RList, progress_for, report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TOL = 1e-5
-MODELS = {
+DESCRIPTIONS = {
     "mb": "Meinshausen & Buhlmann graph estimation (mb)",
     "glasso": "graphical lasso (glasso)",
     "ct": "graph estimation via correlation thresholding (ct)",
     "tiger": "tuning-insensitive approach (tiger)",
 }
-METHOD_NAMES = {"neighborhood": "mb", "glasso": "glasso", "threshold": "ct", "tiger": "tiger"}
+HUGE_NAMES = {"glasso": "glasso", "neighborhood": "mb", "tiger": "tiger", "threshold": "ct"}
 
 
 class Huge(RList):
@@ -48,7 +53,7 @@ class Huge(RList):
     def __repr__(self) -> str:
         screening = ["lossy screening: on"] if self.scr and self.method == "glasso" else []
         lines = [
-            f"Model: {MODELS[self.method]}",
+            f"Model: {DESCRIPTIONS[self.method]}",
             *screening,
             f"Input: The {'Covariance' if self.cov_input else 'Data'} Matrix",
             f"Path length: {len(self.path)}",
@@ -77,9 +82,9 @@ def dense_covariance(estimate: Any) -> np.ndarray:
 
 
 def as_huge(path: GraphPath, x: Any, cov_output: bool = False) -> Huge:
-    method: Any = path._problem.method
+    method: Any = path.problem.method
     fields: dict[str, Any] = {
-        "method": METHOD_NAMES[path.method],
+        "method": HUGE_NAMES[path.method],
         "path": [estimate.adjacency for estimate in path],
         "lambda": path.lambdas,
         "sparsity": np.array([sparsity_of(estimate) for estimate in path]),
@@ -88,57 +93,53 @@ def as_huge(path: GraphPath, x: Any, cov_output: bool = False) -> Huge:
         fields["icov"] = DenseMatrices(dense_precision, path)
     if path.method == "glasso":
         fields["df"] = np.array([estimate.n_edges for estimate in path])
-        fields["loglik"] = Later(partial(gaussian_fits, path))
+        fields["loglik"] = Later(partial(gaussian_fits, path.problem.sample, path))
         fields |= {"cov": DenseMatrices(dense_covariance, path)} if cov_output else {}
         fields |= {"cov.output": cov_output, "scr": isinstance(method, ScreenedGlassoMethod)}
     elif path.method != "threshold":
         fields["beta"] = [estimate.coef for estimate in path]
-        fields["df"] = np.column_stack([np.diff(estimate._matrix[2]) for estimate in path])
-        fields |= {"sym": method.rule, "scr": method.candidates is not None}
-        if method.candidates is not None:
-            fields["idx_mat"] = method.candidates[1].reshape(len(path.labels), -1).T.copy()
-    return Huge({**fields, "cov.input": path._problem.input.data is None, "data": x}, path)
+        fields["df"] = np.column_stack([np.diff(coef.indptr) for coef in fields["beta"]])
+        fields |= {"sym": method.rule, "scr": method.screen is not None}
+        if method.screen is not None:
+            fields["idx_mat"] = method.screen.T.copy()
+    return Huge({**fields, "cov.input": path.problem.input.data is None, "data": x}, path)
 
 
 def huge_input(x: Any, input_type: str) -> Input:
-    x = as_table(x, "x")
+    matrix, labels = as_data(x, "x", fewest_rows=1)
     if check_choice("input_type", input_type, ("auto", "data", "covariance")) == "auto":
-        input_type = "covariance" if looks_like_covariance(as_matrix(x, "x")[0]) else "data"
-    if input_type == "covariance":
-        return covariance_input(x, "x")
-    matrix, labels = as_data(x, "x")
-    return Input(np.array(matrix, order="C"), None, len(matrix), labels, Preparation())
-
-
-def _grid(lambda_: Any, nlambda: Any, lambda_min_ratio: Any, defaults: tuple[int, float] = (10, 0.1)) -> Grid:
-    if lambda_ is not None:
-        return Grid(check_lambdas("lambda_", lambda_))
-    return Grid(
-        None,
-        defaults[0] if nlambda is None else check_integer("nlambda", nlambda),
-        defaults[1]
-        if lambda_min_ratio is None
-        else check_number("lambda_min_ratio", lambda_min_ratio, 0, 1, above=True),
+        input_type = "covariance" if looks_like_covariance(matrix) else "data"
+    return (
+        Input.of_covariance(x, "x")
+        if input_type == "covariance"
+        else replace(Input.of_data(matrix, "x"), labels=labels)
     )
+
+
+def _grid(lambda_: Any, nlambda: Any, min_ratio: Any, defaults: tuple[int, float] = (10, 0.1)) -> Grid:
+    count, ratio = defaults
+    if lambda_ is None:
+        count, ratio = count if nlambda is None else nlambda, ratio if min_ratio is None else min_ratio
+    return check_grid(lambda_, count, ratio, ("lambda_", "nlambda"))
 
 
 def _fit(
     x: Any, given: Input, method: Any, grid: Grid, verbose: bool, sample: Any = None, cov_output: bool = False
 ) -> Huge:
     result = as_huge(fit_path(given, method, grid, None, progress_for(verbose), sample), x, cov_output)
-    report(verbose, f"Conducting {MODELS[result.method]}....done")
+    report(verbose, f"Conducting {DESCRIPTIONS[result.method]}....done")
     return result
 
 
 def _checked_candidates(idx_mat: Any, p: int) -> np.ndarray:
-    lists = as_matrix(idx_mat, "idx_mat")[0].T
+    lists = as_data(idx_mat, "idx_mat", fewest_rows=1)[0].T
     if len(lists) != p:
         raise ValueError(f"idx_mat must have a column for each of the {p} variables, not {len(lists)}")
     if not ((lists >= 0) & (lists < p) & (lists == np.round(lists))).all():
         raise ValueError(f"idx_mat must hold 0-based indices, from 0 to {p - 1}")
     if (np.diff(np.sort(lists), axis=1) == 0).any():
         raise ValueError("idx_mat lists a candidate twice in one column")
-    return lists
+    return np.array(lists, np.intc, order="C")
 
 
 def huge_mb(
@@ -164,13 +165,11 @@ def huge_mb(
     check_choice("sym", sym, RULES)
     if scr_num is None and given.n_samples is not None and given.n_samples < given.p:
         scr_num = given.n_samples - 1
-    sample, candidates = given.sample(None), None
-    if idx_mat is not None:
-        candidates = candidate_lists(_checked_candidates(idx_mat, given.p))
-    elif scr is not None and check_flag("scr", scr) and scr_num is not None and given.p > 1:
-        count = min(check_integer("scr_num", scr_num), given.p - 1)
-        candidates = candidate_lists(strongest_candidates(sample.correlation(), count))
-    return _fit(x, given, RegressionMethod(False, sym, TOL, MAX_ITER, None, candidates), grid, verbose, sample)
+    candidates = None if idx_mat is None else _checked_candidates(idx_mat, given.p)
+    if idx_mat is None and scr is not None and check_flag("scr", scr) and scr_num is not None and given.p > 1:
+        with working_team(None, given.p) as team:  # found once: as in R, resamples keep them
+            candidates = NeighborhoodMethod(screen=check_integer("scr_num", scr_num)).candidates(given.sample(team))
+    return _fit(x, given, NeighborhoodMethod(sym, screen=candidates), grid, verbose)
 
 
 def huge_glasso(
@@ -186,7 +185,7 @@ def huge_glasso(
     """R's ``huge.glasso``: the graphical lasso. See `huge` for the arguments and the result."""
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
     kind = ScreenedGlassoMethod if scr is not None and check_flag("scr", scr) else GlassoMethod
-    return _fit(x, given, kind(None, True, TOL, MAX_ITER), grid, verbose, None, check_flag("cov_output", cov_output))
+    return _fit(x, given, kind(), grid, verbose, None, check_flag("cov_output", cov_output))
 
 
 def huge_ct(
@@ -199,12 +198,11 @@ def huge_ct(
 ) -> Huge:
     """R's ``huge.ct``: correlation thresholding. See `huge` for the arguments and the result."""
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio, (20, 0.05)), huge_input(x, input_type)
-    sample = given.sample(None)
+    sample = None
     if grid.lambdas is None:
         assert grid.min_ratio is not None
         counts = np.ceil(np.linspace(1, grid.min_ratio * given.p * (given.p - 1) / 2, grid.n_lambdas)).astype(int)
-        with working_team(None, given.p) as team:
-            grid = Grid(thresholds_keeping(counts, sample.correlation(), team))
+        grid, sample = thresholds_keeping(counts, given)
     return _fit(x, given, ThresholdMethod(), grid, verbose, sample)
 
 
@@ -219,7 +217,7 @@ def huge_tiger(
 ) -> Huge:
     """R's ``huge.tiger``: square-root lassos. See `huge` for the arguments and the result."""
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
-    return _fit(x, given, RegressionMethod(True, check_choice("sym", sym, RULES), TOL, MAX_ITER), grid, verbose)
+    return _fit(x, given, TigerMethod(check_choice("sym", sym, RULES)), grid, verbose)
 
 
 def huge(
@@ -269,7 +267,7 @@ def huge(
     check_choice("sym", sym, RULES)
     common: dict[str, Any] = {"lambda_": lambda_, "nlambda": nlambda, "lambda_min_ratio": lambda_min_ratio}
     common |= {"verbose": verbose, "input_type": input_type}
-    if check_choice("method", method, MODELS) == "mb":
+    if check_choice("method", method, DESCRIPTIONS) == "mb":
         return huge_mb(x, scr=scr, scr_num=scr_num, sym=sym, **common)
     if method == "glasso":
         return huge_glasso(x, scr=scr, cov_output=cov_output, **common)

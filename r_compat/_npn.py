@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 
 from hdglasso import nonparanormal
-from hdglasso._arguments import check_choice, check_flag, check_number
-from hdglasso._preparation import reject_constant_columns
-from hdglasso._ranks import SCORES, column_ranks, normal_scores
-from hdglasso._tables import as_data, labelled
+from hdglasso._base.arguments import check_choice, check_flag, check_number
+from hdglasso._core import TRANSFORMS, as_data, labelled
 
 from ._result import report
 
@@ -16,7 +14,7 @@ from ._result import report
 def _rank_missing(matrix: np.ndarray, last: bool) -> np.ndarray:
     """Missing values go beyond all others, in the order of their rows."""
     missing, n = np.isnan(matrix), len(matrix)
-    return np.where(missing, missing.cumsum(axis=0) + (n if last else -n), column_ranks(matrix))
+    return np.where(missing, missing.cumsum(axis=0) + (n if last else -n), TRANSFORMS["spearman"](matrix).values())
 
 
 def huge_npn(
@@ -43,21 +41,21 @@ def huge_npn(
     array or DataFrame
         n x d scores, or for "skeptic" d x d correlations, labelled like `x`.
     """
-    check_choice("npn_func", npn_func, (*SCORES, "skeptic"))
+    check_choice("npn_func", npn_func, ("shrinkage", "truncation", "skeptic"))
     threshold = None if npn_thresh is None else check_number("npn_thresh", npn_thresh, 0, 0.5, above=True)
     matrix, labels = as_data(x, "x", allow_missing=True)
     if npn_func == "skeptic":
         complete = ~np.isnan(matrix).any(axis=0)
-        reject_constant_columns(np.where(complete, matrix, np.arange(len(matrix))[:, None]), labels, "x")
         values = np.where(np.eye(len(complete)), 1, np.nan)
         if complete.any():
-            values[np.ix_(complete, complete)] = nonparanormal(matrix[:, complete], "spearman")
+            values[np.ix_(complete, complete)] = nonparanormal(
+                labelled(matrix, labels or list(range(len(complete)))).loc[:, complete], "spearman"
+            )
         result = labelled(values, labels, labels)
     else:
         if na_last != "keep":
             matrix = _rank_missing(matrix, check_flag("na_last", na_last))
-        result = labelled(
-            normal_scores(matrix, npn_func, threshold, count_missing=True), labels, getattr(x, "index", None)
-        )
+        scores: Any = TRANSFORMS[npn_func](matrix, *[threshold] * (npn_func == "truncation"))
+        result = labelled(scores.values(len(matrix)), labels, getattr(x, "index", None))  # R counts the missing rows
     report(verbose, f"Conducting the nonparanormal (npn) transformation via {npn_func}....done")
     return result

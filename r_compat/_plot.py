@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdglasso._arguments import check_integer
+from hdglasso._base.arguments import check_integer
 from hdglasso.plots import plot_network
 from hdglasso.plots._layout import network_layout
 from hdglasso.plots._network import MOST_NODES, graph_weights

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from hdglasso._arguments import check_integer
+from hdglasso._base.arguments import check_integer
 
 
 class RStream:

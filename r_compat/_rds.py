@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._optional import optional_module
-from hdglasso._path import GraphPath
-from hdglasso._ranks import CORRELATIONS
-from hdglasso._resources import require_memory
-from hdglasso._selection.result import Selection, decreasing_order
+from hdglasso import GraphPath, Selection
+from hdglasso._base.optional import optional_module
+from hdglasso._base.resources import require_memory
+from hdglasso._core import subpath
 
 from ._huge import as_huge, sparsity_of
 
@@ -41,21 +40,13 @@ def require_room_for_rds(p: int, n_lambdas: int) -> None:
     require_memory(48.0 * p * p * n_lambdas, "the dense matrices of an RDS file")
 
 
-def _what_r_refits(path: GraphPath) -> tuple[np.ndarray, bool]:
-    """Rows whose correlations are the path's S if there are any, else S; and whether it is S."""
-    given, preparation = path._problem.input, path._problem.input.preparation
-    own_correlations = preparation.transform not in CORRELATIONS and preparation.gives_correlations
-    if given.data is not None and own_correlations and not np.isnan(given.data).any():
-        return preparation.transformed(given.data), False
-    return path._problem.sample.some_rows(np.arange(given.p)), True
-
-
 def write_rds(file: Path, path: GraphPath, selection: Selection | None = None) -> None:
     """The lambdas decrease, as huge expects. A selection adds huge.select's fields, with a 1-based index."""
     require_room_for_rds(len(path.labels), len(path))
-    order = decreasing_order(path)
-    ordered, names = GraphPath([path[i] for i in order], path._problem), np.array(list(map(str, path.labels)))
-    data, is_covariance = _what_r_refits(path)
+    order = np.argsort(-path.lambdas, kind="stable")
+    ordered, names = subpath(path, order), np.array(list(map(str, path.labels)))
+    rows = path.problem.input.rows_behind_s()  # what R would refit
+    data, is_covariance = path.problem.input.matrix() if rows is None else rows, rows is None
     fit = as_huge(ordered, data)
     fields: dict[str, Any] = {name: fit[name] for name in fit} | {"cov.input": is_covariance}
     fields["data"] = _matrix(data, names if is_covariance else None, names)

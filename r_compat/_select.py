@@ -7,15 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdglasso._arguments import check_choice, check_integer, check_number
-from hdglasso._selection.choose import warn_of_doubts
-from hdglasso._selection.deviance import gaussian_deviance
-from hdglasso._selection.information import price_of_edge
-from hdglasso._selection.refit import data_of
-from hdglasso._selection.ric import ric_on
-from hdglasso._selection.stars import stars_on, subsample_size
+from hdglasso._base.arguments import check_choice, check_integer, check_number
+from hdglasso._core import check_selection, choose, ric_on, stars_on, subpath, subsample_size, warn_of_doubts
 
-from ._huge import MODELS, Huge, dense_covariance, dense_precision, sparsity_of
+from ._huge import DESCRIPTIONS, Huge, dense_covariance, dense_precision, sparsity_of
 from ._random import stream
 from ._result import Later, progress_for, report
 
@@ -33,7 +28,7 @@ class Select(Huge):
 
     def __repr__(self) -> str:
         lines = [
-            f"Model: {MODELS[self.method]}",
+            f"Model: {DESCRIPTIONS[self.method]}",
             f"selection criterion: {self.criterion}",
             *(["lossy screening: on"] if self.scr else []),
             f"Graph dimension: {self.refit.shape[0]}",
@@ -98,29 +93,29 @@ def huge_select(
     if not isinstance(est, Huge):
         raise TypeError(f"est must be a result of huge, not {type(est).__name__}")
     criterion = check_choice("criterion", criterion, ("ric", "stars", "ebic", None)) or DEFAULT_CRITERIA[est.method]
-    path, rep_num = est.graph_path, check_integer("rep_num", rep_num)
-    fields: dict[str, Any] = {}
-    if n is not None and path.n_samples not in (None, check_integer("n", n, 2)):
-        raise ValueError(f"n is {n}, but the data have {path.n_samples} rows")
+    n, rep_num = None if n is None else check_integer("n", n, 2), check_integer("rep_num", rep_num)
+    path, fields = subpath(est.graph_path, range(len(est.graph_path)), n), dict[str, Any]()  # it keeps to R's grid
+    if n not in (None, rows := path.n_samples):
+        raise ValueError(f"n is {n}, but the data have {rows} rows")
+    if criterion == "ebic" and est.method != "glasso":
+        raise ValueError(f'criterion "ebic" needs method="glasso", not {est.method!r}')
+    if criterion == "ebic" and rows is None:
+        raise ValueError("est was fitted to a covariance matrix, so pass the sample size as n")
+    check_selection(path, criterion)
+    assert rows is not None
     if criterion == "ebic":
-        if est.method != "glasso":
-            raise ValueError(f'criterion "ebic" needs method="glasso", not {est.method!r}')
-        if (n := path.n_samples or n) is None:
-            raise ValueError("est was fitted to a covariance matrix, so pass the sample size as n")
-        price = price_of_edge(n, len(path.labels), check_number("ebic_gamma", ebic_gamma))
-        scores = gaussian_deviance(path._problem.input, path._problem.sample, n)(path) + price * est.df
-        fields = {"ebic.score": scores, "opt.index": int(scores.argmin())}
-        best = path[int(scores.argmin())]
+        chosen = choose(path, "ebic", None, None, False, {"gamma": check_number("ebic_gamma", ebic_gamma)})
+        fields = {"ebic.score": chosen.scores, "opt.index": chosen.index}
     elif criterion == "ric":
-        best = ric_on(path, _rotations(len(data_of(path, "ric")), rep_num), num_cores, progress_for(verbose)).best
+        chosen = ric_on(path, _rotations(rows, rep_num), num_cores, progress_for(verbose))
     else:
-        rows, threshold = (len(data_of(path, "stars")), check_number("stars_thresh", stars_thresh, 0, 1, above=True))
+        threshold = check_number("stars_thresh", stars_thresh, 0, 1, above=True)
         size = subsample_size(rows, stars_subsample_ratio, "stars_subsample_ratio")
         subsamples = [stream.sample(rows, size) for _ in range(rep_num)]
-        chosen = stars_on(path[:], subsamples, np.asarray, threshold, num_cores, progress_for(verbose))  # R's grid
+        chosen = stars_on(path, subsamples, np.asarray, threshold, num_cores, progress_for(verbose))
         warn_of_doubts(chosen)
         fields = {"merge": chosen.details["frequencies"], "variability": chosen.scores, "opt.index": chosen.index}
-        best = chosen.best
+    best = chosen.best
     fields |= {
         "criterion": criterion,
         "refit": best.adjacency,
@@ -132,4 +127,4 @@ def huge_select(
             fields[f"opt.{name}"] = Later(partial(make, best))
     report(verbose, f"Conducting {criterion} selection....done")
     kept = {name: value for name, value in est._fields.items() if name not in CHOICE_FIELDS}
-    return Select(kept | fields, path)
+    return Select(kept | fields, est.graph_path)

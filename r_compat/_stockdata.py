@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._optional import optional_module
+from hdglasso._base.optional import optional_module
 
 from ._result import RList
 

@@ -7,7 +7,8 @@ from unittest import mock
 import numpy as np
 
 import hdglasso as hg
-from hdglasso import _glasso_solver, _sample
+from hdglasso._data import sample
+from hdglasso._solvers import routes
 from tests import audit
 from tests.problems import KINDS, random_data, random_glasso_problem
 
@@ -18,10 +19,10 @@ TOL = 1e-5
 def sparse_storage():
     """Makes small problems take the route of very large ones."""
     with (
-        mock.patch.object(_sample, "MOST_STORED_VARIABLES", 0),
-        mock.patch.object(_sample.SampleCovariance, "can_store", lambda *_: False),
-        mock.patch.object(_glasso_solver, "LARGE_COMPONENT", 2),
-        mock.patch.object(_glasso_solver, "SPARSE_FILL", 1),
+        mock.patch.object(sample, "MOST_STORED_VARIABLES", 0),
+        mock.patch.object(sample.SampleCovariance, "can_store", lambda *_: False),
+        mock.patch.object(routes, "LARGE_COMPONENT", 2),
+        mock.patch.object(routes, "SPARSE_FILL", 1),
     ):
         yield
 

@@ -1,4 +1,4 @@
-"""The calls whose R results are stored in data/r_outputs.json: Python beside the R that it must equal."""
+"""The calls whose R results are stored in r_compat/r_outputs.json: Python beside the R that it must equal."""
 
 import numpy as np
 

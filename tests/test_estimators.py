@@ -12,7 +12,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hdglasso as hg
-from hdglasso import _progress
 from hdglasso.estimators import GraphicalLasso, GraphicalLassoCV, graphical_lasso
 from tests.audit import correlation, glasso_residual
 from tests.problems import chain_data, factor_data
@@ -116,7 +115,7 @@ def test_many_components_stay_within_max_iter():
 @pytest.mark.parametrize("model", [GraphicalLasso, GraphicalLassoCV])
 @pytest.mark.parametrize("columns", [5, 20])
 def test_long_work_prints_only_if_verbose(model, columns, monkeypatch, capfd):
-    monkeypatch.setattr(_progress, "PATIENCE", 0)
+    monkeypatch.setattr("hdglasso._base.progress.PATIENCE", 0)
     model().fit(chain_data(60, columns))
     assert tuple(capfd.readouterr()) == ("", "")
     model(verbose=True).fit(chain_data(60, columns))
@@ -182,7 +181,7 @@ def test_routing_leaves_a_generator_of_folds_unspent():
 def test_folds_in_other_processes_warn_in_this_one():
     with joblib.parallel_config("loky", n_jobs=2), pytest.warns(hg.ConvergenceWarning) as caught:
         GraphicalLassoCV(alphas=[0.05], max_iter=2).fit(factor_data(60, 30))
-    assert sum("some folds" in str(warning.message) for warning in caught) == 1
+    assert sum("cv: some fits" in str(warning.message) for warning in caught) == 1
 
 
 def test_weights_in_a_score_count_as_repeated_rows():

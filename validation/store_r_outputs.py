@@ -1,4 +1,4 @@
-"""Regenerates tests/data/r_outputs.json from the installed R."""
+"""Regenerates tests/r_compat/r_outputs.json from the installed R."""
 
 import json
 from pathlib import Path
@@ -15,5 +15,5 @@ if __name__ == "__main__":
             for name, (code, _, _) in CASES.items()
         }
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(result)}" for name, result in results.items())
-    file = Path(__file__).parents[1] / "tests/data/r_outputs.json"
+    file = Path(__file__).parents[1] / "tests/r_compat/r_outputs.json"
     file.write_text(f'{{"versions": {json.dumps(versions)}, "results": {{\n{lines}\n}}}}\n')

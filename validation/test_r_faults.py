@@ -1,4 +1,4 @@
-"""What R gives for each of its faults. tests/test_r_defects.py has hdglasso's values on the same inputs."""
+"""What R gives for each of its faults. tests/r_compat/test_r_defects.py has hdglasso's values on the same inputs."""
 
 import numpy as np
 import pytest

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from hdglasso._files.options import ReadOptions
-from hdglasso._files.reading import read_table
+from hdglasso.cli._files.options import ReadOptions
+from hdglasso.cli._files.reading import read_table
 
 
 @pytest.fixture

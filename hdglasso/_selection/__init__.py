@@ -1,1 +1,1 @@
-"""Choosing lambda, and measuring how stable the chosen graph is."""
+"""Choosing lambda."""

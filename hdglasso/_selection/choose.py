@@ -3,25 +3,35 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
-from hdglasso._arguments import Seed, check_choice, check_flag
-from hdglasso._errors import warn
-from hdglasso._glasso import fit_graph
-from hdglasso._path import GraphPath
-from hdglasso._problem import warn_unconverged
+from hdglasso._base.arguments import Seed, check_choice, check_flag
+from hdglasso._base.errors import option, warn
+from hdglasso._models.glasso import fit_graph
+from hdglasso._paths.fitting import warn_unconverged
+from hdglasso._paths.method import Gaussian, Likelihood, Method, Predictive
+from hdglasso._paths.path import GraphPath
 from hdglasso._selection.cross_validation import select_by_cross_validation
-from hdglasso._selection.information import INFORMATION_CRITERIA, select_by_information
+from hdglasso._selection.information import select_by_information
 from hdglasso._selection.result import Selection
 from hdglasso._selection.ric import select_by_ric
 from hdglasso._selection.stars import select_by_stars
 
-RESAMPLING_CRITERIA: dict[str, Callable[..., Selection]] = {
-    "cv": select_by_cross_validation,
-    "stars": select_by_stars,
-    "ric": select_by_ric,
+
+class Criterion(NamedTuple):
+    choose: Callable[..., Selection]
+    kind: type  # of method that it works on
+    need: str  # what any other lacks
+    resamples: bool
+
+
+CRITERIA = {
+    **dict.fromkeys(("ebic", "bic", "aic"), Criterion(select_by_information, Likelihood, "a likelihood", False)),
+    "cv": Criterion(select_by_cross_validation, Predictive, "a model to predict with", True),
+    "stars": Criterion(select_by_stars, Method, "", True),
+    "ric": Criterion(select_by_ric, Gaussian, "a Gaussian model", True),
 }
-CRITERIA = (*INFORMATION_CRITERIA, *RESAMPLING_CRITERIA)
 
 
 def check_path(path: Any) -> None:
@@ -31,24 +41,45 @@ def check_path(path: Any) -> None:
         raise ValueError("path is empty")
 
 
-def _check_options(criterion: str, function: Callable[..., Selection], options: dict[str, Any]) -> None:
-    known = [p.name for p in inspect.signature(function).parameters.values() if p.kind is p.KEYWORD_ONLY]
-    if unknown := set(options) - set(known):
-        raise TypeError(f"{criterion} has no option {sorted(unknown)[0]!r}; its options are {', '.join(known)}")
+@cache
+def options_of(criterion: str) -> dict[str, Any]:
+    """With their defaults."""
+    parameters = inspect.signature(CRITERIA[criterion].choose).parameters.values()
+    return {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
+
+
+def check_criterion(criterion: str, method: type[Method], has_rows: bool, has_size: bool, refit: bool = False) -> None:
+    """Whether it can work on such a path, which need not have been fitted yet."""
+    rule = CRITERIA[check_choice("criterion", criterion, CRITERIA)]
+    if not issubclass(method, rule.kind):
+        others = [option("criterion", name) for name, other in CRITERIA.items() if issubclass(method, other.kind)]
+        advice = f"use {' or '.join(others)}" if has_rows else "fit the graphical lasso"
+        raise ValueError(f"{criterion} needs {rule.need}, so it does not apply to the {method.name} method; {advice}")
+    if rule.resamples and not has_rows:
+        raise ValueError(f"{criterion} needs the samples, and not only their covariance matrix")
+    if not has_size:
+        raise ValueError(f"{criterion} needs the sample size: pass {option('n_samples')} along with the covariance")
+    if refit and not issubclass(method, Gaussian):
+        raise ValueError(f"{option('refit')} fits a Gaussian model, so it does not apply to the {method.name} method")
+
+
+def check_selection(path: GraphPath, criterion: str, refit: bool = False) -> None:
+    has_rows = path.problem.input.data is not None
+    check_criterion(criterion, type(path.problem.method), has_rows, path.n_samples is not None, refit)
 
 
 def choose(
     path: GraphPath, criterion: str, seed: Seed, n_jobs: int | None, progress: bool | None, options: dict[str, Any]
 ) -> Selection:
-    """`select` without its warnings."""
-    function = RESAMPLING_CRITERIA.get(check_choice("criterion", criterion, CRITERIA), select_by_information)
-    _check_options(criterion, function, options)
-    arguments = (criterion,) if criterion in INFORMATION_CRITERIA else (seed, n_jobs)
-    return function(path, *arguments, progress, **options)
+    """`select` without its checks of the path, and without its warnings."""
+    if unknown := options.keys() - (known := options_of(criterion)).keys():
+        raise TypeError(f"{criterion} has no option {min(unknown)!r}; its options are {', '.join(known)}")
+    rule = CRITERIA[criterion]
+    return rule.choose(path, *((seed, n_jobs) if rule.resamples else (criterion,)), progress, **options)
 
 
 def refitted(selection: Selection) -> Selection:
-    problem = selection.path._problem
+    problem = selection.path.problem
     mle = fit_graph(problem.input, selection.best.adjacency, n_threads=problem.n_threads, sample=problem.sample)
     return replace(selection, best=replace(mle, lam=selection.best.lam))
 
@@ -118,10 +149,8 @@ def select(
         If the chosen graph is empty, or lies at an end of a path that could not be continued.
     """
     check_path(path)
-    if check_flag("refit", refit) and path.method == "ising":
-        raise ValueError("refit fits a Gaussian model, so it does not apply to Ising paths")
-    selection, problem = choose(path, criterion, seed, n_jobs, progress, options), path._problem
-    known = set(path)
-    warn_unconverged([estimate for estimate in selection.path if estimate not in known], problem.method.tol)
+    check_selection(path, criterion, check_flag("refit", refit))
+    selection, known = choose(path, criterion, seed, n_jobs, progress, options), set(path)
+    warn_unconverged([estimate for estimate in selection.path if estimate not in known])
     warn_of_doubts(selection)
     return refitted(selection) if refit else selection

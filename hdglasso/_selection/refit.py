@@ -1,31 +1,24 @@
 """Fits a path's method again, on other rows of its data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
-from hdglasso._errors import ConvergenceWarning, warn
-from hdglasso._estimate import Estimate
-from hdglasso._frames import as_pandas
-from hdglasso._grids import Grid
-from hdglasso._parallel import count_jobs, run_tasks
-from hdglasso._path import GraphPath
-from hdglasso._problem import Input, Method, Problem, describe_shortfall, solve_prefix, worst_unconverged
-from hdglasso._progress import Progress
-from hdglasso._resources import working_team
-from hdglasso._selection.result import decreasing_order
+from hdglasso._base.errors import ConvergenceWarning, warn
+from hdglasso._base.parallel import count_jobs, run_tasks
+from hdglasso._base.progress import Progress
+from hdglasso._base.resources import working_team
+from hdglasso._data.frames import as_pandas
+from hdglasso._data.input import Input
+from hdglasso._paths.estimate import Estimate
+from hdglasso._paths.fitting import describe_shortfall, solve_prefix, worst_unconverged
+from hdglasso._paths.grids import Grid
+from hdglasso._paths.method import Method
+from hdglasso._paths.path import GraphPath, Problem
 
 T = TypeVar("T")
-
-
-def data_of(path: GraphPath, purpose: str) -> np.ndarray:
-    data = path._problem.input.data
-    if data is None:
-        raise ValueError(f"{purpose} needs the samples, but this path was fitted to a covariance matrix")
-    return data
 
 
 def groups_of_rows(groups: Any, given: Input) -> np.ndarray:
@@ -51,62 +44,44 @@ class Refitter:
     lambdas: np.ndarray
     n_threads: int | None
     grid: Grid
+    rows_of: Callable[[Any], np.ndarray]
+    summarize: Callable[[Input, GraphPath, Any], Any]
 
-    @property
-    def data(self) -> np.ndarray:
-        assert self.input.data is not None
-        return self.input.data
-
-    def fit(self, rows: np.ndarray) -> GraphPath:
-        """The path on these rows, as far as it has solutions."""
-        given = replace(self.input, data=self.data[rows], n_samples=len(rows), kept=None)
-        assert given.data is not None
+    def __call__(self, task: Any) -> tuple[Any, int, Estimate | None]:
+        """The summary of the path on the task's rows, how far that path has solutions, and its worst shortfall."""
+        given = self.input.take(self.rows_of(task))
         with working_team(self.n_threads, given.p) as team:
-            sample = given.preparation(given.data, given.labels, team, strict=False)
+            sample = self.method.prepare(given, team, strict=False)
             estimates, error = solve_prefix(self.method, sample, self.lambdas, team, Progress(0, "", False))
         if error is not None and (not estimates or isinstance(error, MemoryError)):  # no evidence against a lambda
             raise type(error)(f"a resample has no fit at lambda = {self.lambdas[len(estimates)]:.6g}: {error}")
-        return GraphPath(
-            estimates,
-            Problem(given, sample, self.method, self.n_threads, self.grid, None if error is None else str(error)),
+        problem = Problem(given, sample, self.method, self.n_threads, self.grid, None if error is None else str(error))
+        return (
+            self.summarize(self.input, GraphPath(estimates, problem), task),
+            len(estimates),
+            worst_unconverged(estimates),
         )
 
 
-def _fit_and_summarize(
-    refitter: Refitter, rows_of: Callable[[Any], np.ndarray], summarize: Callable[..., T], task: Any
-) -> tuple[T, int, Estimate | None]:
-    path = refitter.fit(rows_of(task))
-    return summarize(refitter, path, task), len(path), worst_unconverged(path)
-
-
 def refit_each(
-    path: GraphPath,
+    problem: Problem,
+    lambdas: np.ndarray,
     tasks: Sequence[Any],
     rows_of: Callable[[Any], np.ndarray],
-    summarize: Callable[[Refitter, GraphPath, Any], T],
+    summarize: Callable[[Input, GraphPath, Any], T],
     title: str,
     n_jobs: int | None,
     progress: bool | None,
 ) -> Iterator[T]:
     """A summary of the path on each task's rows, made where it is fitted. Warns once, at the end."""
-    problem, sample = path._problem, path._problem.sample
+    sample, lambdas = problem.sample, -np.sort(-lambdas)
     jobs = count_jobs(n_jobs, 40 * sample.p * (sample.p if sample.matrix is not None else 1000))
-    threads = problem.n_threads if jobs == 1 else 1
-    refitter = Refitter(problem.input, problem.method, -np.sort(-path.lambdas), threads, problem.grid)
-    shortest, worst = len(path), None
-    for summary, solved, missed in run_tasks(
-        partial(_fit_and_summarize, refitter, rows_of, summarize), tasks, jobs, title, progress
-    ):
+    threads, shortest, worst = problem.n_threads if jobs == 1 else 1, len(lambdas), None
+    refitter = Refitter(problem.input, problem.method, lambdas, threads, problem.grid, rows_of, summarize)
+    for summary, solved, missed in run_tasks(refitter, tasks, jobs, title, progress):
         shortest, worst = min(shortest, solved), worst_unconverged(filter(None, (worst, missed)))
         yield summary
-    if shortest < len(path):
-        warn(f"{title}: some resamples have no fit at lambda = {refitter.lambdas[shortest]:.6g} and below")
+    if shortest < len(lambdas):
+        warn(f"{title}: some resamples have no fit at lambda = {lambdas[shortest]:.6g} and below")
     if worst:
-        warn(
-            f"{title}: some fits did not converge: {describe_shortfall(worst, problem.method.tol)}", ConvergenceWarning
-        )
-
-
-def in_path_order(path: GraphPath, by_decreasing_lambda: np.ndarray) -> np.ndarray:
-    """Along the last axis."""
-    return by_decreasing_lambda[..., np.argsort(decreasing_order(path))]
+        warn(f"{title}: some fits did not converge: {describe_shortfall(worst)}", ConvergenceWarning)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdglasso._estimate import Estimate
-from hdglasso._path import GraphPath
+from hdglasso._paths.estimate import Estimate
+from hdglasso._paths.path import GraphPath, decreasing_order
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -50,6 +51,15 @@ class Selection:
         choice = f"lambda={self.best.lam:.6g}, edges={self.best.n_edges}"
         return f"Selection({self.criterion}: {choice}{self.path._describe_samples()})"
 
+    def _columns(self) -> dict[str, np.ndarray]:
+        if self.index is None:
+            return {}
+        return {self.criterion: self.scores, "selected": np.arange(len(self.path)) == self.index}
+
+    def summary(self) -> pd.DataFrame:
+        """The path's summary, with each lambda's score and whether it was chosen, where those apply."""
+        return self.path.summary().assign(**self._columns())
+
     def plot(self, **options: Any) -> Figure:
         """Draw the scores beside the chosen network. The options are those of `plots.plot_network`."""
         from hdglasso.plots import plot_selection
@@ -57,11 +67,17 @@ class Selection:
         return plot_selection(self, **options)
 
 
-def decreasing_order(path: GraphPath) -> np.ndarray:
-    return np.argsort(-path.lambdas, kind="stable")
+@dataclass(frozen=True, repr=False)
+class NodewiseSelection(Selection):
+    """Each variable has its own place on the path."""
+
+    lambdas: np.ndarray = field(kw_only=True)
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {self.criterion: self.scores.sum(axis=1)}
 
 
-def lowest_score(path: GraphPath, scores: np.ndarray) -> int:
-    """Ties go to the larger lambda."""
+def lowest_score(path: GraphPath, scores: np.ndarray) -> np.ndarray:
+    """In each column, if there are several. Ties go to the larger lambda."""
     order = decreasing_order(path)
-    return int(order[np.nanargmin(scores[order])])
+    return order[np.nanargmin(scores[order], axis=0)]

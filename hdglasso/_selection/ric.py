@@ -1,24 +1,23 @@
 """RIC: lambda at the level of the correlations that remain when the rows are rotated against each other."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from hdglasso._arguments import Seed, check_integer, make_generator
-from hdglasso._grids import Grid
-from hdglasso._parallel import count_jobs, run_tasks
-from hdglasso._path import GraphPath
-from hdglasso._preparation import centered_rows
-from hdglasso._problem import fit_path
-from hdglasso._ranks import CORRELATIONS, latent_correlations
-from hdglasso._selection.refit import data_of
+from hdglasso._base.arguments import Seed, check_integer, make_generator
+from hdglasso._base.parallel import count_jobs, run_tasks
+from hdglasso._data.centering import centered_rows
+from hdglasso._paths.fitting import fit_path
+from hdglasso._paths.grids import Grid
+from hdglasso._paths.path import GraphPath
 from hdglasso._selection.result import Selection
 
 ENTRIES_PER_BLOCK = 2**22
 
 
 def _largest_rotated_product(
-    rows: np.ndarray, seen: np.ndarray | None, weights: np.ndarray | None, of_ranks: bool, shift: int
+    rows: np.ndarray, seen: np.ndarray | None, weights: np.ndarray | None, latent: Callable[..., np.ndarray], shift: int
 ) -> float:
     """The smallest lambda at which S, with one side's rows rotated, gives no edge."""
     step, largest = max(1, ENTRIES_PER_BLOCK // len(rows)), 0.0
@@ -28,8 +27,7 @@ def _largest_rotated_product(
         if seen is not None:  # rotation changes a pair's overlap, but its noise is that of the real one
             overlaps = (np.roll(seen[block], -shift, axis=1) @ seen.T) * (seen[block] @ seen.T)
             products *= rows.shape[1] / np.sqrt(np.maximum(overlaps, 1))
-        if of_ranks:
-            products = latent_correlations(np.clip(products, -1, 1))
+        products = latent(products)
         if weights is not None:  # an unpenalised pair is an edge at any lambda
             products /= np.where(weights[block] > 0, weights[block], np.inf)
         np.fill_diagonal(products[:, first:], 0)
@@ -38,17 +36,16 @@ def _largest_rotated_product(
 
 
 def ric_on(path: GraphPath, shifts: np.ndarray, n_jobs: int | None, progress: bool | None) -> Selection:
-    if path.method == "ising":
-        raise ValueError('ric does not apply to Ising paths; use "ebic", "cv" or "stars"')
-    problem, data = path._problem, data_of(path, "ric")
+    problem, data = path.problem, path.problem.input.rows
     preparation, seen = problem.input.preparation, None
-    rows = centered_rows(preparation.transformed(data), preparation.gives_correlations)
+    transform = preparation.transform_of(data)
+    rows = centered_rows(transform.values(), preparation.gives_correlations)
     if problem.sample.overlap is not None:
         seen = (~np.isnan(data.T)).astype(float)
         if preparation.gives_correlations:  # to the size that complete rows would have
             rows *= np.sqrt(seen.mean(axis=1, keepdims=True))
     weights = problem.method.pair_weights(problem.sample)
-    work = partial(_largest_rotated_product, rows, seen, weights, preparation.transform in CORRELATIONS)
+    work = partial(_largest_rotated_product, rows, seen, weights, transform.latent)
     scores = np.array(list(run_tasks(work, shifts.tolist(), count_jobs(n_jobs), "ric", progress)))
     scores *= (len(data) - 1) / len(data)  # huge scales by n - 1 and averages over n
     grid = Grid(scores.min(keepdims=True))
@@ -59,6 +56,6 @@ def ric_on(path: GraphPath, shifts: np.ndarray, n_jobs: int | None, progress: bo
 def select_by_ric(
     path: GraphPath, seed: Seed, n_jobs: int | None, progress: bool | None, *, n_rotations: int = 20
 ) -> Selection:
-    n = len(data_of(path, "ric"))
+    n = len(path.problem.input.rows)
     count = min(check_integer("n_rotations", n_rotations), n - 1)
     return ric_on(path, 1 + make_generator(seed).choice(n - 1, count, replace=False), n_jobs, progress)

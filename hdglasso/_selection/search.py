@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from hdglasso._errors import MemoryLimitError, NoSolutionError
-from hdglasso._grids import MIN_RATIO, N_LAMBDAS
-from hdglasso._path import GraphPath
-from hdglasso._problem import solve_prefix
-from hdglasso._progress import Progress
-from hdglasso._resources import working_team
-from hdglasso._selection.result import decreasing_order
+from hdglasso._base.errors import MemoryLimitError, NoSolutionError, option
+from hdglasso._base.progress import Progress
+from hdglasso._base.resources import working_team
+from hdglasso._paths.fitting import solve_prefix
+from hdglasso._paths.grids import MIN_RATIO, N_LAMBDAS
+from hdglasso._paths.path import GraphPath, decreasing_order
+from hdglasso._selection.result import Selection
 
 MARGIN = 0.8  # scores are jagged, so a choice is inside once the path has gone on to this share of its lambda
 STRETCH = 0.6  # each continuation goes down to about this share of the last lambda
@@ -28,6 +29,27 @@ class Search:
     scores: np.ndarray
     obstacle: str | None = None
 
+    def end_reached(self, index: Any, has_edges: Any) -> str | None:
+        """What to tell of a choice at an end of the path. There may be an index for each variable."""
+        path, order = self.path, decreasing_order(self.path)
+        if path.problem.grid.lambdas is None:
+            scored = np.flatnonzero(~np.isnan(self.scores).reshape(len(path), -1).any(axis=1))
+            at_the_end = self.obstacle is not None and np.any(index == scored[-1])
+            return f"the smallest lambda that could be searched: {self.obstacle}" if at_the_end else None
+        if len(path) == 1:
+            return None
+        advice = f"or leave out {option('lambdas')}, so that the path is continued as needed"
+        if np.any(index == order[-1]) and path[order[-1]].lam > 0:
+            return f"the smallest lambda, so the path may be too short. Add smaller ones, {advice}"
+        if np.any((index == order[0]) & has_edges):
+            return f"the largest lambda, so a sparser graph may be better. Add larger ones, {advice}"
+        return None
+
+    def choice(self, criterion: str, index: int, details: dict[str, Any]) -> Selection:
+        best = self.path[index]
+        at_end = self.end_reached(index, best.n_edges > 0)
+        return Selection(best, index, self.scores, criterion, self.path, details, at_end)
+
 
 def may_fall_further(path: GraphPath, scores: np.ndarray) -> np.ndarray:
     """For scores along decreasing lambdas, in one column or several: whether the least may lie beyond the path."""
@@ -42,7 +64,7 @@ def may_fall_further(path: GraphPath, scores: np.ndarray) -> np.ndarray:
 
 
 def _can_grow(path: GraphPath) -> bool:
-    problem, p = path._problem, path._problem.sample.p
+    problem, p = path.problem, path.problem.sample.p
     weights, variances = problem.method.pair_weights(problem.sample), problem.sample.variances
     allowed = p * (p - 1) // 2 if weights is None else np.triu(np.isfinite(weights) | np.isfinite(weights).T, 1).sum()
     # In unequal units, the small variables' edges come at smaller lambdas.
@@ -51,11 +73,11 @@ def _can_grow(path: GraphPath) -> bool:
 
 
 def _obstacle(path: GraphPath, below_noise: bool) -> str | None:
-    problem, p = path._problem, path._problem.sample.p
+    problem, p = path.problem, path.problem.sample.p
     if problem.cut_short is not None:
         return problem.cut_short
     if not below_noise and problem.grid.ends_at_noise(problem.sample):
-        return "with so many variables the grid ends at the level of noise. To search below it, set lambda_min_ratio"
+        return f"with so many variables the grid ends at the level of noise; {option('lambda_min_ratio')} goes below it"
     rank = (problem.input.n_samples or p + 1) - 1
     if rank < p and path[-1].n_edges + p >= rank * p - rank * (rank - 1) // 2:
         return f"that graph already has more parameters than {rank + 1} samples can determine"
@@ -64,7 +86,7 @@ def _obstacle(path: GraphPath, below_noise: bool) -> str | None:
 
 def _continuation(path: GraphPath, progress: bool | None) -> GraphPath:
     """The next few lambdas, at the grid's own spacing, as far as they have solutions."""
-    problem, lambdas = path._problem, path.lambdas
+    problem, lambdas = path.problem, path.lambdas
     step = lambdas[-1] / lambdas[-2] if len(path) > 1 else 1
     step = min(step, FINEST_STEP) if step < 1 else MIN_RATIO ** (1 / (N_LAMBDAS - 1))
     following = lambdas[-1] * step ** np.arange(1, max(1, round(math.log(STRETCH) / math.log(step))) + 1)
@@ -88,7 +110,7 @@ def search(
     Only a criterion that soon turns back may go `below_noise` on very many variables.
     """
     scores = score(path)
-    while path._problem.grid.lambdas is None and is_open(path, scores) and _can_grow(path):
+    while path.problem.grid.lambdas is None and is_open(path, scores) and _can_grow(path):
         if np.isnan(scores[-1]).any():
             return Search(path, scores, "some resamples have no fit below it")
         if obstacle := _obstacle(path, below_noise):
@@ -98,22 +120,5 @@ def search(
             scores = np.concatenate([scores, score(more)]) if more else scores
         except (NoSolutionError, MemoryLimitError) as error:
             return Search(path, scores, str(error))
-        path = GraphPath([*path, *more], more._problem)
+        path = GraphPath([*path, *more], more.problem)
     return Search(path, scores)
-
-
-def end_reached(found: Search, index: int | np.ndarray, has_edges: bool | np.ndarray) -> str | None:
-    """What to tell of a choice at an end of the path. There may be an index for each variable."""
-    path, order = found.path, decreasing_order(found.path)
-    if path._problem.grid.lambdas is None:
-        scored = np.flatnonzero(~np.isnan(found.scores).reshape(len(path), -1).any(axis=1))
-        at_the_end = found.obstacle is not None and np.any(index == scored[-1])
-        return f"the smallest lambda that could be searched: {found.obstacle}" if at_the_end else None
-    if len(path) == 1:
-        return None
-    advice = "or leave out lambdas, so that the path is continued as needed"
-    if np.any(index == order[-1]) and path[order[-1]].lam > 0:
-        return f"the smallest lambda, so the path may be too short. Add smaller ones, {advice}"
-    if np.any((index == order[0]) & has_edges):
-        return f"the largest lambda, so a sparser graph may be better. Add larger ones, {advice}"
-    return None

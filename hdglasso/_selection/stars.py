@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hdglasso._arguments import Seed, check_integer, check_number, make_generator
-from hdglasso._parallel import task_seeds
-from hdglasso._path import GraphPath
-from hdglasso._selection.refit import Refitter, data_of, in_path_order, refit_each
-from hdglasso._selection.result import Selection, decreasing_order
-from hdglasso._selection.search import end_reached, search
+from hdglasso._base.arguments import Seed, check_integer, check_number, make_generator
+from hdglasso._base.parallel import task_seeds
+from hdglasso._data.input import Input
+from hdglasso._paths.path import GraphPath, decreasing_order
+from hdglasso._selection.refit import refit_each
+from hdglasso._selection.result import Selection
+from hdglasso._selection.search import search
 
 
 def subsample_size(n: int, ratio: float | None, name: str = "subsample_ratio") -> int:
@@ -31,7 +32,7 @@ def _draw_rows(n: int, size: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).choice(n, size, replace=False)
 
 
-def _graphs(_refitter: Refitter, path: GraphPath, _task: Any) -> list[sparse.csc_array]:
+def _graphs(_whole: Input, path: GraphPath, _task: Any) -> list[sparse.csc_array]:
     return [estimate.adjacency for estimate in path]
 
 
@@ -43,13 +44,13 @@ def stars_on(
     n_jobs: int | None,
     progress: bool | None,
 ) -> Selection:
-    p, frequencies = path._problem.sample.p, []
+    p, frequencies = path.problem.sample.p, []
 
     def instability(part: GraphPath) -> np.ndarray:
         counts = [sparse.csc_array((p, p), dtype=np.int32)] * len(part)
-        for graphs in refit_each(part, tasks, rows_of, _graphs, "stars", n_jobs, progress):
+        for graphs in refit_each(part.problem, part.lambdas, tasks, rows_of, _graphs, "stars", n_jobs, progress):
             counts = [count + graph for count, graph in zip(counts, graphs)]
-        ranks = in_path_order(part, np.arange(len(part)))
+        ranks = np.argsort(decreasing_order(part))
         shares = [counts[rank] / len(tasks) if rank < len(counts) else None for rank in ranks]
         frequencies.extend(shares)
         return np.array(
@@ -59,11 +60,7 @@ def stars_on(
     found = search(path, instability, lambda _, scores: not (scores >= threshold).any(), progress)
     order = decreasing_order(found.path)
     stable = np.logical_and.accumulate(found.scores[order] < threshold).sum()
-    index = int(order[max(stable - 1, 0)])
-    best, details = found.path[index], {"frequencies": frequencies, "threshold": threshold}
-    return Selection(
-        best, index, found.scores, "stars", found.path, details, end_reached(found, index, best.n_edges > 0)
-    )
+    return found.choice("stars", int(order[max(stable - 1, 0)]), {"frequencies": frequencies, "threshold": threshold})
 
 
 def select_by_stars(
@@ -76,7 +73,7 @@ def select_by_stars(
     n_subsamples: int = 20,
     subsample_ratio: float | None = None,
 ) -> Selection:
-    n = len(data_of(path, "stars"))
+    n = len(path.problem.input.rows)
     rows_of = partial(_draw_rows, n, subsample_size(n, subsample_ratio))
     tasks = task_seeds(make_generator(seed), check_integer("n_subsamples", n_subsamples, 2))
     return stars_on(path, tasks, rows_of, check_number("threshold", threshold, 0, 1, above=True), n_jobs, progress)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from hdglasso._errors import MemoryLimitError, NoSolutionError
-from hdglasso.cli._outcome import Exit, Remarks, say
+from hdglasso._base.errors import MemoryLimitError, NoSolutionError, option_spelling
+from hdglasso.cli._outcome import Exit, Remarks, flag, say
 from hdglasso.cli._parser import make_parser
 
 
@@ -46,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    spelling = option_spelling.set(flag)
     try:
         with warnings.catch_warnings():
             remarks = Remarks()
@@ -55,4 +56,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("interrupted")
         return Exit.INTERRUPTED
     finally:
+        option_spelling.reset(spelling)
         signal.signal(signal.SIGTERM, on_terminate)

@@ -3,19 +3,12 @@
 from argparse import Namespace
 from typing import Any
 
-import numpy as np
-
-from hdglasso._preparation import Preparation
-from hdglasso._problem import check_input
-from hdglasso._ranks import CORRELATIONS
-from hdglasso._resources import working_team
-from hdglasso._tables import labelled
+from hdglasso._core import MODELS, Grid, Input, Preparation, check_grid, check_input, labelled
 from hdglasso.cli._input import model_options, read_input
 from hdglasso.cli._outcome import Exit, Remarks
 from hdglasso.r_compat import compare_with_r
 from hdglasso.r_compat._compare.report import UNEXPLAINED, report_format
-
-HUGE_METHODS = {"glasso": "glasso", "neighborhood": "mb", "tiger": "tiger", "threshold": "ct"}
+from hdglasso.r_compat._huge import HUGE_NAMES
 
 
 def _check_options(arguments: Namespace, package: str) -> None:
@@ -40,20 +33,17 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     preparation = Preparation(True, options.get("missing", "error"), options.get("transform"))
     data, cov = (None, frame) if arguments.covariance else (frame, None)
     given = check_input(data, cov, arguments.n_samples, preparation)
-    sample = given.sample(None)
-    sample = sample if arguments.method == "glasso" else sample.correlation()
-    with working_team(None, sample.p) as team:
-        matrix, top = sample.stored(team), sample.largest_off_diagonal(team)
-    grid = top * options.get("lambda_min_ratio", 0.1) ** np.linspace(0, 1, options.get("n_lambdas", 10))
-    lambdas = options.get("lambdas", grid)
+    kind: Any = MODELS[arguments.method][0]
+    grid = check_grid(options.get("lambdas"), options.get("n_lambdas", Grid.n_lambdas), options.get("lambda_min_ratio"))
+    matrix = given.matrix(rescaled=kind.on_correlations)
+    lambdas = grid.fixed_for(kind(), Input.of_covariance(matrix, "S", given.n_samples)).lambdas
     call: dict[str, Any]
     if package == "glasso":
         call = {"s": labelled(matrix, given.labels), "rholist": lambdas, "approx": arguments.method != "glasso"}
         call["penalize_diagonal"] = options.get("penalize_diagonal", True)
     else:
-        only_matrix = preparation.transform in CORRELATIONS or preparation.missing == "pairwise"
-        x = matrix if given.data is None or only_matrix else preparation.transformed(given.data)
-        call = {"x": labelled(x, given.labels), "lambda_": lambdas, "method": HUGE_METHODS[arguments.method]}
+        x = matrix if (rows := given.rows_behind_s()) is None else rows
+        call = {"x": labelled(x, given.labels), "lambda_": lambdas, "method": HUGE_NAMES[arguments.method]}
         call["sym"] = options.get("rule", "or")
     comparison = compare_with_r("glassopath" if package == "glasso" else "huge", timeout=arguments.timeout, **call)
     if arguments.report is not None:

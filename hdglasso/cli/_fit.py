@@ -1,41 +1,27 @@
 """hdglasso fit."""
 
-import inspect
 import secrets
 from argparse import Namespace
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
 import hdglasso as hg
-from hdglasso._optional import optional_module
-from hdglasso._selection.choose import RESAMPLING_CRITERIA
-from hdglasso._selection.information import select_by_information
-from hdglasso.cli._input import model_options, read_input
+from hdglasso._base.optional import optional_module
+from hdglasso._core import MODELS, check_criterion, options_of
+from hdglasso.cli._input import defaults_of, model_options, read_input
 from hdglasso.cli._outcome import Exit, Remarks, flag, say
-from hdglasso.cli._outputs import check_folder, holds_earlier_run, path_table, write_outputs
+from hdglasso.cli._outputs import check_folder, holds_earlier_run, write_outputs
 from hdglasso.cli._record import describe_run, grid_of, print_summary
+from hdglasso.r_compat._huge import HUGE_NAMES
 from hdglasso.r_compat._rds import require_room_for_rds
 
-PATHS: dict[str, Callable[..., hg.GraphPath]] = {
-    "glasso": hg.glasso_path,
-    "neighborhood": hg.neighborhood_path,
-    "tiger": hg.tiger_path,
-    "threshold": hg.threshold_path,
-    "ising": hg.ising_path,
-}
 # Each option's criterion, and its keyword in select.
 SELECTION_OPTIONS = {
     "gamma": ("ebic", "gamma"),
     "folds": ("cv", "cv"),
     "subsamples": ("stars", "n_subsamples"),
     "instability": ("stars", "threshold"),
-}
-SUITED_METHODS = {
-    **dict.fromkeys(("ebic", "bic", "aic"), ("glasso", "ising")),
-    "cv": ("glasso", "neighborhood", "tiger", "ising"),
-    "ric": ("glasso", "neighborhood", "tiger", "threshold"),
 }
 
 
@@ -47,21 +33,20 @@ def _selection_options(arguments: Namespace) -> dict[str, Any]:
             if criterion != owner:
                 raise ValueError(f"{flag(name)} goes with --select {owner}")
             options[keyword] = getattr(arguments, name)
-    if arguments.refit and (criterion is None or arguments.method == "ising"):
-        raise ValueError("--refit goes with --select and a Gaussian method")
-    if arguments.method not in SUITED_METHODS.get(criterion, PATHS):
-        raise ValueError(f"--select {criterion} does not apply to --method {arguments.method}; try --select stars")
-    if arguments.covariance and criterion in ("cv", "stars", "ric"):
-        raise ValueError(f"--select {criterion} needs data, not --covariance")
-    if arguments.covariance and criterion is not None and arguments.n_samples is None:
-        raise ValueError(f"--select {criterion} needs --n-samples along with --covariance")
+    if criterion is not None:
+        has_rows = not arguments.covariance
+        check_criterion(
+            criterion, MODELS[arguments.method][0], has_rows, has_rows or arguments.n_samples, arguments.refit
+        )
+    elif arguments.refit:
+        raise ValueError("--refit goes with --select")
     return options
 
 
 def _check_outputs(arguments: Namespace) -> None:
     check_folder(arguments.out, arguments.file)
-    if arguments.rds and arguments.method == "ising":
-        raise ValueError("--rds writes an object of R's huge, which has no Ising method")
+    if arguments.rds and arguments.method not in HUGE_NAMES:
+        raise ValueError(f"--rds writes an object of R's huge, which has no {arguments.method} method")
     if arguments.plots:
         optional_module("matplotlib").use("Agg")
         optional_module("networkx")
@@ -70,7 +55,7 @@ def _check_outputs(arguments: Namespace) -> None:
 def _fit(frame: pd.DataFrame, arguments: Namespace, options: dict[str, Any]) -> tuple[hg.GraphPath, Exit]:
     given = {"cov": frame, "n_samples": arguments.n_samples} if arguments.covariance else {"data": frame}
     try:
-        path = PATHS[arguments.method](**given, **options, n_threads=arguments.threads, progress=arguments.progress)
+        path = MODELS[arguments.method][1](**given, **options, n_threads=arguments.threads, progress=arguments.progress)
     except (hg.NoSolutionError, hg.MemoryLimitError) as error:
         if not error.path:
             raise
@@ -81,12 +66,11 @@ def _fit(frame: pd.DataFrame, arguments: Namespace, options: dict[str, Any]) -> 
 
 def _fill_in_defaults(arguments: Namespace, path: hg.GraphPath, selection: hg.Selection | None) -> None:
     """So that the record says what was used, and not only what was typed. `path` is the one fitted first."""
-    used = {name: entry.default for name, entry in inspect.signature(PATHS[arguments.method]).parameters.items()}
+    used = defaults_of(arguments.method)
     used |= dict.fromkeys(grid_of(path)) if arguments.lambdas else grid_of(path)
     for name, (owner, keyword) in SELECTION_OPTIONS.items():
         if selection is not None and owner == selection.criterion:
-            parameters = inspect.signature(RESAMPLING_CRITERIA.get(owner, select_by_information)).parameters
-            used[name] = selection.details.get(keyword, parameters[keyword].default)
+            used[name] = selection.details.get(keyword, options_of(owner)[keyword])
     for name, value in used.items():
         if name != "progress" and getattr(arguments, name, ...) is None:
             setattr(arguments, name, value)
@@ -113,6 +97,6 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     _fill_in_defaults(arguments, path, selection)
     record = describe_run(arguments, frame, searched, selection) | vars(remarks) | {"status": outcome.name.lower()}
     write_outputs(arguments, searched, selection, record)
-    print_summary(record, path_table(searched, selection))
+    print_summary(record, (selection or searched).summary())
     print(f"wrote {arguments.out}")
     return outcome

@@ -1,33 +1,32 @@
 """What fit and check share: the file, and the options that describe the model."""
 
+import inspect
 from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
 import pandas as pd
 
-from hdglasso._files.labels import excluded_names, kept_variables
-from hdglasso._files.options import ReadOptions
-from hdglasso._files.reading import read_table
-from hdglasso._tables import looks_like_covariance
+from hdglasso._core import MODELS, looks_like_covariance
+from hdglasso.cli._files.labels import excluded_names, kept_variables
+from hdglasso.cli._files.options import ReadOptions
+from hdglasso.cli._files.reading import read_table
 from hdglasso.cli._outcome import Remarks, flag
 
-ONLY_FOR_METHODS = {
-    "rule": ("neighborhood", "tiger", "ising"),
-    "penalize_diagonal": ("glasso",),
-    "standardize": ("glasso",),
-    "transform": ("glasso", "neighborhood", "tiger", "threshold"),
-    "tol": ("glasso", "neighborhood", "tiger", "ising"),
-    "max_iter": ("glasso", "neighborhood", "tiger", "ising"),
-}
+MODEL_OPTIONS = ("n_lambdas", "lambda_min_ratio", "missing", "rule", "penalize_diagonal", "standardize", "transform")
+
+
+def defaults_of(method: str) -> dict[str, Any]:
+    """Of the estimator's own function, which thereby says what options it has."""
+    return {name: each.default for name, each in inspect.signature(MODELS[method][1]).parameters.items()}
 
 
 def model_options(arguments: Namespace) -> dict[str, Any]:
     """The library's keywords for the options that were given. One that would do nothing is an error."""
-    names = ("n_lambdas", "lambda_min_ratio", "missing", *ONLY_FOR_METHODS)
+    names, known = (*MODEL_OPTIONS, "tol", "max_iter"), defaults_of(arguments.method)
     options = {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
     for name in options:
-        if arguments.method not in ONLY_FOR_METHODS.get(name, (arguments.method,)):
+        if name not in known:
             raise ValueError(f"{flag(name)} does not apply to --method {arguments.method}")
         if arguments.covariance and name in ("transform", "missing", "standardize"):
             raise ValueError(f"{flag(name)} applies to data, not to --covariance")
@@ -35,8 +34,8 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
             raise ValueError(f"pass --lambdas or {flag(name)}, not both")
     if arguments.n_samples is not None and not arguments.covariance:
         raise ValueError("--n-samples goes with --covariance")
-    if arguments.covariance and arguments.method == "ising":
-        raise ValueError("--method ising needs data, not --covariance")
+    if arguments.covariance and "cov" not in known:
+        raise ValueError(f"--method {arguments.method} needs data, not --covariance")
     if arguments.lambdas:
         options["lambdas"] = [lam for some in arguments.lambdas for lam in some]
     return options
@@ -45,7 +44,8 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
 def read_input(arguments: Namespace, remarks: Remarks) -> pd.DataFrame:
     if arguments.thousands is not None and arguments.thousands == arguments.decimal:
         raise ValueError("--thousands and --decimal must differ")
-    given = vars(arguments) | {"allow_levels": arguments.method == "ising"}
+    binary = MODELS[arguments.method][0].binary
+    given: dict[str, Any] = vars(arguments) | {"allow_levels": binary}
     given["exclude"] = [] if arguments.covariance else arguments.exclude
     frame, notes = read_table(arguments.file, ReadOptions(**{f.name: given[f.name] for f in fields(ReadOptions)}))
     for note in notes:
@@ -54,7 +54,7 @@ def read_input(arguments: Namespace, remarks: Remarks) -> pd.DataFrame:
         raise ValueError(f"{arguments.file} has one variable, and a graph needs two; is --delimiter needed?")
     if arguments.covariance:
         return _covariance_without(frame, arguments.exclude)
-    if arguments.method != "ising" and len(frame) > 2 and looks_like_covariance(frame.to_numpy()):
+    if not binary and len(frame) > 2 and looks_like_covariance(frame.to_numpy()):
         raise ValueError(f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance")
     return frame
 

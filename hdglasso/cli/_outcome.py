@@ -1,6 +1,5 @@
 """Exit codes, and messages on standard error."""
 
-import re
 import sys
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -16,20 +15,14 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-def _reworded(message: str) -> str:
-    """One line, with the library's advice put in the command line's words."""
-    message = re.sub(r'\bmissing="(\w+)"', r"--missing \1", re.sub(r"\s*\n\s*", " ", message))
-    message = re.sub(r"\. The (\d+) larger lambdas are in \.path", r". The \1 larger lambdas were solved", message)
-    message = re.sub(r"(?<= )(lambda_min_ratio|n_lambdas|max_iter)\b", lambda found: flag(found[0]), message)
-    return message.replace("cv asks for", "--folds asks for")
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def flag(name: str, value: str | None = None) -> str:
+    """The library's keyword, as an option."""
+    name = {"cv": "folds", "criterion": "select"}.get(name, name)
+    return f"--{name.replace('_', '-')} {value or ''}".strip()
 
 
 def say(message: str) -> None:
-    print(f"hdglasso: {_reworded(message)}", file=sys.stderr)
+    print("hdglasso:", *message.splitlines(), file=sys.stderr)
 
 
 @dataclass
@@ -40,9 +33,9 @@ class Remarks:
     warnings: list[str] = field(default_factory=list)
 
     def note(self, message: str) -> None:
-        self.notes.append(_reworded(message))
+        self.notes.append(message)
         say(f"note: {message}")
 
     def warn(self, message: str) -> None:
-        self.warnings.append(_reworded(message))
+        self.warnings.append(message)
         say(f"warning: {message}")

@@ -6,10 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 import hdglasso as hg
-from hdglasso._files.writing import replacing_files, spreadsheet_text
+from hdglasso._base.writing import replacing_files, spreadsheet_text
 from hdglasso.cli._graphml import write_graphml
 from hdglasso.r_compat._rds import write_rds
 
@@ -50,16 +48,6 @@ def check_folder(folder: Path, input_file: Path) -> None:
             raise ValueError(f"{folder / name} would be lost; move it, or choose another --out")
 
 
-def path_table(path: hg.GraphPath, selection: hg.Selection | None) -> pd.DataFrame:
-    table = path.summary()
-    if selection is not None and selection.index is not None:
-        by_node = selection.scores.ndim == 2
-        table[selection.criterion] = selection.scores.sum(axis=1) if by_node else selection.scores
-        if not by_node:
-            table["selected"] = table.index == selection.index
-    return table
-
-
 def _write_edges(file: Path, estimates: Any, labels: list[Any]) -> None:
     as_text = {label: spreadsheet_text(label) for label in labels}
     with file.open("w", encoding="utf-8", newline="") as stream:
@@ -75,7 +63,7 @@ def write_outputs(
     arguments: Namespace, path: hg.GraphPath, selection: hg.Selection | None, run: dict[str, Any]
 ) -> None:
     with replacing_files(arguments.out, _earlier_files(arguments.out)) as folder:
-        path_table(path, selection).to_csv(folder / "path.csv", index=False)
+        (selection or path).summary().to_csv(folder / "path.csv", index=False)
         _write_edges(folder / "edges.csv", path, path.labels)
         if selection is not None:
             _write_edges(folder / "selected_edges.csv", [selection.best], path.labels)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from hdglasso import __version__
-from hdglasso._arguments import check_integer, check_lambdas, check_number
-from hdglasso._ranks import CORRELATIONS, SCORES
-from hdglasso._selection.choose import CRITERIA
+from hdglasso._base.arguments import check_integer, check_lambdas, check_number
+from hdglasso._core import CRITERIA, MODELS, TRANSFORMS
 from hdglasso.cli._outcome import Exit, say
+from hdglasso.r_compat._huge import HUGE_NAMES
 
-METHOD_ALIASES = {"mb": "neighborhood", "ct": "threshold"}
+METHOD_ALIASES = {in_r: name for name, in_r in HUGE_NAMES.items()}
 SWITCH = argparse.BooleanOptionalAction
 
 
@@ -77,7 +77,7 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
         help="the grid's last value over its first (default: 0.1; higher for many variables)")  # fmt: skip
     add("--rule", choices=["or", "and"], help="how two regressions make an edge (default: or; and for ising)")
     add("--penalize-diagonal", action=SWITCH, help="for glasso (default: yes)")
-    add("--transform", "--nonparanormal", "--npn", nargs="?", const="shrinkage", choices=[*SCORES, *CORRELATIONS],
+    add("--transform", "--nonparanormal", "--npn", nargs="?", const="shrinkage", choices=[*filter(None, TRANSFORMS)],
         help="the nonparanormal transform (shrinkage if none is named)")  # fmt: skip
     add("--missing", choices=["error", "pairwise", "complete"], help="what to do about missing values (default: error)")
     return add
@@ -86,8 +86,7 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
 def _add_fit(commands: Any) -> None:
     parser = commands.add_parser("fit", help="fit a path to a file", description="Fit a path of graphs to a file.")
     _add_input_options(parser)
-    methods = ["glasso", "neighborhood", "tiger", "threshold", "ising"]
-    add = _add_model_options(parser, methods)
+    add = _add_model_options(parser, list(MODELS))
     add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
     add("--tol", type=_checked(check_number, above=True), help="the largest optimality residual (default: 1e-5)")
     add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")
@@ -111,7 +110,7 @@ def _add_check(commands: Any) -> None:
     description = "Fit a file here and in your R, and audit both answers."
     parser = commands.add_parser("check", help="compare with R on a file", description=description)
     _add_input_options(parser)
-    _add_model_options(parser, ["glasso", "neighborhood", "tiger", "threshold"])
+    _add_model_options(parser, list(HUGE_NAMES))
     add = parser.add_argument_group("comparison").add_argument
     add("--package", choices=["glasso", "huge"], help="the R package (default: glasso for glasso, else huge)")
     add("--timeout", type=_checked(check_number, above=True), default=120, metavar="SECONDS",

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._arguments import check_integer, check_number
-from hdglasso._errors import ConvergenceWarning, warn
-from hdglasso._progress import Progress
-from hdglasso._tables import Labels, as_finite
-from hdglasso._units import require_workable_squares
+from hdglasso._base.arguments import check_integer, check_number
+from hdglasso._base.errors import ConvergenceWarning, warn
+from hdglasso._base.progress import Progress
+from hdglasso._data.tables import Labels, as_finite
+from hdglasso._data.units import require_workable_squares
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

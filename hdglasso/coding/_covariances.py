@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._arguments import Seed, check_flag, check_integer, check_number, make_generator
-from hdglasso._resources import require_memory, working_team
-from hdglasso._tables import as_finite
+from hdglasso._base.arguments import Seed, check_flag, check_integer, check_number, make_generator
+from hdglasso._base.resources import require_memory, working_team
+from hdglasso._data.tables import as_finite
 from hdglasso.coding._alternation import (
     GRADIENT_STEPS,
     Coding,

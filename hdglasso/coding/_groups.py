@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._tables import Labels, as_data, in_fitted_order
-from hdglasso._units import require_workable_squares
+from hdglasso._data.tables import Labels, as_data, in_fitted_order
+from hdglasso._data.units import require_workable_squares
 
 
 def as_groups(

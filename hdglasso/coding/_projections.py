@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._arguments import check_number
-from hdglasso._resources import serial_blas
-from hdglasso._tables import as_data, labelled
-from hdglasso._units import require_workable_squares
+from hdglasso._base.arguments import check_number
+from hdglasso._base.resources import serial_blas
+from hdglasso._data.tables import as_data, labelled
+from hdglasso._data.units import require_workable_squares
 
 
 def shrink_spectrum(values: np.ndarray, radius: float, cap: float) -> np.ndarray:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._arguments import Seed, check_integer, check_number, make_generator
-from hdglasso._resources import require_memory, working_team
-from hdglasso._tables import as_data, in_fitted_order
-from hdglasso._units import require_workable_squares
+from hdglasso._base.arguments import Seed, check_integer, check_number, make_generator
+from hdglasso._base.resources import require_memory, working_team
+from hdglasso._data.tables import as_data, in_fitted_order
+from hdglasso._data.units import require_workable_squares
 from hdglasso.coding._alternation import Coding, alternate, check_start, solve_lassos, unused_atoms
 
 

@@ -10,16 +10,16 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import minimize
 
-from hdglasso._arguments import Seed, check_integer, check_number, make_generator
-from hdglasso._errors import ConvergenceWarning, warn
-from hdglasso._frames import as_pandas
-from hdglasso._preparation import Preparation, centered_rows, reject_constant_columns
-from hdglasso._problem import check_input
-from hdglasso._progress import Progress
-from hdglasso._resources import require_memory, serial_blas
-from hdglasso._sample import SampleCovariance
-from hdglasso._tables import Labels, as_data, as_finite, labelled, name_columns
-from hdglasso._units import Variables, require_workable_squares
+from hdglasso._base.arguments import Seed, check_integer, check_number, make_generator
+from hdglasso._base.errors import ConvergenceWarning, warn
+from hdglasso._base.progress import Progress
+from hdglasso._base.resources import require_memory, serial_blas
+from hdglasso._data.centering import centered_rows, reject_constant_columns
+from hdglasso._data.frames import as_pandas
+from hdglasso._data.input import check_input
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.tables import Labels, as_data, as_finite, labelled, name_columns
+from hdglasso._data.units import Variables, require_workable_squares
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -163,19 +163,19 @@ def _profile_likelihood(log_noise: np.ndarray, spectrum: Spectrum) -> tuple[floa
 
 def _latent_input(data: Any, cov: Any) -> tuple[SampleCovariance, np.ndarray]:
     """The correlations, and the variances."""
-    given = check_input(data, cov, None, Preparation(), advice="")
-    if given.data is None:
-        sample = given.sample(1)
+    given = check_input(data, cov, None, remedies=())
+    if given.cov is not None:
+        sample = SampleCovariance.from_matrix(given.cov, labels=given.labels)
         correlation = sample.correlation()
         if (least := np.linalg.eigvalsh(correlation.some_rows(np.arange(given.p)))[0]) < -1e-6 * given.p:
             raise ValueError(f"cov is not positive semidefinite: its correlations have the eigenvalue {least:.3g}")
         return correlation, sample.variances
-    reject_constant_columns(given.data, given.labels)
-    require_workable_squares(given.data, "data", given.labels)
-    rows = centered_rows(given.data, True)
-    matrix = rows @ rows.T if given.p <= len(given.data) else None
+    reject_constant_columns(given.rows, given.labels)
+    require_workable_squares(given.rows, "data", given.labels)
+    rows = centered_rows(given.rows, True)
+    matrix = rows @ rows.T if given.p <= len(given.rows) else None
     sample = SampleCovariance(np.ones(given.p), matrix=matrix, rows=rows, variables=Variables(given.labels))
-    return sample, given.data.var(axis=0)
+    return sample, given.rows.var(axis=0)
 
 
 def latent_factor_covariance(

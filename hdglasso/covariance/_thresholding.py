@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from hdglasso._arguments import (
+from hdglasso._base.arguments import (
     Seed,
     check_choice,
     check_flag,
@@ -19,11 +19,11 @@ from hdglasso._arguments import (
     check_number,
     make_generator,
 )
-from hdglasso._parallel import count_jobs, run_tasks, task_seeds
-from hdglasso._preparation import centered_rows
-from hdglasso._resources import interruptible, require_memory, serial_blas
-from hdglasso._tables import Labels, as_data
-from hdglasso._units import require_workable_squares
+from hdglasso._base.parallel import count_jobs, run_tasks, task_seeds
+from hdglasso._base.resources import interruptible, require_memory, serial_blas
+from hdglasso._data.centering import centered_rows
+from hdglasso._data.tables import Labels, as_data
+from hdglasso._data.units import require_workable_squares
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

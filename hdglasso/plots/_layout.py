@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from hdglasso._optional import optional_module
+from hdglasso._base.optional import optional_module
 
 
 def _spread_component(edges: sparse.csr_array, seed: int) -> np.ndarray:

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdglasso._preparation import centered_rows
-from hdglasso._tables import Labels
+from hdglasso._data.centering import correlations_of
+from hdglasso._data.tables import Labels
 from hdglasso.plots._network import plot_network
 from hdglasso.plots._style import ACCENT, DIVERGING, NEUTRAL, as_text, label_axes, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hdglasso._simulate import Simulation
+    from hdglasso._analysis.simulate import Simulation
     from hdglasso.coding._alternation import Coding
     from hdglasso.covariance import FactorCovariance, ThresholdedCovariance
 
@@ -45,8 +45,7 @@ def plot_simulation(simulation: Simulation) -> Figure:
     elif simulation.covariance is not None:
         _draw_matrix(model, simulation.covariance, "true correlations", 1)
     plot_network(simulation.adjacency, labels=False, title=f"{simulation.graph} graph", ax=network)
-    rows = centered_rows(simulation.data.astype(float), True)
-    _draw_matrix(sample, rows @ rows.T, "sample correlations", 1)
+    _draw_matrix(sample, correlations_of(simulation.data.astype(float)), "sample correlations", 1)
     return figure
 
 

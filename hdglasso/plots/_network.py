@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from hdglasso._estimate import Estimate, off_diagonal
-from hdglasso._optional import optional_module
-from hdglasso._tables import Labels, as_finite, as_sparse, name_columns
+from hdglasso._base.compressed import off_diagonal
+from hdglasso._base.optional import optional_module
+from hdglasso._data.tables import Labels, as_finite, as_sparse, name_columns
+from hdglasso._paths.estimate import Estimate
 from hdglasso.plots._layout import network_layout
 from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE, as_text, new_figure, shown_once
 

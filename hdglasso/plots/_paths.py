@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from hdglasso._path import GraphPath
-from hdglasso._selection.result import Selection, decreasing_order
-from hdglasso._tables import as_finite
+from hdglasso._data.tables import as_finite
+from hdglasso._paths.path import GraphPath, decreasing_order
+from hdglasso._selection.result import NodewiseSelection, Selection
 from hdglasso.plots._network import plot_network
 from hdglasso.plots._style import ACCENT, NEGATIVE, NEUTRAL, POSITIVE, as_text, label_axes, lambda_axis, new_figure
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SCORE_NAMES = {"cv": "held-out loss", "stars": "instability"}
-WEIGHT_NAMES = {"glasso": "partial correlation", "tiger": "partial correlation", "threshold": "correlation"}
 
 
 def draw_curve(ax: Any, lambdas: np.ndarray, values: Any, name: str) -> None:
@@ -53,7 +52,7 @@ def plot_path(path: GraphPath, *, most_edges: int = 100) -> Figure:
             right.plot(path.lambdas[order], trace, "-" if len(path) > 1 else ".", color=color, lw=0.8, alpha=0.6)
     right.axhline(0, color=NEUTRAL, lw=0.6)
     right.set_title(f"the {len(strongest)} strongest edges", fontsize=10)
-    lambda_axis(right, path.lambdas, WEIGHT_NAMES.get(path.method, "mean coefficient"))
+    lambda_axis(right, path.lambdas, path.problem.method.weight_name)
     return figure
 
 
@@ -73,9 +72,8 @@ def plot_selection(selection: Selection, **options: Any) -> Figure:
     """
     figure, (left, right) = new_figure(11.5, 5, 1, 2, width_ratios=[1, 1.35])
     path, name = selection.path, SCORE_NAMES.get(selection.criterion, selection.criterion.upper())
-    if selection.scores.ndim == 2:
-        chosen = selection.best.node_lambdas  # type: ignore[attr-defined]
-        levels, counts = np.unique(chosen, return_counts=True)
+    if isinstance(selection, NodewiseSelection):
+        levels, counts = np.unique(selection.lambdas, return_counts=True)
         left.vlines(levels, 0, counts, color=NEUTRAL, lw=3)
         left.locator_params("y", integer=True)
         lambda_axis(left, np.append(levels, path.lambdas), f"variables whose {name} chose this λ")
@@ -85,7 +83,7 @@ def plot_selection(selection: Selection, **options: Any) -> Figure:
         draw_curve(left, path.lambdas, selection.scores, name)
     if "threshold" in selection.details:
         left.axhline(selection.details["threshold"], color=NEUTRAL, ls=":", label="threshold")
-    choice = "median" if selection.scores.ndim == 2 else "chosen"
+    choice = "median" if isinstance(selection, NodewiseSelection) else "chosen"
     left.axvline(selection.best.lam, color=ACCENT, ls="--", label=f"{choice} λ = {selection.best.lam:.3g}")
     left.legend(frameon=False)
     plot_network(selection.best, ax=right, **options)

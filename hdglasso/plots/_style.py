@@ -4,7 +4,7 @@ import sys
 from functools import partial
 from typing import Any
 
-from hdglasso._optional import optional_module
+from hdglasso._base.optional import optional_module
 
 POSITIVE, NEGATIVE, NEUTRAL, ACCENT = "#2166ac", "#b2182b", "#555555", "#d95f02"
 DIVERGING = "RdBu"  # blue is positive, as for edges

@@ -7,16 +7,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from hdglasso.r_compat._glasso import covariance_input, split_penalty
+from hdglasso.r_compat._glasso import split_penalty, zero_positions
 from hdglasso.r_compat._huge import huge_input
 from hdglasso.r_compat._r_session import RError, RSession
 
-from hdglasso._audit import audit_precision, audit_regressions
-from hdglasso._errors import NoSolutionError
-from hdglasso._penalties import as_square, penalties_at, zero_pairs
-from hdglasso._problem import Input
-from hdglasso._resources import require_memory
-from hdglasso._tables import as_matrix
+from hdglasso._base.errors import NoSolutionError
+from hdglasso._base.resources import require_memory
+from hdglasso._core import Input, as_data, as_square, audit_precision, audit_regressions
 
 TIGER_ARGUMENTS = ("x", "lambda", "nlambda", "lambda.min.ratio", "sym", "verbose")
 
@@ -67,22 +64,23 @@ class Call:
     @cached_property
     def input(self) -> Input:
         if self.package == "glasso":
-            return covariance_input(self.arguments["s"])
+            return Input.of_covariance(self.arguments["s"], "s")
         return huge_input(self.arguments["x"], self.option("input_type"))
 
     @cached_property
     def s(self) -> np.ndarray:
         require_memory(8.0 * 100 * self.input.p**2, "comparing dense answers with R's")
-        sample = self.input.sample(None)
-        rescaled = self.package == "huge" and self.method != "glasso"
-        return (sample.correlation() if rescaled else sample).some_rows(np.arange(sample.p))
+        return self.input.matrix(rescaled=self.package == "huge" and self.method != "glasso")
 
     def penalty(self, lam: float, candidates: np.ndarray | None = None) -> np.ndarray:
         """Infinite where an entry is forced to zero."""
         penalty = np.full_like(self.s, lam)
         if self.name == "glasso":
             lam, weights = split_penalty(self.arguments["rho"], self.option("zero"), self.input)
-            penalty = penalties_at(lam, np.ones_like(self.s) if weights is None else weights)
+            penalty = np.full_like(self.s, lam)
+            if weights is not None:  # a forced zero stays one at lambda = 0
+                np.multiply(lam, weights, out=penalty, where=np.isfinite(weights))
+                penalty[np.isinf(weights)] = np.inf
         elif self.method == "glasso" and self.option("scr"):
             penalty[(np.abs(self.s) <= lam) & ~np.eye(len(penalty), dtype=bool)] = np.inf
         elif candidates is not None:
@@ -130,9 +128,9 @@ class Call:
 
     def _r_argument(self, name: str, value: Any) -> Any:
         if name == "zero":
-            return zero_pairs(value, name, self.input.p, self.input.labels) + 1 if np.size(value) else None
+            return zero_positions(value, self.input) + 1 if np.size(value) else None
         if name in ("s", "x"):
-            return as_matrix(value, name)[0]
+            return as_data(value, name, fewest_rows=1)[0]
         if name in ("rho", "w_init", "wi_init") and np.ndim(value) == 2 and np.size(value) > 1:
             return as_square(value, name, self.input.p, self.input.labels)
         return np.asarray(value)

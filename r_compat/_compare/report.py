@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from hdglasso._files.writing import write_text
+from hdglasso._base.writing import write_text
 
 from .faults import Fault
 from .rows import Row

@@ -11,8 +11,8 @@ from hdglasso.r_compat._huge import huge, huge_ct, huge_glasso, huge_mb, huge_ti
 from hdglasso.r_compat._r_session import RError, RSession
 
 import hdglasso
-from hdglasso._arguments import check_choice, check_number
-from hdglasso._resources import serial_blas
+from hdglasso._base.arguments import check_choice, check_number
+from hdglasso._base.resources import serial_blas
 
 from .call import Answer, Call
 from .faults import ANSWER, GRID, Case, Discrepancy, explain

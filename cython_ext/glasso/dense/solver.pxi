@@ -6,7 +6,7 @@ cdef double INNER_SHARE = 0.01  # of the last change: a column solved more exact
 cdef double NEAR_SHARE = 0.25  # of the last change: a zero that close to entering is likely to
 cdef int MOST_IDLE_SWEEPS = 10  # without a tenth's progress, before a solve counts as stalled
 
-Sweeps = namedtuple("Sweeps", "status count precision")
+Sweeps = namedtuple("Sweeps", "status n_sweeps precision")
 
 
 cdef inline int batch_size(int size) noexcept nogil:
@@ -80,7 +80,8 @@ def sweep_carefully(const double[:, ::1] s, const double[:, ::1] bound, double[:
     cdef Block block
     defect, scale = np.empty((size, s.shape[1])), np.ones(size)
     block.size, block.stride, block.bound_stride, block.precise = size, s.shape[1], s.shape[1], True
-    block.w, block.s, block.bound, block.defect = &w[0, 0], <void*>&s[0, 0], <void*>&bound[0, 0], address(defect)
+    block.w, block.defect = &w[0, 0], address(defect)
+    block.s, block.bound = <void*>&s[0, 0], <void*>&bound[0, 0]
     block.columns, block.precision, block.scratch = columns.lists, precision.lists, new_block_scratch(memory, size, team)
     block.omega, block.gain, block.sharp, block.cautious = 1, 0.3, True, True
     for j in range(size):

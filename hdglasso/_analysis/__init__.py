@@ -1,0 +1,1 @@
+"""What follows a fit, and data to try it on."""

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, checks, progress, threads, memory and sparse matrices."""

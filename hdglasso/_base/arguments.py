@@ -1,0 +1,77 @@
+"""Checks of scalar arguments and lambda grids. Each error names its argument."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+Seed = int | np.random.Generator | None
+
+TOL, MAX_ITER = 1e-5, 10_000
+RULES = ("or", "and")  # by which two regressions make an edge
+
+
+def _scalar(value: Any) -> Any:
+    return value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
+
+
+def check_integer(name: str, value: Any, least: int = 1) -> int:
+    """Whole floats pass: R users write 1e4."""
+    value = _scalar(value)
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not (isinstance(value, Integral) or float(value).is_integer()) or value < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+    return int(value)  # type: ignore[call-overload]
+
+
+def check_number(name: str, value: Any, low: float = 0, high: float = math.inf, *, above: bool = False) -> float:
+    """A finite number from `low` (excluded if `above`) to `high`."""
+    value = _scalar(value)
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number = float(value)
+    if not (math.isfinite(number) and low <= number <= high) or (above and number == low):
+        limits = [f"above {low:g}" if above else f"at least {low:g}"] if low > -math.inf else []
+        limits += [f"at most {high:g}"] if high < math.inf else []
+        raise ValueError(f"{name} must be {' and '.join(['finite', *limits])}, not {value!r}")
+    return number
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> Any:
+    if not isinstance(value, str | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Refuses "FALSE" and the like, which Python would take as true."""
+    if not isinstance(value, bool | np.bool_ | Integral) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_lambdas(name: str, lambdas: Any) -> np.ndarray:
+    try:
+        values = np.array(lambdas, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be a number or a sequence of numbers, not {lambdas!r}") from None
+    if values.ndim != 1 or values.size == 0:
+        raise ValueError(f"{name} must be a non-empty sequence of numbers, not of shape {values.shape}")
+    bad = ~(np.isfinite(values) & (values >= 0))
+    if bad.any():
+        raise ValueError(f"{name} must be finite and not negative, but holds {values[bad][0]}")
+    return values
+
+
+def make_generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ValueError(f"seed must be a non-negative integer, a Generator or None, not {seed!r}") from None
+
+
+def check_stopping(tol: float, max_iter: int) -> tuple[float, int]:
+    return check_number("tol", tol, above=True), min(check_integer("max_iter", max_iter), 2**31 - 1)

@@ -1,0 +1,54 @@
+"""Sparse matrices in the form that the kernels take and give."""
+
+import numpy as np
+from scipy import sparse
+
+# (data, indices, indptr) by column, typed float64, int32 and int64. Cheaper to make than a SciPy array.
+Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def compress(matrix: sparse.sparray | np.ndarray) -> Compressed:
+    csc = sparse.csc_array(matrix)
+    return (csc.data.astype(float, copy=False), csc.indices.astype(np.intc, copy=False), csc.indptr.astype(np.int64))
+
+
+def expand(compressed: Compressed, n_rows: int | None = None) -> sparse.csc_array:
+    """Shares the data and the indices; square unless `n_rows` is given."""
+    data, indices, indptr = compressed
+    n_columns = len(indptr) - 1
+    narrow = indptr.astype(np.intc) if indptr[-1] < 2**31 else indptr
+    return sparse.csc_array((data, indices, narrow), shape=(n_rows or n_columns, n_columns))
+
+
+def column_of_entries(indptr: np.ndarray) -> np.ndarray:
+    return np.arange(len(indptr) - 1, dtype=np.intc).repeat(indptr[1:] - indptr[:-1])
+
+
+def to_dense(compressed: Compressed) -> np.ndarray:
+    data, indices, indptr = compressed
+    dense = np.zeros((len(indptr) - 1,) * 2)
+    dense[indices, column_of_entries(indptr)] = data
+    return dense
+
+
+def embed(block: sparse.sparray, members: np.ndarray, p: int) -> sparse.csc_array:
+    """A p x p matrix that is `block` at these rows and columns, and zero elsewhere."""
+    entries = block.tocoo()
+    return sparse.csc_array((entries.data, (members[entries.row], members[entries.col])), shape=(p, p))
+
+
+def off_diagonal(matrix: sparse.sparray) -> sparse.csc_array:
+    result = sparse.csc_array(matrix - sparse.diags_array(matrix.diagonal()))
+    result.eliminate_zeros()
+    return result
+
+
+def scale_entries(matrix: sparse.csc_array, by_row: np.ndarray, by_column: np.ndarray) -> sparse.csc_array:
+    """Keeps a symmetric matrix exactly so, if the two factors are the same."""
+    factors = by_row[matrix.indices] * by_column.repeat(np.diff(matrix.indptr))
+    return sparse.csc_array((matrix.data * factors, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+
+
+def pattern(matrix: sparse.csc_array) -> sparse.csc_array:
+    ones = np.ones(matrix.nnz, np.int32)
+    return sparse.csc_array((ones, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)

@@ -1,0 +1,83 @@
+"""Runs folds, subsamples and resamples through joblib: on threads, processes or a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed
+from joblib.parallel import LokyBackend, MultiprocessingBackend, get_active_backend
+
+from hdglasso._base.arguments import check_integer
+from hdglasso._base.blas import blas
+from hdglasso._base.progress import Progress
+from hdglasso._base.resources import available_memory, count_threads, prepare_threads, serial_blas
+from hdglasso._base.system import usable_cores
+
+T = TypeVar("T")
+
+
+class _Job:
+    """The work and all its tasks, so that a task travels as a bare number."""
+
+    def __init__(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> None:
+        self.work, self.tasks = work, tasks
+
+    def __call__(self, number: int) -> Any:
+        with serial_blas:
+            return self.work(self.tasks[number])
+
+
+def _backend() -> Any:
+    return get_active_backend(prefer="threads")[0]
+
+
+def _uses_threads(backend: Any) -> bool:
+    return getattr(backend, "supports_sharedmem", False)
+
+
+def count_jobs(n_jobs: int | None, bytes_per_job: float = 0) -> int:
+    """By default, what `joblib.parallel_config` says; failing that, as many as cores and memory allow."""
+    if n_jobs is None:  # any hint would make joblib answer 1 in place of the configured number
+        n_jobs = get_active_backend(prefer=None, require=None)[1]
+    if n_jobs is not None and (n_jobs := check_integer("n_jobs", n_jobs, -(2**16))) == 0:
+        raise ValueError("n_jobs must not be 0")
+    backend = _backend()
+    if not (_uses_threads(backend) or isinstance(backend, LokyBackend | MultiprocessingBackend)):
+        return n_jobs or -1  # a cluster, on which this machine's limits do not bear
+    if n_jobs is None:
+        return max(1, min(count_threads(None), int(available_memory() / (bytes_per_job + 1))))
+    return n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs)
+
+
+def _results(job: _Job, n_jobs: int, backend: Any) -> Iterator[Any]:
+    numbers = range(len(job.tasks))
+    if n_jobs == 1:
+        return map(job, numbers)
+    if hasattr(backend, "client") and hasattr(backend, "wait_for_workers_timeout"):
+        from hdglasso._base.dask import run_on_dask
+
+        return run_on_dask(job, len(numbers), n_jobs, backend)
+    run = partial(blas.run_for_holder, job) if _uses_threads(backend) else job
+    parallel = Parallel(
+        n_jobs, prefer="threads", return_as="generator" if backend.supports_return_generator else "list"
+    )
+    return parallel(delayed(run)(number) for number in numbers)
+
+
+def run_tasks(
+    work: Callable[[Any], T], tasks: Sequence[Any], n_jobs: int, title: str, progress: bool | None
+) -> Iterator[T]:
+    """The results in the order of the tasks, each as soon as it is ready. BLAS is held until the iterator ends."""
+    backend = _backend()
+    on_threads = n_jobs > 1 and _uses_threads(backend)
+    with serial_blas if on_threads else nullcontext(), Progress(len(tasks), title, progress) as bar:
+        for result in _results(_Job(work, tasks), prepare_threads(n_jobs) if on_threads else n_jobs, backend):
+            bar.advance()
+            yield result
+
+
+def task_seeds(rng: np.random.Generator, count: int) -> list[int]:
+    """One for each task, so that a task's draws do not depend on where or when it runs."""
+    return rng.integers(2**63, size=count).tolist()

@@ -1,0 +1,84 @@
+"""How many threads and how much memory a computation gets."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from hdglasso import _ext
+from hdglasso._base import system
+from hdglasso._base.arguments import check_integer
+from hdglasso._base.blas import SLACK, blas
+from hdglasso._base.errors import lack_of_memory
+
+T = TypeVar("T")
+
+FEWEST_VARIABLES_FOR_THREADS = 128
+LARGEST_UNCHECKED = 2**26  # bytes; asking the system would cost small fits more than their work
+SHARE_FOR_THREADS = 0.25  # of a limited address space; the rest is left for the matrices
+
+serial_blas = blas.guard
+
+
+def _threads_that_fit(wanted: int) -> int:
+    """Each thread takes address space for its stack, its heap and BLAS, and fails in ways that cannot be caught."""
+    if wanted == 1 or (free := system.free_address_space()) is None:
+        return wanted
+    each = system.address_space_of_a_thread() + blas.bytes_per_thread
+    return min(wanted, 1 + int(SHARE_FOR_THREADS * free / each))
+
+
+def prepare_threads(wanted: int) -> int:
+    """How many of these threads there is room for, now that BLAS is ready for them."""
+    threads = _threads_that_fit(wanted)
+    if threads > 1 and system.free_address_space() is not None:
+        with serial_blas:
+            blas.make_room(threads - 1)
+    return threads
+
+
+def count_threads(n_threads: int | None) -> int:
+    """The default is every core this process may use, within OMP_NUM_THREADS, which joblib's workers set."""
+    if n_threads is not None and n_threads != -1:
+        return _threads_that_fit(check_integer("n_threads", n_threads))
+    cores = system.usable_cores()
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # the rest is for nested levels
+    return _threads_that_fit(max(1, min(cores, int(limit))) if limit.isdigit() else cores)
+
+
+def working_team(n_threads: int | None, size: int, *, small: bool | None = None) -> _ext.Team:
+    """Threads for work on `size` variables, for a `with` block. Small work gets a single one."""
+    if small is None:
+        small = size <= FEWEST_VARIABLES_FOR_THREADS
+    threads = 1 if small and n_threads is None else count_threads(n_threads)
+    return _ext.Team(1 if small else prepare_threads(threads), serial_blas)
+
+
+def interruptible(function: Callable[..., T], matrix: Any, *args: Any) -> T:
+    """Call a factorisation so that Ctrl-C need not wait for it, if there is room for a thread."""
+    outcome: Future[T]
+
+    def work() -> None:
+        try:
+            outcome.set_result(blas.run_for_holder(function, matrix, *args))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    with serial_blas:
+        if matrix.shape[0] < 1000 or _threads_that_fit(2) == 1:
+            return function(matrix, *args)
+        outcome = Future()
+        threading.Thread(target=work, daemon=True).start()
+        return outcome.result()
+
+
+def available_memory() -> int:
+    free, unmapped = system.free_memory(), system.free_address_space()
+    return free if unmapped is None else min(free, max(0, unmapped - SLACK))
+
+
+def require_memory(size: float, purpose: str) -> None:
+    worth_checking = size > LARGEST_UNCHECKED or (size > SLACK / 4 and system.free_address_space() is not None)
+    if worth_checking and size > (available := available_memory()):
+        raise lack_of_memory(purpose, size, available)

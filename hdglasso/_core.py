@@ -1,0 +1,84 @@
+"""The entry points. Front ends use these, the public names and `_base`, and nothing else of the core."""
+
+from hdglasso._analysis.audit import audit_precision, audit_regressions
+from hdglasso._analysis.graphs import make_graph
+from hdglasso._analysis.inference import entry_p_values
+from hdglasso._analysis.recovery import area_under_curve, recovery_rates
+from hdglasso._analysis.simulate import gaussian_sample
+from hdglasso._base.compressed import compress
+from hdglasso._data.centering import correlations_of
+from hdglasso._data.input import Input, check_input
+from hdglasso._data.penalties import as_square, check_weights, with_zeros, zero_pairs
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.tables import as_data, as_sparse, labelled, looks_like_covariance, name_columns
+from hdglasso._data.transforms import TRANSFORMS
+from hdglasso._data.units import Variables
+from hdglasso._models import MODELS
+from hdglasso._models.glasso import GlassoMethod, ScreenedGlassoMethod
+from hdglasso._models.neighborhood import NeighborhoodMethod
+from hdglasso._models.threshold import ThresholdMethod, thresholds_keeping
+from hdglasso._models.tiger import TigerMethod
+from hdglasso._paths.deviance import gaussian_fits
+from hdglasso._paths.fitting import fit_path
+from hdglasso._paths.grids import Grid, check_grid
+from hdglasso._paths.method import Gaussian, Likelihood, Method, Predictive
+from hdglasso._paths.path import Problem, subpath
+from hdglasso._selection.choose import CRITERIA, check_criterion, check_selection, choose, options_of, warn_of_doubts
+from hdglasso._selection.cross_validation import cross_validate
+from hdglasso._selection.ric import ric_on
+from hdglasso._selection.stars import stars_on, subsample_size
+
+__all__ = [
+    "CRITERIA",
+    "MODELS",
+    "TRANSFORMS",
+    "Gaussian",
+    "GlassoMethod",
+    "Grid",
+    "Input",
+    "Likelihood",
+    "Method",
+    "NeighborhoodMethod",
+    "Predictive",
+    "Preparation",
+    "Problem",
+    "SampleCovariance",
+    "ScreenedGlassoMethod",
+    "ThresholdMethod",
+    "TigerMethod",
+    "Variables",
+    "area_under_curve",
+    "as_data",
+    "as_sparse",
+    "as_square",
+    "audit_precision",
+    "audit_regressions",
+    "check_criterion",
+    "check_grid",
+    "check_input",
+    "check_selection",
+    "check_weights",
+    "choose",
+    "compress",
+    "correlations_of",
+    "cross_validate",
+    "entry_p_values",
+    "fit_path",
+    "gaussian_fits",
+    "gaussian_sample",
+    "labelled",
+    "looks_like_covariance",
+    "make_graph",
+    "name_columns",
+    "options_of",
+    "recovery_rates",
+    "ric_on",
+    "stars_on",
+    "subpath",
+    "subsample_size",
+    "thresholds_keeping",
+    "warn_of_doubts",
+    "with_zeros",
+    "zero_pairs",
+]

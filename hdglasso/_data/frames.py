@@ -1,0 +1,58 @@
+"""Tables of any library as pandas DataFrames, so that all get the same checks and labels."""
+
+import re
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso._base.errors import warn
+
+# What pandas, polars, readr and pyarrow call a column of row names that was saved without a name.
+UNNAMED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
+
+
+def _column(series: Any) -> Any:
+    import narwhals as nw
+    import pandas as pd
+
+    if (series.dtype.is_integer() or series.dtype == nw.Boolean) and not series.null_count():
+        return series.to_numpy()
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        return series.cast(nw.Float64).to_numpy()
+    if series.dtype == nw.Enum:
+        return pd.Categorical(series.to_list(), series.dtype.categories, ordered=True)
+    return pd.Series(series.to_list(), dtype=object)
+
+
+def as_pandas(values: Any) -> Any:
+    """A polars, pyarrow or similar table as a DataFrame, and a column of one as a Series. Others pass through."""
+    if isinstance(values, np.ndarray | list | tuple) or hasattr(values, "iloc") or sparse.issparse(values):
+        return values
+    import narwhals as nw
+    import pandas as pd
+
+    table = nw.from_native(values, pass_through=True, allow_series=True)
+    table = table.collect() if isinstance(table, nw.LazyFrame) else table
+    if isinstance(table, nw.Series):
+        return pd.Series(_column(table), name=table.name or None)
+    if isinstance(table, nw.DataFrame):
+        return pd.DataFrame({name: _column(table[name]) for name in table.columns})
+    return values
+
+
+def _names_rows(label: Any, frame: Any) -> bool:
+    if not isinstance(label, str) or not UNNAMED_INDEX.fullmatch(label) or frame[label].ndim > 1:
+        return False
+    return frame[label].dtype.kind != "f" or bool((frame[label] % 1 == 0).all())
+
+
+def as_table(values: Any, name: str) -> Any:
+    """Like `as_pandas`, with row names that were read back as a column made the index again."""
+    frame = as_pandas(values)
+    if not (hasattr(frame, "iloc") and frame.ndim == 2):
+        return frame
+    if saved := [label for label in frame.columns.tolist() if _names_rows(label, frame)]:
+        warn(f"{name} has the row names of a saved table in {', '.join(map(repr, saved))}, which is no variable")
+        return frame.drop(columns=saved).set_axis(frame[saved[-1]].to_numpy())
+    return frame

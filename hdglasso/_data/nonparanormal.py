@@ -1,0 +1,43 @@
+"""The nonparanormal model: Gaussian after an unknown increasing transform of each variable."""
+
+from typing import Any
+
+from hdglasso._base.arguments import check_choice, check_number
+from hdglasso._base.resources import working_team
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.tables import as_data, labelled
+from hdglasso._data.transforms import TRANSFORMS
+from hdglasso._data.transforms.truncation import Truncation
+
+
+def nonparanormal(data: Any, method: str = "shrinkage", *, threshold: float | None = None) -> Any:
+    """Rank-based normal scores of data, or a rank-based estimate of their latent correlations.
+
+    Parameters
+    ----------
+    data : array or DataFrame of shape (n, p)
+        Missing values stay missing in scores; correlations use the rows where both are observed.
+    method : {"shrinkage", "truncation", "spearman", "kendall"}
+        The first two give scores: the normal quantile of rank / (n + 1), or of rank / n clipped to
+        [threshold, 1 - threshold], over its standard deviation. The last two give the correlations
+        2 sin(pi rho / 6) and sin(pi tau / 2), which may be indefinite; pass them as ``cov=``.
+    threshold : float, optional
+        For "truncation". The default is 1 / (4 n^(1/4) sqrt(pi log n)).
+
+    Returns
+    -------
+    array or DataFrame
+        Of shape (n, p) for scores and (p, p) for correlations, labelled like `data`.
+    """
+    kind = TRANSFORMS[check_choice("method", method, [name for name in TRANSFORMS if name])]
+    if threshold is not None:
+        if kind is not Truncation:
+            raise ValueError(f'threshold applies to method="truncation" only, not {method!r}')
+        check_number("threshold", threshold, 0, 0.5, above=True)
+    matrix, labels = as_data(data, allow_missing=True)
+    if kind.is_pearson:
+        transform = kind(matrix) if threshold is None else Truncation(matrix, threshold)
+        return labelled(transform.values(), labels, getattr(data, "index", None))
+    with working_team(None, matrix.shape[1]) as team:
+        sample = Preparation(missing="pairwise", transform=method)(matrix, labels, team)
+        return labelled(sample.stored(team), labels, labels)

@@ -1,0 +1,162 @@
+"""Turns users' arrays and DataFrames into checked float64 matrices and labels."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso import _ext
+from hdglasso._base.resources import count_threads, require_memory
+from hdglasso._data.frames import as_table
+
+Labels = list[Hashable]
+
+SYMMETRY_TOLERANCE = 1e-6  # relative to sqrt(S_jj S_kk): what float32 storage leaves
+
+
+def name_columns(columns: Iterable[Any], labels: Labels | None) -> str:
+    """Such as "column 3" or "columns 'a', 'b'"."""
+    names = [repr(labels[j]) if labels is not None else str(j) for j in columns]
+    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+    return f"column{'s' * (len(names) > 1)} {', '.join(names[:10])}{more}"
+
+
+def _frame_to_matrix(frame: Any, name: str) -> tuple[np.ndarray, Labels]:
+    labels = list(frame.columns)
+    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+        raise ValueError(f"{name} has duplicate column names: {', '.join(map(repr, repeated[:10]))}")
+    frame = frame.infer_objects()
+    if text := [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]:
+        raise ValueError(f"{name} must be numeric, but {name_columns(text, labels)} is not")
+    return frame.to_numpy(dtype=float, na_value=np.nan), labels
+
+
+def _array_to_matrix(values: Any, name: str) -> np.ndarray:
+    if sparse.issparse(values):
+        require_memory(8.0 * np.prod(values.shape, dtype=float), f"a dense copy of {name}")
+        values = values.toarray()
+    try:
+        if np.ma.isMaskedArray(values):
+            values = np.ma.filled(values.astype(float), np.nan)
+        array = np.asarray(values)
+        if array.dtype.kind in "biufO":
+            return array.astype(float, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be a numeric matrix: {error}") from None
+    raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+
+
+def as_matrix(values: Any, name: str) -> tuple[np.ndarray, Labels | None]:
+    """A 2-D float64 array, which may be the caller's own, and its column labels."""
+    values = as_table(values, name)
+    matrix, labels = (
+        _frame_to_matrix(values, name) if hasattr(values, "columns") else (_array_to_matrix(values, name), None)
+    )
+    if matrix.ndim != 2 or matrix.size == 0:
+        raise ValueError(f"{name} must be a non-empty 2-D matrix, but its shape is {matrix.shape}")
+    return matrix, labels
+
+
+def check_finite(
+    matrix: np.ndarray, name: str, labels: Labels | None, *, allow_missing: bool = False, advice: str = ""
+) -> None:
+    if np.isfinite(matrix).all():
+        return
+    if (infinite := np.flatnonzero(np.isinf(matrix).any(axis=0))).size:
+        raise ValueError(f"{name} has infinite values in {name_columns(infinite, labels)}")
+    if not allow_missing:
+        missing = np.flatnonzero(np.isnan(matrix).any(axis=0))
+        raise ValueError(f"{name} has missing values (NaN) in {name_columns(missing, labels)}{advice}")
+
+
+def as_sparse(values: Any, name: str) -> tuple[sparse.csc_array, Labels | None]:
+    """A finite matrix, which is never made dense if it came sparse."""
+    matrix, labels = (values, None) if sparse.issparse(values) else as_matrix(values, name)
+    matrix = sparse.csc_array(matrix, dtype=float)
+    if (bad := np.flatnonzero(~np.isfinite(matrix.data))).size:
+        columns = np.unique(matrix.indptr.searchsorted(bad, "right") - 1)
+        raise ValueError(f"{name} has missing (NaN) or infinite values in {name_columns(columns, labels)}")
+    return matrix, labels
+
+
+def as_finite(values: Any, name: str) -> np.ndarray:
+    """An array of any shape."""
+    array = _array_to_matrix(values, name)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} has missing (NaN) or infinite values")
+    return array
+
+
+def in_fitted_order(
+    matrix: np.ndarray, labels: Labels | None, name: str, width: int, fitted: Labels | None
+) -> np.ndarray:
+    """New data, with the columns that a model was fitted to."""
+    if labels is not None and fitted is not None and labels != fitted:
+        position = {label: j for j, label in enumerate(labels)}
+        if absent := [j for j, label in enumerate(fitted) if label not in position]:
+            raise ValueError(f"{name} lacks {name_columns(absent, fitted)}")
+        return matrix[:, [position[label] for label in fitted]]
+    if matrix.shape[1] != width:
+        raise ValueError(f"{name} must have {width} columns, not {matrix.shape[1]}")
+    return matrix
+
+
+def as_data(
+    data: Any, name: str = "data", *, allow_missing: bool = False, advice: str = "", fewest_rows: int = 2
+) -> tuple[np.ndarray, Labels | None]:
+    matrix, labels = as_matrix(data, name)
+    if len(matrix) < fewest_rows:
+        raise ValueError(f"{name} needs at least {fewest_rows} rows (samples), but has {len(matrix)}")
+    check_finite(matrix, name, labels, allow_missing=allow_missing, advice=advice)
+    return matrix, labels
+
+
+def relative_asymmetry(matrix: np.ndarray, copy: np.ndarray | None = None, n_threads: int | None = 1) -> float:
+    """The largest |M_jk - M_kj| / sqrt(|M_jj M_kk|) of a square matrix; not finite if some entry is not."""
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    rows = np.require(matrix.T if matrix.flags.f_contiguous else matrix, requirements=["C", "A"])
+    with _ext.Team(count_threads(n_threads) if len(matrix) > 700 else 1) as team:
+        return _ext.asymmetry(rows, scale, copy, team)
+
+
+def looks_like_covariance(matrix: np.ndarray) -> bool:
+    return matrix.shape[0] == matrix.shape[1] and relative_asymmetry(matrix) <= SYMMETRY_TOLERANCE
+
+
+def as_covariance(cov: Any, name: str = "cov", n_threads: int | None = None) -> tuple[np.ndarray, Labels | None]:
+    """A private, exactly symmetric copy."""
+    cov = as_table(cov, name)
+    matrix, labels = as_matrix(cov, name)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be a square covariance matrix, but its shape is {matrix.shape}")
+    rows = list(getattr(cov, "index", ())) if labels is not None else []
+    if labels is not None and rows != labels and set(rows) == set(labels):
+        raise ValueError(f"{name} has its rows and columns in different orders")
+    require_memory(matrix.nbytes, f"a copy of {name}")
+    copy = np.empty(matrix.shape)
+    asymmetry = relative_asymmetry(matrix, copy, n_threads)
+    if not asymmetry <= SYMMETRY_TOLERANCE:
+        check_finite(matrix, name, labels)
+        scale = np.sqrt(np.abs(matrix.diagonal()))
+        gaps = np.abs(matrix - matrix.T) - SYMMETRY_TOLERANCE * np.outer(scale, scale)
+        pair = sorted(np.unravel_index(gaps.argmax(), gaps.shape))
+        raise ValueError(
+            f"{name} is not symmetric: its two entries for {name_columns(pair, labels)} "
+            f"are {matrix[pair[0], pair[1]]:.9g} and {matrix[pair[1], pair[0]]:.9g}"
+        )
+    if (negative := np.flatnonzero(matrix.diagonal() < 0)).size:
+        raise ValueError(f"{name} has a negative variance in {name_columns(negative, labels)}")
+    if asymmetry > 0:
+        _ext.average_triangles(copy)
+    return copy, labels
+
+
+def labelled(matrix: np.ndarray, columns: Labels | None, index: Any = None) -> Any:
+    """A DataFrame if there are labels, else the array itself."""
+    if columns is None:
+        return matrix
+    import pandas as pd
+
+    return pd.DataFrame(matrix, index=index, columns=columns, copy=False)

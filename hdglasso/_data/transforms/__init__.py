@@ -1,0 +1,9 @@
+"""The transforms, one in each file, by the name that users give."""
+
+from hdglasso._data.transforms.base import Transform
+from hdglasso._data.transforms.kendall import Kendall
+from hdglasso._data.transforms.shrinkage import Shrinkage
+from hdglasso._data.transforms.spearman import Spearman
+from hdglasso._data.transforms.truncation import Truncation
+
+TRANSFORMS = {kind.name: kind for kind in (Transform, Shrinkage, Truncation, Spearman, Kendall)}

@@ -1,0 +1,226 @@
+"""The graphical lasso, and the maximum-likelihood fit of a known graph."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hdglasso import _ext
+from hdglasso._base.arguments import MAX_ITER, TOL, check_flag, check_stopping
+from hdglasso._base.compressed import Compressed, column_of_entries
+from hdglasso._base.errors import NoSolutionError
+from hdglasso._base.progress import Progress
+from hdglasso._data.input import Input, check_input
+from hdglasso._data.likelihood import mean_log_likelihood
+from hdglasso._data.penalties import as_square, penalty_weights, with_rarity
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.tables import name_columns
+from hdglasso._data.units import require_workable
+from hdglasso._paths.deviance import gaussian_deviance, gaussian_fits
+from hdglasso._paths.estimate import Estimate, PrecisionEstimate
+from hdglasso._paths.fitting import fit_path
+from hdglasso._paths.grids import Grid, check_grid
+from hdglasso._paths.method import Deviance, Gaussian, Likelihood, Predictive
+from hdglasso._paths.path import GraphPath
+from hdglasso._solvers.glasso import GlassoProblem, solve_glasso
+
+MLE_TOL = 1e-9
+
+
+def _check_units(sample: SampleCovariance, diagonal: np.ndarray, lambdas: np.ndarray) -> None:
+    """The fitted variances are known in advance, and the precision is about their reciprocal."""
+    for lam in {lambdas[0], lambdas[lambdas > 0].min(initial=lambdas[0]), lambdas[-1]}:
+        with np.errstate(over="ignore"):
+            fitted = sample.variances + lam * diagonal
+        require_workable(fitted, "the variance plus its penalty", sample.labels, fitted == 0)
+
+
+@dataclass(frozen=True)
+class GlassoMethod(Gaussian, Likelihood, Predictive):
+    name, weight_name = "glasso", "partial correlation"
+
+    weights: np.ndarray | None = None
+    penalize_diagonal: bool = True
+    tol: float = TOL
+    max_iter: int = MAX_ITER
+    start: Compressed | None = None  # a precision matrix near the first solution
+    start_w: np.ndarray | None = None  # and its inverse
+
+    def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
+        return with_rarity(self.weights, sample.rarity)
+
+    def solve(
+        self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
+    ) -> Iterator[Estimate]:
+        diagonal = self.penalize_diagonal * (np.ones(sample.p) if self.weights is None else self.weights.diagonal())
+        if (flat := np.flatnonzero((sample.variances == 0) & (diagonal == 0))).size:
+            raise NoSolutionError(
+                f"{name_columns(flat, sample.labels)} has zero variance and no penalty on its diagonal, "
+                "so its precision is infinite; leave it out"
+            )
+        _check_units(sample, diagonal, lambdas)
+        problem = GlassoProblem(sample, self.pair_weights(sample), diagonal, self.tol, self.max_iter)
+        for lam, fit in zip(lambdas.tolist(), solve_glasso(problem, lambdas, team, self.start, self.start_w)):
+            progress.advance()
+            common = lam, fit.residual, self.tol, fit.sweeps, sample.variables, fit.precision
+            yield PrecisionEstimate(*common, route=fit.route, _out_of_iterations=fit.sweeps >= self.max_iter)
+
+    def deviance(self, given: Input, sample: SampleCovariance) -> Deviance:
+        return gaussian_deviance(given, sample)
+
+    def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:
+        rows = test.preparation.as_training_saw(path.problem.input.rows, test.rows)
+        return [-mean_log_likelihood(estimate._matrix, rows) for estimate in path]
+
+    def objective(self, sample: SampleCovariance, estimate: Estimate) -> tuple[float, float]:
+        """What is minimised, and the duality gap."""
+        values, rows, indptr = estimate._matrix
+        columns, weights = column_of_entries(indptr), self.pair_weights(sample)
+        sizes = np.abs(values) * (1 if weights is None else weights[rows, columns])
+        penalty = estimate.lam * sizes[(rows != columns) | self.penalize_diagonal].sum()
+        return penalty - gaussian_fits(sample, [estimate])[0], values @ sample.entries(
+            rows, columns
+        ) - sample.p + penalty
+
+
+class ScreenedGlassoMethod(GlassoMethod):
+    """huge's lossy screening: at each lambda, the pairs with |S| <= lambda are forced to zero."""
+
+    def solve(
+        self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
+    ) -> Iterator[Estimate]:
+        start = None
+        for lam in lambdas:
+            weights = np.where(np.abs(sample.stored(team)) > lam, 1.0, np.inf)
+            np.fill_diagonal(weights, 1)
+            method = GlassoMethod(weights, self.penalize_diagonal, self.tol, self.max_iter, start)
+            (estimate,) = method.solve(sample, np.array([lam]), team, progress)
+            start = estimate._matrix
+            yield estimate
+
+
+def glasso_path(
+    data: Any = None,
+    *,
+    cov: Any = None,
+    n_samples: int | None = None,
+    lambdas: Any = None,
+    n_lambdas: int = 10,
+    lambda_min_ratio: float | None = None,
+    weights: Any = None,
+    zeros: Any = None,
+    penalize_diagonal: bool = True,
+    standardize: bool = True,
+    missing: str = "error",
+    transform: str | None = None,
+    tol: float = TOL,
+    max_iter: int = MAX_ITER,
+    n_threads: int | None = None,
+    progress: bool | None = None,
+) -> GraphPath:
+    """Fit the graphical lasso along a path of penalties.
+
+    Minimises ``-log det T + tr(S T) + lambda * sum(weights * abs(T))`` over positive definite T.
+
+    Parameters
+    ----------
+    data : array or DataFrame of shape (n, p), optional
+        Samples in rows. S is their correlation matrix, so T is on that scale: see `Estimate.in_data_units`.
+    cov : array or DataFrame of shape (p, p), optional
+        S itself, in place of `data`. It is used as it is, and may be indefinite.
+    n_samples : int, optional
+        The sample size behind `cov`, which the information criteria need.
+    lambdas : float or sequence of float, optional
+        The penalties, in any order. By default a log-spaced grid down from the first empty graph.
+    n_lambdas, lambda_min_ratio : int, float
+        The length of the default grid, and its last value over its first. That is 0.1, but beyond 4,096
+        variables the grid ends at the level of noise, ``2 * sqrt(log(p) / n)``. `select` may continue it.
+    weights : array or DataFrame of shape (p, p), optional
+        Symmetric, non-negative multipliers of the penalty.
+    zeros : pairs or boolean mask, optional
+        Entries of T forced to be zero, as pairs of labels or, if no label is a number, of 0-based indices.
+    penalize_diagonal : bool
+        True as in R's glasso and huge; False as in scikit-learn and qgraph.
+    standardize : bool
+        If False, S is the covariance of `data`, with divisor n.
+    missing : {"error", "pairwise", "complete"}
+        Refuse missing values, use each pair's observed rows, or use the complete rows. Under "pairwise", a
+        pair that shares far fewer rows than the others has its penalty raised in proportion.
+    transform : {None, "shrinkage", "truncation", "spearman", "kendall"}
+        Make S by this method of `nonparanormal`. Selection redoes it in every resample.
+    tol : float
+        The largest violation of the optimality conditions, relative to sqrt(W_jj W_kk) with W = inv(T).
+    max_iter : int
+        The most sweeps in one attempt at one component.
+    n_threads : int, optional
+        All cores by default. It never changes the result.
+    progress : bool, optional
+        Whether to show a progress bar. By default it appears after two seconds.
+
+    Returns
+    -------
+    GraphPath
+
+    Raises
+    ------
+    NoSolutionError, MemoryLimitError
+        If a lambda that you gave has no minimiser, or does not fit in memory. The estimates above it
+        are in the error's ``path``. A default grid ends there with a warning.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If a fit misses `tol`.
+    """
+    grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
+    given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform), n_threads)
+    method = GlassoMethod(
+        penalty_weights(weights, zeros, given),
+        check_flag("penalize_diagonal", penalize_diagonal),
+        *check_stopping(tol, max_iter),
+    )
+    return fit_path(given, method, grid, n_threads, progress)
+
+
+def fit_graph(
+    given: Input,
+    adjacency: Any,
+    tol: float = MLE_TOL,
+    max_iter: int = MAX_ITER,
+    n_threads: int | None = None,
+    sample: SampleCovariance | None = None,
+) -> Estimate:
+    edges = as_square(adjacency, "adjacency", given.p, given.labels)
+    weights = np.where((edges != 0) | (edges.T != 0), 1.0, np.inf)
+    np.fill_diagonal(weights, 0)
+    method = GlassoMethod(np.ascontiguousarray(weights), False, *check_stopping(tol, max_iter))
+    return fit_path(given, method, Grid(np.zeros(1)), n_threads, False, sample)[0]
+
+
+def graph_mle(
+    cov: Any, adjacency: Any, *, tol: float = MLE_TOL, max_iter: int = MAX_ITER, n_threads: int | None = None
+) -> Estimate:
+    """The maximum-likelihood precision matrix for a known graph.
+
+    Parameters
+    ----------
+    cov : array or DataFrame of shape (p, p)
+        The sample covariance.
+    adjacency : array, sparse array or DataFrame of shape (p, p)
+        Non-zero, in either triangle, where there is an edge. The diagonal is ignored.
+    tol, max_iter, n_threads
+        As in `glasso_path`.
+
+    Returns
+    -------
+    Estimate
+        Its covariance equals `cov` on the diagonal and on the edges; its precision is zero elsewhere.
+
+    Raises
+    ------
+    NoSolutionError
+        If the likelihood has no maximum, as when a clique has more variables than there were samples.
+    """
+    return fit_graph(check_input(None, cov, None), adjacency, tol, max_iter, n_threads)

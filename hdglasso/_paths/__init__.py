@@ -1,0 +1,1 @@
+"""Estimates, paths, what an estimator must declare, and the loop that fits any of them."""

@@ -1,0 +1,54 @@
+"""The Gaussian deviance that information criteria charge, bounded even where S is indefinite."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from hdglasso._base.linalg import cholesky_or_none
+from hdglasso._base.resources import interruptible, require_memory, serial_blas
+from hdglasso._data.input import Input
+from hdglasso._data.likelihood import fit_to_rows, fits_to_covariance
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._paths.estimate import Estimate
+from hdglasso._paths.method import Deviance
+
+ROUNDING = 1e-6  # a smaller negative eigenvalue of the correlations is a zero, as float32 storage leaves it
+
+
+def gaussian_fits(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np.ndarray:
+    """log det T - tr(S T) for each."""
+    return fits_to_covariance(sample, (estimate._matrix for estimate in estimates))
+
+
+def _is_semidefinite(sample: SampleCovariance) -> bool:
+    if sample.rows is not None:
+        return True
+    require_memory(24.0 * sample.p**2, "testing whether S is definite")
+    correlations = sample.correlation(strict=False).some_rows(np.arange(sample.p))
+    correlations[np.diag_indices(sample.p)] += ROUNDING
+    return cholesky_or_none(correlations) is not None
+
+
+def _without_unresolved_directions(sample: SampleCovariance, n: float) -> SampleCovariance:
+    """No eigenvalue of the correlations is taken to be below their standard error. The variances stay."""
+    values, vectors = interruptible(np.linalg.eigh, sample.correlation(strict=False).some_rows(np.arange(sample.p)))
+    root = vectors * np.sqrt(np.maximum(values, n**-0.5))
+    root *= np.sqrt(sample.variances / (root**2).sum(axis=1))[:, None]
+    return SampleCovariance.from_matrix(root @ root.T)
+
+
+def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
+    """-n (log det T - tr(S T)), as long as S is the covariance of some data, or nearly so.
+
+    Otherwise that falls without bound as T grows. The observed entries then take the place of S; failing
+    those, a definite matrix near it does.
+    """
+    n: Any = sample.n_samples
+    with serial_blas:
+        if not ((sample.overlap is None or sample.overlap.is_light) and _is_semidefinite(sample)):
+            if given.data is not None:
+                rows = given.preparation.as_training_saw(given.data, given.data)
+                return lambda estimates: -np.array([fit_to_rows(estimate._matrix, rows) for estimate in estimates])
+            sample = _without_unresolved_directions(sample, n)
+    return lambda estimates: -n * gaussian_fits(sample, estimates)

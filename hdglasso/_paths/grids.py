@@ -1,0 +1,61 @@
+"""The lambdas of a path: the caller's, or a default grid that selection may continue."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hdglasso import _ext
+from hdglasso._base.arguments import check_integer, check_lambdas, check_number
+from hdglasso._base.resources import working_team
+from hdglasso._data.input import Input
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._paths.method import Method
+
+N_LAMBDAS, MIN_RATIO = 10, 0.1
+MOST_VARIABLES_BELOW_NOISE = 4096  # with more, the graphs below the level of noise take too long, and are mostly false
+SHORTEST_RATIO = 0.9  # of a grid whose top is hardly above the noise
+TOP_WITHOUT_CORRELATION = 1e-3  # where a grid starts if every lambda gives the empty graph
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The caller's lambdas, or how to space them below the top."""
+
+    lambdas: np.ndarray | None
+    n_lambdas: int = N_LAMBDAS
+    min_ratio: float | None = None
+
+    def ends_at_noise(self, sample: SampleCovariance) -> bool:
+        is_default = self.lambdas is None and self.min_ratio is None
+        return is_default and sample.p > MOST_VARIABLES_BELOW_NOISE and sample.n_samples is not None
+
+    def lambdas_for(self, method: Method, sample: SampleCovariance, team: _ext.Team) -> np.ndarray:
+        """By default, log-spaced down from the first that gives the empty graph."""
+        if self.lambdas is not None:
+            return self.lambdas
+        if not math.isfinite(top := method.top_lambda(sample, team)):
+            raise ValueError("the largest covariance over its weight is too large for float64; rescale the weights")
+        ratio = self.min_ratio or MIN_RATIO
+        if self.ends_at_noise(sample):  # as a share of the strongest correlation, whatever the units and weights
+            noise = 2 * math.sqrt(math.log(sample.p) / (sample.n_samples or 1))
+            strongest = sample.correlation(strict=False).largest_off_diagonal(team)
+            ratio = min(max(noise / (strongest or noise), MIN_RATIO), SHORTEST_RATIO)
+        top = top or TOP_WITHOUT_CORRELATION * (sample.variances.max() or 1)
+        return top * ratio ** np.linspace(0, 1, self.n_lambdas)
+
+    def fixed_for(self, method: Method, given: Input) -> "Grid":
+        """The same lambdas, as if the caller had given them."""
+        with working_team(None, given.p) as team:
+            return Grid(self.lambdas_for(method, method.prepare(given, team), team))
+
+
+def check_grid(
+    lambdas: Any, n_lambdas: int, min_ratio: float | None, names: tuple[str, str] = ("lambdas", "n_lambdas")
+) -> Grid:
+    return Grid(
+        None if lambdas is None else check_lambdas(names[0], lambdas),
+        check_integer(names[1], n_lambdas),
+        None if min_ratio is None else check_number("lambda_min_ratio", min_ratio, 0, 1, above=True),
+    )

@@ -1,0 +1,196 @@
+"""Sends each connected component, at each lambda, to the storage and the solver that suit it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso import _ext
+from hdglasso._base.compressed import Compressed, compress, embed, expand, scale_entries
+from hdglasso._base.errors import NoSolutionError
+from hdglasso._base.resources import require_memory
+from hdglasso._data.penalties import penalties_at
+from hdglasso._data.sample import LOOKAHEAD, SampleCovariance
+from hdglasso._data.tables import name_columns
+from hdglasso._solvers import routes
+from hdglasso._solvers.rescue import rescue
+
+
+class Solution(NamedTuple):
+    precision: Any  # compressed, or sparse while it is one part of the whole
+    residual: float
+    sweeps: int
+    route: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class GlassoProblem:
+    sample: SampleCovariance
+    weights: np.ndarray | None
+    diagonal_weights: np.ndarray
+    tol: float
+    max_iter: int
+
+
+def solve_glasso(
+    problem: GlassoProblem, lambdas: np.ndarray, team: _ext.Team, start: Compressed | None, start_w: np.ndarray | None
+) -> Iterator[Solution]:
+    """Along decreasing lambdas. The starts are a precision matrix near the first solution, and its inverse."""
+    sample, done, in_lanes = problem.sample, 0, routes.suits_lanes(problem.sample.p, len(lambdas))
+    if in_lanes or problem.weights is not None:
+        sample.stored(team)
+    if in_lanes:
+        top, source = sample.largest_ratio(problem.weights, team), sample.source(problem.weights)
+        sweeps = min(problem.max_iter, routes.MOST_SWEEPS_IN_LANES)
+        for fit in _ext.solve_in_lanes(source, problem.diagonal_weights, lambdas, top, problem.tol, sweeps, team):
+            yield Solution(*fit, ("lanes",))
+            start, start_w, done = fit.precision, None, done + 1
+    if done < len(lambdas):
+        solver = GlassoSolver(problem, team, lambdas[-1], start)
+        for number, lam in enumerate(lambdas[done:].tolist()):
+            yield solver.solve(lam, None if number else start_w)
+
+
+class GlassoSolver:
+    """Solves decreasing lambdas, each from the solution before it."""
+
+    def __init__(
+        self, problem: GlassoProblem, team: _ext.Team, last_lambda: float, start: Any, *, try_sparse: bool = True
+    ) -> None:
+        self.problem, self._sample, self._team = problem, problem.sample, team
+        self._precision, self._last_lambda = start, np.inf
+        self._single_precision_works = problem.tol >= routes.TIGHTEST_IN_SINGLE
+        # A given start may join components, which sparse storage cannot undo.
+        self._sparse_works = try_sparse and problem.weights is None and start is None
+        self._sparse: _ext.SparseSolver | None = None
+        if self._sample.matrix is None and not routes.better_stored(self._sample, last_lambda, routes.DENSE_AT_THE_END):
+            self._sample.screen_for(last_lambda, routes.LISTED_SHARE_OF_LAMBDA, team)
+        else:
+            self._sample.stored(team)
+        self._open_components()
+
+    def _open_components(self) -> None:
+        source = self._sample.source(self.problem.weights)
+        if self._sample.matrix is None:
+            self._tree, top = None, self._sample.largest_off_diagonal(self._team)
+        else:
+            heads, tails, strengths = _ext.spanning_tree(source, self._team)
+            order = np.argsort(-strengths, kind="stable")
+            self._tree = heads[order], tails[order], -strengths[order]
+            top = strengths.max(initial=0, where=np.isfinite(strengths))
+        self._components = _ext.ComponentSolver(source, self.problem.diagonal_weights, top, self._team)
+
+    def _split(self, lam: float) -> None:
+        if self._tree is None and routes.better_stored(self._sample, lam, routes.DENSE_NOW):
+            self._sample.stored(self._team)
+            self._sparse, self._sparse_works = None, False
+            self._open_components()
+        if self._tree is None:
+            self._components.connect(*self._sample.pairs_above(lam, self._team)[:2])
+        else:
+            heads, tails, weakness = self._tree
+            count = weakness.searchsorted(-lam)
+            self._components.connect(heads[:count], tails[:count])
+
+    def solve(self, lam: float, start_w: np.ndarray | None = None) -> Solution:
+        if lam == 0 and (flat := np.flatnonzero(self._sample.variances == 0)).size:
+            raise NoSolutionError(f"{name_columns(flat, self._sample.labels)} has zero variance and no penalty")
+        self._split(lam)
+        self._components.split(lam, self._precision)
+        cold = self._precision is None and self.problem.weights is None
+        if cold and self._components.largest > routes.LARGE_COMPONENT and self._sample.is_nearly_diagonal_at(lam):
+            self._components.start_from_thresholded()
+        deferred, parts = self._solve_apart(lam)
+        whole, failed = self._solve_in_dense_storage(lam, deferred, start_w)
+        parts += [self._rescue(lam, members) for members in failed]
+        if parts:
+            matrices, residuals, counts, taken = zip(whole._replace(precision=expand(whole.precision)), *parts)
+            route = tuple(dict.fromkeys(sum(taken, ())))
+            whole = Solution(compress(sum(matrices[1:], matrices[0])), max(residuals), sum(counts), route)
+        self._precision, self._last_lambda = whole.precision, lam
+        return whole
+
+    def _solve_apart(self, lam: float) -> tuple[list[int], list[Solution]]:
+        """The components that do not suit the batch in dense storage: their numbers and solutions."""
+        if lam == 0 and self.problem.weights is None:
+            unpenalized = self._components.components_above(1)
+            return [n for n, _ in unpenalized], [self._rescue(lam, members) for _, members in unpenalized]
+        if self._components.largest <= routes.LARGE_COMPONENT:
+            return [], []
+        numbers, large = zip(*self._components.components_above(routes.LARGE_COMPONENT))
+        stored = self._sparse.stored if self._sparse else 0
+        budget = self._sparse_works and routes.sparse_budget(self._sample, lam, list(map(len, large)), stored)
+        if budget and (solution := self._solve_in_sparse_storage(lam, np.sort(np.concatenate(large)), budget)):
+            return list(numbers), [solution]
+        self._sparse, self._sparse_works = None, False
+        if self._sample.matrix is None:
+            return list(numbers), [self._solve_with_own_matrix(lam, members) for members in large]
+        return [], []
+
+    def _solve_in_dense_storage(
+        self, lam: float, deferred: list[int], start_w: np.ndarray | None
+    ) -> tuple[Solution, list[np.ndarray]]:
+        """In single precision for as long as that reaches tol. Also returns the components that failed."""
+        components, sweeps, route = self._components, 0, []
+        while True:
+            for number in deferred:
+                components.defer(number)
+            precise = not self._single_precision_works or components.largest <= routes.LARGEST_ALWAYS_IN_DOUBLE
+            require_memory(components.new_bytes(precise), f"a component of {components.largest:,} variables")
+            failures = components.solve(self.problem.tol, self.problem.max_iter, precise, self._precision, start_w)
+            sweeps += components.sweeps
+            route += ["float64" if precise else "float32"] * (components.sweeps > 0)
+            if precise or all(failure.status == _ext.Status.EXHAUSTED for failure in failures):
+                solution = Solution(components.precision(), components.residual, sweeps, tuple(route))
+                return solution, [failure.members for failure in failures]
+            self._single_precision_works, start_w = False, None
+            components.split(lam, self._precision)
+
+    def _solve_in_sparse_storage(self, lam: float, members: np.ndarray, budget: int) -> Solution | None:
+        """None if W fills in, or the sweeps fail."""
+        sample = self._sample
+        wanted = LOOKAHEAD * lam if sample.matrix is None else sample.level_for_degree(8)
+        sample.strong_pairs(routes.STRONG_MARGIN * lam, self._team, wanted)
+        if self._sparse is None:
+            self._sparse = _ext.SparseSolver(sample.p, self._team)
+        scale = 1 / np.sqrt(sample.variances + lam * self.problem.diagonal_weights)
+        status = self._sparse.solve(
+            sample.source(), lam, members, scale, self._precision, self.problem.tol, self.problem.max_iter, budget
+        )
+        if status != _ext.Status.SOLVED:
+            return None
+        member_scale = np.zeros(sample.p)
+        member_scale[members] = scale[members]
+        precision = scale_entries(expand(self._sparse.scaled_precision()), member_scale, member_scale)
+        precision.eliminate_zeros()
+        precision.sort_indices()
+        return Solution(precision, self._sparse.residual, self._sparse.sweeps, ("sparse",))
+
+    def _last_precision(self, members: np.ndarray) -> sparse.csc_array | None:
+        return None if self._precision is None else expand(self._precision)[:, members][members]
+
+    def _own_sample(self, members: np.ndarray, copies: int) -> SampleCovariance:
+        require_memory(8.0 * copies * len(members) ** 2, f"a dense component of {len(members):,} variables")
+        labels = [j if self._sample.labels is None else self._sample.labels[j] for j in members.tolist()]
+        return SampleCovariance.from_matrix(self._sample.block(members, self._team), labels=labels)
+
+    def _solve_with_own_matrix(self, lam: float, members: np.ndarray) -> Solution:
+        last = self._last_precision(members)
+        diagonal_weights = self.problem.diagonal_weights[members]
+        problem = replace(self.problem, sample=self._own_sample(members, 3), diagonal_weights=diagonal_weights)
+        solver = GlassoSolver(problem, self._team, lam, None if last is None else compress(last), try_sparse=False)
+        solution = solver.solve(lam)
+        return solution._replace(precision=embed(expand(solution.precision), members, self._sample.p))
+
+    def _rescue(self, lam: float, members: np.ndarray) -> Solution:
+        s = self._own_sample(members, 10).stored(self._team)
+        weights = np.ones_like(s) if self.problem.weights is None else self.problem.weights[np.ix_(members, members)]
+        np.fill_diagonal(weights, self.problem.diagonal_weights[members])
+        last = self._last_precision(members) if self._last_lambda < np.inf else None
+        ratio = lam / self._last_lambda if lam else 0.0
+        precision, residual, sweeps = rescue(
+            s, penalties_at(lam, weights), last, ratio, self.problem.tol, self.problem.max_iter, self._team
+        )
+        return Solution(embed(sparse.csc_array(precision), members, self._sample.p), residual, sweeps, ("rescue",))

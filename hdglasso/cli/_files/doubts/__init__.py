@@ -1,0 +1,70 @@
+"""What the values of a table make doubtful, whatever its format and its labels."""
+
+import shlex
+from collections.abc import Iterator
+
+import numpy as np
+
+from hdglasso._core import looks_like_covariance
+from hdglasso.cli._files.doubts.codes import missing_codes
+from hdglasso.cli._files.doubts.identifiers import identifiers
+from hdglasso.cli._files.doubts.separators import split_by_a_separator
+from hdglasso.cli._files.doubts.strangers import strange_rows
+from hdglasso.cli._files.doubts.summaries import summary_rows
+from hdglasso.cli._files.options import ReadOptions
+from hdglasso.cli._files.table import Side
+
+Doubts = Iterator[tuple[str, str]]  # each finding, and the options that remove it
+
+
+def _summaries(values: np.ndarray, samples: Side, variables: Side) -> Doubts:
+    """Margins come in pairs, so both sides are told at once."""
+    findings, remedies = [], []
+    for side, matrix in ((samples, values), (variables, values.T)):
+        if found := summary_rows(matrix):
+            first = min(found, key=lambda i: (found[i] == "a summary", i))
+            findings.append(f"{side.describe(first)} is {found[first]} of others")
+            remedies.append(side.option_to_drop(sorted(found)))
+    if findings:
+        yield ", and ".join(findings), " ".join(remedies)
+
+
+def _codes(values: np.ndarray, variables: Side, names: list[str], options: ReadOptions) -> Doubts:
+    declared, codes = [], missing_codes(values)
+    for code, columns in codes.items():
+        ordinary = (values == code).any(axis=0) & (np.fmin.reduce(values) < code) & (np.fmax.reduce(values) > code)
+        ordinary[columns] = False
+        declared += [f"{names[j]}={code:.12g}" for j in columns] if ordinary.any() else [f"{code:.12g}"]
+    if codes:
+        code, columns = next(iter(codes.items()))
+        yield (
+            f"{code:.12g} lies apart from the rest of {variables.describe(columns[0])}, like a missing-value code",
+            f"--na-values {shlex.join(declared)} --missing {'complete' if options.allow_levels else 'pairwise'}",
+        )
+
+
+def _doubts(values: np.ndarray, samples: Side, variables: Side, options: ReadOptions) -> Doubts:
+    assert variables.names is not None
+    yield from _summaries(values, samples, variables)
+    if options.decimal is None and options.thousands is None and (columns := split_by_a_separator(values)):
+        finding = (
+            f"{variables.describe(columns[0])} mixes values like 1.595 and 575, so remove any thousands separators"
+        )
+        yield finding, variables.option_to_drop(columns)
+    yield from _codes(values, variables, variables.names, options)
+    rows = strange_rows(values)
+    could_be_names = rows == [0] and options.transpose and variables.names[0] == "V1"
+    if rows and not (could_be_names and options.row_names is False):
+        finding = f"{samples.describe(rows[0])} is unlike every other sample, as ids or a second header would be"
+        yield finding, "--row-names" if could_be_names else samples.option_to_drop(rows)
+    if columns := identifiers(values, variables.names, options.row_names is False and not options.transpose):
+        finding = f"{variables.describe(columns[0])} could be row numbers or ids"
+        yield finding, variables.option_to_drop(columns)
+
+
+def find_doubts(values: np.ndarray, samples: Side, variables: Side, options: ReadOptions) -> list[tuple[str, str]]:
+    """An earlier finding may be the cause of a later one."""
+    if options.covariance or looks_like_covariance(values):
+        return []
+    with np.errstate(all="ignore"):  # gaps, constants and infinities give NaN, which is evidence of nothing
+        return list(_doubts(values, samples, variables, options))

@@ -1,0 +1,76 @@
+"""Which columns name the rows, and which variables stay."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hdglasso.cli._files.cells import counts_up, distinct_integers
+from hdglasso.cli._files.options import ReadOptions
+from hdglasso.cli._files.table import Table
+
+# What R, readr and pandas call the row names when they read them back as data. The second kind may be a variable too.
+LEFTOVER_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|row\.?names?")
+REREAD_NAME = re.compile(r"X(\.\d+)?|index|level_\d")
+ID_NAME = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?id\.?)")
+FORMATTED_NUMBER = re.compile(r"(?!\d+\.\d\d?\.\d+$)[-+−(]?[$€£¥]? ?\d[\d,.'\s]*[%€)]?")  # but no date like 1.2.2024
+
+
+def _names_rows(table: Table, j: int, options: ReadOptions) -> bool:
+    name, values = table.header[j] if table.header else "?", table.values[:, j]
+    if LEFTOVER_NAME.fullmatch(name):
+        return True
+    words = table.text["cell"][table.text["column"] == j]
+    if sum(not FORMATTED_NUMBER.fullmatch(word) for word in words) > 0.9 * len(values):
+        return words.is_unique or (options.transpose and j == 0)
+    if not distinct_integers(values):
+        return False
+    if ID_NAME.fullmatch(name) or (counts_up(values) and len(values) > 4) or (table.first_is_quoted and j == 0):
+        return True
+    if j > 0:
+        return bool(REREAD_NAME.fullmatch(name))
+    alone = not any(map(distinct_integers, table.values.T[1:50]))
+    if REREAD_NAME.fullmatch(name) or (alone and options.transpose and table.header and not table.row_names):
+        raise ValueError(f"the first column, {name!r}, could be row names or data; pass --row-names or --no-row-names")
+    return False
+
+
+def split_off_row_names(table: Table, options: ReadOptions, notes: list[str]) -> tuple[int, list[str] | None]:
+    """How many leading columns name the rows, and the names. An option that was given settles it at one or none."""
+    if options.row_names is not None:
+        return (1, table.first_column) if options.row_names else (0, table.row_names)
+    count, names = 0, table.row_names
+    for j in range(table.values.shape[1] - 1 if table.header else int(table.values.shape[1] > 1)):
+        name = table.header[j] if table.header else None
+        if name in options.exclude or not _names_rows(table, j, options):
+            break
+        words = table.text["cell"][table.text["column"] == j]
+        count, names = j + 1, table.first_column if j == 0 else names
+        if j > 0 and len(words) == len(table.values) and not np.isnan(table.values[:, 0]).any():
+            names = words.tolist()  # text says more than the row numbers before it
+        if name != "" or not (len(words) == len(table.values) or distinct_integers(table.values[:, j])):
+            notes.append(f"read column {repr(name) if name else count} as row names")
+    return count, names
+
+
+def excluded_names(exclude: Sequence[str], known: set[str]) -> set[str]:
+    """A name with commas that is not in the file is read as a list."""
+    unwanted = {part for name in exclude for part in ([name] if name in known else name.split(","))}
+    if unknown := sorted(unwanted - known):
+        raise ValueError(f"--exclude names {unknown[0]!r}, which is not one of its variables")
+    return unwanted
+
+
+def kept_variables(names: list[str], unwanted: set[str]) -> list[int]:
+    kept = [j for j, name in enumerate(names) if name not in unwanted]
+    if nameless := [j + 1 for j in kept if not names[j]]:
+        raise ValueError(
+            f"variable number {nameless[0]} has no name; "
+            "use --skip-rows if the names are on a later line, or else pass --exclude ''"
+        )
+    if repeated := [name for name, count in Counter(names[j] for j in kept).items() if count > 1]:
+        raise ValueError(f"it has duplicate variable names: {', '.join(map(repr, repeated[:10]))}; rename or --exclude")
+    if not kept:
+        raise ValueError("no variable is left")
+    return kept

@@ -1,0 +1,92 @@
+"""One door for every input file. It gives a numeric DataFrame, or says in one line what is wrong."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from hdglasso._base.errors import MemoryLimitError
+from hdglasso.cli._files.doubts import find_doubts
+from hdglasso.cli._files.frames import read_npy, read_rds
+from hdglasso.cli._files.layout import parse_records
+from hdglasso.cli._files.options import ReadOptions
+from hdglasso.cli._files.records import delimited_records, spreadsheet_records
+from hdglasso.cli._files.table import Table, table_of_frame
+from hdglasso.cli._files.variables import arrange
+
+SIZE_LIMIT = 512 * 2**20  # bytes, packed or unpacked
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+PACKED_RDS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
+FRAME_READERS = {".npy": read_npy, ".rds": read_rds}
+UNSUPPORTED = (".xls", ".ods", ".rda", ".rdata", ".npz", ".parquet", ".feather", ".sav", ".dta", ".json", ".zst")
+
+
+def _check_size(size: int) -> None:
+    if size > SIZE_LIMIT:
+        raise ValueError(f"it is over the size limit of {SIZE_LIMIT >> 20} MiB; load such data in Python instead")
+
+
+def _drain(stream: IO[bytes]) -> bytes:
+    with stream, io.BytesIO() as content:
+        while content.write(stream.read(2**20)):
+            _check_size(content.tell())
+        return content.getvalue()
+
+
+def _read_bytes(path: Path) -> tuple[bytes, str]:
+    """The unpacked content, and the suffix that tells its format."""
+    _check_size(path.stat().st_size)
+    suffix = path.suffix.lower()
+    if suffix in (".zip", ".xlsx"):
+        with zipfile.ZipFile(path) as archive:
+            members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
+            _check_size(sum(member.file_size for member in members))
+            if suffix == ".zip":
+                if len(members) != 1:
+                    raise ValueError(f"the archive holds {len(members)} files, not one")
+                return archive.read(members[0]), Path(members[0].filename).suffix.lower()
+    content = _drain(OPENERS.get(suffix, open)(path, "rb"))
+    if suffix == ".rds" and content[:2] in PACKED_RDS:  # unpacked here, so that the size limit holds
+        content = _drain(OPENERS[PACKED_RDS[content[:2]]](io.BytesIO(content)))
+    return content, Path(path.stem).suffix.lower() if suffix in OPENERS else suffix
+
+
+def _load(path: Path, options: ReadOptions, notes: list[str]) -> Table:
+    content, suffix = _read_bytes(path)
+    if suffix in UNSUPPORTED:
+        raise ValueError(f"{suffix} files are not supported; save it as CSV, xlsx, npy or rds")
+    if suffix in FRAME_READERS:
+        return table_of_frame(FRAME_READERS[suffix](content), options.drop_lines)
+    if suffix == ".xlsx":
+        return parse_records(spreadsheet_records(content, options), None, options, notes)
+    return parse_records(*delimited_records(content, options), options, notes)
+
+
+def read_table(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
+    """Samples by variables, and a note of each decision that the file left to us."""
+    notes: list[str] = []
+    try:
+        values, samples, variables = arrange(_load(path, options, notes), options, notes)
+        for finding, remedy in find_doubts(values, samples, variables, options):
+            if not options.as_data:
+                raise ValueError(f"{finding}; pass {remedy}, or --as-data if it is data")
+            notes.append(f"{finding}, but is read as data")
+        return pd.DataFrame(values, index=samples.names, columns=variables.names, copy=False), notes
+    except MemoryError as error:
+        raise MemoryLimitError(f"cannot read {path}: {str(error) or 'memory ran out'}") from None
+    except UnicodeError:
+        raise ValueError(
+            f"cannot read {path}: it is not {options.encoding.removesuffix('-sig')} text; "
+            "save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        ) from None
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, EOFError, LookupError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+        raise ValueError(f"cannot read {path}: {error}") from None

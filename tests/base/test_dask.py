@@ -1,0 +1,133 @@
+"""A real cluster of worker processes, on loopback."""
+
+import os
+import signal
+import time
+
+import dask
+import joblib
+import pandas as pd
+import pytest
+from distributed import Client, KilledWorker, LocalCluster
+from numpy.testing import assert_array_equal
+
+import hdglasso as hg
+from hdglasso._base import parallel
+from hdglasso._selection import refit
+from tests.problems import chain_data
+
+LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+RESTART_SECONDS = 120
+# LocalCluster retires a worker for good if it is absent this long after a loss. At the default of 15 s that befell
+# workers that were slow to restart, or had just been killed again by the next test.
+PATIENT = {"distributed.deploy.lost-worker-timeout": "1h"}
+
+
+@pytest.fixture(scope="module")
+def client():
+    with dask.config.set(PATIENT), LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def path():
+    return hg.glasso_path(chain_data(200, 60), n_lambdas=12)
+
+
+@pytest.mark.parametrize("criterion", ["cv", "stars", "ric"])
+def test_selection_gives_the_serial_bits(client, path, criterion, capsys):
+    with joblib.parallel_config(backend="dask"):
+        remote = hg.select(path, criterion, seed=0, progress=True)
+    assert "100%" in capsys.readouterr().err
+    assert_array_equal(remote.scores, hg.select(path, criterion, seed=0, n_jobs=1).scores)
+
+
+def test_the_data_are_sent_once_to_single_threaded_fits(client, path, monkeypatch):
+    sent = []
+
+    def record(refitter):
+        sent.append(refitter.n_threads)
+        return vars(refitter)
+
+    monkeypatch.setattr(refit.Refitter, "__getstate__", record, raising=False)
+    with joblib.parallel_config(backend="dask"):
+        hg.bootstrap_edges(path, n_resamples=40, seed=0)
+    assert sent in ([1], [1, 1])  # Dask may pickle it once more, for a checksum
+
+
+@pytest.mark.parametrize("victims", [1, 2])
+def test_a_lost_worker_changes_no_bit(client, path, monkeypatch, victims):
+    client.wait_for_workers(2, RESTART_SECONDS)
+    processes, advance, done = client.run(os.getpid), parallel.Progress.advance, []
+
+    def kill_midway(bar, amount=1):
+        done.append(amount)
+        if sum(done) == 20:
+            holders = {
+                worker for key, workers in client.who_has().items() if "shared_data" in str(key) for worker in workers
+            }
+            for worker in sorted(processes, key=lambda address: address not in holders)[:victims]:
+                os.kill(processes[worker], signal.SIGKILL)
+            time.sleep(0.2)
+        advance(bar, amount)
+
+    with monkeypatch.context() as patch, joblib.parallel_config(backend="dask"):
+        patch.setattr(parallel.Progress, "advance", kill_midway)
+        remote = hg.bootstrap_edges(path, n_resamples=200, seed=0, progress=False)
+    client.wait_for_workers(2, RESTART_SECONDS)
+    assert set(client.run(os.getpid).values()) != set(processes.values())
+    pd.testing.assert_frame_equal(remote, hg.bootstrap_edges(path, n_resamples=200, seed=0, n_jobs=1), check_exact=True)
+
+
+def place_and_time(_):
+    start = time.time()
+    time.sleep(0.05)
+    return os.getpid(), start, time.time()
+
+
+def test_one_job_runs_in_the_caller(client):
+    with joblib.parallel_config(backend="dask", n_jobs=1):
+        results = list(parallel.run_tasks(place_and_time, range(3), parallel.count_jobs(None), "", False))
+    assert {process for process, _, _ in results} == {os.getpid()}
+
+
+def test_n_jobs_bounds_the_tasks_that_run_at_once():
+    options = LOOPBACK | {"n_workers": 1, "threads_per_worker": 6, "processes": False}
+    with (
+        LocalCluster(**options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        joblib.parallel_config(backend="dask", client=client, n_jobs=2),
+    ):
+        results = list(parallel.run_tasks(place_and_time, range(12), parallel.count_jobs(None), "", False))
+    assert max(sum(start <= moment < end for _, start, end in results) for _, moment, _ in results) <= 2
+
+
+def test_an_error_on_a_worker_reaches_the_caller(client):
+    with joblib.parallel_config(backend="dask"), pytest.raises(ValueError, match="invalid literal"):
+        list(parallel.run_tasks(int, ["1", "one"], -1, "", False))
+
+
+def test_a_task_that_dask_gives_up_on_is_an_error():
+    with (
+        dask.config.set(PATIENT | {"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        joblib.parallel_config(backend="dask", client=client),
+        pytest.raises(KilledWorker),
+    ):
+        list(parallel.run_tasks(os._exit, [1], -1, "", False))
+
+
+def test_only_a_cluster_with_no_worker_runs_out_of_time(monkeypatch):
+    monkeypatch.setattr("hdglasso._base.dask.SECONDS_WITHOUT_WORKERS", 0)
+    monkeypatch.setattr("hdglasso._base.dask.SECONDS_BETWEEN_CHECKS", 0.05)
+    with (
+        LocalCluster(n_workers=1, processes=False, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        joblib.parallel_config(backend="dask", client=client, wait_for_workers_timeout=0.2),
+    ):
+        results = parallel.run_tasks(time.sleep, [1] * 20, -1, "", False)
+        assert next(results) is None
+        cluster.scale(0)
+        with pytest.raises(TimeoutError, match="no worker"):
+            list(results)
