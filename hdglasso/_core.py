@@ -1,4 +1,5 @@
 """The entry points. Front ends use these, the public names and `_base`, and nothing else of the core."""
+# ruff: noqa: F401
 
 from hdglasso._analysis.audit import audit_precision, audit_regressions
 from hdglasso._analysis.graphs import make_graph
@@ -22,63 +23,9 @@ from hdglasso._models.tiger import TigerMethod
 from hdglasso._paths.deviance import gaussian_fits
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
-from hdglasso._paths.method import Gaussian, Likelihood, Method, Predictive
-from hdglasso._paths.path import Problem, subpath
+from hdglasso._paths.method import Gaussian, Likelihood, Predictive
+from hdglasso._paths.path import subpath
 from hdglasso._selection.choose import CRITERIA, check_criterion, check_selection, choose, options_of, warn_of_doubts
 from hdglasso._selection.cross_validation import cross_validate
 from hdglasso._selection.ric import ric_on
 from hdglasso._selection.stars import stars_on, subsample_size
-
-__all__ = [
-    "CRITERIA",
-    "MODELS",
-    "TRANSFORMS",
-    "Gaussian",
-    "GlassoMethod",
-    "Grid",
-    "Input",
-    "Likelihood",
-    "Method",
-    "NeighborhoodMethod",
-    "Predictive",
-    "Preparation",
-    "Problem",
-    "SampleCovariance",
-    "ScreenedGlassoMethod",
-    "ThresholdMethod",
-    "TigerMethod",
-    "Variables",
-    "area_under_curve",
-    "as_data",
-    "as_sparse",
-    "as_square",
-    "audit_precision",
-    "audit_regressions",
-    "check_criterion",
-    "check_grid",
-    "check_input",
-    "check_selection",
-    "check_weights",
-    "choose",
-    "compress",
-    "correlations_of",
-    "cross_validate",
-    "entry_p_values",
-    "fit_path",
-    "gaussian_fits",
-    "gaussian_sample",
-    "labelled",
-    "looks_like_covariance",
-    "make_graph",
-    "name_columns",
-    "options_of",
-    "recovery_rates",
-    "ric_on",
-    "stars_on",
-    "subpath",
-    "subsample_size",
-    "thresholds_keeping",
-    "warn_of_doubts",
-    "with_zeros",
-    "zero_pairs",
-]

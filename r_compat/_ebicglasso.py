@@ -9,7 +9,7 @@ import numpy as np
 import hdglasso as hg
 from hdglasso._base.arguments import MAX_ITER, check_flag, check_number
 from hdglasso._base.errors import NoSolutionError, warn
-from hdglasso._core import GlassoMethod, Input, check_grid, check_weights, choose, fit_path, gaussian_fits, labelled
+from hdglasso._core import GlassoMethod, Input, check_grid, check_weights, choose, fit_path, labelled
 
 from ._glasso import stack_path, stopping_of
 from ._result import RList, progress_for
@@ -26,7 +26,8 @@ class _QgraphMethod(GlassoMethod):
         return estimate.without_entries_below(self.level) if self.level else estimate
 
     def deviance(self, given: Input, sample: Any) -> Callable[..., np.ndarray]:
-        return lambda estimates: -given.n_samples * gaussian_fits(sample, map(self.scored, estimates))
+        deviance = super().deviance(given, sample)
+        return lambda estimates: deviance(list(map(self.scored, estimates)))
 
     def n_parameters(self, estimate: Any) -> int:
         return self.scored(estimate).n_edges + self.more_parameters
@@ -101,6 +102,7 @@ def EBICglasso(
         None if penalizeMatrix is None else check_weights(penalizeMatrix, "penalizeMatrix", given),
         check_flag("penalize_diagonal", penalize_diagonal),
         *stopping_of(thr, maxit),
+        takes_s_at_its_word=True,
         level=check_flag("threshold", threshold) * np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n),
         more_parameters=check_flag("countDiagonal", countDiagonal) * p,
     )

@@ -20,9 +20,11 @@ from hdglasso._core import (
     Grid,
     Input,
     NeighborhoodMethod,
+    as_data,
     as_square,
     check_weights,
     fit_path,
+    labelled,
     with_zeros,
     zero_pairs,
 )

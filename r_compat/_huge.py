@@ -185,7 +185,15 @@ def huge_glasso(
     """R's ``huge.glasso``: the graphical lasso. See `huge` for the arguments and the result."""
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
     kind = ScreenedGlassoMethod if scr is not None and check_flag("scr", scr) else GlassoMethod
-    return _fit(x, given, kind(), grid, verbose, None, check_flag("cov_output", cov_output))
+    return _fit(
+        x,
+        given,
+        kind(takes_s_at_its_word=given.data is not None),
+        grid,
+        verbose,
+        None,
+        check_flag("cov_output", cov_output),
+    )
 
 
 def huge_ct(

@@ -29,6 +29,8 @@ def as_pandas(values: Any) -> Any:
     """A polars, pyarrow or similar table as a DataFrame, and a column of one as a Series. Others pass through."""
     if isinstance(values, np.ndarray | list | tuple) or hasattr(values, "iloc") or sparse.issparse(values):
         return values
+    if type(values).__module__.startswith("pyarrow") and hasattr(values, "to_pandas"):
+        return values.to_pandas()  # it knows which columns were an index
     import narwhals as nw
     import pandas as pd
 

@@ -47,6 +47,7 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
     max_iter: int = MAX_ITER
     start: Compressed | None = None  # a precision matrix near the first solution
     start_w: np.ndarray | None = None  # and its inverse
+    takes_s_at_its_word: bool = False  # as R's packages do: even where the likelihood has no maximum
 
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         return with_rarity(self.weights, sample.rarity)
@@ -68,6 +69,8 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
             yield PrecisionEstimate(*common, route=fit.route, _out_of_iterations=fit.sweeps >= self.max_iter)
 
     def deviance(self, given: Input, sample: SampleCovariance) -> Deviance:
+        if self.takes_s_at_its_word:
+            return lambda estimates: -given.n_samples * gaussian_fits(sample, estimates)
         return gaussian_deviance(given, sample)
 
     def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:

@@ -14,6 +14,7 @@ from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.method import Deviance
 
 ROUNDING = 1e-6  # a smaller negative eigenvalue of the correlations is a zero, as float32 storage leaves it
+SINGULAR_CORRELATIONS = 1e-10
 
 
 def gaussian_fits(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np.ndarray:
@@ -21,12 +22,11 @@ def gaussian_fits(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np
     return fits_to_covariance(sample, (estimate._matrix for estimate in estimates))
 
 
-def _is_semidefinite(sample: SampleCovariance) -> bool:
-    if sample.rows is not None:
-        return True
+def _eigenvalues_exceed(sample: SampleCovariance, least: float) -> bool:
+    """Those of the correlations."""
     require_memory(24.0 * sample.p**2, "testing whether S is definite")
     correlations = sample.correlation(strict=False).some_rows(np.arange(sample.p))
-    correlations[np.diag_indices(sample.p)] += ROUNDING
+    correlations[np.diag_indices(sample.p)] -= least
     return cholesky_or_none(correlations) is not None
 
 
@@ -39,16 +39,18 @@ def _without_unresolved_directions(sample: SampleCovariance, n: float) -> Sample
 
 
 def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
-    """-n (log det T - tr(S T)), as long as S is the covariance of some data, or nearly so.
+    """-n (log det T - tr(S T)), unless a fault of S makes that fall without bound as T grows.
 
-    Otherwise that falls without bound as T grows. The observed entries then take the place of S; failing
-    those, a definite matrix near it does.
+    Where S is indefinite, or rests on few shared rows, the observed entries take its place. Failing those, and where
+    some column is a combination of others, a definite matrix near it does.
     """
     n: Any = sample.n_samples
     with serial_blas:
-        if not ((sample.overlap is None or sample.overlap.is_light) and _is_semidefinite(sample)):
-            if given.data is not None:
-                rows = given.preparation.as_training_saw(given.data, given.data)
-                return lambda estimates: -np.array([fit_to_rows(estimate._matrix, rows) for estimate in estimates])
+        regular = n > sample.p and _eigenvalues_exceed(sample, SINGULAR_CORRELATIONS)
+        indefinite = not regular and sample.rows is None and not _eigenvalues_exceed(sample, -ROUNDING)
+        if given.data is not None and (indefinite or not (sample.overlap is None or sample.overlap.is_light)):
+            rows = given.preparation.as_training_saw(given.data, given.data)
+            return lambda estimates: -np.array([fit_to_rows(estimate._matrix, rows) for estimate in estimates])
+        if indefinite or (n > sample.p and not regular):
             sample = _without_unresolved_directions(sample, n)
     return lambda estimates: -n * gaussian_fits(sample, estimates)

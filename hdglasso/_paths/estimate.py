@@ -202,7 +202,7 @@ class Estimate:
         ----------
         rows : array or DataFrame of shape (n, p)
             A DataFrame's columns are matched by name. A row with gaps counts by its observed entries.
-        means : float or array of shape (p,), optional
+        means : float, array of shape (p,) or Series, optional
             In place of the fitted ones. A fit to ``cov`` has none, and needs them.
 
         Returns
@@ -210,6 +210,8 @@ class Estimate:
         float
         """
         precision, scales = self._required_precision("score()"), self._required_scales("score()")
+        if hasattr(means, "to_frame") and self._labels is not None:
+            means = means.reindex(self._labels)
         means = self._variables.means if means is None else as_finite(means, "means")
         if means is None:
             raise ValueError("a fit to cov does not know the means; pass them as means, or means=0 for centred rows")

@@ -19,6 +19,12 @@ SHORTEST_RATIO = 0.9  # of a grid whose top is hardly above the noise
 TOP_WITHOUT_CORRELATION = 1e-3  # where a grid starts if every lambda gives the empty graph
 
 
+def noise_ratio(sample: SampleCovariance, team: _ext.Team) -> float:
+    """The level of noise over the strongest correlation: so also over the top lambda, whatever its units."""
+    noise = 2 * math.sqrt(math.log(max(sample.p, 2)) / (sample.n_samples or 1))
+    return noise / (sample.correlation(strict=False).largest_off_diagonal(team) or noise)
+
+
 @dataclass(frozen=True)
 class Grid:
     """The caller's lambdas, or how to space them below the top."""
@@ -38,10 +44,8 @@ class Grid:
         if not math.isfinite(top := method.top_lambda(sample, team)):
             raise ValueError("the largest covariance over its weight is too large for float64; rescale the weights")
         ratio = self.min_ratio or MIN_RATIO
-        if self.ends_at_noise(sample):  # as a share of the strongest correlation, whatever the units and weights
-            noise = 2 * math.sqrt(math.log(sample.p) / (sample.n_samples or 1))
-            strongest = sample.correlation(strict=False).largest_off_diagonal(team)
-            ratio = min(max(noise / (strongest or noise), MIN_RATIO), SHORTEST_RATIO)
+        if self.ends_at_noise(sample):
+            ratio = min(max(noise_ratio(sample, team), MIN_RATIO), SHORTEST_RATIO)
         top = top or TOP_WITHOUT_CORRELATION * (sample.variances.max() or 1)
         return top * ratio ** np.linspace(0, 1, self.n_lambdas)
 

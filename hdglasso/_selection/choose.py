@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from hdglasso._base.arguments import Seed, check_choice, check_flag
-from hdglasso._base.errors import option, warn
+from hdglasso._base.errors import NoSolutionError, option, warn
 from hdglasso._models.glasso import fit_graph
 from hdglasso._paths.fitting import warn_unconverged
 from hdglasso._paths.method import Gaussian, Likelihood, Method, Predictive
@@ -80,7 +80,13 @@ def choose(
 
 def refitted(selection: Selection) -> Selection:
     problem = selection.path.problem
-    mle = fit_graph(problem.input, selection.best.adjacency, n_threads=problem.n_threads, sample=problem.sample)
+    try:
+        mle = fit_graph(problem.input, selection.best.adjacency, n_threads=problem.n_threads, sample=problem.sample)
+    except NoSolutionError as error:
+        raise NoSolutionError(
+            f"the chosen graph, with {selection.best.n_edges} edges, has no unpenalised fit, because S is singular or "
+            f"indefinite on it; leave out {option('refit')}"
+        ) from error
     return replace(selection, best=replace(mle, lam=selection.best.lam))
 
 
@@ -89,7 +95,7 @@ def warn_of_doubts(selection: Selection) -> None:
         warn(f"{selection.criterion} chose {selection._at_end}.")
     if selection.best.n_edges == 0:
         largest = ", at the largest lambda" if selection.best.lam == selection.path.lambdas.max() else ""
-        warn(f"{selection.criterion} chose the empty graph{largest}: by that criterion, these data support no edge.")
+        warn(f"{selection.criterion} chose the empty graph{largest}: by that criterion, no edge is worth keeping.")
 
 
 def select(

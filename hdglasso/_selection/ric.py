@@ -14,6 +14,7 @@ from hdglasso._paths.path import GraphPath
 from hdglasso._selection.result import Selection
 
 ENTRIES_PER_BLOCK = 2**22
+NEARLY_FREE = 0.05  # of the median weight
 
 
 def _largest_rotated_product(
@@ -28,8 +29,8 @@ def _largest_rotated_product(
             overlaps = (np.roll(seen[block], -shift, axis=1) @ seen.T) * (seen[block] @ seen.T)
             products *= rows.shape[1] / np.sqrt(np.maximum(overlaps, 1))
         products = latent(products)
-        if weights is not None:  # an unpenalised pair is an edge at any lambda
-            products /= np.where(weights[block] > 0, weights[block], np.inf)
+        if weights is not None:
+            products /= weights[block]
         np.fill_diagonal(products[:, first:], 0)
         largest = max(largest, products.max(), -products.min())
     return float(largest)
@@ -45,6 +46,9 @@ def ric_on(path: GraphPath, shifts: np.ndarray, n_jobs: int | None, progress: bo
         if preparation.gives_correlations:  # to the size that complete rows would have
             rows *= np.sqrt(seen.mean(axis=1, keepdims=True))
     weights = problem.method.pair_weights(problem.sample)
+    if weights is not None:  # an unpenalised pair is an edge at any lambda, and one nearly so must not set it for all
+        usual = weights[np.isfinite(weights) & (weights > 0) & ~np.eye(len(weights), dtype=bool)]
+        weights = np.where(weights > NEARLY_FREE * np.median(usual if usual.size else 1), weights, np.inf)
     work = partial(_largest_rotated_product, rows, seen, weights, transform.latent)
     scores = np.array(list(run_tasks(work, shifts.tolist(), count_jobs(n_jobs), "ric", progress)))
     scores *= (len(data) - 1) / len(data)  # huge scales by n - 1 and averages over n

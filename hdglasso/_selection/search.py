@@ -65,17 +65,21 @@ def may_fall_further(path: GraphPath, scores: np.ndarray) -> np.ndarray:
 
 def _can_grow(path: GraphPath) -> bool:
     problem, p = path.problem, path.problem.sample.p
-    weights, variances = problem.method.pair_weights(problem.sample), problem.sample.variances
+    weights = problem.method.pair_weights(problem.sample)
     allowed = p * (p - 1) // 2 if weights is None else np.triu(np.isfinite(weights) | np.isfinite(weights).T, 1).sum()
-    # In unequal units, the small variables' edges come at smaller lambdas.
-    least = DEPTH * path[0].lam * (variances.min(where=variances > 0, initial=np.inf) / (variances.max() or 1))
-    return path[-1].n_edges < allowed and path[-1].lam > least
+    return path[-1].n_edges < allowed
 
 
 def _obstacle(path: GraphPath, below_noise: bool) -> str | None:
     problem, p = path.problem, path.problem.sample.p
     if problem.cut_short is not None:
         return problem.cut_short
+    # In unequal units, the small variables' edges come at smaller lambdas.
+    variances = problem.sample.variances
+    if path[-1].lam <= DEPTH * path[0].lam * variances.min(where=variances > 0, initial=np.inf) / (
+        variances.max() or 1
+    ):
+        return "the score still falls where the penalty is next to nothing, as when some columns determine another"
     if not below_noise and problem.grid.ends_at_noise(problem.sample):
         return f"with so many variables the grid ends at the level of noise; {option('lambda_min_ratio')} goes below it"
     rank = (problem.input.n_samples or p + 1) - 1

@@ -10,7 +10,9 @@ from scipy import sparse
 
 from hdglasso._base.arguments import Seed, check_integer, check_number, make_generator
 from hdglasso._base.parallel import task_seeds
+from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
+from hdglasso._paths.grids import noise_ratio
 from hdglasso._paths.path import GraphPath, decreasing_order
 from hdglasso._selection.refit import refit_each
 from hdglasso._selection.result import Selection
@@ -36,6 +38,24 @@ def _graphs(_whole: Input, path: GraphPath, _task: Any) -> list[sparse.csc_array
     return [estimate.adjacency for estimate in path]
 
 
+def _last_stable(path: GraphPath, instability: np.ndarray, threshold: float, clear_of_noise: float) -> tuple[int, bool]:
+    """Its index, and whether the path goes far enough to be sure of it.
+
+    Among few variables, the first edges are enough to reach the threshold as they enter. Where that would leave the graph
+    empty, the count starts at the first stable graph with edges, if its lambda is above `clear_of_noise`.
+    """
+    order = decreasing_order(path)
+    stable, start = instability[order] < threshold, 0
+    end = np.logical_and.accumulate(stable).sum()
+    if end < len(path) and path[order[max(end - 1, 0)]].n_edges == 0:
+        edged = np.array([path[i].n_edges > 0 and path[i].lam > clear_of_noise for i in order])
+        if not (stable & edged).any():
+            return int(order[max(end - 1, 0)]), path.lambdas.min() <= clear_of_noise
+        start = int((stable & edged).argmax())
+        end = start + np.logical_and.accumulate(stable[start:]).sum()
+    return int(order[max(end - 1, 0)]), bool((instability[order][start:] >= threshold).any())
+
+
 def stars_on(
     path: GraphPath,
     tasks: Sequence[Any],
@@ -43,6 +63,7 @@ def stars_on(
     threshold: float,
     n_jobs: int | None,
     progress: bool | None,
+    clear_of_noise: float = math.inf,
 ) -> Selection:
     p, frequencies = path.problem.sample.p, []
 
@@ -57,10 +78,11 @@ def stars_on(
             [np.nan if f is None else 4 * (f.data * (1 - f.data)).sum() / max(p * (p - 1), 1) for f in shares]
         )
 
-    found = search(path, instability, lambda _, scores: not (scores >= threshold).any(), progress)
-    order = decreasing_order(found.path)
-    stable = np.logical_and.accumulate(found.scores[order] < threshold).sum()
-    return found.choice("stars", int(order[max(stable - 1, 0)]), {"frequencies": frequencies, "threshold": threshold})
+    found = search(
+        path, instability, lambda whole, scores: not _last_stable(whole, scores, threshold, clear_of_noise)[1], progress
+    )
+    index = _last_stable(found.path, found.scores, threshold, clear_of_noise)[0]
+    return found.choice("stars", index, {"frequencies": frequencies, "threshold": threshold})
 
 
 def select_by_stars(
@@ -76,4 +98,7 @@ def select_by_stars(
     n = len(path.problem.input.rows)
     rows_of = partial(_draw_rows, n, subsample_size(n, subsample_ratio))
     tasks = task_seeds(make_generator(seed), check_integer("n_subsamples", n_subsamples, 2))
-    return stars_on(path, tasks, rows_of, check_number("threshold", threshold, 0, 1, above=True), n_jobs, progress)
+    threshold, problem = check_number("threshold", threshold, 0, 1, above=True), path.problem
+    with working_team(problem.n_threads, problem.sample.p) as team:
+        noise = problem.method.top_lambda(problem.sample, team) * noise_ratio(problem.sample, team)
+    return stars_on(path, tasks, rows_of, threshold, n_jobs, progress, noise)

@@ -188,3 +188,28 @@ def test_sparse_unordered_ids_under_a_telling_name_are_asked_about(tmp_path):
     table.assign(Subject=rng.choice(5000, 30, replace=False)).to_csv(tmp_path / "data.csv", index=False)
     with pytest.raises(ValueError, match="--exclude Subject"):
         read_table(tmp_path / "data.csv", ReadOptions())
+
+
+ANSWERS = clean_table("likert", 400, 12, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("statistic", ["sum", "mean"])
+def test_scale_scores_are_named_and_nothing_else_is(follow_advice, statistic):
+    table = ANSWERS.assign(age=np.random.default_rng(0).integers(18, 70, 400))
+    scores = {f"scale{k}": ANSWERS.iloc[:, k::3].agg(statistic, axis=1).round(2) for k in range(3)}
+    assert_allclose(follow_advice(as_csv(table.assign(**scores)), naming="scale0"), table)
+    assert_allclose(follow_advice(as_csv(table.assign(total=ANSWERS.agg(statistic, axis=1)))), table)
+
+
+def test_subtotals_of_long_runs(follow_advice):
+    halves = ANSWERS[:200], ANSWERS[200:]
+    table = pd.concat([part for half in halves for part in (half, half.sum().to_frame().T)])
+    assert_allclose(follow_advice(table.to_csv(index=False)), ANSWERS)
+
+
+@pytest.mark.parametrize("code", [-999.25, -32768, 65535, 1e20, 9.96921e36, -3.4028235e38])
+def test_fill_values(follow_advice, code):
+    gaps = np.arange(40)[:, None] % 13 == np.arange(5) * 20
+    assert_allclose(
+        follow_advice(as_csv(MEASURED.sub(MEASURED.mean()).div(MEASURED.std()).mask(gaps, code))).isna(), gaps
+    )

@@ -14,7 +14,12 @@ import hdglasso as hg
 from hdglasso.covariance import factor_covariance
 from hdglasso.r_compat import glasso, huge
 
-CONVERTERS = [pl.from_pandas, pa.Table.from_pandas, lambda frame: pl.from_pandas(frame).lazy()]
+CONVERTERS = [
+    pl.from_pandas,
+    pa.Table.from_pandas,
+    pa.RecordBatch.from_pandas,
+    lambda frame: pl.from_pandas(frame).lazy(),
+]
 
 
 @pytest.mark.parametrize("convert", CONVERTERS)
@@ -63,3 +68,7 @@ def test_saved_row_names_are_no_variable(frame, read):
 
 def test_measurements_under_such_a_name_stay(frame):
     assert hg.glasso_path(frame.rename(columns={"a": "Unnamed: 0"})).labels[0] == "Unnamed: 0"
+
+
+def test_a_named_index_in_a_pyarrow_table_is_no_variable(frame):
+    assert hg.glasso_path(pa.Table.from_pandas(frame.iloc[[5, 2, 9, 1]].rename_axis("subject"))).labels == list(frame)

@@ -130,3 +130,9 @@ def test_nan_and_infinity_are_named_in_every_matrix(name, call, form, bad):
     matrix[0, 1] = matrix[1, 0] = bad
     with pytest.raises(ValueError, match=f"^{name}.* (NaN|.NaN.|infinite)"):
         call(form(matrix))
+
+
+def test_means_are_matched_by_name(frame):
+    frame += np.arange(8)
+    fit = hg.glasso_path(cov=frame.cov(), lambdas=0.1)[0]
+    assert fit.score(frame, means=frame.mean()[::-1]) == pytest.approx(fit.score(frame, means=frame.mean().to_numpy()))

@@ -138,3 +138,31 @@ def test_screening_is_redone_in_each_fold():
     path = hg.neighborhood_path(noise(50, 300), lambdas=[0.9, 0.1], screen=5)
     with pytest.warns(UserWarning, match="empty"):
         assert hg.select(path, "cv", seed=0).index == 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stars_finds_a_small_graph_and_nothing_in_small_noise(seed):
+    truth = hg.simulate(2000, 6, "band", seed=seed)
+    best = hg.select(hg.glasso_path(truth.data), "stars", seed=0).best
+    assert best.adjacency.multiply(truth.adjacency).nnz == 10 and best.n_edges < 8
+    with pytest.warns(UserWarning, match="empty"):
+        hg.select(hg.glasso_path(noise(2000, 6, seed)), "stars", seed=0)
+
+
+def test_a_sum_of_other_columns_does_not_win_by_its_unbounded_likelihood():
+    data = chain_data(300, 12)
+    path = hg.glasso_path(np.column_stack([data, data[:, 0] + data[:, 5]]))
+    assert hg.select(path).best.n_edges < hg.select(hg.glasso_path(data)).best.n_edges + 15
+
+
+def test_a_nearly_free_pair_does_not_set_rics_lambda():
+    weights = np.ones((12, 12))
+    weights[0, 1] = weights[1, 0] = 0.01
+    best = hg.select(hg.glasso_path(chain_data(300, 12), weights=weights), "ric", seed=0).best
+    assert best.adjacency.diagonal(1).all()
+
+
+def test_a_refit_that_does_not_exist_is_named():
+    path = hg.glasso_path(factor_data(6, 20), lambdas=0.01)
+    with pytest.raises(hg.NoSolutionError, match="leave out refit"):
+        hg.select(path, refit=True)

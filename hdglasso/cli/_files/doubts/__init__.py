@@ -11,17 +11,26 @@ from hdglasso.cli._files.doubts.identifiers import identifiers
 from hdglasso.cli._files.doubts.separators import split_by_a_separator
 from hdglasso.cli._files.doubts.strangers import strange_rows
 from hdglasso.cli._files.doubts.summaries import summary_rows
+from hdglasso.cli._files.doubts.totals import subtotal_rows, total_columns
 from hdglasso.cli._files.options import ReadOptions
 from hdglasso.cli._files.table import Side
 
 Doubts = Iterator[tuple[str, str]]  # each finding, and the options that remove it
 
 
+def _is_a_statistic(values: np.ndarray, j: int) -> bool:
+    """A spread or a median of whole numbers has fractions, and one of measurements is no whole number either."""
+    return bool((values[:, j] % 1 > 0).any())
+
+
 def _summaries(values: np.ndarray, samples: Side, variables: Side) -> Doubts:
     """Margins come in pairs, so both sides are told at once."""
     findings, remedies = [], []
-    for side, matrix in ((samples, values), (variables, values.T)):
-        if found := summary_rows(matrix):
+    rows, columns, exact = subtotal_rows(values) | summary_rows(values), summary_rows(values.T), total_columns(values)
+    if exact:  # it knows which columns a total leaves out, so those need not be summaries too
+        columns = exact | {j: kind for j, kind in columns.items() if kind != "a summary" or _is_a_statistic(values, j)}
+    for side, found in ((samples, rows), (variables, columns)):
+        if found:
             first = min(found, key=lambda i: (found[i] == "a summary", i))
             findings.append(f"{side.describe(first)} is {found[first]} of others")
             remedies.append(side.option_to_drop(sorted(found)))
@@ -33,8 +42,8 @@ def _codes(values: np.ndarray, variables: Side, names: list[str], options: ReadO
     declared, codes = [], missing_codes(values)
     for code, columns in codes.items():
         ordinary = (values == code).any(axis=0) & (np.fmin.reduce(values) < code) & (np.fmax.reduce(values) > code)
-        ordinary[columns] = False
-        declared += [f"{names[j]}={code:.12g}" for j in columns] if ordinary.any() else [f"{code:.12g}"]
+        ordinary[columns], digits = False, np.format_float_positional(code, trim="-")  # argparse takes no -1e+20
+        declared += [f"{names[j]}={digits}" for j in columns] if ordinary.any() else [digits]
     if codes:
         code, columns = next(iter(codes.items()))
         yield (

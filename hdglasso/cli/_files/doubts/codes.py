@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 CHANCE = 1e-3  # of a table of measurements holding such a value
+FILL_DISTANCE = 50  # times the range of the rest
 NINES = [10.0**digits - last for digits in range(1, 10) for last in (1, 0.1, 0.01)]
 # Surveys tell "refused" from "don't know" with 98 and 97, or 88 and 77.
 OTHERS = [code for ones in (1, 11, 111, 1111, 11111) for code in (9 * ones - 1, 9 * ones - 2, 8 * ones, 7 * ones)]
@@ -33,7 +34,7 @@ def _codes_at_the_end(column: np.ndarray, sign: int, pooled: np.ndarray) -> Iter
             sign * level not in CODES
             or len(rest) < 5
             or rest[0] == rest[-1]
-            or (0 < sign * level < 9 and (rest % 1).any())
+            or ((0 < sign * level < 9 or (abs(level) < 10 and len(codes) == 1)) and (rest % 1).any())
         ):
             return
         chance = _log_chance(rest, codes)
@@ -50,6 +51,29 @@ def _codes_at_the_end(column: np.ndarray, sign: int, pooled: np.ndarray) -> Iter
         yield from ((code, chance) for code in set(sign * codes) if chance < -3)
 
 
+def _is_one_outlier_of_many(values: np.ndarray, code: float, columns: list[int]) -> bool:
+    """Among many outliers, one or two will hit a code by chance."""
+    if (values[:, columns] == code).sum(axis=0).max() > 1 or abs(code) < 9:
+        return False
+    some = values[:, max(0, columns[0] - 50) : columns[0] + 50]
+    distances = np.abs(some - np.nanmedian(some, axis=0))
+    distances /= np.nanmedian(distances, axis=0)
+    far = np.isfinite(distances) & (distances > np.nanmax(distances[some == code]) / 2)
+    return bool((far & ~np.isin(some, CODES)).sum() > 3 * len(columns))
+
+
+def _fill_values(values: np.ndarray) -> dict[float, list[int]]:
+    """Any value that recurs, and lies further from the rest of its column than a measurement would do twice."""
+    found: dict[float, list[int]] = defaultdict(list)
+    for sign, ends in ((-1, np.fmin.reduce(values)), (1, np.fmax.reduce(values))):
+        for j in np.flatnonzero(np.abs(ends) > FILL_DISTANCE).tolist()[:10_000]:
+            column = values[:, j]
+            rest = column[sign * column < sign * ends[j]]
+            if len(set(rest[:1000].tolist())) > 3 and np.abs(rest - ends[j]).min() > FILL_DISTANCE * np.ptp(rest):
+                found[float(ends[j])].append(j)
+    return {code: columns for code, columns in found.items() if np.count_nonzero(values[:, columns] == code) > 2}
+
+
 def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
     """The columns in which each code stands apart, below or above all else."""
     chances: dict[float, dict[int, float]] = defaultdict(dict)
@@ -62,8 +86,9 @@ def missing_codes(values: np.ndarray) -> dict[float, list[int]]:
             for j in np.flatnonzero(ends == end).tolist():
                 for code, chance in _codes_at_the_end(values[:, j], sign, pooled):
                     chances[code][j] = min(chance, chances[code].get(j, 0))
-    return {
+    return _fill_values(values) | {
         code: list(found)
         for code, found in chances.items()
         if sum(min(0, chance + np.log(values.shape[1] / len(found))) for chance in found.values()) < np.log(CHANCE)
+        and not _is_one_outlier_of_many(values, code, list(found))
     }
