@@ -11,6 +11,12 @@ else()
   set(bounds False)
 endif()
 
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+add_compile_options(-fno-trapping-math -fno-math-errno)  # neither changes a result
+
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.pxi)
 add_custom_command(
   OUTPUT _ext.c
@@ -20,10 +26,20 @@ add_custom_command(
   DEPENDS _ext.pyx ${kernels}
   VERBATIM)
 
-python_add_library(_ext MODULE ${CMAKE_CURRENT_BINARY_DIR}/_ext.c simd/vector_ops.c glasso/lanes/lanes.c WITH_SOABI)
-target_include_directories(_ext PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-set_target_properties(_ext PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
-# None of these flags changes a result. The first keeps the instruction sets bit-identical.
-target_compile_options(_ext PRIVATE -ffp-contract=off -fno-trapping-math -fno-math-errno)
+python_add_library(_ext MODULE ${CMAKE_CURRENT_BINARY_DIR}/_ext.c simd/dispatch.c WITH_SOABI)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/_ext.c PROPERTIES COMPILE_OPTIONS -O2)
+
+# The loops are compiled for each instruction set, and dispatch.c chooses among them at run time.
+function(add_loops name bytes)
+  add_library(${name} OBJECT simd/loops.c)
+  target_compile_definitions(${name} PRIVATE INSTRUCTIONS=${name} VECTOR_BYTES=${bytes})
+  target_compile_options(${name} PRIVATE -ffp-contract=fast ${ARGN})
+  target_link_libraries(_ext PRIVATE ${name})
+endfunction()
+add_loops(baseline 16)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_definitions(_ext PRIVATE HAS_X86_LOOPS)
+  add_loops(avx2 32 -mavx2 -mfma)
+  add_loops(avx512 64 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mprefer-vector-width=512)
+endif()
 install(TARGETS _ext DESTINATION hdglasso)

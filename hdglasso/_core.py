@@ -25,6 +25,7 @@ from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
 from hdglasso._paths.method import Gaussian, Likelihood, Predictive
 from hdglasso._paths.path import subpath
+from hdglasso._paths.starts import check_start
 from hdglasso._selection.choose import CRITERIA, check_criterion, check_selection, choose, options_of, warn_of_doubts
 from hdglasso._selection.cross_validation import cross_validate
 from hdglasso._selection.ric import ric_on

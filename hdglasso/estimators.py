@@ -36,6 +36,7 @@ from hdglasso._core import (
     Input,
     SampleCovariance,
     Variables,
+    check_start,
     cross_validate,
     fit_path,
     gaussian_fits,
@@ -103,6 +104,7 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
     verbose: bool | int
     eps: float
     assume_centered: bool
+    warm_start: bool
     store_precision = True
 
     def _method(self, kind: type[_ScikitLearnMethod], stand_ins: Any = 0) -> _ScikitLearnMethod:
@@ -137,8 +139,10 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
 
     def _fit_at(self, given: Input, alpha: float, sample: SampleCovariance | None = None) -> None:
         method = self._method(_PolishedMethod)
+        earlier = getattr(self, "estimate_", None) if check_flag("warm_start", self.warm_start) else None
         with _scikit_learn_warnings():
-            path = fit_path(given, method, Grid(np.array([alpha])), None, bool(self.verbose), sample)
+            start = check_start(earlier, given)
+            path = fit_path(given, method, Grid(np.array([alpha])), None, bool(self.verbose), sample, start)
         self.estimate_ = path[0]
         self.location_, self.precision_ = self.estimate_.means, self.estimate_.precision.toarray()  # type: ignore[union-attr]
         self.covariance_ = np.asarray(self.estimate_.covariance())
@@ -168,6 +172,8 @@ class GraphicalLasso(_BaseGraphicalLasso):
         Show a progress bar.
     assume_centered : bool
         Do not subtract the mean.
+    warm_start : bool
+        Start each fit from the last, which must have the same variables. scikit-learn has no such parameter.
     mode, enet_tol, eps
         Settings of scikit-learn's inner solver. They are accepted, and the optimum does not depend on them.
 
@@ -195,9 +201,11 @@ class GraphicalLasso(_BaseGraphicalLasso):
         verbose: bool = False,
         eps: float = float(np.finfo(float).eps),
         assume_centered: bool = False,
+        warm_start: bool = False,
     ) -> None:
         self.alpha, self.mode, self.covariance, self.tol, self.enet_tol = (alpha, mode, covariance, tol, enet_tol)
         self.max_iter, self.verbose, self.eps, self.assume_centered = max_iter, verbose, eps, assume_centered
+        self.warm_start = warm_start
 
     def fit(self, X: Any, y: Any = None) -> "GraphicalLasso":
         """Fit to X, of shape (n, p); `y` is ignored."""
@@ -260,7 +268,7 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
         Five consecutive folds by default.
     n_jobs : int, optional
         As in `hdglasso.select`.
-    tol, max_iter, verbose, assume_centered, mode, enet_tol, eps
+    tol, max_iter, verbose, assume_centered, warm_start, mode, enet_tol, eps
         As in `GraphicalLasso`.
 
     Attributes
@@ -288,10 +296,11 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
         verbose: bool = False,
         eps: float = float(np.finfo(float).eps),
         assume_centered: bool = False,
+        warm_start: bool = False,
     ) -> None:
         self.alphas, self.n_refinements, self.cv, self.tol, self.enet_tol = (alphas, n_refinements, cv, tol, enet_tol)
         self.max_iter, self.mode, self.n_jobs, self.verbose = max_iter, mode, n_jobs, verbose
-        self.eps, self.assume_centered = eps, assume_centered
+        self.eps, self.assume_centered, self.warm_start = eps, assume_centered, warm_start
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Send the metadata of `fit` to the splitter."""

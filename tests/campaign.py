@@ -5,7 +5,7 @@ import time
 
 from threadpoolctl import threadpool_limits
 
-from tests.properties import CHECKS
+from tests.properties import CHECKS, instructions
 
 
 def main(count=20_000, first=0, largest=40):
@@ -13,7 +13,8 @@ def main(count=20_000, first=0, largest=40):
     for seed in range(first, first + count):
         check, started = CHECKS[seed % len(CHECKS)], time.perf_counter()
         try:
-            check(seed, largest)
+            with instructions(seed % 3):
+                check(seed, largest)
         except Exception as error:
             failures += 1
             print(f"{check.__name__}({seed}, {largest}): {error!r:.200}", flush=True)

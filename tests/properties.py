@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 
 import hdglasso as hg
+from hdglasso import _ext
 from hdglasso._data import sample
 from hdglasso._solvers import routes
 from tests import audit
@@ -25,6 +26,26 @@ def sparse_storage():
         mock.patch.object(routes, "SPARSE_FILL", 1),
     ):
         yield
+
+
+@contextmanager
+def instructions(rank):
+    """The processor's lesser instruction sets, as far as it has them."""
+    _ext.use_instructions(rank)
+    try:
+        yield
+    finally:
+        _ext.use_instructions(0)
+
+
+@contextmanager
+def large_blocks():
+    """Makes small components share their products, as very large ones do."""
+    before = _ext.set_large_block(8)
+    try:
+        yield
+    finally:
+        _ext.set_large_block(before)
 
 
 def solved_part(function, *args, **options):
@@ -102,6 +123,25 @@ def check_regressions(seed, largest=40):
             assert_certified(estimate, audited)
 
 
+def check_glasso_in_large_blocks(seed, largest=40):
+    with large_blocks():
+        check_glasso(seed, largest)
+
+
+def check_long_paths(seed, largest=40):
+    """Short steps to a dense graph, which Newton steps take, and a start from a fit to other rows."""
+    rng = np.random.default_rng(seed)
+    data = random_data(KINDS[rng.integers(len(KINDS))], int(rng.integers(8, 2 * largest)), rng)
+    r, grid = audit.correlation(data), {"n_lambdas": 7, "lambda_min_ratio": rng.choice([0.1, 1e-2, 1e-3])}
+    path = solved_part(hg.glasso_path, data, progress=False, **grid)
+    earlier = solved_part(hg.glasso_path, data + rng.random() * rng.standard_normal(data.shape), progress=False, **grid)
+    started = solved_part(hg.glasso_path, data, lambdas=path[-2].lam, start=earlier, progress=False)
+    for estimate in [*path, *started]:
+        assert_certified(estimate, audit.glasso_residual(r, estimate.precision, estimate.lam))
+    for estimate in solved_part(hg.neighborhood_path, data, n_lambdas=25, lambda_min_ratio=1e-3, progress=False):
+        assert_certified(estimate, audit.lasso_residual(r, estimate.coef, estimate.lam))
+
+
 def check_ising(seed, largest=40):
     data, rng = _wide_data(seed, largest)
     x = (data > np.quantile(data, rng.uniform(0.1, 0.9), axis=0)).astype(float)
@@ -113,4 +153,11 @@ def check_ising(seed, largest=40):
 
 
 # The campaign deals its seeds out to these in turn.
-CHECKS = (*[check_glasso] * 5, *[check_glasso_in_sparse_storage] * 3, check_regressions, check_ising)
+CHECKS = (
+    *[check_glasso] * 4,
+    *[check_glasso_in_sparse_storage] * 3,
+    check_glasso_in_large_blocks,
+    check_long_paths,
+    check_regressions,
+    check_ising,
+)

@@ -27,7 +27,7 @@ def test_scikit_learns_checks(estimator, check):
 
 @pytest.mark.parametrize("ours", [GraphicalLasso, GraphicalLassoCV])
 def test_the_parameters_are_scikit_learns(ours):
-    assert ours().get_params().keys() == getattr(covariance, ours.__name__)().get_params().keys()
+    assert ours().get_params().keys() == {*getattr(covariance, ours.__name__)().get_params(), "warm_start"}
 
 
 @pytest.mark.parametrize("options", [{}, {"assume_centered": True}, {"covariance": "precomputed"}, {"alpha": 0}])

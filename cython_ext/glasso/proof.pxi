@@ -4,11 +4,12 @@
 cdef double LARGEST_DEFECT = 0.5  # any norm of F = T W - I below 1 makes W definite with T; the rest is for rounding
 cdef double DOMINANCE = 1.99  # a row's absolute sum over its diagonal: below 2, with room for rounding
 cdef double CURVATURE_RESIDUAL = 1e-16  # the square of the chance that conjugate gradients miss an eigenvalue
+cdef double LENGTH_ROUNDING = 1.01  # covers the rounding in a Euclidean length
 cdef double ACCURACY_OF_T = 1e-3  # near singularity a residual of tol says little about T, so aim at this over T_jj
 
-# What a certificate measures in one row, or the largest of each over all rows.
+# What a certificate measures in one row or column, or the largest of each over all.
 cdef struct Norms:
-    double w, precision, defect  # absolute row sums
+    double w, precision, defect  # absolute sums
     double defect_size  # of F: the largest entry in dense storage, the Euclidean length in sparse
     double diagonal  # of T
     double violation

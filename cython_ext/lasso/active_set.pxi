@@ -29,6 +29,14 @@ cdef void admit_violators(Entries* active, Entries* violators, int most, Worker*
         push(active, violators.index[a], 0)
 
 
+cdef inline void list_terms(real* _type, const Entries* active, Terms* terms) noexcept nogil:
+    cdef int a, count = 0
+    for a in range(active.count):
+        terms.index[count], (<real*>terms.weight)[count] = active.index[a], active.value[a]
+        count += active.value[a] != 0
+    terms.count = count
+
+
 cdef inline void store_solution(real* _type, const Lasso* lasso, Entries* active, Terms* terms,
                                 double near) noexcept nogil:
     """Copy beta to `terms`, and to `active` with the zeros that are within `near` of entering."""

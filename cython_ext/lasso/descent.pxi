@@ -13,7 +13,7 @@ cdef struct Pivoting:
 
 # Vectors hold float or double, as the caller opened it, and are zero from `size` to `width`.
 cdef struct Lasso:
-    int size
+    int size, passes
     Py_ssize_t width
     void* gram
     void* target
@@ -39,14 +39,14 @@ cdef const int* new_counting(Memory memory, Py_ssize_t size) except NULL:
 
 
 cdef Lasso new_lasso(Memory memory, Py_ssize_t most, Worker* worker) except *:
-    return Lasso(0, 0, NULL, memory.doubles(most), memory.doubles(most), memory.doubles(most), memory.doubles(most),
+    return Lasso(0, 0, 0, NULL, memory.doubles(most), memory.doubles(most), memory.doubles(most), memory.doubles(most),
                  memory.doubles(most), worker, new_counting(memory, most), memory.buffer(), new_pivoting(memory, most))
 
 
 cdef inline real* open_lasso(real* _type, Lasso* lasso, int m) noexcept nogil:
     """The Gram matrix of a problem with m coordinates, for the caller to fill; NULL if memory has run out."""
     cdef Py_ssize_t a
-    lasso.size, lasso.width = m, round_up(m, 32 // sizeof(real))
+    lasso.size, lasso.passes, lasso.width = m, 0, round_up(m, 64 // sizeof(real))
     lasso.gram = reserve(lasso.gram_memory, m * lasso.width * sizeof(real))
     for a in range(m, lasso.width):
         set_coordinate(lasso, a, <real>0, <real>0, <real>0)
@@ -79,7 +79,8 @@ cdef Status solve_lasso(real* _type, Lasso* lasso, double tol, int fewest_passes
     while most > 0:
         passes = most if m < LARGEST_UNPOLLED_LASSO else 2
         left = descend(<real*>lasso.gram, lasso.width, m, <real*>lasso.low, <real*>lasso.high, <real*>lasso.beta,
-                       <real*>lasso.pull, tol, fewest_passes, passes)
+                       <real*>lasso.pull, tol, fewest_passes, &passes)
+        lasso.passes += passes
         most, fewest_passes = most - passes if left > tol else 0, 0
         if most > 0 and cancelled(lasso.worker):
             return CANCELLED

@@ -39,8 +39,7 @@ cdef void gram_tile(void* context, Py_ssize_t index, Worker* worker) noexcept no
             for b in range(a):
                 tile[b * p + a] = tile[a * p + b]
     else:
-        for a in range(0, rows, 16):
-            transpose(job.out + left * p + top + a, tile + a * p, p, min(16, rows - a), columns)
+        transpose(job.out + left * p + top, p, tile, p, rows, columns)
 
 
 def gram_matrix(const double[:, ::1] data, Team team):

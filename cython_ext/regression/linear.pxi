@@ -24,9 +24,10 @@ cdef RegressionScratch** new_regression_scratch(Memory memory, const Covariance*
     for rank in range(team.board.threads):
         scratch[rank] = <RegressionScratch*>memory.zeros(1, sizeof(RegressionScratch))
         scratch[rank][0] = RegressionScratch(
-            new_active_lasso(memory, p, team.workers + rank), fixed_entries(memory, p), fixed_entries(memory, p),
-            <char*>memory.zeros(p, 1), memory.doubles(max(p, r.n)), memory.doubles(p), memory.doubles(p),
-            new_sum(memory, p), memory.doubles(p)
+            new_active_lasso(memory, p, team.workers + rank),
+            fixed_entries(memory, 3 * p + 32),  # a factor keeps the places of those that have left
+            fixed_entries(memory, p), <char*>memory.zeros(p, 1), memory.doubles(max(p, r.n)), memory.doubles(p),
+            memory.doubles(p), new_sum(memory, p), memory.doubles(p)
         )
     return scratch
 
@@ -243,12 +244,16 @@ cdef double active_violation(const Lasso* lasso) noexcept nogil:
     return worst
 
 
+cdef inline double accuracy_at(const Regression* q, double lam) noexcept nogil:
+    """A small penalty decides the support only if the solution is accurate beside it."""
+    return min(q.tol, max(1e-3 * lam, 1e-12))
+
+
 cdef Status solve_regression(Regression* q, double lam, int max_rounds) noexcept nogil:
     cdef Status status
     cdef double inside, outside, size
     cdef int m
-    # A small penalty decides the support only if the solution is accurate beside it.
-    cdef double tol = min(q.tol, max(1e-3 * lam, 1e-12))
+    cdef double tol = accuracy_at(q, lam)
     q.residual, q.covered = INFINITY, True
     if q.fit_known:
         admit_worst(q, lam * q.spread, tol * q.spread)

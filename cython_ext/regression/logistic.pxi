@@ -62,7 +62,8 @@ cdef double* form_hessian(Logistic* q, Worker* worker) noexcept nogil:
         roots[i] = sqrt(max(fabs(q.error[i]) * (1 - fabs(q.error[i])), 1e-12) / n)
     q.total_weight = dot(roots, roots, n)
     for a in range(m):
-        q.center[a] = weigh_and_center(rows + a * n, q.rough_x + q.active.index[a] * n, roots, q.total_weight, n)
+        q.center[a] = loops.weigh_and_center(rows + a * n, q.rough_x + q.active.index[a] * n, roots,
+                                             q.total_weight, n)
     for a in range(0, m, 64):
         multiply(products + a * m, rows + a * n, n, rows, n, True, min(64, m - a), min(a + 64, m), n, m)
     memset(gram, 0, m * width * sizeof(double))

@@ -20,6 +20,7 @@ cdef list by_lambda(EntryLists coefficients, outcomes):
 
 cdef struct PathsJob:
     RegressionScratch** scratch
+    Follower* followers
     Regression template
     const int* responses
     const double* lambdas
@@ -47,8 +48,10 @@ cdef void regress_path(void* context, Py_ssize_t index, Worker* worker) noexcept
     cdef Py_ssize_t step, slot
     cdef int64_t at
     cdef Status status
+    cdef Follower follower = job.followers[worker.rank]
     start_regression(&q, job.scratch[worker.rank])
-    q.response = job.responses[index]
+    report_done(worker, <double>index / job.count)
+    follower.factor.size, q.response = 0, job.responses[index]
     if q.r.matrix != NULL:
         q.target = q.r.matrix + q.response * q.r.p
     if q.r.weights != NULL:
@@ -60,7 +63,7 @@ cdef void regress_path(void* context, Py_ssize_t index, Worker* worker) noexcept
         for at in range(job.start.start[index], job.start.start[index + 1]):
             push(q.active, job.start.index[at], job.start.value[at])
     for step in range(job.n_lambdas):
-        status, slot = solve_regression(&q, job.lambdas[step], job.max_rounds), step * job.count + index
+        status, slot = advance_regression(&q, &follower, job.lambdas[step], job.max_rounds), step * job.count + index
         job.outcomes[slot] = Outcome(<int>status, q.covered, q.residual, q.spread, 0, 0)
         if not copy_nonzeros(q.active, job.coefficients + slot):
             status = out_of_memory(worker)
@@ -75,7 +78,7 @@ def regression_paths(Source source, const int[::1] responses, const double[::1] 
     `start` has a column for each response and `candidates` one for each variable; either may be None.
     Returns `Regressions` for each lambda: the compressed coefficients, and each response's outcome.
     """
-    cdef Py_ssize_t count = responses.shape[0], p = source.s.p
+    cdef Py_ssize_t rank, count = responses.shape[0], p = source.s.p
     require_below(&responses[0], count, p)
     require(source.s.matrix != NULL or source.s.strong.start != NULL or candidates is not None, "no pairs to search")
     cdef Memory memory = Memory()
@@ -89,6 +92,10 @@ def regression_paths(Source source, const int[::1] responses, const double[::1] 
     job.responses, job.count, job.lambdas, job.n_lambdas = &responses[0], count, &lambdas[0], lambdas.shape[0]
     job.start, job.candidates = view_compressed(start, p, count), view_compressed(candidates, p, p)
     job.scratch = new_regression_scratch(memory, &source.s, team)
+    cdef Factors factors = Factors(team.board.threads)
+    job.followers = <Follower*>memory.zeros(team.board.threads, sizeof(Follower))
+    for rank in range(team.board.threads):
+        job.followers[rank] = Follower(new_newton(memory, p), factors.each + rank, memory.doubles(p), 0, 0)
     job.coefficients, job.outcomes = coefficients.lists, <Outcome*>address(outcomes)
     team.run(regress_path, &job, count)
     return by_lambda(coefficients, outcomes)

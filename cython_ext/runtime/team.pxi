@@ -45,6 +45,7 @@ cdef struct Board:
     long open, closed, cancelled, out_of_memory
     int threads
     double next_poll
+    double done  # a guess at the share of the kernel in hand that is done
     void* team
 
 cdef struct Worker:
@@ -57,6 +58,8 @@ cdef double SECONDS_BETWEEN_POLLS = 0.1  # Ctrl-C must get through within a seco
 cdef void poll_signals(Board* board) noexcept with gil:
     try:
         PyErr_CheckSignals()
+        if (<Team>board.team).watcher is not None:
+            (<Team>board.team).watcher(board.done)
     except BaseException as interruption:
         (<Team>board.team).interruption = interruption
         shared_write(&board.cancelled, 1)
@@ -72,6 +75,11 @@ cdef inline bint cancelled(Worker* worker) noexcept nogil:
             board.next_poll = now + SECONDS_BETWEEN_POLLS
             poll_signals(board)
     return shared_read(&board.cancelled)
+
+
+cdef inline void report_done(Worker* worker, double share) noexcept nogil:
+    if worker.rank == 0:
+        worker.board.done = share
 
 
 cdef Status out_of_memory(Worker* worker) noexcept nogil:
@@ -123,6 +131,7 @@ cdef class Team:
     cdef Worker* workers
     cdef list helpers
     cdef object memory, interruption, guard
+    cdef public object watcher  # called at each poll with the share that is done
 
     def __cinit__(self, int n_threads=1, guard=nullcontext()):
         cdef Memory memory = Memory()
@@ -165,6 +174,7 @@ cdef class Team:
 
     cdef int check(self) except -1:
         """Raise whatever cancelled the last kernel."""
+        self.board.done = 0
         if self.interruption is not None:
             raise self.interruption
         if self.board.out_of_memory:

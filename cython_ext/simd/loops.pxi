@@ -5,28 +5,55 @@ from scipy.linalg.cython_blas cimport dgemm, sgemm
 cdef extern from "simd/vector_ops.h" nogil:
     void combine(void* out, const void* rows, Py_ssize_t stride, const int* index, const void* weight, int m,
                  Py_ssize_t n)
-    void combine_wide(double* out, const void* rows, Py_ssize_t stride, const int* index,
-                      const double* weight, int m, Py_ssize_t n)
+    void combine_exactly(void* out, const void* rows, const int* index, const double* weight, int m, int one)
     void gather_gram(void* out, Py_ssize_t width, const void* matrix, Py_ssize_t stride, const int* index,
                      int m)
     double descend(const void* gram, Py_ssize_t width, int m, const void* low, const void* high, void* beta,
-                   void* pull, double tol, int fewest, int most)
-    double relax(void* out, const void* fit, const void* old, const void* s, const void* bound, double omega,
-                 Py_ssize_t n, double* outside)
+                   void* pull, double tol, int fewest, int* passes)
+    double relax(void* fit, const void* old, const void* s, const void* bound, double omega, Py_ssize_t n)
+    void gather_rows(void* out, const void* matrix, Py_ssize_t stride, const int* index, int m, Py_ssize_t n)
+    void gather_upper(float* out, Py_ssize_t width, const void* matrix, Py_ssize_t stride, const int* index, int m)
     int list_outside(int* out, const void* w, const void* s, const void* bound, double margin, Py_ssize_t n)
     void narrow(void* out, const double* row, Py_ssize_t n)
     void scale_row(void* out, const double* row, const int* index, const double* scale, double factor,
                    Py_ssize_t n)
     void shrink_row(void* w, const void* s, const void* bound, const double* scale, double factor,
                     double ratio, Py_ssize_t n)
-    void transpose(void* out, const void* rows, Py_ssize_t stride, int m, Py_ssize_t n)
+    void transpose(void* out, Py_ssize_t out_stride, const void* rows, Py_ssize_t stride, int m, Py_ssize_t n)
     double sum_abs(const void* x, Py_ssize_t n)
     double max_abs(const void* x, Py_ssize_t n)
     double dot(const void* x, const void* y, Py_ssize_t n)
-    double weigh_and_center(float* out, const float* x, const float* roots, double total, Py_ssize_t n)
+
+    ctypedef struct Loops:
+        const char* name
+        int lanes
+        double weigh_and_center(float* out, const float* x, const float* roots, double total,
+                                Py_ssize_t n) noexcept nogil
+        void widen(double* out, const float* row, Py_ssize_t n) noexcept nogil
+        int factorize_upper(float* u, Py_ssize_t width, float* inverse, int m, float least) noexcept nogil
+        void solve_forward(const float* u, Py_ssize_t width, const float* inverse, int m, float* x) noexcept nogil
+        void solve_backward(const float* u, Py_ssize_t width, const float* inverse, int m, float* x) noexcept nogil
+        void absorb_row(float* u, Py_ssize_t width, float* inverse, int m, int q) noexcept nogil
+        int solve_lanes(int p, const double* s, const double* penalty, const double* ratio, double tol,
+                        int max_sweeps, double* memory, double* precision, double* residual) noexcept nogil
+
+    const Loops* loops
+    const Loops* supported_loops(int n)
 
 cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void* address)
+
+
+def use_instructions(int rank):
+    """Switch to the processor's best instruction set, or for tests to a lesser one. Returns its name, or None."""
+    global loops
+    if supported_loops(rank) == NULL:
+        return None
+    loops = supported_loops(rank)
+    return loops.name.decode()
+
+
+use_instructions(0)
 
 
 cdef inline void multiply(real* out, const real* left, int left_stride, const real* right, int right_stride,

@@ -1,8 +1,31 @@
-/* Loop bodies over the type `real`. Sums have a fixed order, so results never depend on the CPU. */
-#define LANES ((int)(32 / sizeof(real)))
+/* Loop bodies over the type `real`. Sums have a fixed order, so one processor always gives the same bits. */
+#define LANES ((int)(VECTOR_BYTES / sizeof(real)))
 #define vector NAME(vector)
-typedef real vector __attribute__((vector_size(32), aligned(sizeof(real)), may_alias));
+typedef real vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));
+typedef bits NAME(mask) __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));
 #define AT(pointer) (*(vector *)(pointer))
+
+INLINE NAME(mask) NAME(lane_numbers)(void) {
+    static const bits numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return *(const NAME(mask) *)numbers;
+}
+
+INLINE vector NAME(sizes)(vector x) {
+    return (vector)((NAME(mask))x & (bits)(UINT64_MAX >> (65 - 8 * sizeof(real))));
+}
+
+INLINE real NAME(total)(vector x) {
+    typedef real quarter __attribute__((vector_size(16)));
+    union { vector whole; quarter parts[VECTOR_BYTES / 16]; } split = {x};
+    quarter sum = split.parts[0];
+#if VECTOR_BYTES == 64
+    sum = (sum + split.parts[2]) + (split.parts[1] + split.parts[3]);
+#elif VECTOR_BYTES == 32
+    sum += split.parts[1];
+#endif
+    enum { COUNT = 16 / sizeof(real) };
+    return COUNT == 2 ? sum[0] + sum[1] : (sum[0] + sum[COUNT / 2]) + (sum[1] + sum[COUNT - 1]);
+}
 
 /* Non-negative floats order like their bits, with NaN on top. An integer maximum vectorises
    without fast-math, and never hides a NaN. */
@@ -23,30 +46,40 @@ INLINE real NAME(clip)(real x, real low, real high) {
     return x < low ? low : x;
 }
 
+INLINE void NAME(combine_vectors)(real *restrict out, const real *restrict rows, ptrdiff_t stride, const int *index,
+                                  const real *weight, int m, const int count) {
+    vector even[8], odd[4];
+    int a = 0;
+    UNROLLED for (int v = 0; v < count; v++) even[v] = odd[v % 4] = (vector){0};
+    for (; count <= 4 && a + 2 <= m; a += 2) { /* few sums would wait for each other */
+        const real *r0 = rows + index[a] * stride, *r1 = rows + index[a + 1] * stride;
+        UNROLLED for (int v = 0; v < count; v++)
+            even[v] += weight[a] * AT(r0 + v * LANES), odd[v % 4] += weight[a + 1] * AT(r1 + v * LANES);
+    }
+    for (; a < m; a++) {
+        const real *r = rows + index[a] * stride;
+        UNROLLED for (int v = 0; v < count; v++) even[v] += weight[a] * AT(r + v * LANES);
+    }
+    UNROLLED for (int v = 0; v < count && count <= 4; v++) even[v] += odd[v % 4];
+    UNROLLED for (int v = 0; v < count; v++) AT(out + v * LANES) = even[v];
+}
+
 /* out = sum of weight[a] * rows[index[a]] over a < m; rows have length n. */
-DISPATCHED void NAME(combine)(real *restrict out, const real *restrict rows, ptrdiff_t stride,
-                              const int *index, const real *weight, int m, ptrdiff_t n) {
-    ptrdiff_t start = 0;
-    if (n <= 32 * LANES) { /* short rows: the sums stay in registers */
-        for (; start + 4 * LANES <= n; start += 4 * LANES) {
-            vector s0 = {0}, s1 = {0}, s2 = {0}, s3 = {0};
-            for (int a = 0; a < m; a++) {
-                const real *r = rows + index[a] * stride + start;
-                s0 += weight[a] * AT(r), s1 += weight[a] * AT(r + LANES);
-                s2 += weight[a] * AT(r + 2 * LANES), s3 += weight[a] * AT(r + 3 * LANES);
-            }
-            AT(out + start) = s0, AT(out + start + LANES) = s1;
-            AT(out + start + 2 * LANES) = s2, AT(out + start + 3 * LANES) = s3;
-        }
-        for (; start + LANES <= n; start += LANES) {
-            vector sum = {0};
-            for (int a = 0; a < m; a++) sum += weight[a] * AT(rows + index[a] * stride + start);
-            AT(out + start) = sum;
-        }
-        for (; start < n; start++) {
+static void NAME(combine)(real *restrict out, const real *restrict rows, ptrdiff_t stride, const int *index,
+                          const real *weight, int m, ptrdiff_t n) {
+    ptrdiff_t i = 0;
+    if (n * sizeof(real) <= SHORT_ROW_BYTES) { /* the sums stay in registers */
+#define SOME(count) NAME(combine_vectors)(out + i, rows + i, stride, index, weight, m, count)
+        for (; i + 8 * LANES <= n; i += 8 * LANES) SOME(8);
+        if (i + 4 * LANES <= n) SOME(4), i += 4 * LANES;
+        if (i + 2 * LANES <= n) SOME(2), i += 2 * LANES;
+        if (i + LANES <= n) SOME(1), i += LANES;
+        if (i < n && n >= LANES) i = n - LANES, SOME(1), i = n;
+#undef SOME
+        for (; i < n; i++) {
             real sum = 0;
-            for (int a = 0; a < m; a++) sum += weight[a] * rows[index[a] * stride + start];
-            out[start] = sum;
+            for (int a = 0; a < m; a++) sum += weight[a] * rows[index[a] * stride + i];
+            out[i] = sum;
         }
         return;
     }
@@ -56,50 +89,74 @@ DISPATCHED void NAME(combine)(real *restrict out, const real *restrict rows, ptr
     int a = 0;
     for (; a + 8 <= m; a += 8) {
         ROW(0); ROW(1); ROW(2); ROW(3); ROW(4); ROW(5); ROW(6); ROW(7);
-        for (ptrdiff_t i = 0; i < n; i++)
-            out[i] += ((TERM(0) + TERM(1)) + (TERM(2) + TERM(3))) + ((TERM(4) + TERM(5)) + (TERM(6) + TERM(7)));
+        for (i = 0; i < n; i++)
+            out[i] += (TERM(0) + TERM(1) + TERM(2) + TERM(3)) + (TERM(4) + TERM(5) + TERM(6) + TERM(7));
     }
     for (; a + 4 <= m; a += 4) {
         ROW(0); ROW(1); ROW(2); ROW(3);
-        for (ptrdiff_t i = 0; i < n; i++) out[i] += (TERM(0) + TERM(1)) + (TERM(2) + TERM(3));
+        for (i = 0; i < n; i++) out[i] += TERM(0) + TERM(1) + TERM(2) + TERM(3);
     }
     for (; a + 2 <= m; a += 2) {
         ROW(0); ROW(1);
-        for (ptrdiff_t i = 0; i < n; i++) out[i] += TERM(0) + TERM(1);
+        for (i = 0; i < n; i++) out[i] += TERM(0) + TERM(1);
     }
     for (; a < m; a++) {
         ROW(0);
-        for (ptrdiff_t i = 0; i < n; i++) out[i] += TERM(0);
-    }
-#undef ROW
-}
-
-/* The same, summed in double whatever the rows' type. */
-DISPATCHED void NAME(combine_wide)(double *restrict out, const real *restrict rows, ptrdiff_t stride,
-                                   const int *index, const double *weight, int m, ptrdiff_t n) {
-    if (sizeof(real) == sizeof(double)) {
-        combine_double(out, (const double *)rows, stride, index, weight, m, n);
-        return;
-    }
-    memset(out, 0, n * sizeof(double));
-#define ROW(k) const real *r##k = rows + index[a + k] * stride; const double w##k = weight[a + k]
-    int a = 0;
-    for (; a + 4 <= m; a += 4) {
-        ROW(0); ROW(1); ROW(2); ROW(3);
-        for (ptrdiff_t i = 0; i < n; i++) out[i] += (TERM(0) + TERM(1)) + (TERM(2) + TERM(3));
-    }
-    for (; a < m; a++) {
-        ROW(0);
-        for (ptrdiff_t i = 0; i < n; i++) out[i] += TERM(0);
+        for (i = 0; i < n; i++) out[i] += TERM(0);
     }
 #undef ROW
 #undef TERM
 }
 
+/* out = the same sum, less 1 at position `one`, for adjacent rows of length 32, in double whatever their type. */
+static void NAME(combine_exactly)(real *restrict out, const real *restrict rows, const int *index, const double *weight,
+                                  int m, int one) {
+    enum { HALF = VECTOR_BYTES / sizeof(double), COUNT = HALF == 8 ? 4 : 8 };
+    double sums[32] __attribute__((aligned(64)));
+    for (int start = 0; start < 32; start += COUNT * HALF) {
+        vector_double parts[COUNT] = {{0}};
+        for (int a = 0; a < m; a++) {
+            const real *r = rows + (ptrdiff_t)index[a] * 32 + start;
+            UNROLLED for (int v = 0; v < COUNT; v++, r += HALF)
+                if (sizeof(real) == sizeof(float)) parts[v] += weight[a] * WIDEN((const float *)r);
+                else parts[v] += weight[a] * *(const vector_double *)r;
+        }
+        UNROLLED for (int v = 0; v < COUNT; v++) *(vector_double *)(sums + start + v * HALF) = parts[v];
+    }
+    if ((unsigned)one < 32) sums[one] -= 1;
+    for (int i = 0; i < 32; i++) out[i] = ABS(sums[i]) < NEGLIGIBLE ? 0 : sums[i];
+}
+
+/* out = matrix[index, :n], where n fills whole cache lines. */
+static void NAME(gather_rows)(real *restrict out, const real *restrict matrix, ptrdiff_t stride, const int *index,
+                              int m, ptrdiff_t n) {
+    const int ahead = 3072 / (n * sizeof(real));
+    for (int a = 0; a < m; a++, out += n) {
+        const real *row = matrix + index[a] * stride, *later = matrix + index[a + ahead < m ? a + ahead : a] * stride;
+        for (ptrdiff_t i = 0; i < n; i += LANES) __builtin_prefetch(later + i, 0, 2), AT(out + i) = AT(row + i);
+    }
+}
+
+/* out = matrix[index, index] as factorize_upper takes it, in rows that have room for m up to a multiple of 16. */
+static void NAME(gather_upper)(float *restrict out, ptrdiff_t width, const real *restrict matrix, ptrdiff_t stride,
+                               const int *index, int m) {
+    const int end = (m + 15) / 16 * 16;
+    for (int a = 0; a < m; a += 4) {
+        const real *r[4];
+        UNROLLED for (int k = 0; k < 4; k++) {
+            r[k] = matrix + index[a + k < m ? a + k : a] * stride;
+            memset(out + (a + k) * width + a / 16 * 16, 0, 16 * sizeof(float));
+            memset(out + (a + k) * width + end - 16, 0, 16 * sizeof(float));
+        }
+        for (int b = a; b < m; b++)
+            UNROLLED for (int k = 0; k < 4; k++) out[(a + k) * width + b] = r[k][index[b]];
+    }
+}
+
 /* out = matrix[index, index], with the diagonal and each row's padding set to zero. */
-DISPATCHED void NAME(gather_gram)(real *restrict out, ptrdiff_t width, const real *restrict matrix,
+static void NAME(gather_gram)(real *restrict out, ptrdiff_t width, const real *restrict matrix,
                                   ptrdiff_t stride, const int *index, int m) {
-    for (int a = 0; a < m; a++) AT(out + (a + 1) * width - LANES) = (vector){0};
+    for (int a = 0; a < m; a++) memset(out + (a + 1) * width - 64 / sizeof(real), 0, 64);
     int a = 0;
     for (; a + 4 <= m; a += 4) { /* a strip of the lower triangle, and its mirror image */
         const real *r0 = matrix + index[a] * stride, *r1 = matrix + index[a + 1] * stride;
@@ -118,11 +175,11 @@ DISPATCHED void NAME(gather_gram)(real *restrict out, ptrdiff_t width, const rea
 }
 
 /* Coordinate descent on a lasso whose Gram matrix is I + gram. `pull` is target - gram * beta, and
-   -low and high are the penalties on negative and positive values. Runs at least `fewest` and at most
-   `most` passes, and returns the optimality residual. Vectors are zero-padded to `width`. */
-DISPATCHED double NAME(descend)(const real *restrict gram, ptrdiff_t width, int m, const real *low,
+   -low and high are the penalties on negative and positive values. Runs at least `fewest` passes and at most
+   `*passes`, stores how many there, and returns the optimality residual. Vectors are zero-padded to `width`. */
+static double NAME(descend)(const real *restrict gram, ptrdiff_t width, int m, const real *low,
                                 const real *high, real *restrict beta, real *restrict pull, double tol,
-                                int fewest, int most) {
+                                int fewest, int *passes) {
     for (int pass = 0;; pass++) {
         if (pass >= fewest) {
             bits largest = 0;
@@ -132,7 +189,10 @@ DISPATCHED double NAME(descend)(const real *restrict gram, ptrdiff_t width, int 
                 aim = beta[a] < 0 ? below : aim;
                 largest = NAME(raise)(largest, ABS(pull[a] - beta[a] - aim));
             }
-            if (!(NAME(from_bits)(largest) > tol) || pass >= most) return NAME(from_bits)(largest);
+            if (!(NAME(from_bits)(largest) > tol) || pass >= *passes) {
+                *passes = pass;
+                return NAME(from_bits)(largest);
+            }
         }
         real next = pull[0]; /* kept one step ahead, off the slower store-to-load path */
         for (int a = 0; a < m; a++) {
@@ -146,108 +206,128 @@ DISPATCHED double NAME(descend)(const real *restrict gram, ptrdiff_t width, int 
     }
 }
 
-/* out = old + omega * (fit - old), clipped to s +- bound. Returns the largest |fit - old|, and stores
-   how far fit lies outside the box. Tiny values become zero: subnormal numbers are slow. */
-DISPATCHED double NAME(relax)(real *restrict out, const real *fit, const real *old, const real *s,
-                              const real *bound, double omega, ptrdiff_t n, double *outside) {
-    bits moved = 0, beyond = 0;
+/* Replaces fit by old + omega * (fit - old), clipped to s +- bound, and returns the largest |fit - old|.
+   Tiny values become zero: subnormal numbers are slow. */
+static double NAME(relax)(real *restrict fit, const real *old, const real *s, const real *bound, double omega,
+                          ptrdiff_t n) {
+    bits moved = 0;
     const real extra = omega - 1;
     for (ptrdiff_t i = 0; i < n; i++) {
         real step = fit[i] - old[i];
         real x = NAME(clip)(fit[i] + extra * step, s[i] - bound[i], s[i] + bound[i]);
         moved = NAME(raise)(moved, ABS(step));
-        beyond = NAME(raise)(beyond, ABS(fit[i] - s[i]) - bound[i]);
-        out[i] = ABS(x) < NEGLIGIBLE ? 0 : x;
+        fit[i] = ABS(x) < NEGLIGIBLE ? 0 : x;
     }
-    *outside = NAME(from_bits)(beyond);
     return NAME(from_bits)(moved);
 }
 
+/* A bit for each lane of x that exceeds the limit. */
+INLINE unsigned NAME(lanes_above)(vector x, real limit) {
+#if VECTOR_BYTES == 64
+    return sizeof(real) == 4 ? _mm512_cmp_ps_mask((__m512)x, _mm512_set1_ps(limit), _CMP_GT_OQ)
+                             : _mm512_cmp_pd_mask((__m512d)x, _mm512_set1_pd(limit), _CMP_GT_OQ);
+#elif VECTOR_BYTES == 32
+    return sizeof(real) == 4 ? _mm256_movemask_ps((__m256)(x > limit)) : _mm256_movemask_pd((__m256d)(x > limit));
+#else
+    unsigned found = 0;
+    UNROLLED for (int k = 0; k < LANES; k++) found |= (x[k] > limit) << k;
+    return found;
+#endif
+}
+
 /* Lists the i with |w - s| > bound + margin, and returns their number. */
-DISPATCHED int NAME(list_outside)(int *restrict out, const real *w, const real *s, const real *bound,
+static int NAME(list_outside)(int *restrict out, const real *w, const real *s, const real *bound,
                                   double margin, ptrdiff_t n) {
     const real limit = margin;
     int count = 0;
-    for (ptrdiff_t start = 0; start < n; start += 32) {
-        ptrdiff_t end = start + 32 < n ? start + 32 : n;
-        if (end - start == 32) {
-            bits any = 0;
-#pragma GCC unroll 1
-            for (ptrdiff_t i = start; i < start + 32; i++) any |= ABS(w[i] - s[i]) - bound[i] > limit;
-            if (!any) continue;
-        }
-        for (ptrdiff_t i = start; i < end; i++) {
-            out[count] = (int)i;
-            count += ABS(w[i] - s[i]) - bound[i] > limit;
-        }
+    ptrdiff_t i = 0;
+    for (; i + LANES <= n; i += LANES) {
+        const vector gap = NAME(sizes)(AT(w + i) - AT(s + i));
+        for (unsigned found = NAME(lanes_above)(gap - AT(bound + i), limit); found; found &= found - 1)
+            out[count++] = (int)i + __builtin_ctz(found);
     }
+    for (; i < n; i++)
+        if (ABS(w[i] - s[i]) - bound[i] > limit) out[count++] = (int)i;
     return count;
 }
 
-DISPATCHED void NAME(narrow)(real *restrict out, const double *row, ptrdiff_t n) {
+static void NAME(narrow)(real *restrict out, const double *row, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) out[i] = row[i];
 }
 
 /* out[i] = row[index[i]] * factor * scale[i]. */
-DISPATCHED void NAME(scale_row)(real *restrict out, const double *row, const int *index, const double *scale,
+static void NAME(scale_row)(real *restrict out, const double *row, const int *index, const double *scale,
                                 double factor, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) out[i] = row[index[i]] * (factor * scale[i]);
 }
 
 /* Rescales w by factor * scale, moves it towards s by the given ratio, and clips it to s +- bound. */
-DISPATCHED void NAME(shrink_row)(real *restrict w, const real *s, const real *bound, const double *scale,
+static void NAME(shrink_row)(real *restrict w, const real *s, const real *bound, const double *scale,
                                  double factor, double ratio, ptrdiff_t n) {
     const real kept = ratio, rest = 1 - ratio;
     for (ptrdiff_t i = 0; i < n; i++)
         w[i] = NAME(clip)(kept * (w[i] * (real)(factor * scale[i])) + rest * s[i], s[i] - bound[i], s[i] + bound[i]);
 }
 
-/* out[i, a] = rows[a, i] for a < m and i < n; both have the given stride. */
-DISPATCHED void NAME(transpose)(real *restrict out, const real *restrict rows, ptrdiff_t stride, int m,
-                                ptrdiff_t n) {
-    /* Another core may hold any of these lines: ask early, and fill each with few stores. */
-    const int line = 2 * LANES;
-    for (int a = 0; a < m; a++) __builtin_prefetch(rows + a * stride + line);
-    for (ptrdiff_t i = 0; i < n; i++) {
-        real *to = out + i * stride;
-        const real *from = rows + i;
-        for (int a = i % line; a < m; a += line) __builtin_prefetch(from + a * stride + 2 * line);
-        for (int a = 0; a < m && i + 12 < n; a += line) PREFETCH_TO_WRITE(to + 12 * stride + a);
-        int a = 0;
-        for (; a + LANES <= m; a += LANES, from += LANES * stride) AT(to + a) = (vector)STRIDED(from, stride);
-        for (; a < m; a++, from += stride) to[a] = *from;
+/* Interleaves the vectors' lanes, once for each bit of a lane's number. */
+INLINE void NAME(transpose_square)(vector *x) {
+    UNROLLED for (int round = 1; round < LANES; round *= 2) {
+        vector y[LANES];
+        UNROLLED for (int k = 0; k < LANES / 2; k++) {
+            y[2 * k] = __builtin_shufflevector(x[k], x[k + LANES / 2], INTERLEAVED(0));
+            y[2 * k + 1] = __builtin_shufflevector(x[k], x[k + LANES / 2], INTERLEAVED(LANES / 2));
+        }
+        UNROLLED for (int k = 0; k < LANES; k++) x[k] = y[k];
     }
 }
 
-DISPATCHED double NAME(sum_abs)(const real *x, ptrdiff_t n) {
-    real lanes[4 * LANES] = {0};
-    double sum = 0;
+/* out[i, a] = rows[a, i] for a < m and i < n. */
+static void NAME(transpose)(real *restrict out, ptrdiff_t out_stride, const real *restrict rows, ptrdiff_t stride,
+                            int m, ptrdiff_t n) {
     ptrdiff_t i = 0;
-    for (; i + 4 * LANES <= n; i += 4 * LANES)
-        for (int k = 0; k < 4 * LANES; k++) lanes[k] += ABS(x[i + k]);
-    for (int k = 0; i && k < LANES; k++)
-        sum += (lanes[k] + lanes[k + LANES]) + (lanes[k + 2 * LANES] + lanes[k + 3 * LANES]);
+    for (; i + LANES <= n; i += LANES) {
+        int a = 0;
+        for (; a + LANES <= m; a += LANES) {
+            vector x[LANES];
+            UNROLLED for (int k = 0; k < LANES; k++) x[k] = AT(rows + (a + k) * stride + i);
+            /* Another core may hold the lines to come, so ask for them early. */
+            if (i + 2 * LANES <= n)
+                UNROLLED for (int k = 0; k < LANES; k++) PREFETCH_TO_WRITE(out + (i + LANES + k) * out_stride + a);
+            NAME(transpose_square)(x);
+            UNROLLED for (int k = 0; k < LANES; k++) AT(out + (i + k) * out_stride + a) = x[k];
+        }
+        for (; a < m; a++)
+            UNROLLED for (int k = 0; k < LANES; k++) out[(i + k) * out_stride + a] = rows[a * stride + i + k];
+    }
+    for (; i < n; i++)
+        for (int a = 0; a < m; a++) out[i * out_stride + a] = rows[a * stride + i];
+}
+
+static double NAME(sum_abs)(const real *x, ptrdiff_t n) {
+    vector even = {0}, odd = {0};
+    ptrdiff_t i = 0;
+    for (; i + 2 * LANES <= n; i += 2 * LANES)
+        even += NAME(sizes)(AT(x + i)), odd += NAME(sizes)(AT(x + i + LANES));
+    double sum = NAME(total)(even + odd);
     for (; i < n; i++) sum += ABS(x[i]);
     return sum;
 }
 
-DISPATCHED double NAME(max_abs)(const real *x, ptrdiff_t n) {
+static double NAME(max_abs)(const real *x, ptrdiff_t n) {
     bits largest = 0;
     for (ptrdiff_t i = 0; i < n; i++) largest = NAME(raise)(largest, ABS(x[i]));
     return NAME(from_bits)(largest);
 }
 
-DISPATCHED double NAME(dot)(const real *x, const real *y, ptrdiff_t n) {
+static double NAME(dot)(const real *x, const real *y, ptrdiff_t n) {
     vector s0 = {0}, s1 = {0}, s2 = {0}, s3 = {0};
-    double sum = 0;
     ptrdiff_t i = 0;
     for (; i + 4 * LANES <= n; i += 4 * LANES) {
         s0 += AT(x + i) * AT(y + i), s1 += AT(x + i + LANES) * AT(y + i + LANES);
         s2 += AT(x + i + 2 * LANES) * AT(y + i + 2 * LANES), s3 += AT(x + i + 3 * LANES) * AT(y + i + 3 * LANES);
     }
     for (; i + LANES <= n; i += LANES) s0 += AT(x + i) * AT(y + i);
-    s0 = (s0 + s1) + (s2 + s3);
-    for (int k = 0; k < LANES; k++) sum += s0[k];
+    double sum = NAME(total)((s0 + s1) + (s2 + s3));
     for (; i < n; i++) sum += x[i] * y[i];
     return sum;
 }
@@ -255,3 +335,9 @@ DISPATCHED double NAME(dot)(const real *x, const real *y, ptrdiff_t n) {
 #undef LANES
 #undef vector
 #undef AT
+#undef real
+#undef bits
+#undef NAME
+#undef ABS
+#undef NEGLIGIBLE
+#undef INTERLEAVED

@@ -1,37 +1,60 @@
-/* The inner loops, for float and double. vector_loops.h defines and describes them. */
+/* The inner loops. loops.c is compiled once for each instruction set, and `loops` points to the one in use.
+   vector_loops.h, factor_loops.h and lanes_loops.h define and describe them. */
 #pragma once
 #include <stddef.h>
 
-#define DECLARE_LOOPS(real)                                                                          \
-    void combine_##real(real *, const real *, ptrdiff_t, const int *, const real *, int, ptrdiff_t); \
-    void combine_wide_##real(double *, const real *, ptrdiff_t, const int *, const double *, int,    \
-                             ptrdiff_t);                                                             \
-    void gather_gram_##real(real *, ptrdiff_t, const real *, ptrdiff_t, const int *, int);           \
-    double descend_##real(const real *, ptrdiff_t, int, const real *, const real *, real *, real *,  \
-                          double, int, int);                                                         \
-    double relax_##real(real *, const real *, const real *, const real *, const real *, double,      \
-                        ptrdiff_t, double *);                                                        \
-    int list_outside_##real(int *, const real *, const real *, const real *, double, ptrdiff_t);     \
-    void narrow_##real(real *, const double *, ptrdiff_t);                                           \
-    void scale_row_##real(real *, const double *, const int *, const double *, double, ptrdiff_t);   \
-    void shrink_row_##real(real *, const real *, const real *, const double *, double, double,       \
-                           ptrdiff_t);                                                               \
-    void transpose_##real(real *, const real *, ptrdiff_t, int, ptrdiff_t);                          \
-    double sum_abs_##real(const real *, ptrdiff_t);                                                  \
-    double max_abs_##real(const real *, ptrdiff_t);                                                  \
-    double dot_##real(const real *, const real *, ptrdiff_t);
+#define LOOPS_OF(X, real)                                                                                         \
+    X(void, combine_##real, (real *, const real *, ptrdiff_t, const int *, const real *, int, ptrdiff_t))         \
+    X(void, combine_exactly_##real, (real *, const real *, const int *, const double *, int, int))                \
+    X(void, gather_gram_##real, (real *, ptrdiff_t, const real *, ptrdiff_t, const int *, int))                   \
+    X(void, gather_rows_##real, (real *, const real *, ptrdiff_t, const int *, int, ptrdiff_t))                   \
+    X(void, gather_upper_##real, (float *, ptrdiff_t, const real *, ptrdiff_t, const int *, int))                 \
+    X(double, descend_##real,                                                                                     \
+      (const real *, ptrdiff_t, int, const real *, const real *, real *, real *, double, int, int *))             \
+    X(double, relax_##real, (real *, const real *, const real *, const real *, double, ptrdiff_t))                \
+    X(int, list_outside_##real, (int *, const real *, const real *, const real *, double, ptrdiff_t))             \
+    X(void, narrow_##real, (real *, const double *, ptrdiff_t))                                                   \
+    X(void, scale_row_##real, (real *, const double *, const int *, const double *, double, ptrdiff_t))           \
+    X(void, shrink_row_##real, (real *, const real *, const real *, const double *, double, double, ptrdiff_t))   \
+    X(void, transpose_##real, (real *, ptrdiff_t, const real *, ptrdiff_t, int, ptrdiff_t))                       \
+    X(double, sum_abs_##real, (const real *, ptrdiff_t))                                                          \
+    X(double, max_abs_##real, (const real *, ptrdiff_t))                                                          \
+    X(double, dot_##real, (const real *, const real *, ptrdiff_t))
 
-DECLARE_LOOPS(float)
-DECLARE_LOOPS(double)
-double weigh_and_center(float *, const float *, const float *, double, ptrdiff_t);
+#define ALL_LOOPS(X)                                                                       \
+    LOOPS_OF(X, float)                                                                     \
+    LOOPS_OF(X, double)                                                                    \
+    X(double, weigh_and_center, (float *, const float *, const float *, double, ptrdiff_t)) \
+    X(void, widen, (double *, const float *, ptrdiff_t))                                   \
+    X(int, factorize_upper, (float *, ptrdiff_t, float *, int, float))                     \
+    X(void, solve_forward, (const float *, ptrdiff_t, const float *, int, float *))        \
+    X(void, solve_backward, (const float *, ptrdiff_t, const float *, int, float *))       \
+    X(void, absorb_row, (float *, ptrdiff_t, float *, int, int))                           \
+    X(int, solve_lanes,                                                                    \
+      (int, const double *, const double *, const double *, double, int, double *, double *, double *))
 
-#define BY_TYPE(name, x)                                                               \
-    _Generic((x), float *: name##_float, const float *: name##_float, default: name##_double)
+#define AS_MEMBER(result, name, arguments) result(*name) arguments;
+typedef struct {
+    const char *name;
+    int lanes; /* how many lambdas solve_lanes takes */
+    ALL_LOOPS(AS_MEMBER)
+} Loops;
+
+extern const Loops *loops;
+
+/* The n-th best set that this processor runs, or NULL. */
+const Loops *supported_loops(int n);
+
+#ifndef INSTRUCTIONS
+#define BY_TYPE(name, x) \
+    _Generic((x), float *: loops->name##_float, const float *: loops->name##_float, default: loops->name##_double)
 #define combine(out, ...) BY_TYPE(combine, out)(out, __VA_ARGS__)
-#define combine_wide(out, rows, ...) BY_TYPE(combine_wide, rows)(out, rows, __VA_ARGS__)
+#define combine_exactly(out, ...) BY_TYPE(combine_exactly, out)(out, __VA_ARGS__)
 #define gather_gram(out, ...) BY_TYPE(gather_gram, out)(out, __VA_ARGS__)
+#define gather_rows(out, ...) BY_TYPE(gather_rows, out)(out, __VA_ARGS__)
+#define gather_upper(out, width, matrix, ...) BY_TYPE(gather_upper, matrix)(out, width, matrix, __VA_ARGS__)
 #define descend(gram, ...) BY_TYPE(descend, gram)(gram, __VA_ARGS__)
-#define relax(out, ...) BY_TYPE(relax, out)(out, __VA_ARGS__)
+#define relax(fit, ...) BY_TYPE(relax, fit)(fit, __VA_ARGS__)
 #define list_outside(out, w, ...) BY_TYPE(list_outside, w)(out, w, __VA_ARGS__)
 #define narrow(out, ...) BY_TYPE(narrow, out)(out, __VA_ARGS__)
 #define scale_row(out, ...) BY_TYPE(scale_row, out)(out, __VA_ARGS__)
@@ -40,3 +63,4 @@ double weigh_and_center(float *, const float *, const float *, double, ptrdiff_t
 #define sum_abs(x, n) BY_TYPE(sum_abs, x)(x, n)
 #define max_abs(x, n) BY_TYPE(max_abs, x)(x, n)
 #define dot(x, ...) BY_TYPE(dot, x)(x, __VA_ARGS__)
+#endif

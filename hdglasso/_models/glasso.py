@@ -1,7 +1,7 @@
 """The graphical lasso, and the maximum-likelihood fit of a known graph."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
 from hdglasso._paths.method import Deviance, Gaussian, Likelihood, Predictive
 from hdglasso._paths.path import GraphPath
+from hdglasso._paths.starts import check_start, in_fitted_units, start_for
 from hdglasso._solvers.glasso import GlassoProblem, solve_glasso
 
 MLE_TOL = 1e-9
@@ -52,6 +53,10 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         return with_rarity(self.weights, sample.rarity)
 
+    def starting_from(self, earlier: Estimate, sample: SampleCovariance) -> "GlassoMethod":
+        start, start_w = start_for(earlier, sample)
+        return replace(self, start=start, start_w=start_w)
+
     def solve(
         self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
     ) -> Iterator[Estimate]:
@@ -63,7 +68,11 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
             )
         _check_units(sample, diagonal, lambdas)
         problem = GlassoProblem(sample, self.pair_weights(sample), diagonal, self.tol, self.max_iter)
-        for lam, fit in zip(lambdas.tolist(), solve_glasso(problem, lambdas, team, self.start, self.start_w)):
+        progress.slows_down, start = (
+            True,
+            in_fitted_units(self.start, self.start_w, sample.variances + lambdas[0] * diagonal),
+        )
+        for lam, fit in zip(lambdas.tolist(), solve_glasso(problem, lambdas, team, *start)):
             progress.advance()
             common = lam, fit.residual, self.tol, fit.sweeps, sample.variables, fit.precision
             yield PrecisionEstimate(*common, route=fit.route, _out_of_iterations=fit.sweeps >= self.max_iter)
@@ -118,6 +127,7 @@ def glasso_path(
     standardize: bool = True,
     missing: str = "error",
     transform: str | None = None,
+    start: Estimate | GraphPath | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -153,6 +163,9 @@ def glasso_path(
         pair that shares far fewer rows than the others has its penalty raised in proportion.
     transform : {None, "shrinkage", "truncation", "spearman", "kendall"}
         Make S by this method of `nonparanormal`. Selection redoes it in every resample.
+    start : Estimate or GraphPath, optional
+        An earlier fit to the same variables, as of the last window or EM step. The largest lambda starts from it,
+        or from a path's nearest estimate. It changes the time, and the result only within `tol`.
     tol : float
         The largest violation of the optimality conditions, relative to sqrt(W_jj W_kk) with W = inv(T).
     max_iter : int
@@ -184,7 +197,7 @@ def glasso_path(
         check_flag("penalize_diagonal", penalize_diagonal),
         *check_stopping(tol, max_iter),
     )
-    return fit_path(given, method, grid, n_threads, progress)
+    return fit_path(given, method, grid, n_threads, progress, start=check_start(start, given))
 
 
 def fit_graph(

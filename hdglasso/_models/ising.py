@@ -97,7 +97,11 @@ class IsingMethod(NodewiseLikelihood, Predictive):
             return _ext.logistic_paths(*data, responses, penalties, self.tol, self.max_iter, team)
 
         nothing = [_ext.Regressions(compress(sparse.csc_array((0, 0))), np.empty(0, _ext.OUTCOME))] * len(lambdas)
-        steps = solve_in_chunks(solve_some, len(x), progress, LOGISTIC_RESPONSES_PER_CALL) if len(x) else nothing
+        steps = (
+            solve_in_chunks(solve_some, len(x), len(lambdas), progress, LOGISTIC_RESPONSES_PER_CALL)
+            if len(x)
+            else nothing
+        )
         for penalties, (scaled, outcomes) in zip(lambdas, steps):
             coef = expand(scaled)
             coef.data /= np.sqrt(share * (1 - share))[coef.indices]
@@ -136,6 +140,7 @@ class IsingMethod(NodewiseLikelihood, Predictive):
         """glmnet's default grid, and where glmnet would have stopped before reaching."""
         ratios = (0.01 if sample.n_samples < sample.p - 1 else 1e-4) ** np.linspace(0, 1, 100)
         with Progress(len(ratios), self.name, progress) as bar:
+            team.watcher = bar.within_step
             estimates = list(
                 self.solve(sample, np.outer(ratios, np.maximum(sample.top_lambdas(team), 1e-6)), team, bar)
             )

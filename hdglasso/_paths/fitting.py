@@ -25,7 +25,7 @@ def solve_prefix(
     method: Method, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
 ) -> tuple[list[Estimate], NoSolutionError | MemoryLimitError | None]:
     """The estimates along decreasing lambdas as far as they go, and what stopped them."""
-    estimates = []
+    estimates, team.watcher = [], progress.within_step
     try:
         for estimate in method.solve(sample, lambdas, team, progress):
             estimates.append(estimate)
@@ -65,14 +65,17 @@ def fit_path(
     n_threads: int | None,
     progress: bool | None,
     sample: SampleCovariance | None = None,
+    start: Sequence[Estimate] = (),
 ) -> GraphPath:
-    """Solves from the largest lambda down, whatever their order."""
+    """Solves from the largest lambda down, whatever their order, and from the nearest `start` if that helps."""
     with working_team(n_threads, given.p) as team:
         sample = sample or method.prepare(given, team)
         lambdas = grid.lambdas_for(method, sample, team)
         order = np.argsort(-lambdas, kind="stable")
         with Progress(len(lambdas), method.name, progress) as bar:
-            solved, error = solve_prefix(method, sample, lambdas[order], team, bar)
+            nearest = min(start, key=lambda estimate: abs(estimate.lam - lambdas.max()), default=None)
+            started = method if nearest is None else method.starting_from(nearest, sample)
+            solved, error = solve_prefix(started, sample, lambdas[order], team, bar)
     if sample.rarity is not None and lambdas.any():
         warn(describe_rare_pairs(sample.rarity, sample.labels))
     warn_unconverged(solved)

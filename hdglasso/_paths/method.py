@@ -41,6 +41,10 @@ class Method(ABC):
         """The smallest lambda that gives the empty graph."""
         return (sample.correlation() if self.on_correlations else sample).largest_ratio(self.pair_weights(sample), team)
 
+    def starting_from(self, earlier: Estimate, sample: SampleCovariance) -> Method:
+        """The same method, helped by a fit to similar data. It must reach the same solutions."""
+        return self
+
     @abstractmethod
     def solve(self, sample: Any, lambdas: np.ndarray, team: _ext.Team, progress: Progress) -> Iterator[Estimate]:
         """Estimates along decreasing lambdas. It raises at the first that has none."""

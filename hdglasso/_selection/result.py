@@ -28,15 +28,15 @@ class Selection:
         None for RIC, whose lambda is not on the path.
     scores : ndarray
         In the path's order: the criterion, the held-out loss, or StARS's instability; NaN where some
-        resample had no solution. By lambda and variable if chosen node by node. For RIC, each shift's
-        largest correlation.
+        resample had no solution, and where StARS had already stopped. By lambda and variable if chosen node
+        by node. For RIC, each shift's largest correlation.
     criterion : str
         The name given to `select`.
     path : GraphPath
         The path that was searched, to which `index` and `scores` refer. It may go on below the one given.
     details : dict
-        For StARS, ``frequencies`` (each lambda's sparse matrix of edge frequencies) and ``threshold``.
-        For cross-validation, ``fold_scores``, by fold and lambda. For EBIC, ``gamma``.
+        For StARS, ``frequencies`` (each lambda's sparse matrix of edge frequencies, or None where it has no score)
+        and ``threshold``. For cross-validation, ``fold_scores``, by fold and lambda. For EBIC, ``gamma``.
     """
 
     best: Estimate

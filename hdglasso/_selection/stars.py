@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso._base.arguments import Seed, check_integer, check_number, make_generator
+from hdglasso._base.errors import NoSolutionError, warn
 from hdglasso._base.parallel import task_seeds
 from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
@@ -17,6 +18,9 @@ from hdglasso._paths.path import GraphPath, decreasing_order
 from hdglasso._selection.refit import refit_each
 from hdglasso._selection.result import Selection
 from hdglasso._selection.search import search
+
+FIRST_RATE = 1.2  # a guess at the instability over the density, which is never above 4
+OVERSHOOT = 1.1  # one more stage costs more than one more lambda
 
 
 def subsample_size(n: int, ratio: float | None, name: str = "subsample_ratio") -> int:
@@ -38,11 +42,16 @@ def _graphs(_whole: Input, path: GraphPath, _task: Any) -> list[sparse.csc_array
     return [estimate.adjacency for estimate in path]
 
 
+def _instability(shares: sparse.csc_array) -> float:
+    p = shares.shape[0]
+    return 4 * (shares.data * (1 - shares.data)).sum() / max(p * (p - 1), 1)
+
+
 def _last_stable(path: GraphPath, instability: np.ndarray, threshold: float, clear_of_noise: float) -> tuple[int, bool]:
     """Its index, and whether the path goes far enough to be sure of it.
 
-    Among few variables, the first edges are enough to reach the threshold as they enter. Where that would leave the graph
-    empty, the count starts at the first stable graph with edges, if its lambda is above `clear_of_noise`.
+    Among few variables, the first edges are enough to reach the threshold as they enter. Where that would leave the
+    graph empty, the count starts at the first stable graph with edges, if its lambda is above `clear_of_noise`.
     """
     order = decreasing_order(path)
     stable, start = instability[order] < threshold, 0
@@ -56,6 +65,29 @@ def _last_stable(path: GraphPath, instability: np.ndarray, threshold: float, cle
     return int(order[max(end - 1, 0)]), bool((instability[order][start:] >= threshold).any())
 
 
+def _next_stop(densities: np.ndarray, instability: np.ndarray, threshold: float) -> int:
+    """How many lambdas to have scored next. Instability grows roughly in proportion to a graph's density."""
+    done = len(instability)
+    rate = instability[-1] / densities[done - 1] if done and instability[-1] * densities[done - 1] > 0 else FIRST_RATE
+    enough = np.flatnonzero(rate * densities[done:] >= (OVERSHOOT if done else 1) * threshold)
+    return max(done + 1 + int(enough[0]), done + done // 4) if enough.size else len(densities)
+
+
+def _score_until_settled(
+    path: GraphPath, score: Callable[[np.ndarray], np.ndarray], threshold: float, clear_of_noise: float
+) -> np.ndarray:
+    """Along decreasing lambdas, in stages, until no smaller one can change the choice."""
+    estimates, p = [path[i] for i in decreasing_order(path)], path.problem.sample.p
+    densities = np.array([2 * estimate.n_edges / max(p * (p - 1), 1) for estimate in estimates])
+    scores = np.empty(0)
+    while len(scores) < len(path):
+        scored = GraphPath(estimates[: _next_stop(densities, scores, threshold)], path.problem)
+        scores = np.append(scores, score(scored.lambdas[len(scores) :]))
+        if np.isnan(scores[-1]) or _last_stable(scored, scores, threshold, clear_of_noise)[1]:
+            break
+    return scores
+
+
 def stars_on(
     path: GraphPath,
     tasks: Sequence[Any],
@@ -64,24 +96,37 @@ def stars_on(
     n_jobs: int | None,
     progress: bool | None,
     clear_of_noise: float = math.inf,
+    *,
+    stop_early: bool = False,
 ) -> Selection:
-    p, frequencies = path.problem.sample.p, []
+    p = path.problem.sample.p
+    shares: dict[float, sparse.csc_array] = {}
+
+    def at(lambdas: np.ndarray) -> np.ndarray:
+        counts = [sparse.csc_array((p, p), dtype=np.int32)] * len(lambdas)
+        try:
+            for graphs in refit_each(path.problem, lambdas, tasks, rows_of, _graphs, "stars", n_jobs, progress):
+                counts = [count + graph for count, graph in zip(counts, graphs)]
+        except NoSolutionError:
+            if not shares or lambdas[0] not in path.lambdas:
+                raise
+            warn(f"stars: some resamples have no fit at lambda = {lambdas[0]:.6g} and below")
+            counts = []
+        shares.update((lam, count / len(tasks)) for lam, count in zip(lambdas, counts))
+        return np.array([_instability(shares[lam]) if lam in shares else np.nan for lam in lambdas])
 
     def instability(part: GraphPath) -> np.ndarray:
-        counts = [sparse.csc_array((p, p), dtype=np.int32)] * len(part)
-        for graphs in refit_each(part.problem, part.lambdas, tasks, rows_of, _graphs, "stars", n_jobs, progress):
-            counts = [count + graph for count, graph in zip(counts, graphs)]
-        ranks = np.argsort(decreasing_order(part))
-        shares = [counts[rank] / len(tasks) if rank < len(counts) else None for rank in ranks]
-        frequencies.extend(shares)
-        return np.array(
-            [np.nan if f is None else 4 * (f.data * (1 - f.data)).sum() / max(p * (p - 1), 1) for f in shares]
-        )
+        order, scores = decreasing_order(part), np.full(len(part), np.nan)
+        staged = stop_early and part is path
+        known = _score_until_settled(path, at, threshold, clear_of_noise) if staged else at(part.lambdas[order])
+        scores[order[: len(known)]] = known
+        return scores
 
     found = search(
         path, instability, lambda whole, scores: not _last_stable(whole, scores, threshold, clear_of_noise)[1], progress
     )
     index = _last_stable(found.path, found.scores, threshold, clear_of_noise)[0]
+    frequencies = [shares.get(lam) for lam in found.path.lambdas]
     return found.choice("stars", index, {"frequencies": frequencies, "threshold": threshold})
 
 
@@ -101,4 +146,4 @@ def select_by_stars(
     threshold, problem = check_number("threshold", threshold, 0, 1, above=True), path.problem
     with working_team(problem.n_threads, problem.sample.p) as team:
         noise = problem.method.top_lambda(problem.sample, team) * noise_ratio(problem.sample, team)
-    return stars_on(path, tasks, rows_of, threshold, n_jobs, progress, noise)
+    return stars_on(path, tasks, rows_of, threshold, n_jobs, progress, noise, stop_early=True)

@@ -10,12 +10,13 @@ from scipy import sparse
 from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, compress, embed, expand, scale_entries
 from hdglasso._base.errors import NoSolutionError
+from hdglasso._base.linalg import symmetric_inverse
 from hdglasso._base.resources import require_memory
 from hdglasso._data.penalties import penalties_at
 from hdglasso._data.sample import LOOKAHEAD, SampleCovariance
 from hdglasso._data.tables import name_columns
 from hdglasso._solvers import routes
-from hdglasso._solvers.rescue import rescue
+from hdglasso._solvers.rescue import rescue, shortest_safe_ratio
 
 
 class Solution(NamedTuple):
@@ -56,14 +57,12 @@ def solve_glasso(
 class GlassoSolver:
     """Solves decreasing lambdas, each from the solution before it."""
 
-    def __init__(
-        self, problem: GlassoProblem, team: _ext.Team, last_lambda: float, start: Any, *, try_sparse: bool = True
-    ) -> None:
+    def __init__(self, problem: GlassoProblem, team: _ext.Team, last_lambda: float, start: Any) -> None:
         self.problem, self._sample, self._team = problem, problem.sample, team
         self._precision, self._last_lambda = start, np.inf
-        self._single_precision_works = problem.tol >= routes.TIGHTEST_IN_SINGLE
+        self._largest_in_double = routes.largest_in_double(problem.sample.p, problem.tol)
         # A given start may join components, which sparse storage cannot undo.
-        self._sparse_works = try_sparse and problem.weights is None and start is None
+        self._sparse_works = problem.weights is None and start is None
         self._sparse: _ext.SparseSolver | None = None
         if self._sample.matrix is None and not routes.better_stored(self._sample, last_lambda, routes.DENSE_AT_THE_END):
             self._sample.screen_for(last_lambda, routes.LISTED_SHARE_OF_LAMBDA, team)
@@ -93,18 +92,18 @@ class GlassoSolver:
             heads, tails, weakness = self._tree
             count = weakness.searchsorted(-lam)
             self._components.connect(heads[:count], tails[:count])
+        self._components.split(lam, self._precision, self._largest_in_double)
 
     def solve(self, lam: float, start_w: np.ndarray | None = None) -> Solution:
         if lam == 0 and (flat := np.flatnonzero(self._sample.variances == 0)).size:
             raise NoSolutionError(f"{name_columns(flat, self._sample.labels)} has zero variance and no penalty")
         self._split(lam)
-        self._components.split(lam, self._precision)
         cold = self._precision is None and self.problem.weights is None
         if cold and self._components.largest > routes.LARGE_COMPONENT and self._sample.is_nearly_diagonal_at(lam):
             self._components.start_from_thresholded()
         deferred, parts = self._solve_apart(lam)
         whole, failed = self._solve_in_dense_storage(lam, deferred, start_w)
-        parts += [self._rescue(lam, members) for members in failed]
+        parts += [self._approach(lam, members) or self._rescue(lam, members) for members in failed]
         if parts:
             matrices, residuals, counts, taken = zip(whole._replace(precision=expand(whole.precision)), *parts)
             route = tuple(dict.fromkeys(sum(taken, ())))
@@ -125,28 +124,25 @@ class GlassoSolver:
         if budget and (solution := self._solve_in_sparse_storage(lam, np.sort(np.concatenate(large)), budget)):
             return list(numbers), [solution]
         self._sparse, self._sparse_works = None, False
-        if self._sample.matrix is None:
-            return list(numbers), [self._solve_with_own_matrix(lam, members) for members in large]
         return [], []
 
     def _solve_in_dense_storage(
         self, lam: float, deferred: list[int], start_w: np.ndarray | None
     ) -> tuple[Solution, list[np.ndarray]]:
-        """In single precision for as long as that reaches tol. Also returns the components that failed."""
+        """Each component in single precision for as long as that reaches tol. Also returns those that failed."""
         components, sweeps, route = self._components, 0, []
         while True:
             for number in deferred:
-                components.defer(number)
-            precise = not self._single_precision_works or components.largest <= routes.LARGEST_ALWAYS_IN_DOUBLE
-            require_memory(components.new_bytes(precise), f"a component of {components.largest:,} variables")
-            failures = components.solve(self.problem.tol, self.problem.max_iter, precise, self._precision, start_w)
+                components.defer(number, self._sparse.w_norm if self._sparse else 1)
+            require_memory(components.new_bytes(), f"a component of {components.largest:,} variables")
+            failures = components.solve(self.problem.tol, self.problem.max_iter, self._precision, start_w)
             sweeps += components.sweeps
-            route += ["float64" if precise else "float32"] * (components.sweeps > 0)
-            if precise or all(failure.status == _ext.Status.EXHAUSTED for failure in failures):
-                solution = Solution(components.precision(), components.residual, sweeps, tuple(route))
+            route += ["float32"] * components.used_single + ["float64"] * components.used_double
+            if all(failure.precise or failure.status == _ext.Status.EXHAUSTED for failure in failures):
+                solution = Solution(components.precision(), components.residual, sweeps, tuple(dict.fromkeys(route)))
                 return solution, [failure.members for failure in failures]
-            self._single_precision_works, start_w = False, None
-            components.split(lam, self._precision)
+            start_w = None
+            components.split(lam, self._precision, self._largest_in_double, True)
 
     def _solve_in_sparse_storage(self, lam: float, members: np.ndarray, budget: int) -> Solution | None:
         """None if W fills in, or the sweeps fail."""
@@ -171,21 +167,43 @@ class GlassoSolver:
     def _last_precision(self, members: np.ndarray) -> sparse.csc_array | None:
         return None if self._precision is None else expand(self._precision)[:, members][members]
 
-    def _own_sample(self, members: np.ndarray, copies: int) -> SampleCovariance:
-        require_memory(8.0 * copies * len(members) ** 2, f"a dense component of {len(members):,} variables")
-        labels = [j if self._sample.labels is None else self._sample.labels[j] for j in members.tolist()]
-        return SampleCovariance.from_matrix(self._sample.block(members, self._team), labels=labels)
-
-    def _solve_with_own_matrix(self, lam: float, members: np.ndarray) -> Solution:
-        last = self._last_precision(members)
-        diagonal_weights = self.problem.diagonal_weights[members]
-        problem = replace(self.problem, sample=self._own_sample(members, 3), diagonal_weights=diagonal_weights)
-        solver = GlassoSolver(problem, self._team, lam, None if last is None else compress(last), try_sparse=False)
-        solution = solver.solve(lam)
-        return solution._replace(precision=embed(expand(solution.precision), members, self._sample.p))
+    def _approach(self, lam: float, members: np.ndarray) -> Solution | None:
+        """With an indefinite S, a long step from the last lambda costs W its definiteness; shorter ones keep it."""
+        if not 0 < lam < self._last_lambda < np.inf or len(members) < routes.SMALLEST_TO_APPROACH:
+            return None
+        require_memory(80.0 * len(members) ** 2, f"a dense component of {len(members):,} variables")
+        s, weights, precision = (
+            self._sample.block(members, self._team),
+            self.problem.weights,
+            self._last_precision(members),
+        )
+        weights = None if weights is None else weights[np.ix_(members, members)]
+        exact = replace(self.problem, sample=SampleCovariance.from_matrix(s), weights=weights)
+        exact = replace(exact, diagonal_weights=exact.diagonal_weights[members])
+        solver, reached, sweeps = GlassoSolver(exact, self._team, lam, compress(precision)), self._last_lambda, 0
+        for step in range(routes.MOST_SHORT_STEPS):
+            dense = expand(solver._precision).toarray()
+            safe = shortest_safe_ratio(s, dense)
+            if not 0 < safe <= max(routes.SHORTEST_STEP, lam / reached):
+                return None
+            ratio = max(safe, lam / reached)
+            is_last = ratio == lam / reached
+            reached = lam if is_last else ratio * reached
+            solver.problem = exact if is_last else replace(exact, tol=max(exact.tol, routes.TOL_ON_THE_WAY))
+            solver._split(reached)
+            start_w = None if step else s + ratio * (symmetric_inverse(dense) - s)
+            solution, failed = solver._solve_in_dense_storage(reached, [], start_w)
+            if failed:
+                return None
+            solver._precision, sweeps = solution.precision, sweeps + solution.sweeps
+            if is_last:
+                whole = embed(expand(solution.precision), members, self._sample.p)
+                return solution._replace(precision=whole, sweeps=sweeps)
+        return None
 
     def _rescue(self, lam: float, members: np.ndarray) -> Solution:
-        s = self._own_sample(members, 10).stored(self._team)
+        require_memory(80.0 * len(members) ** 2, f"a dense component of {len(members):,} variables")
+        s = self._sample.block(members, self._team)
         weights = np.ones_like(s) if self.problem.weights is None else self.problem.weights[np.ix_(members, members)]
         np.fill_diagonal(weights, self.problem.diagonal_weights[members])
         last = self._last_precision(members) if self._last_lambda < np.inf else None

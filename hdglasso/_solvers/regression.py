@@ -12,18 +12,23 @@ from hdglasso._base.progress import Progress
 from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._data.sample import SampleCovariance
 
-RESPONSES_PER_CALL = 512  # between updates of the progress bar
+RESPONSES_PER_CALL = 512
 RESIDUALS_PER_PASS = 1024
 
 
 def solve_in_chunks(
-    solve: Callable[[np.ndarray], list[_ext.Regressions]], p: int, progress: Progress, chunk: int = RESPONSES_PER_CALL
+    solve: Callable[[np.ndarray], list[_ext.Regressions]],
+    p: int,
+    n_lambdas: int,
+    progress: Progress,
+    chunk: int = RESPONSES_PER_CALL,
 ) -> Iterator[_ext.Regressions]:
     """Solve whole paths for some responses at a time, and join them lambda by lambda."""
     parts = []
     for first in range(0, p, chunk):
+        progress.step, progress.slows_down = n_lambdas * min(chunk, p - first) / p, False
         parts.append(solve(np.arange(first, min(first + chunk, p), dtype=np.intc)))
-        progress.advance(len(parts[-1]) * len(parts[-1][0].outcomes) / p)
+        progress.advance(progress.step)
     for steps in zip(*parts):
         data, indices, starts = zip(*(step.coefficients for step in steps))
         indptr = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
@@ -75,12 +80,15 @@ class RegressionSolver:
             if sample.degree_above(0.6 * lambdas[done]) > max(400, 0.02 * sample.p) and sample.can_store(1.5):
                 sample.stored(self.team)
                 break
+            progress.slows_down = True
             sample.screen_for(lambdas[-1], 0.5, self.team)
             yield (step := self._solve_without_matrix(lambdas[done : done + 1], start))
             start, done = step.coefficients, done + 1
             progress.advance()
         if done < len(lambdas):
-            yield from solve_in_chunks(lambda some: self._run(some, lambdas[done:]), sample.p, progress)
+            yield from solve_in_chunks(
+                lambda some: self._run(some, lambdas[done:]), sample.p, len(lambdas) - done, progress
+            )
 
     def _solve_without_matrix(self, lam: np.ndarray, start: Compressed | None) -> _ext.Regressions:
         """Solve against the strong pairs, then check by a pass over the data what they do not cover."""

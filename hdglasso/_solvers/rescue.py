@@ -19,6 +19,7 @@ from hdglasso._solvers.newton import newton_steps, residual_of
 SINGULAR = 1e-11  # an eigenvalue of W below this cannot be told from rounding
 SWEEPS_BETWEEN_NEWTON_STEPS = 30
 MOST_SHIFTS = 200
+SAFE_SHARE = 0.8  # of the step that would make W singular
 
 
 @dataclass
@@ -125,6 +126,15 @@ def _find_definite_start(s: np.ndarray, bound: np.ndarray, team: _ext.Team) -> n
             break
         shift -= 0.9 * room
     return feasible if _is_definite(feasible) else None
+
+
+def shortest_safe_ratio(s: np.ndarray, precision: np.ndarray) -> float:
+    """An r for which S + r * (inv(precision) - S) is still definite, with room to spare; 0 if S is semidefinite."""
+    if (factor := cholesky_or_none(precision)) is None:
+        return 1.0
+    lower = np.tril(factor)
+    deficit = max(0.0, -_least_eigenvalue(lower.T @ s @ lower))
+    return 1 - SAFE_SHARE / (1 + deficit) if deficit > SINGULAR else 0.0
 
 
 def _starting_point(

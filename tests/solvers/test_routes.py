@@ -6,7 +6,9 @@ import pytest
 import hdglasso as hg
 from hdglasso import _ext
 from hdglasso._base.compressed import compress
-from tests.problems import chain_data, factor_data, indefinite_correlation
+from tests import audit
+from tests.problems import chain_data, factor_data, indefinite_correlation, with_gaps
+from tests.properties import CHECKS, assert_certified, instructions
 
 CASES = {
     "a questionnaire": ({"data": factor_data(500, 25), "n_lambdas": 100, "lambda_min_ratio": 0.01}, {"lanes"}, 8),
@@ -25,6 +27,29 @@ def test_the_route_and_its_sweeps(name):
     options, route, most_sweeps = CASES[name]
     path = hg.glasso_path(**options)
     assert all(set(fit.route) == route and fit.n_iter <= most_sweeps for fit in path[len(path) // 2 :])
+
+
+@pytest.mark.parametrize("rank", [1, 2])
+def test_every_instruction_set_is_certified(rank):
+    with instructions(rank):
+        for seed in range(3 * len(CHECKS)):
+            CHECKS[seed % len(CHECKS)](seed, 30)
+
+
+def test_a_large_component_stays_in_single_precision_beside_a_hard_small_one():
+    data = factor_data(100, 1300, noise=1.2)
+    data[:, :20] = np.random.default_rng(0).standard_normal((100, 1)) + 1e-3 * data[:, :20]
+    path, again = (hg.glasso_path(data, lambdas=[0.7, 0.6], n_threads=threads) for threads in (1, 3))
+    assert "float32" in path[1].route and "rescue" not in path[1].route
+    assert (path[1].precision != again[1].precision).nnz == 0
+    assert_certified(path[1], audit.glasso_residual(audit.correlation(data), path[1].precision, 0.6))
+
+
+def test_an_indefinite_matrix_is_approached_in_short_steps_and_needs_no_rescue():
+    data = with_gaps(factor_data(40, 120), 0.3)
+    path = hg.glasso_path(data, missing="pairwise", lambdas=[0.6, 0.3, 0.16])
+    assert "rescue" not in path[-1].route
+    assert_certified(path[-1], audit.glasso_residual(path.problem.sample.matrix, path[-1].precision, 0.16))
 
 
 def source(p=4):
@@ -46,7 +71,7 @@ def regress(responses, start=None):
         lambda: _ext.Source(np.ones(4), np.eye(4), None, np.eye(3)),
         lambda: _ext.ComponentSolver(source(), np.ones(3), 1, _ext.Team()),
         lambda: _ext.ComponentSolver(source(), np.ones(4), 1, _ext.Team()).connect(indices(0), indices(4)),
-        lambda: _ext.ComponentSolver(source(), np.ones(4), 1, _ext.Team()).split(1, compress(np.eye(5))),
+        lambda: _ext.ComponentSolver(source(), np.ones(4), 1, _ext.Team()).split(1, compress(np.eye(5)), 16),
         lambda: _ext.SparseSolver(3, _ext.Team()).solve(source(), 1, indices(0), np.ones(4), None, 1e-5, 9, 9),
         lambda: _ext.solve_in_lanes(source(), np.ones(3), np.ones(8), 1, 1e-5, 9, _ext.Team()),
         lambda: _ext.sweep_carefully(np.eye(8), np.eye(8), np.eye(7), None, 1e-5, 9, _ext.Team()),

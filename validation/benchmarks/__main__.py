@@ -2,10 +2,13 @@
 
 import argparse
 
-from validation.benchmarks import huge_methods, lectures, paths, scale, selection
+from validation.benchmarks import huge_methods, lectures, paths, scale, selection, studies
 
 BENCHMARKS = {
     "paths": paths.run_paths,
+    "studies": studies.run_studies,
+    "genes": studies.run_genes,
+    "long-paths": studies.run_long_paths,
     "single": paths.run_single,
     "threads": paths.run_threads,
     "neighborhood": huge_methods.run_neighborhood,

@@ -33,6 +33,7 @@ work <- function() {
   })
 }"""
 )
+COLD_GLASSO_FAST = READ + "library(glassoFast)\nwork <- function() lapply(lambdas, function(rho) glassoFast(s, rho)$wi)"
 # Cold starts, because glasso's warm ones can hang.
 R_GLASSO = READ + "library(glasso)\nwork <- function() lapply(lambdas, function(rho) glasso(s, rho)$wi)"
 
@@ -41,8 +42,8 @@ def precisions(path):
     return [estimate.precision for estimate in path]
 
 
-def ours(s, lambdas):
-    return measure_apart(hg.glasso_path, precisions, cov=s, lambdas=lambdas, progress=False)
+def ours(s, lambdas, n_threads=None):
+    return measure_apart(hg.glasso_path, precisions, cov=s, lambdas=lambdas, n_threads=n_threads, progress=False)
 
 
 def in_r(code, rscript, s, lambdas):
@@ -51,8 +52,8 @@ def in_r(code, rscript, s, lambdas):
     return run
 
 
-def glasso_fast(s, lambdas):
-    return in_r(GLASSO_FAST, os.environ.get("GLASSOFAST_RSCRIPT", "Rscript"), s, lambdas)
+def glasso_fast(s, lambdas, warm=True):
+    return in_r(GLASSO_FAST if warm else COLD_GLASSO_FAST, os.environ.get("GLASSOFAST_RSCRIPT", "Rscript"), s, lambdas)
 
 
 def r_glasso(s, lambdas):
@@ -63,12 +64,18 @@ def py_huge(s, lambdas):
     return measure_apart(pyhuge.huge_glasso, attrgetter("icov"), s, lambdas, verbose=False)
 
 
-SOLVERS = {"hdglasso": ours, "glassoFast": glasso_fast, "R glasso": r_glasso, "pyhuge": py_huge}
+SOLVERS = {
+    "hdglasso": ours,
+    "hdglasso, one thread": partial(ours, n_threads=1),
+    "glassoFast": glasso_fast,
+    "R glasso": r_glasso,
+    "pyhuge": py_huge,
+}
 
 
 def worst_residual(s, lambdas, matrices):
     """A peer's answer is made symmetric first."""
-    if matrices is None:
+    if matrices is None or not all(np.isfinite(dense(matrix)).all() for matrix in matrices):
         return "-"
     return f"{max(glasso_residual(s, (dense(m) + dense(m).T) / 2, lam) for m, lam in zip(matrices, lambdas)):.1e}"
 
@@ -83,7 +90,7 @@ def run_paths(options):
     for make in PATHS:
         workload, runs = _made(make, options.seed), {}
         s, lambdas = workload.correlation, workload.lambdas
-        for name in list(SOLVERS)[: 2 if options.quick else None]:
+        for name in list(SOLVERS)[: 3 if options.quick else None]:
             run = runs[name] = SOLVERS[name](s, lambdas)
             ratio = speedup(runs["hdglasso"], run) if name != "hdglasso" else ""
             memory = f"{run.megabytes:.0f} MiB" if run.result is not None else "-"
@@ -101,13 +108,13 @@ def _plot(times, file):
 
     figure, ax = plt.subplots(figsize=(7.5, 3.4), layout="constrained")
     rows = np.arange(len(times))
-    for name, marker in zip(next(iter(times.values())), "oDs^"):
+    for name, marker in zip(next(iter(times.values())), "ovDs^"):
         ax.plot([by_solver[name] for by_solver in times.values()], rows, marker, label=name, ms=7)
     ax.set(xscale="log", xlabel="seconds for the whole path", ylim=(len(rows) - 0.5, -0.5))
     ax.set_yticks(rows, list(times))
     ax.grid(axis="both", color="#e5e5e5")
     ax.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(loc="outside upper center", ncols=5, fontsize=9, frameon=False)
     figure.savefig(file, dpi=130)
 
 

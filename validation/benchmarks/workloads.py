@@ -1,12 +1,13 @@
 """The benchmark's inputs."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import solve_triangular
 
-from hdglasso.r_compat import stockdata
+from hdglasso.r_compat import RSession, stockdata
 from tests.audit import correlation
 
 
@@ -20,7 +21,7 @@ class Workload:
 
     @cached_property
     def correlation(self):
-        return correlation(self.data)
+        return pd.DataFrame(self.data).corr().to_numpy() if np.isnan(self.data).any() else correlation(self.data)
 
     @cached_property
     def lambdas(self):
@@ -97,3 +98,46 @@ def scale_free(p, n=200, seed=7):
         parents.append(ends[rng.integers(len(ends))])
         ends += [child, parents[-1]]
     return _on_tree(parents, n, rng)
+
+
+@cache
+def from_r(code):
+    with RSession() as r:
+        return np.asarray(r.run(code), dtype=float)
+
+
+def leukemia(count=None):
+    """The most variable of the 12,625 probes that Chiaretti et al. measured on 128 patients."""
+    data = from_r("suppressMessages(library(ALL)); data(ALL); unname(t(Biobase::exprs(ALL)))")
+    return data if count is None else data[:, np.argsort(-data.var(axis=0), kind="stable")[:count]]
+
+
+def soil_log_ratios():
+    """Zhou et al.'s soil microbiome: the taxa seen in at least a quarter of its 56 samples."""
+    counts = from_r("data(soilrep, package = 'phyloseq'); unname(t(soilrep@otu_table@.Data))")
+    logs = np.log1p(counts[:, (counts > 0).mean(axis=0) >= 0.25])
+    return logs - logs.mean(axis=1, keepdims=True)
+
+
+def gappy_answers(seed=0):
+    rng = np.random.default_rng(seed)
+    noise, traits = rng.standard_normal((100, 400)), rng.standard_normal((100, 3)) @ rng.standard_normal((3, 400))
+    answers = np.clip(np.round(3 + 0.5 * traits + noise), 1, 5)
+    return np.where(rng.random(answers.shape) < 0.3, np.nan, answers)
+
+
+def regressions600(seed=6):
+    rng = np.random.default_rng(seed)
+    return Workload(_gaussian_on(np.triu(rng.random((600, 600)) < 0.005, 1).astype(float), 470, rng), 100, 0.01)
+
+
+STUDIES = {
+    "items135": lambda: Workload(
+        from_r("data(spi, package = 'psychTools'); unname(as.matrix(spi[, 11:145]))"), 100, 0.01
+    ),
+    "stock264": lambda: Workload(stock452().data[:, :264], 40, 0.002),
+    "leukemia200": lambda: Workload(leukemia(200), 30, 0.001),
+    "leukemia500": lambda: Workload(leukemia(500), 30, 0.01),
+    "soil801": lambda: Workload(soil_log_ratios(), 20, 0.001),
+    "pairwise400": lambda: Workload(gappy_answers(), 10, 0.1),
+}

@@ -1,25 +1,34 @@
 # The graphical lasso along decreasing lambdas: splits each problem into its connected components,
 # starts each from the components that merged into it, and gathers the results.
 
-Failure = namedtuple("Failure", "status members")
+Failure = namedtuple("Failure", "status precise members")
 
 cdef struct Stepping:
     Loading loading
-    double old_lam, top_lam, tol
+    double tol
     int max_sweeps
     Block** queue
+
+
+cdef void move_queued(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef Stepping* job = <Stepping*>context
+    cdef Loading loading = job.loading
+    loading.block = job.queue[index]
+    move_block(&loading, worker)
 
 
 cdef void load_queued(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Stepping* job = <Stepping*>context
     cdef Loading loading = job.loading
     loading.block = job.queue[index]
-    load_block(&loading, job.old_lam, job.top_lam, worker)
+    if not loading.block.kept:
+        load_block(&loading, worker)
 
 
 cdef void solve_queued(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Stepping* job = <Stepping*>context
-    job.queue[index].status = solve_block(job.queue[index], job.tol, job.max_sweeps, False, worker)
+    if not job.queue[index].kept:
+        job.queue[index].status = solve_block(job.queue[index], job.tol, job.max_sweeps, False, worker)
 
 
 cdef void run_queue(Stepping* job, Task task, int large, int count, Worker* worker) noexcept nogil:
@@ -96,8 +105,8 @@ cdef class ComponentSolver:
     cdef Source source
     cdef Team team
     cdef Memory memory
-    cdef list w_arenas
-    cdef Arena s_arena, bound_arena
+    cdef Arena w_arena, s_arena, bound_arena
+    cdef Factors factors
     cdef EntryLists columns, precisions
     cdef Partition new, old
     cdef const double[::1] diagonal_weights
@@ -106,16 +115,17 @@ cdef class ComponentSolver:
     cdef BlockScratch** scratch
     cdef Block** queue
     cdef double lam, solved_lam, top_lam
-    cdef bint uniform, solved
+    cdef bint uniform, solved, again
     cdef Py_ssize_t touched
     cdef readonly int largest, sweeps
+    cdef readonly bint used_single, used_double
     cdef readonly double residual
 
     def __cinit__(self, Source source, const double[::1] diagonal_weights, double top_lam, Team team):
         cdef Py_ssize_t p = source.s.p, v
         require(diagonal_weights.shape[0] == p, "diagonal weights of another size")
         self.source, self.team, self.memory, self.diagonal_weights = source, team, Memory(), diagonal_weights
-        self.w_arenas, self.s_arena, self.bound_arena = [Arena(), Arena()], Arena(), Arena()
+        self.w_arena, self.s_arena, self.bound_arena, self.factors = Arena(), Arena(), Arena(), Factors(p)
         self.columns, self.precisions = EntryLists(p), EntryLists(p)
         self.new, self.old = self.make_partition(p), self.make_partition(p)
         self.parent, self.sizes = self.memory.ints(p), self.memory.ints(p)
@@ -146,16 +156,19 @@ cdef class ComponentSolver:
                 self.parent[max(a, b)] = min(a, b)
                 self.sizes[min(a, b)] += self.sizes[max(a, b)]
 
-    def split(self, double lam, tuple start):
-        """Lay out the components as they are now connected. `start` is a nearby precision, or None."""
+    def split(self, double lam, tuple start, int largest_in_double, bint again=False):
+        """Lay out the components as they are now connected. `start` is a nearby precision, or None.
+
+        With `again`, the arguments are those of the last call, and only what failed is solved, more warily.
+        """
         cdef int v, b, root, used = 0
         cdef Compressed precision = view_compressed(start, self.source.s.p, self.source.s.p)
         cdef Block* block
         cdef Partition* partition = &self.new
         if self.solved:
             self.new, self.old = self.old, self.new
-            self.w_arenas.reverse()
-        self.lam, self.solved, self.largest, partition.count = lam, False, 1, 0
+            self.w_arena, self.s_arena = self.s_arena, self.w_arena
+        self.lam, self.again, self.solved, self.largest, partition.count = lam, again, False, 1, 0
         for v in range(self.source.s.p):
             root = find_root(self.parent, v)
             partition.block_of[v] = -1
@@ -166,7 +179,8 @@ cdef class ComponentSolver:
                 block.size, block.stride = self.sizes[v], block_stride(self.sizes[v])
                 block.variables, block.scale = partition.variables + used, partition.scale + used
                 block.columns, block.precision = self.columns.lists + used, self.precisions.lists + used
-                block.scratch, block.status, block.sweeps = self.scratch, SOLVED, 0
+                block.factors, block.scratch = self.factors.each + used, self.scratch
+                block.status, block.sweeps = SOLVED, 0
                 partition.count, used = partition.count + 1, used + block.size
                 self.largest = max(self.largest, block.size)
             partition.block_of[v] = partition.block_of[root]
@@ -174,8 +188,13 @@ cdef class ComponentSolver:
             partition.position[v], block.variables[block.sweeps] = block.sweeps, v
             block.sweeps += 1  # counts the members, until the solver starts
         for b in range(partition.count):
-            if batch_size(partition.blocks[b].size) > 1:
+            block = partition.blocks + b
+            if batch_size(block.size) > 1:
                 separate_neighbors(partition, b, &precision)
+            inherit_lessons(block, &self.old)
+            block.precise, block.kept = block.beyond_single or block.size <= largest_in_double, False
+            if again and self.old.blocks[b].status == SOLVED:
+                block.kept, block.sweeps, block.residual = True, 0, self.old.blocks[b].residual
         for v in range(self.source.s.p):
             if partition.block_of[v] >= 0:
                 block = partition.blocks + partition.block_of[v]
@@ -200,31 +219,30 @@ cdef class ComponentSolver:
         """Start the first `solve` from S soft-thresholded, and not from S shrunk towards its diagonal."""
         self.solved_lam = self.lam
 
-    def defer(self, int number):
-        """Leave a component out of `solve` and `precision`."""
+    def defer(self, int number, double w_norm):
+        """Leave a component out of `solve` and `precision`. `w_norm` is the largest absolute row sum of its W."""
         require(0 <= number < self.new.count, "no such component")
-        self.new.blocks[number].status = DEFERRED
+        self.new.blocks[number].status, self.new.blocks[number].w_norm = DEFERRED, w_norm
 
-    def new_bytes(self, bint precise):
+    def new_bytes(self):
         """About how much more memory `solve` would touch."""
-        return max(0, self.matrix_bytes(precise) - self.touched) * (3 if self.uniform else 4)
+        return max(0, self.matrix_bytes() - self.touched) * (2 if self.uniform else 3)
 
-    cdef Py_ssize_t matrix_bytes(self, bint precise) noexcept:
+    cdef Py_ssize_t matrix_bytes(self) noexcept:
         cdef Py_ssize_t total = 0
         cdef int b
         for b in range(self.new.count):
             if self.new.blocks[b].status != DEFERRED:
-                total += round_up(self.new.blocks[b].size * self.new.blocks[b].stride, 16)
-        return total * (8 if precise else 4)
+                total += block_bytes(self.new.blocks + b)
+        return total
 
-    cdef int assign_memory(self, bint precise) except -1:
-        """Give each block its matrices and queue it, the large ones first. Returns how many are large."""
-        cdef Py_ssize_t size = self.matrix_bytes(precise), item = 8 if precise else 4, offset = 0
+    cdef int assign_memory(self) except -1:
+        """Give each block its W and its box, and queue it, the large ones first. Returns how many are large."""
+        cdef Py_ssize_t size = self.matrix_bytes(), offset = 0
         cdef Py_ssize_t p = self.source.s.p, row_offset = 0
         # Untouched pages cost nothing, so a large component gets room to grow at once.
-        cdef Py_ssize_t expected = min(item * p * block_stride(p), 8 * size)
-        cdef char* w = (<Arena>self.w_arenas[0]).take(size, expected)
-        cdef char* s = self.s_arena.take(size, expected)
+        cdef Py_ssize_t expected = min(8 * p * block_stride(p), 8 * size)
+        cdef char* w = self.w_arena.take(size, expected)
         cdef char* bound = (self.bound_arena.take(40 * p + 512, 0) if self.uniform
                             else self.bound_arena.take(size, expected))
         cdef int b, large = 0, count = 0
@@ -234,24 +252,24 @@ cdef class ComponentSolver:
             block = self.new.blocks + b
             if block.status == DEFERRED:
                 continue
-            block.precise, block.w, block.s = precise, w + offset, s + offset
+            block.w = w + offset
             block.bound = bound + (row_offset if self.uniform else offset)
             block.bound_stride = 0 if self.uniform else block.stride
-            offset += round_up(block.size * block.stride, 16) * item
-            row_offset += block.stride * item
+            offset += block_bytes(block)
+            row_offset += block.stride * sizeof(double)
             self.queue[count] = block
-            if block.size > 128 and 16 * block.size * block.stride * item > size:
+            if block.size > 128 and 16 * block_bytes(block) > size:
                 self.queue[count], self.queue[large] = self.queue[large], block
                 large += 1
             count += 1
         return large
 
-    def solve(self, double tol, int max_sweeps, bint precise, tuple start, const double[:, ::1] start_w):
+    def solve(self, double tol, int max_sweeps, tuple start, const double[:, ::1] start_w):
         """Solve each component. Returns a `Failure` for each that fell short.
 
         `start` is a nearby precision matrix and `start_w` a nearby covariance; either may be None.
         """
-        cdef int b, count = 0, large = self.assign_memory(precise)
+        cdef int b, count = 0, large = self.assign_memory()
         cdef Stepping job
         cdef Block* block
         require(start_w is None or side_of(start_w) == self.source.s.p, "a start of another size")
@@ -260,28 +278,31 @@ cdef class ComponentSolver:
         job.loading.s, job.loading.new, job.loading.old = &self.source.s, &self.new, &self.old
         job.loading.start, job.loading.lam = view_compressed(start, self.source.s.p, self.source.s.p), self.lam
         job.loading.start_w = NULL if start_w is None else &start_w[0, 0]
-        job.old_lam, job.top_lam, job.queue = self.solved_lam, self.top_lam, self.queue
-        job.tol, job.max_sweeps = tol, max_sweeps
+        job.loading.old_lam, job.loading.top_lam, job.queue = self.solved_lam, self.top_lam, self.queue
+        job.tol, job.max_sweeps, job.loading.again = tol, max_sweeps, self.again
+        with nogil:
+            run_queue(&job, move_queued, large, count, self.team.workers)
+        self.team.check()
+        cdef char* s = self.s_arena.take(self.matrix_bytes(), self.w_arena.capacity)
+        for b in range(count):
+            self.queue[b].s = s + (<char*>self.queue[b].w - self.w_arena.start)
         with nogil:
             run_queue(&job, load_queued, large, count, self.team.workers)
         self.team.check()
-        # The old W has been read, so its memory now serves the certificates.
-        cdef Arena current = self.w_arenas[0]
-        cdef char* defects = (<Arena>self.w_arenas[1]).take(self.matrix_bytes(precise), current.capacity)
-        for b in range(count):
-            self.queue[b].defect = defects + (<char*>self.queue[b].w - current.start)
         with nogil:
             run_queue(&job, solve_queued, large, count, self.team.workers)
         self.team.check()
         self.solved, self.solved_lam, self.sweeps, self.residual = True, self.lam, 0, 0
-        failures = []
+        self.used_single, self.used_double, failures = False, False, []
         for b in range(count):
             block = self.queue[b]
             self.sweeps += block.sweeps
+            self.used_single |= block.sweeps > 0 and not block.precise
+            self.used_double |= block.sweeps > 0 and block.precise
             if block.status == SOLVED:
                 self.residual = max(self.residual, block.residual)
             else:
-                failures.append(Failure(block.status, self.ndarray_of_members(block)))
+                failures.append(Failure(block.status, block.precise, self.ndarray_of_members(block)))
         return failures
 
     def precision(self):

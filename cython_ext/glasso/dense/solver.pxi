@@ -9,9 +9,10 @@ cdef int MOST_IDLE_SWEEPS = 10  # without a tenth's progress, before a solve cou
 Sweeps = namedtuple("Sweeps", "status n_sweeps precision")
 
 
-cdef inline int batch_size(int size) noexcept nogil:
-    """Columns solved against the same W. It depends on the problem alone, never on the threads."""
-    return 1 if size <= 128 else 16 if size < 320 else 32 if size < 768 else 64 if size < 4096 else 128
+cdef inline void report_convergence(Worker* worker, double change, double tol) noexcept nogil:
+    """Each sweep gains about as many digits. A certificate may still ask for a few more."""
+    if tol < FIRST_CHANGE:
+        report_done(worker, min(0.05 + 0.8 * log(FIRST_CHANGE / change) / log(FIRST_CHANGE / tol), 0.99))
 
 
 cdef double certify_block(Block* block, double tol, Worker* worker) noexcept nogil:
@@ -36,17 +37,24 @@ cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, 
     cdef int idle_sweeps = 0
     cdef bint stuck
     cdef Sweep sweep
-    sweep.block, sweep.batch = block, 1 if block.cautious else batch_size(block.size)
-    block.sweeps, block.residual = 0, INFINITY
+    cdef Accuracy* accuracy = &sweep.accuracy
+    sweep.block = block
+    block.sweeps, block.residual, block.noise = 0, INFINITY, noise
     while block.sweeps < max_sweeps:
-        sweep.omega = min(block.omega, ceiling) if block.sweeps else 1
-        sweep.inner_tol = max(1e-4 * min(change, tol), 4 * noise) if careful else max(INNER_SHARE * change, noise)
-        sweep.near, sweep.postponed = NEAR_SHARE * change, 0 if block.cautious else change
+        accuracy.omega = min(block.omega, ceiling) if block.sweeps else 1
+        accuracy.inner_tol = max(INNER_SHARE * change, noise / amplification(block))
+        if careful:
+            accuracy.inner_tol = max(1e-4 * min(change, tol), 4 * noise)
+        accuracy.near, accuracy.postponed = NEAR_SHARE * change, 0 if block.cautious else change
         previous, change = change, run_sweep(&sweep, worker)
+        if goal < change < INFINITY and block.sweeps > 2 and not settle_stragglers(&sweep, change, worker):
+            change = INFINITY
         if cancelled(worker):
             return CANCELLED
         if not change < INFINITY:
             return DIVERGED
+        if block.size >= LARGE_BLOCK // 4 and not worker.board.open:
+            report_convergence(worker, change, tol)
         if block.sweeps >= 3 and change > 50 * noise:
             adapt_relaxation(block, change / previous, rate, &ceiling)
         rate = change / previous
@@ -78,12 +86,14 @@ def sweep_carefully(const double[:, ::1] s, const double[:, ::1] bound, double[:
     cdef EntryLists columns = EntryLists(size), precision = EntryLists(size)
     cdef Compressed nearby = view_compressed(start, size, size)
     cdef Block block
-    defect, scale = np.empty((size, s.shape[1])), np.ones(size)
+    cdef Factors factors = Factors(size)
+    scale = np.ones(size)
     block.size, block.stride, block.bound_stride, block.precise = size, s.shape[1], s.shape[1], True
-    block.w, block.defect = &w[0, 0], address(defect)
+    block.w, block.factors = &w[0, 0], factors.each
     block.s, block.bound = <void*>&s[0, 0], <void*>&bound[0, 0]
-    block.columns, block.precision, block.scratch = columns.lists, precision.lists, new_block_scratch(memory, size, team)
-    block.omega, block.gain, block.sharp, block.cautious = 1, 0.3, True, True
+    block.columns, block.precision = columns.lists, precision.lists
+    block.scratch = new_block_scratch(memory, size, team)
+    block.omega, block.gain, block.w_norm, block.passes, block.cautious = 1, 0.3, 1, 0, True
     for j in range(size):
         load_regression(columns.lists + j, &nearby, j, NULL, NULL, <double*>address(scale), team.workers)
     with nogil:

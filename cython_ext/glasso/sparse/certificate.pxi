@@ -24,7 +24,7 @@ cdef double row_times_dense(const SparseProblem* q, int j, const double* dense) 
     cdef double total = dense[j] / (q.scale[j] * q.scale[j])
     cdef int a
     for a in range(w.count):
-        total += w.value[a] * dense[w.index[a]] * <int>((a >= q.own[j]) | (w.index[a] < j))
+        total += w.value[a] * dense[w.index[a]] * <int>((a >= q.own[j]) | (turn_of(w.index[a]) < turn_of(j)))
     return total * q.scale[j]
 
 
@@ -75,7 +75,7 @@ cdef void certify_sparse_column(SparseCertifying* job, int k, SparseProof* scrat
     cdef double* row = scratch.scaled_row
     cdef Entries column
     cdef int a, b
-    add_w_row(q, k, q.s.p, q.scale[k], &scratch.w_row)
+    add_w_row(q, k, q.scale[k], &scratch.w_row)
     read_scaled(q, &scratch.w_row, row)
     add_entry(&defect, k, -1)
     for a in range(scratch.w_row.count):
@@ -87,7 +87,7 @@ cdef void certify_sparse_column(SparseCertifying* job, int k, SparseProof* scrat
         row[a] = defect.value[defect.index[a]]
         defect.value[defect.index[a]] *= q.scale[defect.index[a]]
     job.norms[k].defect_size, job.norms[k].defect = sqrt(dot(row, row, defect.count)), sum_abs(row, defect.count)
-    add_w_row(q, k, q.s.p, 1, &scratch.w_row)
+    add_w_row(q, k, 1, &scratch.w_row)
     job.norms[k].violation = sparse_violation(q, job.precision + k, k, job.w_length * job.norms[k].defect_size,
                                               &scratch.w_row, defect.value)
     clear_sum(&scratch.w_row)
@@ -103,28 +103,39 @@ cdef void sparse_certificate_task(void* context, Py_ssize_t index, Worker* worke
     for k in range(64 * (index - 1), min(64 * index, p)):
         if job.q.is_member[k]:
             certify_sparse_column(job, k, job.scratch[worker.rank])
+        else:
+            job.norms[k].violation = 0
 
 
-cdef double certify_sparse(SparseCertifying* job, double tol, double* residual, Worker* worker) noexcept nogil:
-    """Build T and bound its residual. Returns the bound over the residual wanted."""
+cdef void measure_sparse_rows(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """The diagonal of T and W's absolute row sums; and its rows' squared lengths, where the violations will be."""
+    cdef SparseCertifying* job = <SparseCertifying*>context
     cdef const SparseProblem* q = job.q
-    cdef SparseProof* scratch = job.scratch[worker.rank]
-    cdef SparseSum* w = &scratch.w_row
-    cdef int j, a, k, p = q.s.p
+    cdef SparseSum* w = &job.scratch[worker.rank].w_row
+    cdef double* row = job.scratch[worker.rank].scaled_row
+    cdef int j, a, k
     cdef double schur
-    job.w_length = 0
-    for j in range(p):
-        add_w_row(q, j, p, q.scale[j], w)
+    for j in range(64 * index, min(64 * (index + 1), q.s.p)):
+        add_w_row(q, j, q.scale[j], w)
         schur = 1
         for a in range(q.columns[j].count):
             k = q.columns[j].index[a]
             schur -= q.columns[j].value[a] * w.value[k] * q.scale[k]
-        read_scaled(q, w, scratch.scaled_row)
-        scratch.assembly.diagonal[j], job.norms[j].w = 1 / schur, sum_abs(scratch.scaled_row, w.count)
-        job.w_length = larger(job.w_length, sqrt(dot(scratch.scaled_row, scratch.scaled_row, w.count)))
+        read_scaled(q, w, row)
+        job.scratch[0].assembly.diagonal[j] = 1 / schur
+        job.norms[j] = Norms(sum_abs(row, w.count), 0, 0, 0, 0, dot(row, row, w.count))
         clear_sum(w)
-        if j % 256 == 0 and cancelled(worker):
-            return INFINITY
+
+
+cdef double certify_sparse(SparseCertifying* job, double tol, double* residual, Worker* worker) noexcept nogil:
+    """After a whole sweep, build T and bound its residual. Returns the bound over the residual wanted."""
+    cdef const SparseProblem* q = job.q
+    cdef SparseProof* scratch = job.scratch[0]
+    cdef int p = q.s.p
+    run_tasks(worker, measure_sparse_rows, job, (p + 63) // 64)
+    if cancelled(worker):
+        return INFINITY
+    job.w_length = sqrt(largest_violation(job.norms, p))
     if not symmetrize(q.columns, job.precision, p, 4 * DBL_EPSILON, &scratch.assembly, worker):
         return INFINITY
     run_tasks(worker, sparse_certificate_task, job, 1 + (p + 63) // 64)

@@ -2,6 +2,7 @@
 #
 # A row holds what its own last update wrote, then what later columns appended. An own entry is stale
 # once its column has been updated in turn, which the cyclic order tells: nothing is ever searched.
+# That order scatters the variables, so that the columns of a batch, solved against the same W, are seldom neighbours.
 
 cdef struct SparseProblem:
     const Covariance* s
@@ -12,26 +13,36 @@ cdef struct SparseProblem:
     const double* scale
     double smallest_scale, lam, inner_tol, change, drop
     Py_ssize_t stored
+    unsigned now  # the turn just before the batch in hand
 
 cdef struct SparseScratch:
     ActiveLasso column
     SparseSum fit  # W @ beta
     int* position  # 1 + a variable's place in the active set; zero between uses
-    Entries kept
+    int* owned  # places in a new column whose rows this thread writes
 
 cdef double BACKING_OFF = 1.1  # the factor on lambda for a column that would cost W its definiteness
 cdef double LEAST_SCHUR = 0.05  # a Schur complement below this share of lambda counts as such a loss
 
 
-cdef inline bint is_current(int row, int k, int now) noexcept nogil:
-    """Whether column k has yet to be updated since `row` was, just before column `now` is."""
-    return <unsigned>(k - row) >= <unsigned>(now - row)
+cdef unsigned AFTER_THE_SWEEP = 0xFFFFFFFF
 
 
-cdef void add_w_row(const SparseProblem* q, int row, int now, double factor, SparseSum* total) noexcept nogil:
+cdef inline unsigned turn_of(int k) noexcept nogil:
+    """Multiples of the golden ratio lie far apart for variables that are near each other."""
+    return <unsigned>(k + 1) * <unsigned>2654435769
+
+
+cdef inline bint is_current(int row, int k, unsigned now) noexcept nogil:
+    """Whether column k has yet to be updated since `row` was."""
+    return <unsigned>(turn_of(k) - turn_of(row)) > <unsigned>(now - turn_of(row))
+
+
+cdef void add_w_row(const SparseProblem* q, int row, double factor, SparseSum* total) noexcept nogil:
     cdef Entries w = q.w[row]
     cdef SparseSum own = total[0]  # copies stay in registers
     cdef int a, written = q.own[row]
+    cdef unsigned now = q.now
     add_entry(&own, row, factor / (q.scale[row] * q.scale[row]))
     for a in range(written):  # a stale entry adds zero: a branch here would be a coin toss
         add_entry(&own, w.index[a], factor * w.value[a] * <int>is_current(row, w.index[a], now))
@@ -57,7 +68,7 @@ cdef Status fit_sparse_column(const SparseProblem* q, int j, double lam, Lasso* 
         row, w = active.index[a], q.w + active.index[a]
         for b in range(w.count):
             k = w.index[b]
-            if position[k] and (b >= q.own[row] or is_current(row, k, j)):
+            if position[k] and (b >= q.own[row] or is_current(row, k, q.now)):
                 gram[a * lasso.width + position[k] - 1] = w.value[b] * (q.scale[row] * q.scale[k])
     for a in range(m):
         position[active.index[a]] = 0
@@ -96,37 +107,24 @@ cdef double clip_sparse_column(const SparseProblem* q, int j, double lam, Sparse
     return worst
 
 
-cdef bint store_sparse_column(SparseProblem* q, int j, SparseSum* fit, Entries kept) noexcept nogil:
-    """Replace row j by `fit`, and tell the other rows. False if memory has run out."""
-    cdef Entries* w = q.w + j
-    cdef Entries* other
-    cdef int a, k
+cdef bint keep_sparse_column(const SparseProblem* q, int j, SparseSum* fit, Entries* out) noexcept nogil:
+    """Move the entries of `fit` that matter to `out`. False if memory has run out."""
     cdef double cutoff = q.drop / q.scale[j]
+    cdef int a, k
+    if not make_room(out, fit.count + 1):
+        return False
+    cdef Entries kept = Entries(out.index, out.value, 0, 0)
     for a in range(fit.count):
         k = fit.index[a]
         kept.index[kept.count], kept.value[kept.count] = k, fit.value[k]
         kept.count += (k != j) & ((fabs(fit.value[k]) * q.scale[k] > cutoff) | (fit.reason[k] != SUMMED))
     clear_sum(fit)
-    if not make_room(w, kept.count):
-        return False
-    q.stored += kept.count - q.own[j]
-    w.count, q.own[j] = 0, kept.count
-    for a in range(kept.count):
-        if a + 16 < kept.count:  # the other rows lie all over memory
-            prefetch(q.w + kept.index[a + 16])
-        if a + 8 < kept.count:
-            other = q.w + kept.index[a + 8]
-            prefetch(other.index + other.count)
-            prefetch(other.value + other.count)
-        other = q.w + kept.index[a]
-        if not make_room(other, other.count + 1):
-            return False
-        push(w, kept.index[a], kept.value[a])
-        push(other, j, kept.value[a])
+    out.count = kept.count
     return True
 
 
-cdef double update_sparse_column(SparseProblem* q, int j, SparseScratch* scratch, Worker* worker) noexcept nogil:
+cdef double solve_sparse_column(const SparseProblem* q, int j, Entries* out, SparseScratch* scratch,
+                                Worker* worker) noexcept nogil:
     """Returns how far the coefficients moved, or the column is from its box; infinite after a failure.
 
     The start need not be feasible. A column that would cost W its definiteness is solved at a larger
@@ -146,7 +144,7 @@ cdef double update_sparse_column(SparseProblem* q, int j, SparseScratch* scratch
         store_solution(weight, lasso, active, terms, q.change)
         schur = 1
         for a in range(terms.count):
-            add_w_row(q, terms.index[a], j, weight[a] * q.scale[terms.index[a]] / q.scale[j], &scratch.fit)
+            add_w_row(q, terms.index[a], weight[a] * q.scale[terms.index[a]] / q.scale[j], &scratch.fit)
         for a in range(terms.count):
             schur -= weight[a] * scratch.fit.value[terms.index[a]] * (q.scale[j] * q.scale[terms.index[a]])
         outside = clip_sparse_column(q, j, lam, &scratch.fit, &scratch.column.violators)
@@ -154,7 +152,7 @@ cdef double update_sparse_column(SparseProblem* q, int j, SparseScratch* scratch
         if not schur > LEAST_SCHUR * min(q.lam * squared_scale, 1.0):
             lam *= BACKING_OFF
         elif outside <= min(q.change, 1e-3) * schur:
-            if not store_sparse_column(q, j, &scratch.fit, scratch.kept):
+            if not keep_sparse_column(q, j, &scratch.fit, out):
                 out_of_memory(worker)
                 break
             return larger(moved, max(outside, (lam - q.lam) * squared_scale))

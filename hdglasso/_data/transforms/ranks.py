@@ -7,12 +7,33 @@ import numpy as np
 
 from hdglasso._data.transforms.base import Transform
 
+MOST_COUNTED_LEVELS = 1000
+
+
+def _ranks_by_counting(data: np.ndarray) -> np.ndarray | None:
+    """For answers on a scale of few whole numbers, which need no sorting; None for any other data."""
+    low, high = np.fmin.reduce(data, axis=None), np.fmax.reduce(data, axis=None)
+    if not (abs(low) < 2**31 and high < low + min(len(data), MOST_COUNTED_LEVELS)):
+        return None
+    width = int(high - low) + 2  # the last level is for gaps
+    levels = np.fmin(data, np.floor(high) + 1)
+    codes = levels.astype(np.intp)
+    if (codes != levels).any():
+        return None
+    codes += width * np.arange(data.shape[1]) - int(low)
+    counts = np.bincount(codes.ravel(), minlength=width * data.shape[1]).reshape(-1, width)
+    ranks = counts.cumsum(axis=1) - (counts - 1) / 2
+    ranks[:, -1] = np.nan
+    return ranks.take(codes)
+
 
 def column_ranks(data: np.ndarray) -> np.ndarray:
     """From 1, with ties averaged."""
+    if (ranks := _ranks_by_counting(data)) is not None:
+        return ranks
     from scipy.stats import rankdata
 
-    return rankdata(data, axis=0, nan_policy="omit" if np.isnan(data).any() else "propagate")
+    return np.where(np.isnan(data), np.nan, rankdata(np.fmin(data, np.inf), axis=0))
 
 
 def ranks_among(train: np.ndarray, test: np.ndarray) -> np.ndarray:

@@ -1,20 +1,26 @@
 /* With few variables, coordinate descent waits on its own last step and vectors go to waste. Here each
    vector lane runs the same descent for another lambda. Everything is in the input's units. */
-#include <float.h>
-#include <math.h>
-
-#include "simd/dispatch.h"
-#include "lanes.h"
+#define LANES (VECTOR_BYTES / 8)
 
 typedef double lanes __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
 typedef int64_t mask __attribute__((vector_size(8 * LANES), aligned(8)));
 
 #define PICK(condition, a, b) ((lanes)(((mask)(a) & (mask)(condition)) | ((mask)(b) & ~(mask)(condition))))
 #define MAGNITUDE(x) ((lanes)((mask)(x) & INT64_MAX))
-#define RAISE(largest, x) (largest = PICK((x) > largest, x, largest))
-#define CLIP(x, limit) PICK((x) > (limit), limit, PICK((x) < -(limit), -(limit), x))
-#define ANY(m) ((m)[0] | (m)[1] | (m)[2] | (m)[3])
-#define LARGEST(x) fmax(fmax((x)[0], (x)[1]), fmax((x)[2], (x)[3]))
+#if VECTOR_BYTES == 64
+#define MAX(a, b) ((lanes)_mm512_max_pd(a, b))
+#define MIN(a, b) ((lanes)_mm512_min_pd(a, b))
+#elif VECTOR_BYTES == 32
+#define MAX(a, b) ((lanes)_mm256_max_pd(a, b))
+#define MIN(a, b) ((lanes)_mm256_min_pd(a, b))
+#else
+#define MAX(a, b) PICK((a) > (b), a, b)
+#define MIN(a, b) PICK((a) < (b), a, b)
+#endif
+#define RAISE(largest, x) (largest = MAX(x, largest))
+#define CLIP(x, limit) MIN(limit, MAX(-(limit), x))
+#define NONZERO(x) lanes_above_double(MAGNITUDE(x), 0)
+#define LARGEST(x) max_abs_double((const double *)&(x), LANES)
 
 typedef struct {
     int p;
@@ -38,23 +44,24 @@ INLINE double update_column(const Problem *q, int j, double tol) {
     lanes *beta = q->beta + j * p, *fit = q->fit, *w = q->w, moved = zero;
     for (int k = 0; k < p; k++) fit[k] = zero;
     for (int k = 0; k < p; k++)
-        if (ANY(beta[k] != 0)) add_row(fit, w + k * p, beta + k, p);
+        if (NONZERO(beta[k])) add_row(fit, w + k * p, beta + k, p);
     for (int pass = 0; pass < 100; pass++) {
         for (int k = 0; k < p; k++) {
             if (k == j) continue;
             lanes pull = (s[k] + w[k * p + k] * beta[k]) - fit[k];
             lanes fresh = (pull - CLIP(pull, penalty[k])) * q->reciprocal[k], step = fresh - beta[k];
-            if (!ANY((fresh != 0) | (beta[k] != 0))) continue;
+            if (!NONZERO((lanes)((mask)fresh | (mask)beta[k]))) continue;
             beta[k] = fresh;
             add_row(fit, w + k * p, &step, p);
         }
-        mask unsettled = {0};
+        lanes worst = zero;
         const lanes allowed = tol / q->scale[j];
         for (int k = 0; k < p; k++) {
             lanes gap = s[k] - fit[k], pull = gap + w[k * p + k] * beta[k];
-            if (k != j) unsettled |= MAGNITUDE(gap - CLIP(pull, penalty[k])) * q->scale[k] > allowed;
+            lanes violation = MAGNITUDE(gap - CLIP(pull, penalty[k])) * q->scale[k];
+            if (k != j) RAISE(worst, violation);
         }
-        if (!ANY(unsettled)) break;
+        if (!lanes_above_double(worst - allowed, 0)) break;
     }
     for (int k = 0; k < p; k++) {
         if (k == j) continue;
@@ -118,12 +125,17 @@ INLINE void measure(const Problem *q, const lanes *t, double tol, double *residu
     for (int lane = 0; lane < LANES; lane++) {
         double bound = worst[lane] + p * DBL_EPSILON * norm[lane];
         /* The last test keeps inv(t) definite when it is moved into the box: a minimiser exists. */
-        int certified = isfinite(total[lane]) && bound <= fmin(tol, 1e-3 / diagonal[lane]) && p * bound * norm[lane] < 0.9;
+        int certified = isfinite(total[lane]) && bound <= fmin(tol, 1e-3 / diagonal[lane]) &&
+                        p * bound * norm[lane] < 0.9;
         residual[lane] = certified ? bound : INFINITY;
     }
 }
 
-DISPATCHED int solve_lanes(int p, const double *s, const double *penalty, const double *ratio, double tol,
+/* Solves one lambda in each lane, from the state that the last call left in `memory`.
+   `memory` holds 4 p^2 + 3 p vectors, zero at first. `penalty` and `precision` are p x p x LANES.
+   `ratio` is each lambda over the lane's last one. A residual is infinite unless its lane is certified.
+   Returns the number of sweeps. */
+static int solve_lanes(int p, const double *s, const double *penalty, const double *ratio, double tol,
                            int max_sweeps, double *memory, double *precision, double *residual) {
     lanes *at = (lanes *)memory, *vectors = at + 4 * p * p;
     const Problem q = {p, s, (const lanes *)penalty, at, at + p * p, at + 2 * p * p, at + 3 * p * p,
@@ -145,7 +157,7 @@ DISPATCHED int solve_lanes(int p, const double *s, const double *penalty, const 
         if (change > goal && sweep < max_sweeps) continue;
         assemble(&q, (lanes *)precision);
         measure(&q, (lanes *)precision, tol, residual);
-        if (LARGEST(residual) <= tol || sweep >= max_sweeps || change < 16 * DBL_EPSILON) return sweep;
+        if (LARGEST(*residual) <= tol || sweep >= max_sweeps || change < 16 * DBL_EPSILON) return sweep;
         goal = change / 2;
     }
 }

@@ -1,0 +1,74 @@
+/* All the loops, for the instruction set INSTRUCTIONS, whose vectors have VECTOR_BYTES. */
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "vector_ops.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+#ifdef __x86_64__ /* the builtin would ask only for a shared copy */
+#define PREFETCH_TO_WRITE(address) __asm__("prefetchw (%0)" : : "r"(address))
+#else
+#define PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
+#endif
+
+#define SHORT_ROW_BYTES 2048 /* longer rows are summed a few at a time, which suits the prefetcher */
+
+#define PAIRS_1(k) k, k + LANES
+#define PAIRS_2(k) PAIRS_1(k), PAIRS_1(k + 1)
+#define PAIRS_4(k) PAIRS_2(k), PAIRS_2(k + 2)
+#define PAIRS_8(k) PAIRS_4(k), PAIRS_4(k + 4)
+#if VECTOR_BYTES == 64
+#include <immintrin.h>
+#define WIDEN(x) ((vector_double)_mm512_cvtps_pd(_mm256_loadu_ps(x)))
+#define DOUBLE_PAIRS PAIRS_4
+#define FLOAT_PAIRS PAIRS_8
+#elif VECTOR_BYTES == 32
+#include <immintrin.h>
+#define WIDEN(x) ((vector_double)_mm256_cvtps_pd(_mm_loadu_ps(x)))
+#define DOUBLE_PAIRS PAIRS_2
+#define FLOAT_PAIRS PAIRS_4
+#else
+#define WIDEN(x) ((vector_double){(x)[0], (x)[1]})
+#define DOUBLE_PAIRS PAIRS_1
+#define FLOAT_PAIRS PAIRS_2
+#endif
+
+#define INTERLEAVED DOUBLE_PAIRS
+#define real double
+#define bits int64_t
+#define NAME(name) name##_double
+#define ABS fabs
+#define NEGLIGIBLE 1e-100
+#include "vector_loops.h"
+
+#define INTERLEAVED FLOAT_PAIRS
+#define real float
+#define bits int32_t
+#define NAME(name) name##_float
+#define ABS fabsf
+#define NEGLIGIBLE 1e-15f
+#include "vector_loops.h"
+
+#include "factor_loops.h"
+#include "glasso/lanes/lanes_loops.h"
+
+/* out = roots * (x - m), where m is the mean of x under the weights roots^2, which sum to `total`.
+   Returns m. */
+static double weigh_and_center(float *restrict out, const float *x, const float *roots, double total, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) out[i] = roots[i] * x[i];
+    const float mean = dot_float(out, roots, n) / total;
+    for (ptrdiff_t i = 0; i < n; i++) out[i] = roots[i] * (x[i] - mean);
+    return mean;
+}
+
+static void widen(double *restrict out, const float *row, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) out[i] = row[i];
+}
+
+#define AS_VALUE(result, name, arguments) name,
+#define TABLE(set) const Loops loops_##set = {#set, LANES, ALL_LOOPS(AS_VALUE)};
+#define TABLE_OF(set) TABLE(set)
+TABLE_OF(INSTRUCTIONS)
