@@ -13,6 +13,8 @@ cdef extern from "simd/vector_ops.h" nogil:
     double relax(void* fit, const void* old, const void* s, const void* bound, double omega, Py_ssize_t n)
     void gather_rows(void* out, const void* matrix, Py_ssize_t stride, const int* index, int m, Py_ssize_t n)
     void gather_upper(float* out, Py_ssize_t width, const void* matrix, Py_ssize_t stride, const int* index, int m)
+    double pin_support(void* fit, const void* s, const void* bound, const int* index, const double* beta, int m,
+                       double* gaps, double* schur)
     int list_outside(int* out, const void* w, const void* s, const void* bound, double margin, Py_ssize_t n)
     void narrow(void* out, const double* row, Py_ssize_t n)
     void scale_row(void* out, const double* row, const int* index, const double* scale, double factor,

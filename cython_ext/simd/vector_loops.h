@@ -221,6 +221,24 @@ static double NAME(relax)(real *restrict fit, const real *old, const real *s, co
     return NAME(from_bits)(moved);
 }
 
+/* Sets fit to the face of its box wherever beta is not zero, and stores by variable how far that moved it.
+   Returns the largest move, and takes beta @ (2 * face - fit) from *schur. */
+static double NAME(pin_support)(real *restrict fit, const real *restrict s, const real *restrict bound,
+                                const int *restrict index, const double *restrict beta, int m, double *restrict gaps,
+                                double *schur) {
+    double largest = 0, sum = 0;
+    for (int a = 0; a < m; a++) {
+        if (__builtin_expect(beta[a] == 0, 0)) continue;
+        const int k = index[a];
+        const double face = s[k] - copysign(bound[k], beta[a]), gap = face - fit[k];
+        largest = fabs(gap) > largest ? fabs(gap) : largest;
+        sum += beta[a] * (face + gap);
+        gaps[k] = gap, fit[k] = face;
+    }
+    *schur -= sum;
+    return largest;
+}
+
 /* A bit for each lane of x that exceeds the limit. */
 INLINE unsigned NAME(lanes_above)(vector x, real limit) {
 #if VECTOR_BYTES == 64

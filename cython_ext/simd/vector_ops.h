@@ -12,6 +12,8 @@
     X(double, descend_##real,                                                                                     \
       (const real *, ptrdiff_t, int, const real *, const real *, real *, real *, double, int, int *))             \
     X(double, relax_##real, (real *, const real *, const real *, const real *, double, ptrdiff_t))                \
+    X(double, pin_support_##real,                                                                                 \
+      (real *, const real *, const real *, const int *, const double *, int, double *, double *))                 \
     X(int, list_outside_##real, (int *, const real *, const real *, const real *, double, ptrdiff_t))             \
     X(void, narrow_##real, (real *, const double *, ptrdiff_t))                                                   \
     X(void, scale_row_##real, (real *, const double *, const int *, const double *, double, ptrdiff_t))           \
@@ -55,6 +57,7 @@ const Loops *supported_loops(int n);
 #define gather_upper(out, width, matrix, ...) BY_TYPE(gather_upper, matrix)(out, width, matrix, __VA_ARGS__)
 #define descend(gram, ...) BY_TYPE(descend, gram)(gram, __VA_ARGS__)
 #define relax(fit, ...) BY_TYPE(relax, fit)(fit, __VA_ARGS__)
+#define pin_support(fit, ...) BY_TYPE(pin_support, fit)(fit, __VA_ARGS__)
 #define list_outside(out, w, ...) BY_TYPE(list_outside, w)(out, w, __VA_ARGS__)
 #define narrow(out, ...) BY_TYPE(narrow, out)(out, __VA_ARGS__)
 #define scale_row(out, ...) BY_TYPE(scale_row, out)(out, __VA_ARGS__)

@@ -1,7 +1,7 @@
 # One connected component of the graphical lasso in dense working storage.
 # Variables are scaled so that W, the estimate of inv(precision), has a unit diagonal.
 
-cdef int LARGE_BLOCK = 1200  # a smaller W stays in cache
+cdef int LARGE_BLOCK = 1700  # a smaller W stays in cache
 
 # One column's progress in a sweep.
 cdef struct Turn:

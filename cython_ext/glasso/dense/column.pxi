@@ -124,14 +124,35 @@ cdef double find_violators(const real* fit, const real* s, const real* bound, in
     return outside
 
 
-cdef double exact_gap(real* _type, const Block* block, int j, int position) noexcept nogil:
-    cdef const Entries* active = block.columns + j
-    cdef int a, k = active.index[position]
-    cdef const real* w = w_row(_type, block, k)
-    cdef double gap = s_row(_type, block, j)[k] - copysign(bound_row(_type, block, j)[k], active.value[position])
+cdef inline double clip_active(real* fit, const real* s, const real* bound, Entries active) noexcept nogil:
+    """Returns the Schur complement of the clipped column."""
+    cdef double schur = 1
+    cdef real value, low, high
+    cdef int a, k
     for a in range(active.count):
-        gap -= active.value[a] * w[active.index[a]]
-    return gap
+        k = active.index[a]
+        low, high = s[k] - bound[k], s[k] + bound[k]
+        value = min(max(fit[k], low), high)
+        schur -= active.value[a] * (2 * value - fit[k])
+        fit[k] = value
+    return schur
+
+
+cdef double measure_exactly(real* _type, const Block* block, int j, double* gaps) noexcept nogil:
+    """The gaps again, without the product's rounding. Returns the largest."""
+    cdef Entries active = block.columns[j]
+    cdef const real* w
+    cdef double gap, largest = 0
+    cdef int a, b, k
+    for b in range(active.count):
+        if active.value[b] != 0:
+            k = active.index[b]
+            w = w_row(_type, block, k)
+            gap = s_row(_type, block, j)[k] - copysign(bound_row(_type, block, j)[k], active.value[b])
+            for a in range(active.count):
+                gap -= active.value[a] * w[active.index[a]]
+            gaps[k], largest = gap, max(largest, fabs(gap))
+    return largest
 
 
 cdef bint begin_turn(real* _type, Block* block, const Accuracy* accuracy, Turn* turn, int j,
@@ -147,7 +168,7 @@ cdef bint begin_turn(real* _type, Block* block, const Accuracy* accuracy, Turn* 
 cdef bint continue_turn(real* fit, Block* block, const Accuracy* accuracy, Turn* turn,
                         BlockScratch* scratch) noexcept nogil:
     """Likewise, given the last product. When the turn ends, `fit` is the new column."""
-    cdef int a, k, j = turn.column
+    cdef int j = turn.column
     cdef Entries* active = block.columns + j
     cdef Worker* worker = scratch.column.lasso.worker
     cdef real* s = s_row(fit, block, j)
@@ -155,18 +176,12 @@ cdef bint continue_turn(real* fit, Block* block, const Accuracy* accuracy, Turn*
     cdef double schur = 1, gap = 0, value, outside
     cdef bint settled, exactly = real is float and block.size >= LARGE_BLOCK and needs_double(block, accuracy)
     fit[j], turn.rounds = 1, turn.rounds + 1
-    for a in range(active.count):
-        k = active.index[a]
-        if not turn.by_newton:
-            value = min(max(fit[k], s[k] - bound[k]), s[k] + bound[k])
-        elif active.value[a] != 0:
-            value = s[k] - copysign(bound[k], active.value[a])
-            scratch.newton.gap[k] = exact_gap(fit, block, j, a) if exactly else value - fit[k]
-            gap = max(gap, fabs(scratch.newton.gap[k]))
-        else:
-            continue
-        schur -= active.value[a] * (2 * value - fit[k])
-        fit[k] = value
+    if turn.by_newton:
+        gap = pin_support(fit, s, bound, active.index, active.value, active.count, scratch.newton.gap, &schur)
+    else:
+        schur = clip_active(fit, s, bound, active[0])
+    if turn.by_newton and exactly:
+        gap = measure_exactly(fit, block, j, scratch.newton.gap)
     outside = find_violators(fit, s, bound, block.size, max(accuracy.inner_tol, block.noise), scratch)
     settled = outside <= max(2 * accuracy.postponed * schur, 0.0)
     if not turn.by_newton:

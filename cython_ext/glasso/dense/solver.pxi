@@ -53,7 +53,7 @@ cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, 
             return CANCELLED
         if not change < INFINITY:
             return DIVERGED
-        if block.size >= LARGE_BLOCK // 4 and not worker.board.open:
+        if block.size >= LARGE_BLOCK // 5 and not worker.board.open:
             report_convergence(worker, change, tol)
         if block.sweeps >= 3 and change > 50 * noise:
             adapt_relaxation(block, change / previous, rate, &ceiling)

@@ -30,10 +30,20 @@ typedef struct {
     lanes *fit, *scale, *reciprocal;    /* W beta; 1 / sqrt(W_jj); 1 / W_jj */
 } Problem;
 
-INLINE void add_row(lanes *restrict fit, const lanes *restrict row, const lanes *factor, int p) {
-    const lanes by = *factor;
-#pragma GCC unroll 4
-    for (int i = 0; i < p; i++) fit[i] += by * row[i];
+#define GROUP 4 /* rows that are added in one pass over fit */
+
+/* fit += by[r] * W[first + r]. Rows beyond the last have a factor of zero. */
+INLINE void add_rows(lanes *restrict fit, const lanes *restrict w, int first, const lanes *by, int p) {
+    const lanes *rows[GROUP];
+    lanes any = {0};
+    UNROLLED for (int r = 0; r < GROUP; r++)
+        rows[r] = w + (first + r < p ? first + r : first) * p, any += MAGNITUDE(by[r]);
+    if (!NONZERO(any)) return;
+    for (int i = 0; i < p; i++) {
+        lanes sum = fit[i];
+        UNROLLED for (int r = 0; r < GROUP; r++) sum += by[r] * rows[r][i];
+        fit[i] = sum;
+    }
 }
 
 /* Solves column j's lasso and writes it into W. Returns the largest move. */
@@ -43,16 +53,24 @@ INLINE double update_column(const Problem *q, int j, double tol) {
     const lanes *penalty = q->penalty + j * p, zero = {0};
     lanes *beta = q->beta + j * p, *fit = q->fit, *w = q->w, moved = zero;
     for (int k = 0; k < p; k++) fit[k] = zero;
-    for (int k = 0; k < p; k++)
-        if (NONZERO(beta[k])) add_row(fit, w + k * p, beta + k, p);
+    for (int first = 0; first < p; first += GROUP) {
+        lanes by[GROUP];
+        UNROLLED for (int r = 0; r < GROUP; r++) by[r] = first + r < p ? beta[first + r] : zero;
+        add_rows(fit, w, first, by, p);
+    }
     for (int pass = 0; pass < 100; pass++) {
-        for (int k = 0; k < p; k++) {
-            if (k == j) continue;
-            lanes pull = (s[k] + w[k * p + k] * beta[k]) - fit[k];
-            lanes fresh = (pull - CLIP(pull, penalty[k])) * q->reciprocal[k], step = fresh - beta[k];
-            if (!NONZERO((lanes)((mask)fresh | (mask)beta[k]))) continue;
-            beta[k] = fresh;
-            add_row(fit, w + k * p, &step, p);
+        for (int first = 0; first < p; first += GROUP) {
+            lanes steps[GROUP];
+            UNROLLED for (int r = 0; r < GROUP; r++) {
+                const int k = first + r;
+                steps[r] = zero;
+                if (k == j || k >= p) continue;
+                lanes pull = (s[k] + w[k * p + k] * beta[k]) - fit[k];
+                UNROLLED for (int e = 0; e < r; e++) pull -= steps[e] * w[(first + e) * p + k];
+                const lanes fresh = (pull - CLIP(pull, penalty[k])) * q->reciprocal[k];
+                steps[r] = fresh - beta[k], beta[k] = fresh;
+            }
+            add_rows(fit, w, first, steps, p);
         }
         lanes worst = zero;
         const lanes allowed = tol / q->scale[j];
@@ -151,7 +169,7 @@ static int solve_lanes(int p, const double *s, const double *penalty, const doub
     }
     double change = 0.01, goal = tol;
     for (int sweep = 1;; sweep++) {
-        const double inner_tol = fmax(0.02 * change, 4 * DBL_EPSILON);
+        const double inner_tol = fmax(0.08 * change, 4 * DBL_EPSILON);
         change = 0;
         for (int j = 0; j < p; j++) change = fmax(change, update_column(&q, j, inner_tol));
         if (change > goal && sweep < max_sweeps) continue;
