@@ -127,13 +127,15 @@ static void NAME(combine_exactly)(real *restrict out, const real *restrict rows,
     for (int i = 0; i < 32; i++) out[i] = ABS(sums[i]) < NEGLIGIBLE ? 0 : sums[i];
 }
 
-/* out = matrix[index, :n], where n fills whole cache lines. */
+/* out = matrix[index, :n]. */
 static void NAME(gather_rows)(real *restrict out, const real *restrict matrix, ptrdiff_t stride, const int *index,
                               int m, ptrdiff_t n) {
     const int ahead = 3072 / (n * sizeof(real));
     for (int a = 0; a < m; a++, out += n) {
         const real *row = matrix + index[a] * stride, *later = matrix + index[a + ahead < m ? a + ahead : a] * stride;
-        for (ptrdiff_t i = 0; i < n; i += LANES) __builtin_prefetch(later + i, 0, 2), AT(out + i) = AT(row + i);
+        ptrdiff_t i = 0;
+        for (; i + LANES <= n; i += LANES) __builtin_prefetch(later + i, 0, 2), AT(out + i) = AT(row + i);
+        for (; i < n; i++) out[i] = row[i];
     }
 }
 

@@ -172,12 +172,8 @@ class GlassoSolver:
         if not 0 < lam < self._last_lambda < np.inf or len(members) < routes.SMALLEST_TO_APPROACH:
             return None
         require_memory(80.0 * len(members) ** 2, f"a dense component of {len(members):,} variables")
-        s, weights, precision = (
-            self._sample.block(members, self._team),
-            self.problem.weights,
-            self._last_precision(members),
-        )
-        weights = None if weights is None else weights[np.ix_(members, members)]
+        s, precision = self._sample.block(members, self._team), self._last_precision(members)
+        weights = None if self.problem.weights is None else self.problem.weights[np.ix_(members, members)]
         exact = replace(self.problem, sample=SampleCovariance.from_matrix(s), weights=weights)
         exact = replace(exact, diagonal_weights=exact.diagonal_weights[members])
         solver, reached, sweeps = GlassoSolver(exact, self._team, lam, compress(precision)), self._last_lambda, 0

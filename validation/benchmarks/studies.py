@@ -24,7 +24,10 @@ def run_studies(_options):
             peer, start = glasso_fast(s, lambdas, warm=False), "cold"
         own = seconds(here), seconds(alone), worst_residual(s, lambdas, here.result)
         other = seconds(peer), start, worst_residual(s, lambdas, peer.result)
-        print_row(name, *own, *other, speedup(here, peer), speedup(alone, peer))
+        if peer.result is None or np.isfinite(peer.result).all():
+            print_row(name, *own, *other, speedup(here, peer), speedup(alone, peer))
+        else:
+            print_row(name, *own, *other[:2], "not finite", "-", "-")
 
 
 def run_genes(options):

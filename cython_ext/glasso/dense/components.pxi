@@ -27,8 +27,12 @@ cdef void load_queued(void* context, Py_ssize_t index, Worker* worker) noexcept 
 
 cdef void solve_queued(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Stepping* job = <Stepping*>context
-    if not job.queue[index].kept:
-        job.queue[index].status = solve_block(job.queue[index], job.tol, job.max_sweeps, False, worker)
+    cdef Block* block = job.queue[index]
+    cdef int j
+    if not block.kept:
+        block.status = solve_block(block, job.tol, job.max_sweeps, False, worker)
+    for j in range(block.size if 2 * block.size <= job.loading.s.p else 0):  # only one block may hoard their memory
+        forget_factor(block.factors + j)
 
 
 cdef void run_queue(Stepping* job, Task task, int large, int count, Worker* worker) noexcept nogil:
