@@ -37,6 +37,7 @@ def sparse_budget(sample: SampleCovariance, lam: float, sizes: list[int], stored
     """How many entries W may have before dense storage is quicker; None if it is about to have more."""
     if sample.matrix is None and 8 * max(sizes) ** 2 > total_memory() / 2:  # dense storage is no way out
         return available_memory() // BYTES_PER_SPARSE_ENTRY
-    budget = SPARSE_FILL * sum(size**2 for size in sizes) * (1.5 if sample.matrix is None else 1)
+    # There is no way back to sparse storage, so very many variables are judged as the one component they will become.
+    budget = SPARSE_FILL * (1.5 * sum(sizes) ** 2 if sample.matrix is None else sum(size**2 for size in sizes))
     two_steps_out = 0 if sample.matrix is None else (1 + sample.degree_above(lam)) ** 2 * sample.p
     return int(budget) if max(FILL_GROWTH * stored_now, two_steps_out) <= budget else None
