@@ -91,7 +91,7 @@ def seconds(run):
 
 
 def speedup(ours, peer):
-    return f"over {TIME_LIMIT / ours.seconds:.0f}" if peer.seconds == np.inf else f"{peer.seconds / ours.seconds:.1f}"
+    return f"over {TIME_LIMIT // ours.seconds:.0f}" if peer.seconds == np.inf else f"{peer.seconds / ours.seconds:.1f}"
 
 
 def print_header(*columns):
