@@ -63,6 +63,10 @@ class Refitter:
         )
 
 
+def warn_of_no_fit(title: str, lam: float) -> None:
+    warn(f"{title}: some resamples have no fit at lambda = {lam:.6g} and below")
+
+
 def refit_each(
     problem: Problem,
     lambdas: np.ndarray,
@@ -82,6 +86,6 @@ def refit_each(
         shortest, worst = min(shortest, solved), worst_unconverged(filter(None, (worst, missed)))
         yield summary
     if shortest < len(lambdas):
-        warn(f"{title}: some resamples have no fit at lambda = {lambdas[shortest]:.6g} and below")
+        warn_of_no_fit(title, lambdas[shortest])
     if worst:
         warn(f"{title}: some fits did not converge: {describe_shortfall(worst)}", ConvergenceWarning)

@@ -9,13 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso._base.arguments import Seed, check_integer, check_number, make_generator
-from hdglasso._base.errors import NoSolutionError, warn
+from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.parallel import task_seeds
 from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
 from hdglasso._paths.grids import noise_ratio
 from hdglasso._paths.path import GraphPath, decreasing_order
-from hdglasso._selection.refit import refit_each
+from hdglasso._selection.refit import refit_each, warn_of_no_fit
 from hdglasso._selection.result import Selection
 from hdglasso._selection.search import search
 
@@ -110,7 +110,7 @@ def stars_on(
         except NoSolutionError:
             if not shares or lambdas[0] not in path.lambdas:
                 raise
-            warn(f"stars: some resamples have no fit at lambda = {lambdas[0]:.6g} and below")
+            warn_of_no_fit("stars", lambdas[0])
             counts = []
         shares.update((lam, count / len(tasks)) for lam, count in zip(lambdas, counts))
         return np.array([_instability(shares[lam]) if lam in shares else np.nan for lam in lambdas])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
-from hdglasso._base.compressed import Compressed, compress, embed, expand, scale_entries
+from hdglasso._base.compressed import Compressed, compress, embed, expand, scale_entries, to_dense
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.linalg import symmetric_inverse
 from hdglasso._base.resources import require_memory
@@ -103,7 +103,7 @@ class GlassoSolver:
             self._components.start_from_thresholded()
         deferred, parts = self._solve_apart(lam)
         whole, failed = self._solve_in_dense_storage(lam, deferred, start_w)
-        parts += [self._approach(lam, members) or self._rescue(lam, members) for members in failed]
+        parts += [self._solve_warily(lam, members) for members in failed]
         if parts:
             matrices, residuals, counts, taken = zip(whole._replace(precision=expand(whole.precision)), *parts)
             route = tuple(dict.fromkeys(sum(taken, ())))
@@ -115,7 +115,7 @@ class GlassoSolver:
         """The components that do not suit the batch in dense storage: their numbers and solutions."""
         if lam == 0 and self.problem.weights is None:
             unpenalized = self._components.components_above(1)
-            return [n for n, _ in unpenalized], [self._rescue(lam, members) for _, members in unpenalized]
+            return [n for n, _ in unpenalized], [self._solve_warily(lam, members) for _, members in unpenalized]
         if self._components.largest <= routes.LARGE_COMPONENT:
             return [], []
         numbers, large = zip(*self._components.components_above(routes.LARGE_COMPONENT))
@@ -164,21 +164,28 @@ class GlassoSolver:
         precision.sort_indices()
         return Solution(precision, self._sparse.residual, self._sparse.sweeps, ("sparse",))
 
-    def _last_precision(self, members: np.ndarray) -> sparse.csc_array | None:
-        return None if self._precision is None else expand(self._precision)[:, members][members]
-
-    def _approach(self, lam: float, members: np.ndarray) -> Solution | None:
-        """With an indefinite S, a long step from the last lambda costs W its definiteness; shorter ones keep it."""
-        if not 0 < lam < self._last_lambda < np.inf or len(members) < routes.SMALLEST_TO_APPROACH:
-            return None
+    def _solve_warily(self, lam: float, members: np.ndarray) -> Solution:
+        """One component that the sweeps failed on, or that has no penalty, as a problem of its own."""
         require_memory(80.0 * len(members) ** 2, f"a dense component of {len(members):,} variables")
-        s, precision = self._sample.block(members, self._team), self._last_precision(members)
-        weights = None if self.problem.weights is None else self.problem.weights[np.ix_(members, members)]
-        exact = replace(self.problem, sample=SampleCovariance.from_matrix(s), weights=weights)
-        exact = replace(exact, diagonal_weights=exact.diagonal_weights[members])
-        solver, reached, sweeps = GlassoSolver(exact, self._team, lam, compress(precision)), self._last_lambda, 0
+        whole = self.problem
+        own = replace(
+            whole,
+            sample=SampleCovariance.from_matrix(self._sample.block(members, self._team)),
+            weights=None if whole.weights is None else whole.weights[np.ix_(members, members)],
+            diagonal_weights=whole.diagonal_weights[members],
+        )
+        last = expand(self._precision)[:, members][members] if self._last_lambda < np.inf else None
+        solution = self._approach(own, lam, last) or self._rescue(own, lam, last)
+        return solution._replace(precision=embed(solution.precision, members, self._sample.p))
+
+    def _approach(self, exact: GlassoProblem, lam: float, last: sparse.csc_array | None) -> Solution | None:
+        """With an indefinite S, a long step from the last lambda costs W its definiteness; shorter ones keep it."""
+        if last is None or not 0 < lam < self._last_lambda or exact.sample.p < routes.SMALLEST_TO_APPROACH:
+            return None
+        s = exact.sample.stored(self._team)
+        solver, reached, sweeps = GlassoSolver(exact, self._team, lam, compress(last)), self._last_lambda, 0
         for step in range(routes.MOST_SHORT_STEPS):
-            dense = expand(solver._precision).toarray()
+            dense = to_dense(solver._precision)
             safe = shortest_safe_ratio(s, dense)
             if not 0 < safe <= max(routes.SHORTEST_STEP, lam / reached):
                 return None
@@ -193,18 +200,15 @@ class GlassoSolver:
                 return None
             solver._precision, sweeps = solution.precision, sweeps + solution.sweeps
             if is_last:
-                whole = embed(expand(solution.precision), members, self._sample.p)
-                return solution._replace(precision=whole, sweeps=sweeps)
+                return solution._replace(precision=expand(solution.precision), sweeps=sweeps)
         return None
 
-    def _rescue(self, lam: float, members: np.ndarray) -> Solution:
-        require_memory(80.0 * len(members) ** 2, f"a dense component of {len(members):,} variables")
-        s = self._sample.block(members, self._team)
-        weights = np.ones_like(s) if self.problem.weights is None else self.problem.weights[np.ix_(members, members)]
-        np.fill_diagonal(weights, self.problem.diagonal_weights[members])
-        last = self._last_precision(members) if self._last_lambda < np.inf else None
+    def _rescue(self, own: GlassoProblem, lam: float, last: sparse.csc_array | None) -> Solution:
+        s = own.sample.stored(self._team)
+        weights = np.ones_like(s) if own.weights is None else own.weights.copy()
+        np.fill_diagonal(weights, own.diagonal_weights)
         ratio = lam / self._last_lambda if lam else 0.0
         precision, residual, sweeps = rescue(
-            s, penalties_at(lam, weights), last, ratio, self.problem.tol, self.problem.max_iter, self._team
+            s, penalties_at(lam, weights), last, ratio, own.tol, own.max_iter, self._team
         )
-        return Solution(embed(sparse.csc_array(precision), members, self._sample.p), residual, sweeps, ("rescue",))
+        return Solution(sparse.csc_array(precision), residual, sweeps, ("rescue",))
