@@ -1,6 +1,13 @@
 cmake_minimum_required(VERSION 3.21)
+if(CMAKE_HOST_WIN32 OR CMAKE_SYSTEM_NAME STREQUAL "Windows")
+  include(${CMAKE_CURRENT_SOURCE_DIR}/windows.cmake)
+endif()
 project(hdglasso LANGUAGES C)
+if(NOT CMAKE_C_COMPILER_ID MATCHES "GNU|Clang" OR MSVC)
+  message(FATAL_ERROR "hdglasso's vector loops need GCC or Clang, and ${CMAKE_C_COMPILER} is neither")
+endif()
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+set(Python_SOABI ${SKBUILD_SOABI})  # the target's, also in a cross build
 
 option(HDGLASSO_SANITIZE "Build with bounds checks, AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 if(HDGLASSO_SANITIZE)
@@ -11,6 +18,9 @@ else()
   set(bounds False)
 endif()
 
+if(WIN32)
+  add_compile_definitions(MS_WIN64)  # Python's header works this out only for MSVC
+endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -22,12 +32,14 @@ add_custom_command(
   OUTPUT _ext.c
   COMMAND Python::Interpreter -m cython -3 --module-name hdglasso._ext
           -X boundscheck=${bounds},wraparound=False,cdivision=True,initializedcheck=False
+          -X freethreading_compatible=True
           ${CMAKE_CURRENT_SOURCE_DIR}/_ext.pyx -o _ext.c
   DEPENDS _ext.pyx ${kernels}
   VERBATIM)
 
 python_add_library(_ext MODULE ${CMAKE_CURRENT_BINARY_DIR}/_ext.c simd/dispatch.c WITH_SOABI)
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/_ext.c PROPERTIES COMPILE_OPTIONS -O2)
+# Fusing is left to the vector loops: elsewhere, the two halves of a symmetric matrix must round alike.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/_ext.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
 
 # The loops are compiled for each instruction set, and dispatch.c chooses among them at run time.
 function(add_loops name bytes)
@@ -37,9 +49,17 @@ function(add_loops name bytes)
   target_link_libraries(_ext PRIVATE ${name})
 endfunction()
 add_loops(baseline 16)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ stddef.h TARGETS_X86)  # the build machine may be of another kind
+if(TARGETS_X86)
   target_compile_definitions(_ext PRIVATE HAS_X86_LOOPS)
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag("-Werror -mavx512f -mevex512" KNOWS_EVEX512)  # Zig's Clang must be told of the 512 bits
+  if(KNOWS_EVEX512)
+    set(WIDE_REGISTERS -mevex512)
+  endif()
   add_loops(avx2 32 -mavx2 -mfma)
-  add_loops(avx512 64 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mprefer-vector-width=512)
+  add_loops(avx512 64 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma -mprefer-vector-width=512
+                      ${WIDE_REGISTERS})
 endif()
-install(TARGETS _ext DESTINATION hdglasso)
+install(TARGETS _ext LIBRARY DESTINATION hdglasso)

@@ -6,43 +6,25 @@ from cpython.exc cimport PyErr_CheckSignals
 from contextlib import nullcontext, suppress
 from threading import Thread
 
-cdef extern from * nogil:
-    """
-    #include <sched.h>
-    #include <time.h>
-    #define shared_read(x) __atomic_load_n(x, __ATOMIC_ACQUIRE)
-    #define shared_write(x, value) __atomic_store_n(x, value, __ATOMIC_RELEASE)
-    #define shared_decrement(x) __atomic_sub_fetch(x, 1, __ATOMIC_ACQ_REL)
-    #define shared_swap(x, old, value) __sync_bool_compare_and_swap(x, old, value)
-    static double seconds_now(void) {
-        struct timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        return now.tv_sec + 1e-9 * now.tv_nsec;
-    }
-    static void idle(long rounds) {
-        if (rounds > 4000) nanosleep(&(struct timespec){0, 50000}, NULL);
-        else if (rounds > 2000) sched_yield();
-    #if defined(__x86_64__)
-        else __builtin_ia32_pause();
-    #endif
-    }
-    """
-    long shared_read(long* x)
-    void shared_write(long* x, long value)
-    void shared_decrement(long* x)
-    bint shared_swap(long* x, long old, long value)
+cdef extern from "runtime/system.h" nogil:
+    int64_t shared_read(int64_t* x)
+    void shared_write(int64_t* x, int64_t value)
+    void shared_decrement(int64_t* x)
+    bint shared_swap(int64_t* x, int64_t old, int64_t value)
     double seconds_now()
-    void idle(long rounds)
+    void spin()
+    void give_way()
+    void nap()
 
 ctypedef void (*Task)(void* context, Py_ssize_t index, Worker* worker) noexcept nogil
 
 cdef struct Board:
-    long unclaimed, unfinished
+    int64_t unclaimed, unfinished
     char[64] apart  # the counters get a cache line of their own
     Task task
     void* context
     Py_ssize_t count
-    long open, closed, cancelled, out_of_memory
+    int64_t open, closed, cancelled, out_of_memory
     int threads
     double next_poll
     double done  # a guess at the share of the kernel in hand that is done
@@ -53,6 +35,16 @@ cdef struct Worker:
     int rank  # which of a job's scratch areas is this thread's; 0 leads
 
 cdef double SECONDS_BETWEEN_POLLS = 0.1  # Ctrl-C must get through within a second
+cdef int SPINS = 2000  # rounds of waiting before a thread gives way, and as many again before it sleeps
+
+
+cdef inline void idle(int64_t rounds) noexcept nogil:
+    if rounds > 2 * SPINS:
+        nap()
+    elif rounds > SPINS:
+        give_way()
+    else:
+        spin()
 
 
 cdef void poll_signals(Board* board) noexcept with gil:
@@ -90,7 +82,7 @@ cdef Status out_of_memory(Worker* worker) noexcept nogil:
 
 cdef bint claim_task(Worker* worker) noexcept nogil:
     cdef Board* board = worker.board
-    cdef long left = shared_read(&board.unclaimed)
+    cdef int64_t left = shared_read(&board.unclaimed)
     if left == 0:
         return False
     if shared_swap(&board.unclaimed, left, left - 1):
@@ -104,7 +96,7 @@ cdef void run_tasks(Worker* worker, Task task, void* context, Py_ssize_t count) 
     """Run tasks 0 to count - 1. Called from inside a shared task, it runs them on this thread."""
     cdef Board* board = worker.board
     cdef Py_ssize_t index
-    cdef long rounds = 0
+    cdef int64_t rounds = 0
     if count == 1 or board.threads == 1 or board.open:
         for index in range(count):
             if index and cancelled(worker):
@@ -119,7 +111,7 @@ cdef void run_tasks(Worker* worker, Task task, void* context, Py_ssize_t count) 
     while shared_read(&board.unfinished):
         rounds += 1
         idle(rounds)
-        if rounds > 2000:
+        if rounds > SPINS:
             cancelled(worker)
     board.open = False
 
@@ -165,7 +157,7 @@ cdef class Team:
             self.guard.__exit__(*outcome)
 
     def _help(self, int rank):
-        cdef long rounds = 0
+        cdef int64_t rounds = 0
         with suppress(MemoryError), self.guard:  # the others do the share of a helper that has no room
             with nogil:
                 while not shared_read(&self.board.closed):

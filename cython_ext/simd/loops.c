@@ -31,7 +31,12 @@
 #define DOUBLE_PAIRS PAIRS_2
 #define FLOAT_PAIRS PAIRS_4
 #else
+#ifdef __aarch64__ /* its baseline is NEON */
+#include <arm_neon.h>
+#define WIDEN(x) ((vector_double)vcvt_f64_f32(vld1_f32(x)))
+#else
 #define WIDEN(x) ((vector_double){(x)[0], (x)[1]})
+#endif
 #define DOUBLE_PAIRS PAIRS_1
 #define FLOAT_PAIRS PAIRS_2
 #endif

@@ -248,6 +248,9 @@ INLINE unsigned NAME(lanes_above)(vector x, real limit) {
                              : _mm512_cmp_pd_mask((__m512d)x, _mm512_set1_pd(limit), _CMP_GT_OQ);
 #elif VECTOR_BYTES == 32
     return sizeof(real) == 4 ? _mm256_movemask_ps((__m256)(x > limit)) : _mm256_movemask_pd((__m256d)(x > limit));
+#elif defined(__aarch64__)
+    return sizeof(real) == 4 ? vaddvq_u32((uint32x4_t)(x > limit) & (uint32x4_t){1, 2, 4, 8})
+                             : vaddvq_u64((uint64x2_t)(x > limit) & (uint64x2_t){1, 2});
 #else
     unsigned found = 0;
     UNROLLED for (int k = 0; k < LANES; k++) found |= (x[k] > limit) << k;

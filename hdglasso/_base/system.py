@@ -3,13 +3,16 @@
 import math
 import os
 import re
-import resource
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 import joblib
 import psutil
+
+if sys.platform != "win32":
+    import resource
 
 PROCESS = Path("/proc/self")
 MEMORY_LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
@@ -89,6 +92,8 @@ def _group_memory(physical: int) -> Iterator[tuple[int, int]]:
 
 def _address_limits() -> dict[str, int]:
     """Those of ``ulimit -v`` and ``ulimit -d``, each under psutil's name for the size that it bounds."""
+    if sys.platform == "win32":
+        return {}
     limits = {"vms": resource.getrlimit(resource.RLIMIT_AS)[0], "data": resource.getrlimit(resource.RLIMIT_DATA)[0]}
     return {size: limit for size, limit in limits.items() if limit != resource.RLIM_INFINITY}
 
@@ -102,6 +107,8 @@ def free_address_space() -> int | None:
 
 
 def address_space_of_a_thread() -> int:
+    if sys.platform == "win32":
+        return USUAL_STACK
     stack = resource.getrlimit(resource.RLIMIT_STACK)[0]
     return MALLOC_ARENA + (USUAL_STACK if stack == resource.RLIM_INFINITY else stack)
 
@@ -119,4 +126,5 @@ def free_memory() -> int:
 
 
 def after_fork(action: Callable[[], None]) -> None:
-    os.register_at_fork(after_in_child=action)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=action)

@@ -1,5 +1,4 @@
 import multiprocessing
-import signal
 import subprocess
 import sys
 import threading
@@ -14,6 +13,7 @@ import hdglasso as hg
 from hdglasso._base import parallel
 from hdglasso._base.parallel import count_jobs
 from hdglasso.estimators import GraphicalLassoCV
+from tests.interrupt import OWN_CONSOLE, press_ctrl_c
 from tests.problems import chain_data, factor_data
 
 DATA = factor_data(60, 400)
@@ -39,6 +39,7 @@ def test_the_thread_count_changes_no_bit(function, data):
     assert bits(function, data, n_threads=1) == bits(function, data, n_threads=2) == bits(function, data, n_threads=5)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
 @pytest.mark.filterwarnings("ignore:This process.*multi-threaded")
 def test_a_forked_child_can_use_threads():
     expected = bits(n_threads=2)
@@ -96,11 +97,10 @@ try:
 except KeyboardInterrupt:
     print(time.time(), flush=True)
 """
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, **OWN_CONSOLE) as child:
         child.stdout.readline()
         time.sleep(1)
-        sent = time.time()
-        child.send_signal(signal.SIGINT)
+        sent = press_ctrl_c(child)
         try:  # the promise is one second; the fit itself would take minutes
             assert float(child.communicate(timeout=60)[0]) - sent < 1
         finally:
@@ -111,6 +111,11 @@ def test_importing_loads_no_heavy_library():
     script = "import sys, hdglasso, hdglasso.r_compat; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"sklearn", "pandas", "matplotlib", "rpy2", "networkx"} & set(modules)
+
+
+def test_importing_leaves_the_gil_as_it_was():
+    script = "import sys; on = getattr(sys, '_is_gil_enabled', bool); was = on(); import hdglasso; print(on() == was)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "True"
 
 
 @pytest.mark.parametrize(("progress", "shown"), [(True, True), (False, False), (None, False)])

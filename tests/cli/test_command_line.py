@@ -2,8 +2,8 @@ import hashlib
 import json
 import os
 import re
-import signal
 import subprocess
+import sys
 from xml.etree import ElementTree
 
 import igraph
@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose
 import hdglasso as hg
 from hdglasso.cli import _outputs, main
 from tests.command import COMMAND, hdglasso
+from tests.interrupt import OWN_CONSOLE, press_ctrl_c
 from tests.problems import FRUSTRATED
 
 
@@ -54,7 +55,7 @@ def test_fit_writes_what_the_library_gives(frame, tmp_path):
     assert list(graph) == list(frame) and nx.utils.edges_equal(
         graph.edges(data=True), chosen.best.to_networkx().edges(data=True)
     )
-    run = json.loads((tmp_path / "out/run.json").read_text())
+    run = json.loads((tmp_path / "out/run.json").read_text("utf-8"))
     assert (run["format_version"], run["seed"], run["options"]["tol"]) == (1, 5, 1e-5)
     assert run["input"]["sha256"] == hashlib.sha256((tmp_path / "data.csv").read_bytes()).hexdigest()
     assert run["files"] == sorted(os.listdir("out")) == sorted(_outputs.FILES)
@@ -150,14 +151,17 @@ def test_a_failure_while_writing_leaves_nothing(tmp_path, monkeypatch, failure, 
     assert contents(tmp_path / "old") == before and sorted(os.listdir()) == ["data.csv", "old"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run(number):
+# What Windows calls terminating cannot be caught.
+@pytest.mark.parametrize("stop", [press_ctrl_c, *[subprocess.Popen.terminate] * (sys.platform != "win32")])
+def test_an_interrupted_run(stop):
     np.save("slow.npy", np.random.default_rng(0).standard_normal((300, 1500)))
     with subprocess.Popen(
-        [COMMAND, "fit", "slow.npy", "--out", "out", "--lambdas", "1e-3", "--progress"], stderr=subprocess.PIPE
+        [COMMAND, "fit", "slow.npy", "--out", "out", "--lambdas", "1e-3", "--progress"],
+        stderr=subprocess.PIPE,
+        **OWN_CONSOLE,
     ) as child:
         child.stderr.read(10)
-        child.send_signal(number)
+        stop(child)
         errors = child.communicate(timeout=30)[1]
     assert child.returncode == 130 and b"Traceback" not in errors and not os.path.exists("out")
 

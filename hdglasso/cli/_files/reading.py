@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -87,6 +88,6 @@ def read_table(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, list[str
             "save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
         ) from None
     except OSError as error:
-        raise ValueError(f"cannot read {path}: {error.strerror or error}") from None
+        raise ValueError(f"cannot read {path}: {os.strerror(error.errno) if error.errno else error}") from None
     except (ValueError, EOFError, LookupError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
