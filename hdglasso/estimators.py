@@ -187,6 +187,19 @@ class GraphicalLasso(_BaseGraphicalLasso):
         One pair: the final objective and duality gap.
     estimate_ : Estimate
         The same fit with its residual, edges and plot.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso.
+    Biostatistics 9.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.estimators import GraphicalLasso
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> GraphicalLasso(alpha=0.3).fit(data).precision_.shape
+    (6, 6)
     """
 
     def __init__(
@@ -248,6 +261,18 @@ def graphical_lasso(
         If `return_costs`: one pair, the final objective and duality gap.
     n_iter : int
         If `return_n_iter`: the sweeps, counted up to `max_iter`.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso.
+    Biostatistics 9.
+
+    Examples
+    --------
+    >>> from hdglasso.estimators import graphical_lasso
+    >>> covariance, precision = graphical_lasso([[1, 0.5], [0.5, 1]], alpha=0.1)
+    >>> print(covariance[0].round(3))
+    [1.  0.4]
     """
     wanted = check_flag("return_costs", return_costs), check_flag("return_n_iter", return_n_iter)
     settings: dict[str, Any] = {"mode": mode, "tol": tol, "enet_tol": enet_tol, "max_iter": max_iter, "eps": eps}
@@ -280,6 +305,19 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
         is 0, for comparison; it is never chosen.
     location_, covariance_, precision_, n_iter_, costs_, estimate_
         As in `GraphicalLasso`.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso.
+    Biostatistics 9.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.estimators import GraphicalLassoCV
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> bool(GraphicalLassoCV().fit(data).alpha_ < 0.1)
+    True
     """
 
     def __init__(

@@ -9,9 +9,9 @@ import numpy as np
 import hdglasso as hg
 from hdglasso._base.arguments import MAX_ITER, check_flag, check_number
 from hdglasso._base.errors import NoSolutionError, warn
-from hdglasso._core import GlassoMethod, Input, check_grid, check_weights, choose, fit_path, labelled
+from hdglasso._core import GlassoMethod, Input, check_grid, check_weights, choose, fit_path, labelled, with_zeros
 
-from ._glasso import stack_path, stopping_of
+from ._glasso import stack_path, stopping_of, zero_positions
 from ._result import RList, progress_for
 
 
@@ -48,6 +48,7 @@ def EBICglasso(
     threshold: bool = False,
     verbose: bool = True,
     *,
+    zero: Any = None,
     thr: float = 1e-4,
     maxit: int = MAX_ITER,
 ) -> Any:
@@ -61,7 +62,7 @@ def EBICglasso(
         The sample size.
     gamma : float
         0 gives BIC.
-    penalize_diagonal, thr, maxit
+    penalize_diagonal, zero, thr, maxit
         As in `glasso`.
     nlambda, lambda_min_ratio : int, float
         The log-spaced grid, below the largest correlation.
@@ -90,6 +91,19 @@ def EBICglasso(
     -----
     UserWarning
         Where qgraph does: if the network is empty, dense, or at the smallest lambda.
+
+    References
+    ----------
+    Foygel and Drton (2010). Extended Bayesian information criteria for Gaussian graphical models. NIPS 23.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.r_compat import EBICglasso
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> network = EBICglasso(data.T @ data, n=500)
+    >>> int(abs(network[0]).argmax())
+    1
     """
     n, grid = check_number("n", n, 1), check_grid(None, nlambda, lambda_min_ratio, ("", "nlambda"))
     given = Input.of_covariance(S, "S", n)
@@ -98,8 +112,9 @@ def EBICglasso(
         raise ValueError(
             f"S is not positive definite (it has the eigenvalue {least:.3g}); checkPD=False fits it anyway"
         )
+    weights = None if penalizeMatrix is None else check_weights(penalizeMatrix, "penalizeMatrix", given)
     method = _QgraphMethod(
-        None if penalizeMatrix is None else check_weights(penalizeMatrix, "penalizeMatrix", given),
+        with_zeros(weights, None if zero is None else zero_positions(zero, given), p),
         check_flag("penalize_diagonal", penalize_diagonal),
         *stopping_of(thr, maxit),
         takes_s_at_its_word=True,

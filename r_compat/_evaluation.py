@@ -60,6 +60,18 @@ def huge_roc(path: Any, theta: Any, verbose: bool = True) -> Roc:
     Roc
         ``tp``, ``fp`` and ``F1`` for each graph, and ``AUC``: the area between the first and the last
         point, with no corners added.
+
+    References
+    ----------
+    Zhao, Liu, Roeder, Lafferty and Wasserman (2012). The huge package for high-dimensional undirected graph
+    estimation in R. Journal of Machine Learning Research 13.
+
+    Examples
+    --------
+    >>> from hdglasso.r_compat import huge_roc
+    >>> truth, full = [[0, 1, 0], [1, 0, 0], [0, 0, 0]], [[0, 1, 1], [1, 0, 1], [1, 1, 0]]
+    >>> huge_roc([truth, full], truth, verbose=False).fp.tolist()
+    [0.0, 1.0]
     """
     if isinstance(path, RList) or sparse.issparse(path) or not len(path):
         raise ValueError("path must be a non-empty list of graphs, such as huge(x).path")
@@ -93,6 +105,20 @@ def huge_inference(
     -------
     RList
         ``data``, the p-values ``p``, and ``error``: the pairs wrongly found significant, over d squared.
+
+    References
+    ----------
+    Janková and van de Geer (2015). Confidence intervals for high-dimensional inverse covariance estimation.
+    Electronic Journal of Statistics 9.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.r_compat import huge, huge_inference
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> fit = huge(data, 0.05, method="glasso", verbose=False)
+    >>> bool(huge_inference(data, fit.icov[0], fit.path[0]).p[0, 1] < 0.001)
+    True
     """
     check_choice("type", type, ("Gaussian", "Nonparanormal"))
     check_choice("method", method, ("score", "wald"))

@@ -31,6 +31,10 @@ class Sim(RList):
         return Simulation(self.data, self.theta, self.graph_type, self.sigma).plot()
 
 
+def check_strength_and_margin(v: float | None, u: float | None) -> tuple[float, float]:
+    return 0.3 if v is None else check_number("v", v, -math.inf), 0.1 if u is None else check_number("u", u)
+
+
 def huge_generator(
     n: int = 200,
     d: int = 50,
@@ -65,14 +69,22 @@ def huge_generator(
     Sim
         ``data``, ``sigma``, ``sigmahat`` (the sample correlations), ``omega``, ``theta`` (the graph),
         ``sparsity`` and ``graph_type``.
+
+    References
+    ----------
+    Zhao, Liu, Roeder, Lafferty and Wasserman (2012). The huge package for high-dimensional undirected graph
+    estimation in R. Journal of Machine Learning Research 13.
+
+    Examples
+    --------
+    >>> from hdglasso.r_compat import huge_generator
+    >>> huge_generator(100, 5, "band", verbose=False).sparsity
+    0.4
     """
     n, d = check_integer("n", n), check_integer("d", d)
-    strength, margin = (
-        0.3 if v is None else check_number("v", v, -math.inf),
-        0.1 if u is None else check_number("u", u),
-    )
-    theta = make_graph(graph, d, g, prob, stream.uniforms, ("g", "prob"))
-    drawn = gaussian_sample(n, theta, graph, strength, margin, stream.normals)
+    strength, margin = check_strength_and_margin(v, u)
+    theta = make_graph(graph, d, g, prob, stream.get().uniforms, ("g", "prob"))
+    drawn = gaussian_sample(n, theta, graph, strength, margin, stream.get().normals)
     assert drawn.precision is not None
     sigmahat = correlations_of(drawn.data)
     fields = {"data": drawn.data, "sigma": drawn.covariance, "sigmahat": sigmahat, "omega": drawn.precision.toarray()}

@@ -86,7 +86,7 @@ def _spread(given: Input) -> np.ndarray:
 
 def _w_and_wi(estimate: Any, given: Input, approx: bool) -> tuple[np.ndarray, np.ndarray]:
     if not approx:
-        return np.asarray(estimate.covariance()), estimate.precision.toarray()
+        return estimate.dense_pair()
     spread = _spread(given)
     return np.zeros((given.p, given.p)), estimate.coef.toarray() * (spread / spread[:, None])
 
@@ -142,6 +142,18 @@ def glasso(
     RList
         ``w``, ``wi``, ``loglik`` (penalised; NaN without `nobs`, or with `approx`), ``errflag`` (0),
         ``approx``, ``del_`` (the residual) and ``niter`` (the sweeps).
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso.
+    Biostatistics 9.
+
+    Examples
+    --------
+    >>> from hdglasso.r_compat import glasso
+    >>> s = [[1, 0.5, 0.1], [0.5, 1, 0.5], [0.1, 0.5, 1]]
+    >>> print(glasso(s, rho=0.2).wi[0].round(3))
+    [ 0.889 -0.222  0.   ]
     """
     given = Input.of_covariance(s, "s")
     lam, weights = split_penalty(rho, zero, given)
@@ -195,6 +207,18 @@ def glassopath(
     -------
     RList
         ``w`` and ``wi`` of shape (p, p, len(rholist)), ``approx``, ``rholist`` and ``errflag``.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso.
+    Biostatistics 9.
+
+    Examples
+    --------
+    >>> from hdglasso.r_compat import glassopath
+    >>> s = [[1, 0.5, 0.1], [0.5, 1, 0.5], [0.1, 0.5, 1]]
+    >>> glassopath(s, [0.1, 0.2], trace=0).wi.shape
+    (3, 3, 2)
     """
     given, trace = (
         Input.of_covariance(s, "s"),

@@ -160,6 +160,19 @@ def huge_mb(
     ----------
     idx_mat : array of shape (scr_num, d), optional
         Column j lists the 0-based candidates for variable j. It turns screening on.
+
+    References
+    ----------
+    Meinshausen and Bühlmann (2006). High-dimensional graphs and variable selection with the lasso. Annals of
+    Statistics 34.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.r_compat import huge_mb
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> huge_mb(data, 0.2, verbose=False).df.ravel().tolist()
+    [1, 2, 2, 2, 2, 1]
     """
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
     check_choice("sym", sym, RULES)
@@ -182,7 +195,21 @@ def huge_glasso(
     verbose: bool = True,
     input_type: str = "auto",
 ) -> Huge:
-    """R's ``huge.glasso``: the graphical lasso. See `huge` for the arguments and the result."""
+    """R's ``huge.glasso``: the graphical lasso. See `huge` for the arguments and the result.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso.
+    Biostatistics 9.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.r_compat import huge_glasso
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> huge_glasso(data, [0.9, 0.3], verbose=False).df.tolist()
+    [0, 5]
+    """
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
     kind = ScreenedGlassoMethod if scr is not None and check_flag("scr", scr) else GlassoMethod
     return _fit(
@@ -204,7 +231,21 @@ def huge_ct(
     verbose: bool = True,
     input_type: str = "auto",
 ) -> Huge:
-    """R's ``huge.ct``: correlation thresholding. See `huge` for the arguments and the result."""
+    """R's ``huge.ct``: correlation thresholding. See `huge` for the arguments and the result.
+
+    References
+    ----------
+    Zhao, Liu, Roeder, Lafferty and Wasserman (2012). The huge package for high-dimensional undirected graph
+    estimation in R. Journal of Machine Learning Research 13.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.r_compat import huge_ct
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> huge_ct(data, lambda_=0.33, verbose=False).path[0].nnz // 2
+    5
+    """
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio, (20, 0.05)), huge_input(x, input_type)
     sample = None
     if grid.lambdas is None:
@@ -223,7 +264,21 @@ def huge_tiger(
     verbose: bool = True,
     input_type: str = "auto",
 ) -> Huge:
-    """R's ``huge.tiger``: square-root lassos. See `huge` for the arguments and the result."""
+    """R's ``huge.tiger``: square-root lassos. See `huge` for the arguments and the result.
+
+    References
+    ----------
+    Liu and Wang (2017). TIGER: a tuning-insensitive approach for optimally estimating Gaussian graphical models.
+    Electronic Journal of Statistics 11.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.r_compat import huge_tiger
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> huge_tiger(data, 0.2, verbose=False).path[0].nnz // 2
+    5
+    """
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
     return _fit(x, given, TigerMethod(check_choice("sym", sym, RULES)), grid, verbose)
 
@@ -271,6 +326,20 @@ def huge(
         ``method``, ``path``, ``lambda_``, ``sparsity``, ``cov_input`` and ``data``. Also, for "mb" and
         "tiger", ``beta``, ``df``, ``sym``, ``scr`` and ``idx_mat``; for "glasso", ``df``, ``loglik``,
         ``cov``, ``cov_output`` and ``scr``; for "glasso" and "tiger", ``icov``.
+
+    References
+    ----------
+    Zhao, Liu, Roeder, Lafferty and Wasserman (2012). The huge package for high-dimensional undirected graph
+    estimation in R. Journal of Machine Learning Research 13.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.r_compat import huge
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> fit = huge(data, method="glasso", verbose=False)
+    >>> len(fit.path), fit.icov[-1].shape
+    (10, (6, 6))
     """
     check_choice("sym", sym, RULES)
     common: dict[str, Any] = {"lambda_": lambda_, "nlambda": nlambda, "lambda_min_ratio": lambda_min_ratio}

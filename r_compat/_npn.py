@@ -40,6 +40,20 @@ def huge_npn(
     -------
     array or DataFrame
         n x d scores, or for "skeptic" d x d correlations, labelled like `x`.
+
+    References
+    ----------
+    Liu, Lafferty and Wasserman (2009). The nonparanormal: semiparametric estimation of high dimensional undirected
+    graphs. Journal of Machine Learning Research 10.
+
+    Liu, Han, Yuan, Lafferty and Wasserman (2012). High-dimensional semiparametric Gaussian copula graphical models.
+    Annals of Statistics 40.
+
+    Examples
+    --------
+    >>> from hdglasso.r_compat import huge_npn
+    >>> print(huge_npn([[1], [10], [1000]], verbose=False).ravel().round(6))
+    [-1.  0.  1.]
     """
     check_choice("npn_func", npn_func, ("shrinkage", "truncation", "skeptic"))
     threshold = None if npn_thresh is None else check_number("npn_thresh", npn_thresh, 0, 0.5, above=True)
@@ -48,9 +62,9 @@ def huge_npn(
         complete = ~np.isnan(matrix).any(axis=0)
         values = np.where(np.eye(len(complete)), 1, np.nan)
         if complete.any():
-            values[np.ix_(complete, complete)] = nonparanormal(
-                labelled(matrix, labels or list(range(len(complete)))).loc[:, complete], "spearman"
-            )
+            filled = np.where(complete, matrix, np.arange(len(matrix))[:, None])  # so that errors name the right column
+            correlations = np.asarray(nonparanormal(labelled(filled, labels), "spearman"))
+            values = np.where(np.outer(complete, complete), correlations, values)
         result = labelled(values, labels, labels)
     else:
         if na_last != "keep":

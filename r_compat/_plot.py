@@ -38,6 +38,11 @@ def huge_plot(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from hdglasso.r_compat import huge_plot
+    >>> huge_plot([[0, 1, 0], [1, 0, 1], [0, 1, 0]]).savefig("graph.png")
     """
     name = f"{graph_name}{check_integer('cur_num', cur_num, 0)}.eps"
     figure, ax = new_figure(8, 8)

@@ -43,7 +43,15 @@ def _kill(process: subprocess.Popen) -> None:
 
 
 class RSession:
-    """Starts R when it is first needed, and again after a hang or a crash. R_HOME chooses the R."""
+    """Starts R when it is first needed, and again after a hang or a crash. R_HOME chooses the R.
+
+    Examples
+    --------
+    >>> from hdglasso.r_compat import RSession
+    >>> with RSession() as r:
+    ...     r.run("sum(x)", x=[1, 2])
+    3.0
+    """
 
     def __init__(self, timeout: float = 60) -> None:
         self.timeout = timeout
@@ -67,7 +75,7 @@ class RSession:
         if "R_HOME" not in os.environ and shutil.which("R") is None:
             missing.append('R is not on the PATH: install it, and in it run install.packages(c("glasso", "huge"))')
         if importlib.util.find_spec("rpy2") is None:
-            missing.append("rpy2 is not installed: install hdglasso with its [r] extra, or `pip install rpy2==3.5.17`")
+            missing.append("rpy2 is not installed: install hdglasso with its [r] extra")
         if missing:
             raise RUnavailableError("; ".join(missing))
         command = [sys.executable, "-P", str(Path(__file__).with_name("_r_worker.py"))]
@@ -78,7 +86,10 @@ class RSession:
             self._exchange(None, STARTUP_SECONDS)
         except RError as error:
             self.close()
-            raise RUnavailableError(f"rpy2 could not start R ({error}); install R, then reinstall rpy2") from None
+            raise RUnavailableError(
+                f'rpy2 could not start R ({error}). With an R older than 4.5, run `pip install "rpy2<3.6"`; '
+                "otherwise install R, then reinstall rpy2"
+            ) from None
 
     def _exchange(self, request: Any, timeout: float) -> Any:
         """Send the request, if any, and read the reply. Killing R ends the wait at whichever step it has reached."""

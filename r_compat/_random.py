@@ -1,5 +1,7 @@
 """R's default random stream: Mersenne Twister, inversion for normals, and rejection sampling."""
 
+from contextvars import ContextVar
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -44,7 +46,8 @@ class RStream:
         return np.array(drawn, dtype=int)
 
 
-stream = RStream()
+# The R package puts R's own generator here, and a comparison with R a stream of its own.
+stream: ContextVar[RStream] = ContextVar("stream", default=RStream())  # noqa: B039
 
 
 def set_seed(seed: int) -> None:
@@ -56,7 +59,14 @@ def set_seed(seed: int) -> None:
     ----------
     seed : int
         A 32-bit signed integer, as in R.
+
+    Examples
+    --------
+    >>> from hdglasso.r_compat import huge_generator, set_seed
+    >>> set_seed(1)
+    >>> huge_generator(d=10, verbose=False).theta.nnz // 2  # as in R
+    8
     """
     if check_integer("seed", seed, 1 - 2**31) >= 2**31:
         raise ValueError(f"seed must be below 2**31, as in R, not {seed}")
-    stream.seed(int(seed))
+    stream.get().seed(int(seed))

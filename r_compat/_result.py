@@ -13,6 +13,10 @@ def python_name(name: str) -> str:
     return name + "_" if name in ("lambda", "del") else name.replace(".", "_")
 
 
+def r_name(name: str) -> str:
+    return name.rstrip("_").replace("_", ".")
+
+
 class Later:
     """A field that is computed when it is first read."""
 
@@ -49,11 +53,11 @@ class RList:
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
             raise TypeError(f"fields are read by name, one of {', '.join(self._fields)}")
-        for known, value in self._fields.items():
-            if python_name(known) == python_name(name):
-                if isinstance(value, Later):
-                    value = self._fields[known] = value.compute()
-                return value
+        known = name if name in self._fields else {python_name(each): each for each in self}.get(python_name(name))
+        if known is not None:
+            if isinstance(value := self._fields[known], Later):
+                value = self._fields[known] = value.compute()
+            return value
         if python_name(name) in map(python_name, self.optional):
             return None
         raise KeyError(f"no field is called {name!r}; there are {', '.join(self._fields)}")

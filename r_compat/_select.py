@@ -45,7 +45,7 @@ class Select(Huge):
 
 def _rotations(n: int, count: int) -> np.ndarray:
     """R's draws, less the shift by n, which moves nothing."""
-    shifts = 1 + (stream.sample(n, count) if n > count else np.arange(n))
+    shifts = 1 + (stream.get().sample(n, count) if n > count else np.arange(n))
     return shifts[shifts != n] if len(shifts) > 1 or shifts[0] != n else np.array([n // 2])
 
 
@@ -89,6 +89,25 @@ def huge_select(
         The fields of `est`, with ``criterion``, ``refit``, ``opt_lambda``, ``opt_sparsity`` and, where they
         apply, the 0-based ``opt_index``, ``opt_icov``, ``opt_cov``, ``ebic_score``, ``merge`` and
         ``variability``.
+
+    References
+    ----------
+    Zhao, Liu, Roeder, Lafferty and Wasserman (2012). The huge package for high-dimensional undirected graph
+    estimation in R. Journal of Machine Learning Research 13.
+
+    Liu, Roeder and Wasserman (2010). Stability approach to regularization selection (StARS) for high dimensional
+    graphical models. NIPS 23.
+
+    Foygel and Drton (2010). Extended Bayesian information criteria for Gaussian graphical models. NIPS 23.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.r_compat import huge, huge_select, set_seed
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> set_seed(1)
+    >>> huge_select(huge(data, verbose=False), "ric", verbose=False).refit.shape
+    (6, 6)
     """
     if not isinstance(est, Huge):
         raise TypeError(f"est must be a result of huge, not {type(est).__name__}")
@@ -111,7 +130,7 @@ def huge_select(
     else:
         threshold = check_number("stars_thresh", stars_thresh, 0, 1, above=True)
         size = subsample_size(rows, stars_subsample_ratio, "stars_subsample_ratio")
-        subsamples = [stream.sample(rows, size) for _ in range(rep_num)]
+        subsamples = [stream.get().sample(rows, size) for _ in range(rep_num)]
         chosen = stars_on(path, subsamples, np.asarray, threshold, num_cores, progress_for(verbose))
         warn_of_doubts(chosen)
         fields = {"merge": chosen.details["frequencies"], "variability": chosen.scores, "opt.index": chosen.index}

@@ -28,8 +28,9 @@ def _from_installed_r() -> tuple[np.ndarray, np.ndarray]:
     if shutil.which("Rscript") is None:
         raise FileNotFoundError(f"Rscript is not on the PATH. {HOW_TO_GET_IT}")
     with tempfile.TemporaryDirectory() as folder:
-        prices, info = Path(folder, "prices"), Path(folder, "info")
-        if subprocess.run(["Rscript", "-e", EXPORT, prices, info], capture_output=True, timeout=120).returncode:
+        script, prices, info = Path(folder, "export.R"), Path(folder, "prices"), Path(folder, "info")
+        script.write_text(EXPORT)
+        if subprocess.run(["Rscript", script, prices, info], capture_output=True, timeout=120).returncode:
             raise FileNotFoundError(f"R could not load the data. {HOW_TO_GET_IT}")
         return np.fromfile(prices), np.array(info.read_text("utf-8").splitlines())
 
@@ -59,6 +60,12 @@ def stockdata(path: Any = None) -> RList:
     -------
     RList
         ``data``, of shape (1258, 452), and ``info``, with each stock's ticker, sector and name in a row.
+
+    Examples
+    --------
+    >>> from hdglasso.r_compat import stockdata
+    >>> stockdata().data.shape
+    (1258, 452)
     """
     prices, info = _from_installed_r() if path is None else _from_file(Path(path))
     info = info.astype(str).reshape(3, -1).T

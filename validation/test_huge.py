@@ -113,7 +113,7 @@ def test_npn_with_ties_and_gaps(r, old_huge, na_last):
 @pytest.mark.parametrize("options", [{"d": 50}, {"d": 23, "g": 3, "v": 0.5, "u": 0.2, "prob": 0.6}, {"d": 95}])
 def test_the_generator_and_the_stream_after_it(r, graph, options):
     r_compat.set_seed(-12)
-    ours, following = r_compat.huge_generator(40, graph=graph, **options), stream.uniforms(1)[0]
+    ours, following = r_compat.huge_generator(40, graph=graph, **options), stream.get().uniforms(1)[0]
     theirs = r(
         "set.seed(-12); c(do.call(huge.generator, c(list(40, graph = g), o)), following = runif(1))", g=graph, o=options
     )

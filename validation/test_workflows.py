@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:StARS stopped")
 
 def test_glasso_cold_then_warm_then_a_path(r):
     r_compat.set_seed(100)
-    s = np.cov(stream.normals(1000).reshape(20, 50))
+    s = np.cov(stream.get().normals(1000).reshape(20, 50))
     cold = r_compat.glasso(s, rho=0.01)
     warm = r_compat.glasso(s, rho=0.02, start="warm", w_init=cold.w, wi_init=cold.wi)
     theirs = r(

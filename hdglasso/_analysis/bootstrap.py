@@ -85,6 +85,19 @@ def bootstrap_edges(
     See Also
     --------
     hdglasso.plots.plot_edge_intervals : Draws the result.
+
+    References
+    ----------
+    Epskamp, Borsboom and Fried (2018). Estimating psychological networks and their accuracy: a tutorial paper.
+    Behavior Research Methods 50.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> edges = hg.bootstrap_edges(hg.glasso_path(data), n_resamples=50, seed=0)
+    >>> edges["frequency"].head(5).tolist()
+    [1.0, 1.0, 1.0, 1.0, 1.0]
     """
     import pandas as pd
 

@@ -138,6 +138,18 @@ def simulate(
     Returns
     -------
     Simulation
+
+    References
+    ----------
+    Zhao, Liu, Roeder, Lafferty and Wasserman (2012). The huge package for high-dimensional undirected graph
+    estimation in R. Journal of Machine Learning Research 13.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> truth = hg.simulate(100, 20, "hub", seed=0)
+    >>> truth.data.shape, truth.adjacency.nnz // 2
+    ((100, 20), 18)
     """
     n, p = check_integer("n_samples", n_samples), check_integer("n_variables", n_variables)
     check_choice("model", model, ("gaussian", "ising"))

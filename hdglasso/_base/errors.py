@@ -52,6 +52,10 @@ def _as_keyword(name: str, value: str | None) -> str:
 option_spelling: ContextVar[Callable[[str, str | None], str]] = ContextVar("option_spelling", default=_as_keyword)
 
 
+# How a message names an unlabelled column. The R package puts its own names, or 1-based numbers, here.
+column_spelling: ContextVar[Callable[[int], str]] = ContextVar("column_spelling", default=str)
+
+
 def option(name: str, value: str | None = None) -> str:
     """An argument in a message, as this user would type it."""
     return option_spelling.get()(name, value)

@@ -41,10 +41,11 @@ def _groups(matrix: sparse.csc_array) -> Iterator[np.ndarray]:
             first = end
 
 
-def inverse_of_sparse(matrix: sparse.csc_array) -> np.ndarray:
+def inverse_of_sparse(precision: Compressed) -> np.ndarray:
     with serial_blas:
-        if matrix.shape[0] <= SMALL:
-            return symmetric_inverse(matrix.toarray())
+        if len(precision[2]) <= SMALL + 1:
+            return symmetric_inverse(to_dense(precision))
+        matrix = expand(precision)
         inverse = np.zeros(matrix.shape)
         for members in _groups(matrix):
             inverse[np.ix_(members, members)] = symmetric_inverse(matrix[:, members][members].toarray())

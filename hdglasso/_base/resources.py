@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from hdglasso import _ext
@@ -19,6 +20,8 @@ LARGEST_UNCHECKED = 2**26  # bytes; asking the system would cost small fits more
 SHARE_FOR_THREADS = 0.25  # of a limited address space; the rest is left for the matrices
 
 serial_blas = blas.guard
+# For a front end whose functions have no n_threads.
+default_threads: ContextVar[int | None] = ContextVar("default_threads", default=None)
 
 
 def _threads_that_fit(wanted: int) -> int:
@@ -40,6 +43,7 @@ def prepare_threads(wanted: int) -> int:
 
 def count_threads(n_threads: int | None) -> int:
     """The default is every core this process may use, within OMP_NUM_THREADS, which joblib's workers set."""
+    n_threads = default_threads.get() if n_threads is None else n_threads
     if n_threads is not None and n_threads != -1:
         return _threads_that_fit(check_integer("n_threads", n_threads))
     cores = system.usable_cores()

@@ -28,6 +28,21 @@ def nonparanormal(data: Any, method: str = "shrinkage", *, threshold: float | No
     -------
     array or DataFrame
         Of shape (n, p) for scores and (p, p) for correlations, labelled like `data`.
+
+    References
+    ----------
+    Liu, Lafferty and Wasserman (2009). The nonparanormal: semiparametric estimation of high dimensional undirected
+    graphs. Journal of Machine Learning Research 10.
+
+    Liu, Han, Yuan, Lafferty and Wasserman (2012). High-dimensional semiparametric Gaussian copula graphical models.
+    Annals of Statistics 40.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> bool((hg.nonparanormal(data**3) == hg.nonparanormal(data)).all())
+    True
     """
     kind = TRANSFORMS[check_choice("method", method, [name for name in TRANSFORMS if name])]
     if threshold is not None:

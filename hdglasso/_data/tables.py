@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
+from hdglasso._base.errors import column_spelling
 from hdglasso._base.resources import count_threads, require_memory
 from hdglasso._data.frames import as_table
 
@@ -18,7 +19,7 @@ SYMMETRY_TOLERANCE = 1e-6  # relative to sqrt(S_jj S_kk): what float32 storage l
 
 def name_columns(columns: Iterable[Any], labels: Labels | None) -> str:
     """Such as "column 3" or "columns 'a', 'b'"."""
-    names = [repr(labels[j]) if labels is not None else str(j) for j in columns]
+    names = [repr(labels[j]) if labels is not None else column_spelling.get()(j) for j in columns]
     more = f" and {len(names) - 10} more" if len(names) > 10 else ""
     return f"column{'s' * (len(names) > 1)} {', '.join(names[:10])}{more}"
 

@@ -28,7 +28,7 @@ def require_workable(
 ) -> None:
     """Refuse variances of which a power would overflow or vanish."""
     fit = (variances >= LEAST_VARIANCE ** (1 / power)) & (variances <= MOST_VARIANCE ** (1 / power))
-    if (extreme := np.flatnonzero(~(fit | exempt))).size:
+    if not fit.all() and (extreme := np.flatnonzero(~(fit | exempt))).size:
         size = "small" if variances[extreme[0]] < 1 else "large"
         raise ValueError(
             f"{what} is too {size} for float64 in {name_columns(extreme, labels)}; rescale it to other units"

@@ -189,6 +189,21 @@ def glasso_path(
     -----
     ConvergenceWarning
         If a fit misses `tol`.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso.
+    Biostatistics 9.
+
+    Witten, Friedman and Simon (2011). New insights and faster computations for the graphical lasso. Journal of
+    Computational and Graphical Statistics 20.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> [fit.n_edges for fit in hg.glasso_path(data, lambdas=[0.9, 0.3])]
+    [0, 5]
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform), n_threads)
@@ -238,5 +253,17 @@ def graph_mle(
     ------
     NoSolutionError
         If the likelihood has no maximum, as when a clique has more variables than there were samples.
+
+    References
+    ----------
+    Dempster (1972). Covariance selection. Biometrics 28.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> cov = [[1, 0.5, 0.4], [0.5, 1, 0.5], [0.4, 0.5, 1]]
+    >>> chain = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    >>> print(hg.graph_mle(cov, chain).covariance()[0].round(6))
+    [1.   0.5  0.25]
     """
     return fit_graph(check_input(None, cov, None), adjacency, tol, max_iter, n_threads)

@@ -209,6 +209,20 @@ def ising_path(
     -------
     GraphPath
         Of `IsingEstimate`, which adds ``intercepts`` and ``spin_parameters()``.
+
+    References
+    ----------
+    Ravikumar, Wainwright and Lafferty (2010). High-dimensional Ising model selection using l1-regularized logistic
+    regression. Annals of Statistics 38.
+
+    van Borkulo et al. (2014). A new method for constructing networks from binary data. Scientific Reports 4.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> hg.select(hg.ising_path(data > 0), "ebic").best.neighbors(0)[0]
+    1
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     if grid.lambdas is not None and not grid.lambdas.all():

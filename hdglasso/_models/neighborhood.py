@@ -107,6 +107,18 @@ def neighborhood_path(
     -------
     GraphPath
         Each estimate has ``coef``, on the correlation scale, with a column for each response.
+
+    References
+    ----------
+    Meinshausen and Bühlmann (2006). High-dimensional graphs and variable selection with the lasso. Annals of
+    Statistics 34.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> sorted(hg.neighborhood_path(data, lambdas=0.2)[0].neighbors(2))
+    [1, 3]
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)

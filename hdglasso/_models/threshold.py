@@ -76,6 +76,18 @@ def threshold_path(
     -------
     GraphPath
         Each edge's weight is its correlation.
+
+    References
+    ----------
+    Zhao, Liu, Roeder, Lafferty and Wasserman (2012). The huge package for high-dimensional undirected graph
+    estimation in R. Journal of Machine Learning Research 13.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> hg.threshold_path(data, lambdas=0.33)[0].n_edges
+    5
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)

@@ -92,6 +92,18 @@ def tiger_path(
     ------
     NoSolutionError
         If a variable is fitted exactly: by its duplicate, or at small lambdas when n <= p.
+
+    References
+    ----------
+    Liu and Wang (2017). TIGER: a tuning-insensitive approach for optimally estimating Gaussian graphical models.
+    Electronic Journal of Statistics 11.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> hg.tiger_path(data, lambdas=0.2)[0].n_edges
+    5
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)

@@ -230,7 +230,7 @@ class Estimate:
         """The inverse of `precision`, on its scale: a dense array, or a DataFrame if the input had labels."""
         precision = self._in_units(self._required_precision("covariance()"), -1)
         require_memory(16.0 * self.n_variables**2, "covariance(), a dense matrix,")
-        return labelled(inverse_of_sparse(precision), self._labels, self._labels)
+        return labelled(inverse_of_sparse(compress(precision)), self._labels, self._labels)
 
     def partial_correlations(self) -> Any:
         """With a unit diagonal: a dense array, or a DataFrame if the input had labels."""
@@ -268,6 +268,11 @@ class PrecisionEstimate(Estimate):
 
     def _make_weights(self) -> sparse.csc_array:
         return partial_correlations_of(self._own())
+
+    def dense_pair(self) -> tuple[np.ndarray, np.ndarray]:
+        """The covariance and the precision. On few variables, a sparse array would cost more than the fit."""
+        require_memory(24.0 * self.n_variables**2, "a dense precision matrix with its inverse")
+        return inverse_of_sparse(self._matrix), to_dense(self._matrix)
 
     def without_entries_below(self, level: float) -> PrecisionEstimate:
         precision = to_dense(self._matrix)

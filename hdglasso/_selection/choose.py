@@ -153,6 +153,23 @@ def select(
     -----
     UserWarning
         If the chosen graph is empty, or lies at an end of a path that could not be continued.
+
+    References
+    ----------
+    Foygel and Drton (2010). Extended Bayesian information criteria for Gaussian graphical models. NIPS 23.
+
+    Liu, Roeder and Wasserman (2010). Stability approach to regularization selection (StARS) for high dimensional
+    graphical models. NIPS 23.
+
+    Zhao, Liu, Roeder, Lafferty and Wasserman (2012). The huge package for high-dimensional undirected graph
+    estimation in R. Journal of Machine Learning Research 13.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> hg.select(hg.glasso_path(data), "ric", seed=0).best.neighbors(0)[0]
+    1
     """
     check_path(path)
     check_selection(path, criterion, check_flag("refit", refit))

@@ -8,39 +8,13 @@ import pandas as pd
 
 import hdglasso as hg
 from hdglasso._base.optional import optional_module
-from hdglasso._core import MODELS, check_criterion, options_of
-from hdglasso.cli._input import defaults_of, model_options, read_input
-from hdglasso.cli._outcome import Exit, Remarks, flag, say
+from hdglasso._core import MODELS, options_of
+from hdglasso.cli._input import SELECTION_OPTIONS, defaults_of, model_options, read_input, selection_options
+from hdglasso.cli._outcome import Exit, Remarks, say
 from hdglasso.cli._outputs import check_folder, holds_earlier_run, write_outputs
 from hdglasso.cli._record import describe_run, grid_of, print_summary
 from hdglasso.r_compat._huge import HUGE_NAMES
 from hdglasso.r_compat._rds import require_room_for_rds
-
-# Each option's criterion, and its keyword in select.
-SELECTION_OPTIONS = {
-    "gamma": ("ebic", "gamma"),
-    "folds": ("cv", "cv"),
-    "subsamples": ("stars", "n_subsamples"),
-    "instability": ("stars", "threshold"),
-}
-
-
-def _selection_options(arguments: Namespace) -> dict[str, Any]:
-    """Checked before the fit, so that no work is lost to a wrong option."""
-    criterion, options = arguments.select, {}
-    for name, (owner, keyword) in SELECTION_OPTIONS.items():
-        if getattr(arguments, name) is not None:
-            if criterion != owner:
-                raise ValueError(f"{flag(name)} goes with --select {owner}")
-            options[keyword] = getattr(arguments, name)
-    if criterion is not None:
-        has_rows = not arguments.covariance
-        check_criterion(
-            criterion, MODELS[arguments.method][0], has_rows, has_rows or arguments.n_samples, arguments.refit
-        )
-    elif arguments.refit:
-        raise ValueError("--refit goes with --select")
-    return options
 
 
 def _check_outputs(arguments: Namespace) -> None:
@@ -77,7 +51,7 @@ def _fill_in_defaults(arguments: Namespace, path: hg.GraphPath, selection: hg.Se
 
 
 def run(arguments: Namespace, remarks: Remarks) -> Exit:
-    options, selection_options = model_options(arguments), _selection_options(arguments)
+    options, choosing = model_options(arguments), selection_options(arguments)
     _check_outputs(arguments)
     frame = read_input(arguments, remarks)
     if arguments.rds:
@@ -88,7 +62,7 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     selection, searched = None, path
     if arguments.select is not None and outcome != Exit.NO_SOLUTION:
         common = {"seed": arguments.seed, "n_jobs": arguments.threads, "progress": arguments.progress}
-        selection = hg.select(path, arguments.select, refit=arguments.refit, **common, **selection_options)
+        selection = hg.select(path, arguments.select, refit=arguments.refit, **common, **choosing)
         searched = selection.path
         outcome = outcome if all(estimate.converged for estimate in (*searched, selection.best)) else Exit.NOT_CONVERGED
     if outcome != Exit.SUCCESS and holds_earlier_run(arguments.out):

@@ -1,4 +1,4 @@
-"""What fit and check share: the file, and the options that describe the model."""
+"""What fit and check share: the file, and the options that describe the model and its choice."""
 
 import inspect
 from argparse import Namespace
@@ -7,13 +7,20 @@ from typing import Any
 
 import pandas as pd
 
-from hdglasso._core import MODELS, looks_like_covariance
+from hdglasso._core import MODELS, check_criterion, looks_like_covariance
 from hdglasso.cli._files.labels import excluded_names, kept_variables
 from hdglasso.cli._files.options import ReadOptions
 from hdglasso.cli._files.reading import read_table
 from hdglasso.cli._outcome import Remarks, flag
 
 MODEL_OPTIONS = ("n_lambdas", "lambda_min_ratio", "missing", "rule", "penalize_diagonal", "standardize", "transform")
+# Each option's criterion, and its keyword in select.
+SELECTION_OPTIONS = {
+    "gamma": ("ebic", "gamma"),
+    "folds": ("cv", "cv"),
+    "subsamples": ("stars", "n_subsamples"),
+    "instability": ("stars", "threshold"),
+}
 
 
 def defaults_of(method: str) -> dict[str, Any]:
@@ -38,6 +45,22 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
         raise ValueError(f"--method {arguments.method} needs data, not --covariance")
     if arguments.lambdas:
         options["lambdas"] = [lam for some in arguments.lambdas for lam in some]
+    return options
+
+
+def selection_options(arguments: Namespace) -> dict[str, Any]:
+    """Checked before the fit, so that no work is lost to a wrong option."""
+    criterion, refit, options = arguments.select, getattr(arguments, "refit", False), {}
+    for name, (owner, keyword) in SELECTION_OPTIONS.items():
+        if getattr(arguments, name, None) is not None:
+            if criterion != owner:
+                raise ValueError(f"{flag(name)} goes with --select {owner}")
+            options[keyword] = getattr(arguments, name)
+    if criterion is not None:
+        has_rows = not arguments.covariance
+        check_criterion(criterion, MODELS[arguments.method][0], has_rows, has_rows or arguments.n_samples, refit)
+    elif refit:
+        raise ValueError("--refit goes with --select")
     return options
 
 

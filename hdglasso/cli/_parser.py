@@ -83,6 +83,15 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
     return add
 
 
+def _add_selection_options(parser: argparse.ArgumentParser, criteria: list[str]) -> Any:
+    add = parser.add_argument_group("selection").add_argument
+    add("--select", "--criterion", choices=criteria, help="choose one graph by this criterion")
+    add("--gamma", type=_checked(check_number), help="for ebic (default: 0.5; 0.25 for ising)")
+    add("--subsamples", type=_checked(check_integer, 2), metavar="N", help="for stars (default: 20)")
+    add("--instability", type=_checked(check_number, 0, 1, above=True), metavar="X", help="for stars (default: 0.1)")
+    return add
+
+
 def _add_fit(commands: Any) -> None:
     parser = commands.add_parser("fit", help="fit a path to a file", description="Fit a path of graphs to a file.")
     _add_input_options(parser)
@@ -90,12 +99,8 @@ def _add_fit(commands: Any) -> None:
     add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
     add("--tol", type=_checked(check_number, above=True), help="the largest optimality residual (default: 1e-5)")
     add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")
-    add = parser.add_argument_group("selection").add_argument
-    add("--select", "--criterion", choices=CRITERIA, help="choose one graph by this criterion")
-    add("--gamma", type=_checked(check_number), help="for ebic (default: 0.5; 0.25 for ising)")
+    add = _add_selection_options(parser, list(CRITERIA))
     add("--folds", type=_checked(check_integer, 2), metavar="N", help="for cv (default: 5)")
-    add("--subsamples", type=_checked(check_integer, 2), metavar="N", help="for stars (default: 20)")
-    add("--instability", type=_checked(check_number, 0, 1, above=True), metavar="X", help="for stars (default: 0.1)")
     add("--refit", action="store_true", help="refit the chosen graph without a penalty")
     add("--seed", type=_checked(check_integer, 0), help="default: a fresh one, recorded in run.json")
     add = parser.add_argument_group("output").add_argument
@@ -111,8 +116,10 @@ def _add_check(commands: Any) -> None:
     parser = commands.add_parser("check", help="compare with R on a file", description=description)
     _add_input_options(parser)
     _add_model_options(parser, list(HUGE_NAMES))
+    add = _add_selection_options(parser, ["ebic", "bic", "stars", "ric"])
+    add("--seed", type=_checked(check_integer, 0), help="for stars and ric, as R's set.seed takes it (default: 1)")
     add = parser.add_argument_group("comparison").add_argument
-    add("--package", choices=["glasso", "huge"], help="the R package (default: glasso for glasso, else huge)")
+    add("--package", choices=["glasso", "huge", "qgraph"], help="the R package (default: one that can do the job)")
     add("--timeout", type=_checked(check_number, above=True), default=120, metavar="SECONDS",
         help="for each call of R (default: 120)")  # fmt: skip
     add("--report", "--out", type=Path, metavar="FILE", help="save the report as FILE.md or FILE.json")
@@ -125,4 +132,6 @@ def make_parser() -> argparse.ArgumentParser:
     commands.add_parser("demo", help="fit a path to a data set that scikit-learn ships")
     _add_fit(commands)
     _add_check(commands)
+    install = commands.add_parser("install-r", help="install the R package, bound to this Python")
+    install.add_argument("--library", type=Path, metavar="DIR", help="R's library (default: where R installs packages)")
     return parser

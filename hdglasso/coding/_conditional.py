@@ -143,6 +143,20 @@ def conditional_sparse_coding(
     Returns
     -------
     ConditionalCoding
+
+    References
+    ----------
+    Xu and Lafferty (2012). Conditional sparse coding and grouped multivariate regression. ICML 29.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.coding import conditional_sparse_coding
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> groups = data.reshape(5, 100, 6)
+    >>> fit = conditional_sparse_coding(groups[:, :, ::2], groups[:, :, 1::2], n_atoms=2, lam=0.1, seed=0)
+    >>> fit.dictionary.shape
+    (2, 3, 3)
     """
     (xs, labels), (ys, response_labels) = as_groups(inputs, "inputs"), as_groups(responses, "responses")
     n_atoms, lam = check_integer("n_atoms", n_atoms), check_number("lam", lam)

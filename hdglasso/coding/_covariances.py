@@ -137,6 +137,15 @@ def covariance_sparse_coding(
     Returns
     -------
     CovarianceCoding
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.coding import covariance_sparse_coding
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> groups = data.reshape(5, 100, 6)
+    >>> covariance_sparse_coding(groups, n_atoms=2, lam=0.01, seed=0).codes.shape
+    (5, 2)
     """
     samples, labels = as_groups(groups, "groups")
     n_atoms, lam, center = (check_integer("n_atoms", n_atoms), check_number("lam", lam), check_flag("center", center))

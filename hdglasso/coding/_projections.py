@@ -47,6 +47,12 @@ def project_nuclear_ball(matrix: Any, radius: float, spectral_cap: float | None 
     Returns
     -------
     array or DataFrame
+
+    Examples
+    --------
+    >>> from hdglasso.coding import project_nuclear_ball
+    >>> print(project_nuclear_ball([[3, 0], [0, 2]], radius=3).diagonal().round(6))
+    [2. 1.]
     """
     values, labels = as_data(matrix, "matrix", fewest_rows=1)
     require_workable_squares(values, "matrix", labels)

@@ -103,6 +103,19 @@ def sparse_coding(
     Returns
     -------
     SignalCoding
+
+    References
+    ----------
+    Olshausen and Field (1996). Emergence of simple-cell receptive field properties by learning a sparse code for
+    natural images. Nature 381.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.coding import sparse_coding
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> sparse_coding(data, n_atoms=3, lam=0.1, seed=0).codes.shape
+    (500, 3)
     """
     signals, labels = as_data(data, fewest_rows=1)
     require_workable_squares(signals, "data", labels, 2)

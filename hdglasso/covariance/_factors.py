@@ -109,6 +109,19 @@ def factor_covariance(data: Any, factors: Any) -> FactorCovariance:
     Returns
     -------
     FactorCovariance
+
+    References
+    ----------
+    Fan, Fan and Lv (2008). High dimensional covariance matrix estimation using a factor model. Journal of
+    Econometrics 147.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.covariance import factor_covariance
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> factor_covariance(data[:, 2:], factors=data[:, :2]).loadings.shape
+    (4, 2)
     """
     have_row_labels = hasattr(data, "iloc") and hasattr(factors, "iloc")
     factors = as_pandas(factors)
@@ -212,6 +225,17 @@ def latent_factor_covariance(
     Returns
     -------
     FactorCovariance
+
+    References
+    ----------
+    Jöreskog (1967). Some contributions to maximum likelihood factor analysis. Psychometrika 32.
+
+    Examples
+    --------
+    >>> from hdglasso.covariance import latent_factor_covariance
+    >>> cov = [[1, 0.64, 0.64], [0.64, 1, 0.64], [0.64, 0.64, 1]]
+    >>> print(latent_factor_covariance(cov=cov).uniquenesses.round(2))
+    [0.36 0.36 0.36]
     """
     k, starts = check_integer("n_factors", n_factors), check_integer("n_starts", n_starts)
     floor, tol = np.log(check_number("lower", lower, 0, 1, above=True)), check_number("tol", tol, above=True)

@@ -131,6 +131,18 @@ def threshold_covariance(
     Returns
     -------
     ThresholdedCovariance
+
+    References
+    ----------
+    Bickel and Levina (2008). Covariance regularization by thresholding. Annals of Statistics 36.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.covariance import threshold_covariance
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> threshold_covariance(data, threshold=2).covariance.nnz  # the variances stay
+    6
     """
     soft, repair = check_choice("method", method, ("hard", "soft")) == "soft", check_flag("repair", repair)
     if threshold is not None and thresholds is not None:

@@ -36,7 +36,14 @@ def _name_ticks(axis: Any, labels: Labels, **options: Any) -> None:
 
 
 def plot_simulation(simulation: Simulation) -> Figure:
-    """Draw a `Simulation`: its adjacency matrix, its model, its graph and its sample correlations."""
+    """Draw a `Simulation`: its adjacency matrix, its model, its graph and its sample correlations.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_simulation
+    >>> plot_simulation(hg.simulate(100, 20, "hub")).savefig("figure.png")
+    """
     figure, ((adjacency, model), (network, sample)) = new_figure(9.5, 8.5, 2, 2)
     adjacency.imshow(simulation.adjacency.toarray(), cmap="Greys", vmin=0, vmax=1, interpolation="nearest")
     adjacency.set_title("adjacency matrix", fontsize=11)
@@ -50,7 +57,16 @@ def plot_simulation(simulation: Simulation) -> Figure:
 
 
 def plot_thresholding(result: ThresholdedCovariance) -> Figure:
-    """Draw a `ThresholdedCovariance`, beside its risk curve if the threshold was chosen."""
+    """Draw a `ThresholdedCovariance`, beside its risk curve if the threshold was chosen.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.covariance import threshold_covariance
+    >>> from hdglasso.plots import plot_thresholding
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> plot_thresholding(threshold_covariance(data)).savefig("figure.png")
+    """
     panels = 1 if result.risk is None else 2
     figure, axes = new_figure(5.2 * panels, 4.3, 1, panels, squeeze=False)
     if result.risk is not None:
@@ -65,7 +81,16 @@ def plot_thresholding(result: ThresholdedCovariance) -> Figure:
 
 
 def plot_factors(result: FactorCovariance) -> Figure:
-    """Draw a `FactorCovariance`: its loadings on the correlation scale, and its uniquenesses."""
+    """Draw a `FactorCovariance`: its loadings on the correlation scale, and its uniquenesses.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.covariance import factor_covariance
+    >>> from hdglasso.plots import plot_factors
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> plot_factors(factor_covariance(data[:, 2:], data[:, :2])).savefig("figure.png")
+    """
     p = len(result.loadings)
     figure, (left, right) = new_figure(7.5, min(8, 2 + 0.17 * p), 1, 2, sharey=True, width_ratios=[2, 1])
     spread = np.sqrt(
@@ -95,6 +120,14 @@ def plot_dictionary(coding: Coding, shape: tuple[int, int] | None = None) -> Fig
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.coding import sparse_coding
+    >>> from hdglasso.plots import plot_dictionary
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> plot_dictionary(sparse_coding(data, n_atoms=3, lam=0.1)).savefig("figure.png")
     """
     atoms = coding.dictionary[np.argsort(-np.abs(coding.codes).sum(axis=0), kind="stable")[:MOST_ATOMS]]
     side, signals = math.isqrt(atoms.shape[1]), atoms.ndim == 2

@@ -106,6 +106,13 @@ def plot_network(
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_network
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> plot_network(hg.glasso_path(data)[-1], groups=list("aaabbb")).savefig("figure.png")
     """
     weights, names = graph_weights(graph)
     if title is None:

@@ -39,6 +39,13 @@ def plot_path(path: GraphPath, *, most_edges: int = 100) -> Figure:
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_path
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> plot_path(hg.glasso_path(data)).savefig("figure.png")
     """
     figure, (left, right) = new_figure(10, 3.8, 1, 2)
     draw_curve(left, path.lambdas, [estimate.n_edges for estimate in path], "edges")
@@ -69,6 +76,13 @@ def plot_selection(selection: Selection, **options: Any) -> Figure:
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_selection
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> plot_selection(hg.select(hg.glasso_path(data))).savefig("figure.png")
     """
     figure, (left, right) = new_figure(11.5, 5, 1, 2, width_ratios=[1, 1.35])
     path, name = selection.path, SCORE_NAMES.get(selection.criterion, selection.criterion.upper())
@@ -101,6 +115,11 @@ def plot_roc(false_positive_rates: Any, true_positive_rates: Any) -> Figure:
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from hdglasso.plots import plot_roc
+    >>> plot_roc([0, 0.1, 0.5], [0.3, 0.8, 1]).savefig("figure.png")
     """
     rates = (
         as_finite(false_positive_rates, "false_positive_rates"),
@@ -128,6 +147,13 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int = 40) -> Figure:
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_edge_intervals
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> plot_edge_intervals(hg.bootstrap_edges(hg.glasso_path(data), n_resamples=50)).savefig("figure.png")
     """
     shown = edges.loc[edges["mean"].abs().nlargest(most_edges).index].sort_values("mean")
     rows = np.arange(len(shown))

@@ -7,15 +7,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from hdglasso.r_compat._glasso import split_penalty, zero_positions
+from hdglasso.r_compat._glasso import glasso, split_penalty, zero_positions
 from hdglasso.r_compat._huge import huge_input
 from hdglasso.r_compat._r_session import RError, RSession
+from hdglasso.r_compat._result import r_name
 
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.resources import require_memory
 from hdglasso._core import Input, as_data, as_square, audit_precision, audit_regressions
 
 TIGER_ARGUMENTS = ("x", "lambda", "nlambda", "lambda.min.ratio", "sym", "verbose")
+FORCING_PENALTY = 1e10  # R takes no infinite one
 
 
 @dataclass(frozen=True)
@@ -128,20 +130,30 @@ class Call:
 
     def _r_argument(self, name: str, value: Any) -> Any:
         if name == "zero":
-            return zero_positions(value, self.input) + 1 if np.size(value) else None
+            return pairs + 1 if len(pairs := zero_positions(value, self.input)) else None
         if name in ("s", "x"):
             return as_data(value, name, fewest_rows=1)[0]
         if name in ("rho", "w_init", "wi_init") and np.ndim(value) == 2 and np.size(value) > 1:
             return as_square(value, name, self.input.p, self.input.labels)
         return np.asarray(value)
 
-    def run_in_r(self, session: RSession) -> Answer:
-        arguments = {
-            name.rstrip("_").replace("_", "."): self._r_argument(name, value)
+    def r_arguments(self) -> dict[str, Any]:
+        return {
+            r_name(name): self._r_argument(name, value)
             for name, value in (self.arguments | self._quiet).items()
             if value is not None and name != "input_type"
         }
-        function = self.name.replace("_", ".")
+
+    def fitted_alone_in_r(self, session: RSession, lam: float, candidates: np.ndarray | None, thr: float) -> Answer:
+        """R's own glasso on the problem at one lambda, from a cold start."""
+        rho = np.minimum(self.penalty(lam, candidates), FORCING_PENALTY * self.s.max())
+        alone = Call(glasso, {"s": self.s, "rho": rho, "thr": thr, "approx": self.method == "mb"}).run_in_r(session)
+        if self.method == "mb" and alone.failure is None:
+            np.fill_diagonal(alone.solutions[0], 0)  # G6
+        return alone
+
+    def run_in_r(self, session: RSession) -> Answer:
+        function, arguments = r_name(self.name), self.r_arguments()
         if self.method == "tiger":  # huge() drops the coefficients, which the audit needs
             function, arguments = (
                 "huge.tiger",

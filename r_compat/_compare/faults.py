@@ -14,6 +14,7 @@ from .rows import Row, compare_answers, logliks_close
 Discrepancy = tuple[str, int]
 GRID, ANSWER = ("grid", 0), ("answer", 0)
 
+STOPS_SHORT = "R1", "R stops on a small step, short of the optimum"
 LARGEST_LOG = 700  # beyond it a determinant leaves the range of a double
 
 
@@ -50,13 +51,9 @@ class Case:
         call, ours = self.call, self.ours
         if call.method not in ("glasso", "mb"):
             return None
-        rho = np.minimum(call.penalty(ours.lambdas[i], ours.candidates), 1e10 * call.s.max())
-        arguments = {"s": call.s, "rho": rho, "thr": thr, "approx": call.method == "mb"}
-        alone = Call(glasso, arguments).run_in_r(self.session)
+        alone = call.fitted_alone_in_r(self.session, ours.lambdas[i], ours.candidates, thr)
         if alone.failure is not None:
             return None
-        if call.method == "mb":
-            np.fill_diagonal(alone.solutions[0], 0)  # G6
         here = Answer(ours.lambdas[[i]], [ours.solutions[i]], [ours.graphs[i]], candidates=ours.candidates)
         return compare_answers(call, here, Answer(here.lambdas, alone.solutions, here.graphs))[0]
 
@@ -71,16 +68,16 @@ class Case:
         return row is not None and (row.agrees or abs(row.objective_in_r - row.objective_here) < 0.1 * gap)
 
 
-Findings = Iterator[tuple[Fault, set[Discrepancy]]]
+Confirmed = Iterator[tuple[Fault, set[Discrepancy]]]
 
 
-def _at_rows(case: Case, fault: Fault, confirmed: Callable[[int], object], kind: str = "values") -> Findings:
+def _at_rows(case: Case, fault: Fault, confirmed: Callable[[int], object], kind: str = "values") -> Confirmed:
     """Wrong values also explain the log-likelihood that was computed from them."""
     if rows := [i for i in case.open_rows(kind) if confirmed(i)]:
         yield fault, {(name, i) for i in rows for name in (kind, "loglik")}
 
 
-def no_minimizer(case: Case) -> Findings:
+def no_minimizer(case: Case) -> Confirmed:
     if case.ours.failure is None:
         return
     call, theirs = case.call, case.theirs
@@ -102,7 +99,7 @@ def no_minimizer(case: Case) -> Findings:
         )
 
 
-def unsafe_warm_start(case: Case) -> Findings:
+def unsafe_warm_start(case: Case) -> Confirmed:
     call, count = case.call, len(case.ours.lambdas)
     if call.method != "glasso" or (count <= 1 and call.option("start") != "warm"):
         return
@@ -126,7 +123,7 @@ def _cold_fits_were_quick(case: Case) -> bool:
     return bool(seconds < case.session.timeout / 10)
 
 
-def indefinite_start(case: Case) -> Findings:
+def indefinite_start(case: Case) -> Confirmed:
     if case.call.method != "glasso" or not len(case.ours.lambdas):
         return
     starts = (case.call.s + np.diag(case.call.penalty(lam).diagonal()) for lam in case.ours.lambdas)
@@ -141,7 +138,7 @@ def indefinite_start(case: Case) -> Findings:
     yield from _at_rows(case, fault, lambda i: indefinite[i] and case.rows[i].residual_in_r == np.inf)
 
 
-def coefficient_overflow(case: Case) -> Findings:
+def coefficient_overflow(case: Case) -> Confirmed:
     call, count = case.call, len(case.ours.lambdas)
     if not (case.huge_is("mb", "1.3") and case.theirs.failure is not None and count):
         return
@@ -158,7 +155,7 @@ def coefficient_overflow(case: Case) -> Findings:
         )
 
 
-def default_grid(case: Case) -> Findings:
+def default_grid(case: Case) -> Confirmed:
     call, lambdas = case.call, case.theirs.lambdas
     if GRID not in case.unexplained:
         return
@@ -189,7 +186,7 @@ def default_grid(case: Case) -> Findings:
             yield fault, {GRID, *tied}
 
 
-def wrong_tiger(case: Case) -> Findings:
+def wrong_tiger(case: Case) -> Confirmed:
     if not case.huge_is("tiger"):
         return
     evidence = "R's objective is higher, and its answer fails the optimality conditions"
@@ -201,7 +198,7 @@ def wrong_tiger(case: Case) -> Findings:
     )
 
 
-def variable_predicts_itself(case: Case) -> Findings:
+def variable_predicts_itself(case: Case) -> Confirmed:
     if case.call.method != "mb":
         return
     solutions, evidence = case.theirs.solutions, "R's coefficients have a non-zero diagonal"
@@ -222,14 +219,14 @@ def variable_predicts_itself(case: Case) -> Findings:
     yield from _at_rows(case, Fault("G6", description, "R reports a loglik for them"), lambda _: True, "loglik")
 
 
-def soft_zeros(case: Case) -> Findings:
+def soft_zeros(case: Case) -> Confirmed:
     if case.call.option("zero") is not None:
         forced = np.isinf(case.call.penalty(0))
         fault = Fault("G7", "glasso enforces zero by a finite penalty", "a forced zero is not zero in R's answer")
         yield from _at_rows(case, fault, lambda i: case.theirs.solutions[i][forced].any())
 
 
-def dropped_variable(case: Case) -> Findings:
+def dropped_variable(case: Case) -> Confirmed:
     if not case.huge_is("glasso"):
         return
 
@@ -245,7 +242,7 @@ def dropped_variable(case: Case) -> Findings:
     yield from _at_rows(case, fault, wrongly_alone)
 
 
-def missed_variable(case: Case) -> Findings:
+def missed_variable(case: Case) -> Confirmed:
     def leaves_out_a_violator(i: int) -> bool:
         coef, penalty = (case.theirs.solutions[i], case.call.penalty(case.ours.lambdas[i], case.ours.candidates))
         excess = np.abs(case.call.s - case.call.s @ coef) - penalty
@@ -258,13 +255,13 @@ def missed_variable(case: Case) -> Findings:
         yield from _at_rows(case, fault, leaves_out_a_violator)
 
 
-def early_stop(case: Case) -> Findings:
+def early_stop(case: Case) -> Confirmed:
     evidence = "its residual is larger, and R's glasso reaches hdglasso's fit at thr = 1e-10"
-    fault = Fault("R1", "R stops on a small step, short of the optimum", evidence)
+    fault = Fault(*STOPS_SHORT, evidence)
     yield from _at_rows(case, fault, lambda i: case.r_is_worse(i) and case.r_converges_to_ours(i))
 
 
-def wrong_loglik(case: Case) -> Findings:
+def wrong_loglik(case: Case) -> Confirmed:
     call, here, there = case.call, case.ours.loglik, case.theirs.loglik
     if call.method != "glasso" or here is None or there is None:
         return
@@ -294,11 +291,7 @@ def wrong_loglik(case: Case) -> Findings:
             "hdglasso's loglik equals R's once it is miscounted in that way",
         )
         yield from _at_rows(case, lone, lone_variables_count_minus_one, "loglik")
-        inexact = Fault(
-            "R1",
-            "R stops on a small step, short of the optimum",
-            "its loglik is that of its own, less accurate, answer",
-        )
+        inexact = Fault(*STOPS_SHORT, "its loglik is that of its own, less accurate, answer")
         yield from _at_rows(case, inexact, of_its_own_inexact_answer, "loglik")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from hdglasso._base.writing import write_text
 
 from .faults import Fault
-from .rows import Row
+from .rows import Choice, Row
 
 FORMAT_VERSION = 1
 AGREES, KNOWN_FAULT, UNEXPLAINED = "agrees", "known fault", "unexplained"
@@ -40,6 +40,25 @@ def _jsonable(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _differing_edges(where: str, compared: Row | Choice) -> list[str]:
+    lines, faint = [], " (within the tolerance)" if compared.agrees else ""
+    for side, edges in (("here", compared.edges_only_here), ("in R", compared.edges_only_in_r)):
+        if edges:
+            more = f", and {len(edges) - EDGES_SHOWN} more" if len(edges) > EDGES_SHOWN else ""
+            named = ", ".join(f"{a} - {b}" for a, b in edges[:EDGES_SHOWN])
+            lines.append(f"{where}, only {side}{faint}: {named}{more}.")
+    return lines
+
+
+def _describe_choice(choice: Choice) -> list[str]:
+    seed = "" if choice.seed is None else f" with seed {choice.seed}"
+    in_r = "nothing" if choice.n_edges_in_r is None else f"lambda = {choice.lam_in_r:.6g}, {choice.n_edges_in_r} edges"
+    weights = "" if math.isnan(choice.difference) else f" Their weights differ by at most {choice.difference:.1e}."
+    here = f"lambda = {choice.lam_here:.6g}, {choice.n_edges_here} edges"
+    line = f"Chosen by {choice.criterion}{seed}: here {here}; in R {in_r}.{weights}"
+    return [line, *_differing_edges("In the chosen graph", choice)]
+
+
 def report_format(path: Path) -> str:
     if path.suffix.lower() not in (".md", ".json"):
         raise ValueError(f"a report's name must end in .md or .json, unlike {path}")
@@ -66,6 +85,9 @@ class Comparison:
         Each has a ``code``, a ``description`` and its ``evidence``.
     notes : list of str
         Failures of either side, and what remains unexplained.
+    choice : Choice or None
+        For `EBICglasso` and `huge_select`: ``lam_here``, ``lam_in_r``, ``edges_only_here``, ``edges_only_in_r``,
+        ``agrees`` and more.
     """
 
     verdict: str
@@ -75,6 +97,7 @@ class Comparison:
     rows: list[Row]
     faults: list[Fault]
     notes: list[str]
+    choice: Choice | None = None
 
     def _table(self) -> list[tuple[str, ...]]:
         def cells(row: Row) -> tuple[str, ...]:
@@ -99,13 +122,8 @@ class Comparison:
             f"{fault.code}: {fault.description}. Confirmed: {fault.evidence}." for fault in self.faults
         ] + self.notes
         for row in self.rows:
-            for side, edges in (("here", row.edges_only_here), ("in R", row.edges_only_in_r)):
-                if edges:
-                    more = f", and {len(edges) - EDGES_SHOWN} more" if len(edges) > EDGES_SHOWN else ""
-                    named = ", ".join(f"{a} - {b}" for a, b in edges[:EDGES_SHOWN])
-                    faint = " (within the tolerance)" if row.agrees else ""
-                    remarks.append(f"At lambda = {row.lam:.6g}, only {side}{faint}: {named}{more}.")
-        return remarks
+            remarks += _differing_edges(f"At lambda = {row.lam:.6g}", row)
+        return remarks + (_describe_choice(self.choice) if self.choice else [])
 
     def _title(self) -> str:
         return f"{self.function}: " + ", ".join(f"{name} {version}" for name, version in self.versions.items())

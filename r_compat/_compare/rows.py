@@ -1,6 +1,6 @@
-"""Sets two answers side by side, lambda by lambda."""
+"""Sets two answers side by side: lambda by lambda, and the graphs that were chosen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,66 @@ class Row:
     certified: bool
 
 
+@dataclass(frozen=True)
+class Choice:
+    """The comparison of the chosen graphs.
+
+    Attributes
+    ----------
+    criterion : str
+        What chose them.
+    lam_here, lam_in_r, n_edges_here, n_edges_in_r
+        NaN and None if R chose nothing.
+    edges_only_here, edges_only_in_r : list
+        Pairs of labels.
+    difference : float
+        The largest difference of a partial correlation; NaN for `huge_select`, whose graphs have no weights.
+    agrees : bool
+        Whether the lambda is the same, and the graphs agree as in a `Row`.
+    seed : int or None
+        Of the random draws, if there were any.
+    """
+
+    criterion: str
+    lam_here: float
+    n_edges_here: int
+    lam_in_r: float = np.nan
+    n_edges_in_r: int | None = None
+    edges_only_here: list[tuple[Any, Any]] = field(default_factory=list)
+    edges_only_in_r: list[tuple[Any, Any]] = field(default_factory=list)
+    difference: float = np.nan
+    agrees: bool = False
+    seed: int | None = None
+
+
+def _pairs(mask: np.ndarray, labels: Any) -> list[tuple[Any, Any]]:
+    labels = labels or range(len(mask))
+    return [(labels[j], labels[k]) for j, k in np.argwhere(np.triu(mask | mask.T, 1)).tolist()]
+
+
+def same_lambda(here: Any, there: Any) -> bool:
+    return np.shape(here) == np.shape(there) and np.allclose(here, there, rtol=1e-9, atol=0)
+
+
+def compare_choices(
+    criterion: str,
+    lam: float,
+    here: np.ndarray,
+    labels: Any,
+    lam_in_r: float = np.nan,
+    there: np.ndarray | None = None,
+    tolerance: float | None = None,
+) -> Choice:
+    """With a `tolerance`, the graphs have weights, and are judged by them."""
+    ours = criterion, float(lam), len(_pairs(here != 0, labels))
+    if there is None:
+        return Choice(*ours)
+    difference = np.nan if tolerance is None else _largest(here - there)
+    edges = _pairs((here != 0) & (there == 0), labels), _pairs((here == 0) & (there != 0), labels)
+    agrees = same_lambda(lam, lam_in_r) and tolerance is not None and difference <= tolerance
+    return Choice(*ours, float(lam_in_r), len(_pairs(there != 0, labels)), *edges, difference, agrees)
+
+
 def tolerance_of(call: Call) -> float:
     """What R's stopping rule leaves on small, benign problems, with a margin."""
     return max((30 if call.method == "mb" else 20) * (call.option("thr") or 1e-4), 1e-6)
@@ -77,13 +137,10 @@ def compare_at(call: Call, ours: Answer, theirs: Answer, i: int) -> Row:
         faint = (np.maximum(np.abs(here), np.abs(there)) * units <= tolerance * size) & ((here != 0) != (there != 0))
         agrees = relative <= tolerance and not (differing & ~(faint | faint.T)).any()
         certified = residual <= 1.01 * (call.option("thr") or 10 * OUR_TOLERANCE) / 10 + 1e-12
-    labels = call.input.labels or range(len(here))
-
-    def only_in(graph: np.ndarray) -> list[tuple[Any, Any]]:
-        chosen = differing & graph
-        return [(labels[j], labels[k]) for j, k in np.argwhere(np.triu(chosen | chosen.T)).tolist()]
-
-    edges = only_in(ours.graphs[i]), only_in(theirs.graphs[i])
+    edges = (
+        _pairs(differing & ours.graphs[i], call.input.labels),
+        _pairs(differing & theirs.graphs[i], call.input.labels),
+    )
     scores = objective, r_objective, residual, r_residual
     return Row(lam, _largest(here - there), relative, *edges, *scores, bool(agrees), bool(certified))
 

@@ -12,11 +12,11 @@ from tests.problems import ar_matrix
 
 def test_the_random_stream_is_rs():
     for seed, draw, expected in [
-        (1, lambda: stream.uniforms(2), [0.2655086631, 0.3721238996]),
-        (1, lambda: stream.normals(2), [-0.6264538107, 0.1836433242]),
-        (1, lambda: stream.sample(100, 5) + 1, [68, 39, 1, 34, 87]),
-        (7, lambda: stream.sample(70_000, 3) + 1, [4572, 51906, 63706]),
-        (7, lambda: stream.sample(5, 5) + 1, [2, 3, 4, 5, 1]),
+        (1, lambda: stream.get().uniforms(2), [0.2655086631, 0.3721238996]),
+        (1, lambda: stream.get().normals(2), [-0.6264538107, 0.1836433242]),
+        (1, lambda: stream.get().sample(100, 5) + 1, [68, 39, 1, 34, 87]),
+        (7, lambda: stream.get().sample(70_000, 3) + 1, [4572, 51906, 63706]),
+        (7, lambda: stream.get().sample(5, 5) + 1, [2, 3, 4, 5, 1]),
     ]:
         r.set_seed(seed)
         assert_allclose(draw(), expected, atol=1e-10)

@@ -1,0 +1,4 @@
+library(testthat)
+library(hdglasso)
+
+test_check("hdglasso")
