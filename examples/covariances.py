@@ -1,4 +1,9 @@
-"""Thresholding and factor models, on simulated data whose covariance is known."""
+"""
+Covariance estimators
+=====================
+
+Thresholding and factor models, on simulated data whose covariance is known.
+"""
 
 import numpy as np
 

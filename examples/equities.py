@@ -1,4 +1,8 @@
-"""Predicts one sector's returns from the day before, in 35-day groups. Needs R's huge for the data.
+"""
+Predicting returns
+==================
+
+Predicts one sector's returns from the day before, in 35-day groups. Needs R's huge for the data.
 
 The dictionary is learned on the first two thirds of the days. Each later period is then predicted from
 the period before it: by its sparse code, or by a ridge regression on the last days.

@@ -1,4 +1,9 @@
-"""Learns atoms for 8 x 8 patches of a photograph that scikit-learn ships."""
+"""
+Atoms for image patches
+=======================
+
+Learns atoms for 8 x 8 patches of a photograph that scikit-learn ships.
+"""
 
 import numpy as np
 from sklearn.datasets import load_sample_image

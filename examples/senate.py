@@ -1,4 +1,9 @@
-"""An Ising graph of the 109th US Senate's votes. Needs R with the package pscl for the data."""
+"""
+Votes in the Senate
+===================
+
+An Ising graph of the 109th US Senate's votes. Needs R with the package pscl for the data.
+"""
 
 import pandas as pd
 

@@ -1,4 +1,9 @@
-"""Graphs of the S&P 500: the graphical lasso beside the parallel lasso. Needs R's huge for the data."""
+"""
+Graphs of the S&P 500
+=====================
+
+The graphical lasso beside the parallel lasso. Needs R's huge for the data.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -3,7 +3,7 @@ import runpy
 
 import pytest
 
-from tests.manual import EXAMPLES, NEED_R, PAGES, run_page
+from tests.manual import EXAMPLES, NEED_R, PAGES, WITH_EXAMPLES, run_docstring, run_page
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name not in NEED_R], ids=lambda page: page.name)
@@ -23,3 +23,9 @@ def test_the_example_runs_and_draws(script, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("public", [each for each in WITH_EXAMPLES if each.__name__ not in NEED_R])
+def test_the_docstrings_example_runs(public, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_docstring(public)

@@ -2,7 +2,7 @@ import runpy
 
 import pytest
 
-from tests.manual import EXAMPLES, NEED_R, PAGES, run_page
+from tests.manual import EXAMPLES, NEED_R, PAGES, WITH_EXAMPLES, run_docstring, run_page
 
 PRINTED = {
     "stocks.py": "Yahoo Inc.: AMZN, EBAY, NTAP",
@@ -14,6 +14,7 @@ PRINTED = {
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name in NEED_R], ids=lambda page: page.name)
 def test_the_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("R_LIBS", str(tmp_path))  # where install-r then installs
     run_page(page)
 
 
@@ -22,3 +23,9 @@ def test_the_example_runs(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(script))
     assert PRINTED[script.name] in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("public", [each for each in WITH_EXAMPLES if each.__name__ in NEED_R])
+def test_the_docstrings_example_runs(public, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_docstring(public)
