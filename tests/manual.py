@@ -20,12 +20,12 @@ NEED_R = {"check.md", "r-package.md", "stocks.md", "stocks.py", "senate.py", "eq
 NEED_R |= {"compare_with_r", "RSession", "stockdata"}
 
 
-def run_page(page):
+def run_page(page, with_r=False):
     namespace = {}
     for language, code in re.findall(r"^```(python|sh|r)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
-        if language == "r":
+        if language == "r" and with_r:
             result = subprocess.run(["Rscript", "-"], input=code, capture_output=True, text=True, timeout=200)
             assert result.returncode == 0, result.stderr
         for line in re.findall("^hdglasso (.*)", code, re.MULTILINE) if language == "sh" else ():

@@ -4,6 +4,7 @@ import pytest
 
 from tests.manual import EXAMPLES, NEED_R, PAGES, WITH_EXAMPLES, run_docstring, run_page
 
+IN_R = [page for page in PAGES if page.name in NEED_R or "```r\n" in page.read_text("utf-8")]
 PRINTED = {
     "stocks.py": "Yahoo Inc.: AMZN, EBAY, NTAP",
     "senate.py": "edges join senators of one party",
@@ -11,11 +12,11 @@ PRINTED = {
 }
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page.name in NEED_R], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", IN_R, ids=lambda page: page.name)
 def test_the_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("R_LIBS", str(tmp_path))  # where install-r then installs
-    run_page(page)
+    run_page(page, with_r=True)
 
 
 @pytest.mark.parametrize("script", [file for file in EXAMPLES if file.name in NEED_R], ids=lambda file: file.name)
