@@ -4,10 +4,14 @@ from pkgutil import extend_path
 
 # A checkout that shadows an installed copy still finds the compiled kernels there.
 __path__ = extend_path(__path__, __name__)
-from hdglasso._analysis.bootstrap import bootstrap_edges
+from hdglasso._analysis.bootstrap import Bootstrap, bootstrap, bootstrap_edges
+from hdglasso._analysis.comparison import NetworkComparison, compare_networks
+from hdglasso._analysis.loading import load
 from hdglasso._analysis.simulate import Simulation, simulate
+from hdglasso._analysis.stability import CaseDropping, case_dropping
 from hdglasso._base.errors import ConvergenceWarning, MemoryLimitError, NoSolutionError
 from hdglasso._data.nonparanormal import nonparanormal
+from hdglasso._data.ordinal import polychoric
 from hdglasso._models.glasso import glasso_path, graph_mle
 from hdglasso._models.ising import IsingEstimate, ising_path
 from hdglasso._models.neighborhood import neighborhood_path
@@ -21,20 +25,28 @@ from hdglasso._selection.result import Selection
 __version__ = "0.1.0"
 
 __all__ = [
+    "Bootstrap",
+    "CaseDropping",
     "ConvergenceWarning",
     "Estimate",
     "GraphPath",
     "IsingEstimate",
     "MemoryLimitError",
+    "NetworkComparison",
     "NoSolutionError",
     "Selection",
     "Simulation",
+    "bootstrap",
     "bootstrap_edges",
+    "case_dropping",
+    "compare_networks",
     "glasso_path",
     "graph_mle",
     "ising_path",
+    "load",
     "neighborhood_path",
     "nonparanormal",
+    "polychoric",
     "select",
     "simulate",
     "threshold_path",

@@ -1,9 +1,10 @@
-"""R's glasso and huge, and qgraph's EBICglasso, with R's arguments, fields and random stream.
+"""R's glasso and huge, and qgraph's EBICglasso and cor_auto, with R's arguments, fields and random stream.
 
 Dots in names become underscores, ``lambda`` becomes ``lambda_``, and every index is 0-based.
 """
 
 from ._compare.verdict import compare_with_r
+from ._cor_auto import cor_auto
 from ._ebicglasso import EBICglasso
 from ._evaluation import huge_inference, huge_roc
 from ._generator import huge_generator
@@ -21,6 +22,7 @@ __all__ = [
     "RSession",
     "RUnavailableError",
     "compare_with_r",
+    "cor_auto",
     "glasso",
     "glassopath",
     "huge",

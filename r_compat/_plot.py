@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hdglasso._base.arguments import check_integer
-from hdglasso.plots import plot_network
-from hdglasso.plots._layout import network_layout
-from hdglasso.plots._network import MOST_NODES, graph_weights
+from hdglasso.plots import network_layout, plot_network
+from hdglasso.plots._graphs import graph_weights
+from hdglasso.plots._network import MOST_NODES
 from hdglasso.plots._paths import draw_curve
 from hdglasso.plots._style import ACCENT, new_figure
 

@@ -10,8 +10,8 @@ import hdglasso as hg
 from hdglasso import _ext
 from hdglasso._data import sample
 from hdglasso._solvers import routes
-from tests import audit
-from tests.problems import KINDS, random_data, random_glasso_problem
+from tests import audit, latent
+from tests.problems import KINDS, factor_data, random_data, random_glasso_problem
 
 TOL = 1e-5
 
@@ -153,7 +153,32 @@ def check_ising(seed, largest=40):
 
 
 # The campaign deals its seeds out to these in turn.
+def check_ordinal_correlations(seed, largest=40):
+    """Sparse tables, rare levels, gaps and outliers: no nearby correlation is likelier."""
+    rng = np.random.default_rng(seed)
+    n, p = int(rng.integers(8, 10 * largest)), 3
+    data = factor_data(n, p, 1, rng.choice([0.03, 0.3, 1]), rng)
+    data[: rng.integers(3), 0] *= -3
+    for j in range(rng.integers(1, p + 1)):
+        data[:, j] = np.digitize(
+            data[:, j], np.quantile(data[:, j], np.sort(rng.uniform(0, 1, rng.integers(1, 7)))), True
+        )
+    data[rng.random((n, p)) < rng.choice([0, 0.1])] = np.nan
+    ordinal = ~(data % 1 > 0).any(axis=0)
+    try:
+        matrix = hg.polychoric(data)
+    except ValueError as error:
+        assert "constant" in str(error) or "observed together and vary" in str(error)
+        return
+    for j, k in zip(*np.triu_indices(p, 1)):
+        if ordinal[j]:
+            likelihood, rho = latent.log_likelihood(data[:, j], data[:, k], ordinal[k]), matrix[j, k]
+            others = np.clip(rho + (1 - rho**2) * np.array([-0.2, -1e-3, 1e-3, 0.2]), -0.999, 0.999)
+            assert likelihood(rho) >= max(map(likelihood, others)) - 1e-8
+
+
 CHECKS = (
+    check_ordinal_correlations,
     *[check_glasso] * 4,
     *[check_glasso_in_sparse_storage] * 3,
     check_glasso_in_large_blocks,

@@ -6,85 +6,214 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
-from hdglasso._base.arguments import Seed, check_integer, check_number, make_generator
-from hdglasso._base.errors import warn
+from hdglasso._analysis.networks import Networks, edges_of
+from hdglasso._analysis.procedure import procedure_of, repeat
+from hdglasso._base.arguments import Seed, check_choice, check_integer, check_number, make_generator
 from hdglasso._base.parallel import task_seeds
-from hdglasso._data.input import Input
+from hdglasso._base.resources import require_memory
 from hdglasso._paths.estimate import Estimate
+from hdglasso._paths.nodes import CENTRALITIES
 from hdglasso._paths.path import GraphPath
-from hdglasso._selection.choose import check_path, choose, refitted, select
-from hdglasso._selection.cross_validation import N_FOLDS, make_folds
-from hdglasso._selection.refit import refit_each
+from hdglasso._selection.subjects import Subjects
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
-EDGES_PER_BLOCK = 4096
-
-
-def _draw_rows(n: int, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).integers(n, size=n)
+STATISTICS = ("edge", *CENTRALITIES)
 
 
-def _edge_codes(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
-    """Each edge as the number row * p + column, and its weight."""
-    entries = estimate.weights.tocoo()
-    upper = entries.row < entries.col
-    return entries.row[upper].astype(np.int64) * estimate.n_variables + entries.col[upper], entries.data[upper]
+class Bootstrap:
+    """The graphs that `bootstrap` chose.
+
+    Penalised weights are biased towards zero. So an interval shows sampling variability, and is no test of whether
+    an edge exists.
+
+    Attributes
+    ----------
+    estimate : Estimate
+        The graph of the full data.
+    n_resamples, n_failed : int
+        How many resamples count, and how many more had no fit.
+    level : float
+        The coverage of the percentile intervals.
+    """
+
+    def __init__(self, estimate: Estimate, networks: Networks, n_failed: int, level: float) -> None:
+        self.estimate, self.n_failed, self.level = estimate, n_failed, level
+        self._networks, self.n_resamples = networks, networks.table.shape[1] - 1  # the full data come first
+
+    def __repr__(self) -> str:
+        edges = f"{self.estimate.n_edges} edges in the full data, {len(self._networks.heads)} in any"
+        return f"Bootstrap({self.n_resamples} resamples, {edges})"
+
+    def _limits(self, values: np.ndarray) -> np.ndarray:
+        tail = (1 - self.level) / 2
+        return np.quantile(np.sort(values[:, 1:]), [tail, 1 - tail], axis=1)  # sorting is quicker than its own search
+
+    def edges(self) -> pd.DataFrame:
+        """Each edge that was ever chosen, most frequent first.
+
+        Returns
+        -------
+        DataFrame
+            ``source``, ``target``, its ``weight`` on the full data, its ``frequency``, and the ``mean``, ``lower`` and
+            ``upper`` of its weight over the resamples, counting zero where it is absent.
+        """
+        import pandas as pd
+
+        table = self._networks.table
+        lower, upper = np.hstack([self._limits(block) for block in self._networks.blocks()])
+        frame = pd.DataFrame(self._networks.ends()).assign(
+            weight=table[:, :1].toarray().ravel(),
+            frequency=np.diff(table[:, 1:].indptr) / self.n_resamples,
+            mean=table[:, 1:].sum(axis=1) / self.n_resamples,
+            lower=lower,
+            upper=upper,
+        )
+        return frame.iloc[np.lexsort((-frame["mean"].abs(), -frame["frequency"]))].reset_index(drop=True)
+
+    def nodes(self, statistic: str = "strength") -> pd.DataFrame:
+        """A centrality of each node, by label.
+
+        Parameters
+        ----------
+        statistic : {"strength", "expected_influence", "degree", "closeness", "betweenness"}
+            As in `Estimate.nodes`.
+
+        Returns
+        -------
+        DataFrame
+            Its value on the full data, under its name, and its ``mean``, ``lower`` and ``upper`` over the resamples.
+        """
+        import pandas as pd
+
+        values = self._networks.centrality(check_choice("statistic", statistic, CENTRALITIES))
+        lower, upper = self._limits(values)
+        columns = {statistic: values[:, 0], "mean": values[:, 1:].mean(axis=1), "lower": lower, "upper": upper}
+        return pd.DataFrame(columns, self._networks.names)
+
+    def _values(self, statistic: str, *, chosen_only: bool) -> tuple[pd.Index, np.ndarray]:
+        import pandas as pd
+
+        networks = self._networks
+        if check_choice("statistic", statistic, STATISTICS) != "edge":
+            return networks.names, networks.centrality(statistic)
+        kept = np.flatnonzero(networks.table[:, :1].toarray()) if chosen_only else np.arange(len(networks.heads))
+        require_memory(16.0 * len(kept) * self.n_resamples, "the draws of every edge")
+        return pd.MultiIndex.from_frame(pd.DataFrame(networks.ends()))[kept], networks.table[kept].toarray()
+
+    def draws(self, statistic: str = "edge") -> pd.DataFrame:
+        """A row for each resample, and a column for each edge that was ever chosen or, for a centrality, each node."""
+        import pandas as pd
+
+        names, values = self._values(statistic, chosen_only=False)
+        return pd.DataFrame(values[:, 1:].T, columns=names)
+
+    def differences(self, statistic: str = "strength") -> pd.DataFrame:
+        """Whether two nodes, or two edges of the chosen graph, differ. Nothing corrects for the number of pairs.
+
+        Parameters
+        ----------
+        statistic : str
+            "edge", or a centrality as in `nodes`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each pair. ``first`` and ``second`` are labels, or pairs of labels for edges; the first is the
+            larger in the full data, by ``difference``. It is ``significant`` if the interval from ``lower`` to
+            ``upper`` excludes 0.
+        """
+        import pandas as pd
+
+        names, values = self._values(statistic, chosen_only=True)
+        require_memory(40.0 * len(names) ** 2, f"comparing every two of {len(names):,}")
+        order = np.argsort(-values[:, 0], kind="stable")
+        names, values, (first, second) = names.to_flat_index()[order], values[order], np.triu_indices(len(order), 1)
+        parts = [self._limits(values[j] - values[j + 1 :]) for j in range(len(order) - 1)]
+        lower, upper = np.hstack([np.empty((2, 0)), *parts])
+        pairs = {"first": names[first], "second": names[second], "difference": values[first, 0] - values[second, 0]}
+        return pd.DataFrame(pairs | {"lower": lower, "upper": upper, "significant": (lower > 0) | (upper < 0)})
+
+    def plot(self, **options: Any) -> Figure:
+        """Draw the edges' intervals. The options are those of `hdglasso.plots.plot_edge_intervals`."""
+        from hdglasso.plots import plot_edge_intervals
+
+        return plot_edge_intervals(self.edges(), **options)
 
 
-def _reselect(
-    criterion: str, options: dict[str, Any], whole: Input, path: GraphPath, seed: int
-) -> tuple[tuple[np.ndarray, np.ndarray], bool]:
-    """The chosen edges, and whether they lie at an end of the path."""
-    if criterion == "cv":  # each copy of a row goes where the row went, so that none is on both sides
-        rows = _draw_rows(whole.n_samples, seed)
-        folds = ([np.flatnonzero(np.isin(rows, part)) for part in fold] for fold in options["cv"])
-        options = options | {"cv": [(train, test) for train, test in folds if len(train) > 1 and len(test)]}
-    settings = {name: value for name, value in options.items() if name != "refit"}
-    selection = choose(path, criterion, seed + 1, 1, False, settings)
-    return _edge_codes((refitted(selection) if options.get("refit") else selection).best), selection._at_end is not None
+def _resample(subjects: Subjects, task: tuple[int]) -> list[np.ndarray]:
+    return [subjects.resample(*task)]
 
 
-def bootstrap_edges(
+def bootstrap(
     path: GraphPath,
-    criterion: str = "ebic",
+    criterion: str | None = "ebic",
     *,
     n_resamples: int = 1000,
+    groups: Any = None,
     level: float = 0.95,
     seed: Seed = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **options: Any,
-) -> pd.DataFrame:
-    """Refit the path and choose again on rows drawn with replacement.
+) -> Bootstrap:
+    """Repeat the whole estimate on rows drawn with replacement, and keep every graph.
 
     Parameters
     ----------
     path : GraphPath
-        Fitted to data. Every resample redoes its preprocessing, and continues its lambdas as `select` does.
-    criterion : str
-        As in `select`, which also gets any further options.
+        Fitted to data. Every resample redoes its preprocessing and, unless you gave the lambdas, its grid.
+    criterion : str or None
+        As in `select`, which also gets any further options. None keeps to a path's only lambda.
     n_resamples : int
-        How many resamples to draw.
+        How many to draw. One that has no fit at all is left out, with a warning.
+    groups : array of shape (n,), optional
+        Each row's subject. Whole subjects are drawn, also by StARS and cross-validation within a resample.
     level : float
-        The coverage of the percentile intervals. Penalised weights are biased towards zero, so the
-        intervals show sampling variability and are no test of whether an edge exists.
+        The coverage of the percentile intervals.
     seed, n_jobs, progress
         As in `select`.
 
     Returns
     -------
-    DataFrame
-        A row for each edge that was ever chosen, most frequent first: ``source``, ``target``, its
-        ``weight`` on the full data, its ``frequency``, and the ``mean``, ``lower`` and ``upper`` of its
-        weight over the resamples, counting zero where it is absent.
+    Bootstrap
+        With ``edges()``, ``nodes()``, ``differences()``, ``draws()`` and ``plot()``.
 
-    See Also
+    References
+    ----------
+    Epskamp, Borsboom and Fried (2018). Estimating psychological networks and their accuracy: a tutorial paper.
+    Behavior Research Methods 50.
+
+    Examples
     --------
-    hdglasso.plots.plot_edge_intervals : Draws the result.
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> resampled = hg.bootstrap(hg.glasso_path(data), n_resamples=50, seed=0)
+    >>> resampled.nodes().columns.tolist(), len(resampled.differences("strength"))
+    (['strength', 'mean', 'lower', 'upper'], 15)
+    """
+    level, rng = check_number("level", level, 0, 1, above=True), make_generator(seed)
+    n_resamples = check_integer("n_resamples", n_resamples)
+    procedure = procedure_of(path, criterion, options, groups, rng, "the bootstrap")
+    estimate = procedure.chosen_from(path, np.arange(procedure.input.n_samples), rng, n_jobs, progress)
+    tasks = list(zip(task_seeds(rng, n_resamples)))  # only now, so that the choice above is that of select
+    draws = repeat(
+        procedure, path.problem, tasks, partial(_resample, procedure.subjects), "bootstrap", n_jobs, progress
+    )
+    graphs = [edges_of(estimate), *(draw[0] for draw in draws if draw)]
+    return Bootstrap(estimate, Networks(graphs, path.labels, progress), draws.count(None), level)
+
+
+def bootstrap_edges(path: GraphPath, criterion: str | None = "ebic", **options: Any) -> pd.DataFrame:
+    """The table of edges from `bootstrap`, which gets all the arguments.
+
+    Returns
+    -------
+    DataFrame
+        As from `Bootstrap.edges`. `hdglasso.plots.plot_edge_intervals` draws it.
 
     References
     ----------
@@ -99,46 +228,4 @@ def bootstrap_edges(
     >>> edges["frequency"].head(5).tolist()
     [1.0, 1.0, 1.0, 1.0, 1.0]
     """
-    import pandas as pd
-
-    check_path(path)
-    if path.problem.input.data is None:
-        raise ValueError("bootstrap_edges needs the samples, but this path was fitted to a covariance matrix")
-    n, p = path.problem.input.data.shape
-    tail = (1 - check_number("level", level, 0, 1, above=True)) / 2
-    rng = make_generator(seed)
-    tasks = task_seeds(rng, check_integer("n_resamples", n_resamples))
-    if criterion == "cv":
-        options["cv"] = make_folds(options.get("cv", N_FOLDS), path, options.pop("groups", None), rng)
-    chosen = select(path, criterion, seed=rng, n_jobs=n_jobs, progress=progress, **options)
-    searched, reselect = path if options.get("own_grids") else chosen.path, partial(_reselect, criterion, options)
-    draws, at_end = zip(
-        *refit_each(
-            searched.problem, searched.lambdas, tasks, partial(_draw_rows, n), reselect, "bootstrap", n_jobs, progress
-        )
-    )
-    fits = [_edge_codes(chosen.best), *draws]
-    if chosen._at_end is None and np.mean(at_end) > tail:
-        warn(f"{criterion} chose an end of the path in {sum(at_end)} resamples, so the intervals may be too narrow")
-
-    codes, edge = np.unique(np.concatenate([codes for codes, _ in fits]), return_inverse=True)
-    fit = np.repeat(np.arange(len(fits)), [len(codes) for codes, _ in fits])
-    table = sparse.csr_array((np.concatenate([weights for _, weights in fits]), (edge, fit)), (len(codes), len(fits)))
-    resampled = table[:, 1:]
-    limits = np.empty((2, len(codes)))
-    for first in range(0, len(codes), EDGES_PER_BLOCK):
-        block = slice(first, first + EDGES_PER_BLOCK)
-        limits[:, block] = np.quantile(resampled[block].toarray(), [tail, 1 - tail], axis=1)
-    names = pd.Index(path.labels, tupleize_cols=False)
-    frame = pd.DataFrame(
-        {
-            "source": names[codes // p],
-            "target": names[codes % p],
-            "weight": table[:, :1].toarray().ravel(),
-            "frequency": np.diff(resampled.indptr) / len(tasks),
-            "mean": resampled.sum(axis=1) / len(tasks),
-            "lower": limits[0],
-            "upper": limits[1],
-        }
-    )
-    return frame.iloc[np.lexsort((-frame["mean"].abs(), -frame["frequency"]))].reset_index(drop=True)
+    return bootstrap(path, criterion, **options).edges()

@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-EXTRAS = {"matplotlib": "plot", "networkx": "plot", "rdata": "files", "openpyxl": "files", "rpy2": "r"}
+EXTRAS = {"matplotlib": "plot", "jinja2": "plot", "rdata": "files", "openpyxl": "files", "pyreadstat": "files"}
 
 
 def optional_module(name: str) -> Any:

@@ -57,7 +57,16 @@ def replacing_files(folder: Path, owned: Collection[str]) -> Iterator[Path]:
                 new.rename(folder)
 
 
-def write_text(path: Path, text: str) -> None:
+@contextmanager
+def replacing_file(path: Path) -> Iterator[Path]:
+    """A file to write. On success it takes the place of `path`."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"the folder of {path} does not exist")
     with tempfile.TemporaryDirectory(prefix=".hdglasso-", dir=path.parent) as scratch:
-        Path(scratch, path.name).write_text(text, encoding="utf-8")
+        yield Path(scratch, path.name)
         os.replace(Path(scratch, path.name), path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing_file(path) as fresh:
+        fresh.write_text(text, encoding="utf-8")

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.archive import stored
 from hdglasso._base.arguments import check_integer
 from hdglasso._base.errors import option, warn
 from hdglasso._base.resources import working_team
+from hdglasso._data.frames import as_pandas
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.tables import Labels, as_covariance, as_data, looks_like_covariance
+from hdglasso._data.tables import Labels, as_covariance, as_data, looks_like_covariance, ordered_columns
 
 PLAIN = Preparation()
 
 
+@stored("input")
 @dataclass(frozen=True)
 class Input:
     data: np.ndarray | None
@@ -37,16 +40,19 @@ class Input:
         """`remedies` are the values of ``missing`` that the caller offers."""
         advice = " or ".join(option("missing", remedy) for remedy in remedies)
         allowed, kept = preparation.missing != "error", None
+        data, fewest = as_pandas(data), preparation.kind.fewest_rows
         matrix, labels = as_data(
-            data, name, allow_missing=allowed, advice=advice and f"; pass {advice} to use the rest"
+            data, name, allow_missing=allowed, advice=advice and f"; pass {advice} to use the rest", fewest_rows=fewest
         )
         if preparation.missing == "complete" and not (complete := ~np.isnan(matrix).any(axis=1)).all():
             matrix, kept = matrix[complete], complete
             advice = f"; {option('missing', 'pairwise')} uses every row" * ("pairwise" in remedies)
-            if len(matrix) < 2:
+            if len(matrix) < fewest:
                 raise ValueError(f"{name} has {len(matrix)} complete rows{advice}")
             if kept.mean() < 0.5:
                 warn(f"only {len(matrix):,} of the {len(kept):,} rows are complete, and the rest are dropped{advice}")
+        if settings := preparation.kind.settings_for(matrix, ordered_columns(data, labels, matrix.shape[1])):
+            preparation = replace(preparation, settings=settings)
         return cls(np.array(matrix, order="C"), None, len(matrix), labels, preparation, kept)
 
     @property
@@ -57,6 +63,11 @@ class Input:
     def rows(self) -> np.ndarray:
         assert self.data is not None
         return self.data
+
+    def without_rows(self) -> "Input":
+        if self.data is None:
+            return self
+        return WithheldInput(None, None, self.n_samples, self.labels, self.preparation, self.kept, None, self.p)
 
     def take(self, rows: np.ndarray) -> "Input":
         groups = None if self.groups is None else self.groups[rows]
@@ -79,6 +90,22 @@ class Input:
             return None
         transform = self.preparation.transform_of(self.data)
         return transform.values() if transform.is_pearson else None
+
+
+@stored("withheld input")
+@dataclass(frozen=True)
+class WithheldInput(Input):
+    """Of a path that was saved without its rows."""
+
+    n_variables: int = 0
+
+    @property
+    def p(self) -> int:
+        return self.n_variables
+
+    @property
+    def rows(self) -> np.ndarray:
+        raise ValueError("this needs the rows of data, and the path was saved without them; save it with data=True")
 
 
 def check_input(

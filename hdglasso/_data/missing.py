@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hdglasso._base.archive import stored
 from hdglasso._base.resources import require_memory
 from hdglasso._data.tables import Labels, name_columns
 
@@ -11,6 +12,7 @@ LIGHT_SHARE = 0.8  # a pair with this share of the rows is as good as complete
 RARE_SHARE = 0.25  # a pair with less than this share of the best count is rare, however much counts vary by chance
 
 
+@stored("overlap")
 @dataclass(frozen=True)
 class Overlap:
     """How many rows the pairs share.

@@ -7,7 +7,10 @@ from hdglasso._base.resources import working_team
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.tables import as_data, labelled
 from hdglasso._data.transforms import TRANSFORMS
+from hdglasso._data.transforms.ranks import RankTransform
 from hdglasso._data.transforms.truncation import Truncation
+
+RANK_METHODS = [name for name, kind in TRANSFORMS.items() if issubclass(kind, RankTransform)]
 
 
 def nonparanormal(data: Any, method: str = "shrinkage", *, threshold: float | None = None) -> Any:
@@ -21,6 +24,8 @@ def nonparanormal(data: Any, method: str = "shrinkage", *, threshold: float | No
         The first two give scores: the normal quantile of rank / (n + 1), or of rank / n clipped to
         [threshold, 1 - threshold], over its standard deviation. The last two give the correlations
         2 sin(pi rho / 6) and sin(pi tau / 2), which may be indefinite; pass them as ``cov=``.
+        Spearman's rho is Pearson's correlation of the ranks, with ties averaged, so ties make it fall short.
+        For a tied column, "kendall" finds the latent correlation that would give its tau.
     threshold : float, optional
         For "truncation". The default is 1 / (4 n^(1/4) sqrt(pi log n)).
 
@@ -44,7 +49,7 @@ def nonparanormal(data: Any, method: str = "shrinkage", *, threshold: float | No
     >>> bool((hg.nonparanormal(data**3) == hg.nonparanormal(data)).all())
     True
     """
-    kind = TRANSFORMS[check_choice("method", method, [name for name in TRANSFORMS if name])]
+    kind = TRANSFORMS[check_choice("method", method, RANK_METHODS)]
     if threshold is not None:
         if kind is not Truncation:
             raise ValueError(f'threshold applies to method="truncation" only, not {method!r}')

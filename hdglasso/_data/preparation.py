@@ -3,11 +3,13 @@
 It is one object so that every fold and resample can redo exactly what the full fit did.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.archive import stored
 from hdglasso._base.arguments import check_choice, check_flag
 from hdglasso._data.centering import center, constant_columns, reject_constant_columns
 from hdglasso._data.missing import pairwise_covariance
@@ -18,11 +20,13 @@ from hdglasso._data.transforms.base import Transform
 from hdglasso._data.units import Variables, require_workable, standardized
 
 
+@stored("preparation")
 @dataclass(frozen=True)
 class Preparation:
     standardize: bool = True
     missing: str = "error"
     transform: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # of the transform
 
     def __post_init__(self) -> None:
         check_flag("standardize", self.standardize)
@@ -31,10 +35,14 @@ class Preparation:
 
     @property
     def gives_correlations(self) -> bool:
-        return bool(self.standardize) or not TRANSFORMS[self.transform].keeps_units
+        return bool(self.standardize) or not self.kind.keeps_units
+
+    @property
+    def kind(self) -> type[Transform]:
+        return TRANSFORMS[self.transform]
 
     def transform_of(self, train: np.ndarray) -> Transform:
-        return TRANSFORMS[self.transform](train)
+        return self.kind(train, **self.settings)
 
     def as_training_saw(self, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Rows on the scale of the model that `train` gives. A column that is constant there becomes zero."""
@@ -68,7 +76,7 @@ class Preparation:
                 sample.store_if_small(team)
                 return sample
             matrix = sample.stored(team)
-        matrix = transform.matrix(matrix)
+        matrix = transform.matrix(matrix, team)
         _ext.average_triangles(matrix)
         if unit:
             np.fill_diagonal(matrix, 1)

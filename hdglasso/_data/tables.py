@@ -24,13 +24,33 @@ def name_columns(columns: Iterable[Any], labels: Labels | None) -> str:
     return f"column{'s' * (len(names) > 1)} {', '.join(names[:10])}{more}"
 
 
+def ordered_columns(table: Any, labels: Labels | None, p: int) -> np.ndarray:
+    """Which of these columns are ordered categoricals."""
+    if labels is None:
+        return np.zeros(p, bool)
+    ordered = {label for label, dtype in zip(table.columns, table.dtypes) if getattr(dtype, "ordered", False)}
+    return np.array([label in ordered for label in labels]) if ordered else np.zeros(p, bool)
+
+
+def numbered_categories(column: Any) -> np.ndarray:
+    """Categories that are rising numbers stay so. Others count from 1."""
+    categories = column.cat.categories
+    rising = categories.dtype.kind in "iuf" and categories.is_monotonic_increasing
+    return np.append(categories if rising else 1.0 + np.arange(len(categories)), np.nan)[column.cat.codes]
+
+
 def _frame_to_matrix(frame: Any, name: str) -> tuple[np.ndarray, Labels]:
     labels = list(frame.columns)
     if repeated := [label for label, count in Counter(labels).items() if count > 1]:
         raise ValueError(f"{name} has duplicate column names: {', '.join(map(repr, repeated[:10]))}")
     frame = frame.infer_objects()
+    if (ordered := np.flatnonzero(ordered_columns(frame, labels, len(labels)))).size:
+        frame = frame.copy(deep=False)
+        for j in ordered.tolist():
+            frame.isetitem(j, numbered_categories(frame.iloc[:, j]))
     if text := [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]:
-        raise ValueError(f"{name} must be numeric, but {name_columns(text, labels)} is not")
+        advice = "; levels need an order, as an ordered Categorical has" * (frame.dtypes.iloc[text[0]].kind == "O")
+        raise ValueError(f"{name} must be numeric, but {name_columns(text, labels)} is not{advice}")
     return frame.to_numpy(dtype=float, na_value=np.nan), labels
 
 

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hdglasso._base.archive import stored
 from hdglasso._data.tables import Labels, name_columns
 
 # A precision matrix has entries from 1e-16 to 1e11 times the variances' reciprocals, and all must stay normal.
 LEAST_VARIANCE, MOST_VARIANCE = 1e-290, 1e290
 
 
+@stored("variables")
 @dataclass(frozen=True, eq=False)
 class Variables:
     """A model describes (data - means) / scales. Without scales, a transform has left no way back to the data."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, TOL, check_flag, check_stopping
 from hdglasso._base.compressed import Compressed, column_of_entries
 from hdglasso._base.errors import NoSolutionError
@@ -38,6 +39,7 @@ def _check_units(sample: SampleCovariance, diagonal: np.ndarray, lambdas: np.nda
         require_workable(fitted, "the variance plus its penalty", sample.labels, fitted == 0)
 
 
+@stored("glasso")
 @dataclass(frozen=True)
 class GlassoMethod(Gaussian, Likelihood, Predictive):
     name, weight_name = "glasso", "partial correlation"
@@ -49,6 +51,13 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
     start: Compressed | None = None  # a precision matrix near the first solution
     start_w: np.ndarray | None = None  # and its inverse
     takes_s_at_its_word: bool = False  # as R's packages do: even where the likelihood has no maximum
+
+    def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+        sample = given.sample(team, strict=strict)
+        if not (strict or self.penalize_diagonal or sample.variances.all()):  # it has no edges, whatever its variance
+            sample.variances[sample.variances == 0] = sample.variances.mean() or 1
+            np.fill_diagonal(sample.stored(team), sample.variances)
+        return sample
 
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         return with_rarity(self.weights, sample.rarity)
@@ -97,6 +106,7 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
         ) - sample.p + penalty
 
 
+@stored("screened glasso")
 class ScreenedGlassoMethod(GlassoMethod):
     """huge's lossy screening: at each lambda, the pairs with |S| <= lambda are forced to zero."""
 
@@ -161,8 +171,8 @@ def glasso_path(
     missing : {"error", "pairwise", "complete"}
         Refuse missing values, use each pair's observed rows, or use the complete rows. Under "pairwise", a
         pair that shares far fewer rows than the others has its penalty raised in proportion.
-    transform : {None, "shrinkage", "truncation", "spearman", "kendall"}
-        Make S by this method of `nonparanormal`. Selection redoes it in every resample.
+    transform : {None, "shrinkage", "truncation", "spearman", "kendall", "polychoric"}
+        Make S by this method of `nonparanormal`, or as `polychoric` does. Selection redoes it in every resample.
     start : Estimate or GraphPath, optional
         An earlier fit to the same variables, as of the last window or EM step. The largest lambda starts from it,
         or from a path's nearest estimate. It changes the time, and the result only within `tol`.

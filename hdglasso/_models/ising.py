@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
+from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_stopping
 from hdglasso._base.compressed import compress, embed, expand
 from hdglasso._base.progress import Progress
@@ -29,6 +30,7 @@ from hdglasso._solvers.regression import solve_in_chunks
 LOGISTIC_RESPONSES_PER_CALL = 32
 
 
+@stored("ising estimate")
 @dataclass(frozen=True, eq=False, repr=False)
 class IsingEstimate(RegressionEstimate):
     """An `Estimate` whose ``coef`` are log odds ratios on the 0/1 scale.
@@ -68,6 +70,7 @@ class BinarySample(SampleCovariance):
         return sizes.max(axis=0) * np.sqrt(self.shares * (1 - self.shares))
 
 
+@stored("ising")
 @dataclass(frozen=True)
 class IsingMethod(NodewiseLikelihood, Predictive):
     name, weight_name, binary, default_gamma = "ising", "mean coefficient", True, 0.25

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_integer, check_stopping
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.progress import Progress
@@ -23,6 +24,7 @@ from hdglasso._paths.path import GraphPath
 from hdglasso._solvers.regression import RegressionSolver, strongest_candidates
 
 
+@stored("neighborhood")
 @dataclass(frozen=True)
 class NeighborhoodMethod(Gaussian, Predictive):
     name, weight_name, on_correlations = "neighborhood", "mean coefficient", True

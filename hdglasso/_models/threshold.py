@@ -1,12 +1,14 @@
 """Correlation thresholding: the graph of marginal, not conditional, dependence."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
+from hdglasso._base.archive import stored
 from hdglasso._base.compressed import compress
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
@@ -20,6 +22,8 @@ from hdglasso._paths.method import Gaussian
 from hdglasso._paths.path import GraphPath
 
 
+@stored("threshold")
+@dataclass(frozen=True)
 class ThresholdMethod(Gaussian):
     name, weight_name, on_correlations = "threshold", "correlation", True
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
+from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_stopping
 from hdglasso._base.compressed import Compressed, scale_entries
 from hdglasso._base.errors import NoSolutionError
@@ -21,6 +22,7 @@ from hdglasso._paths.grids import check_grid
 from hdglasso._paths.path import GraphPath
 
 
+@stored("tiger estimate")
 @dataclass(frozen=True, eq=False, repr=False)
 class TigerEstimate(RegressionEstimate):
     """Also holds each regression's residual norm, which gives a precision matrix."""
@@ -36,6 +38,7 @@ class TigerEstimate(RegressionEstimate):
         return self._on_edges(partial_correlations_of(self._make_precision()))
 
 
+@stored("tiger")
 class TigerMethod(NeighborhoodMethod):
     name, weight_name, square_root = "tiger", "partial correlation", True
 

@@ -41,15 +41,16 @@ def _without_unresolved_directions(sample: SampleCovariance, n: float) -> Sample
 def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
     """-n (log det T - tr(S T)), unless a fault of S makes that fall without bound as T grows.
 
-    Where S is indefinite, or rests on few shared rows, the observed entries take its place. Failing those, and where
-    some column is a combination of others, a definite matrix near it does.
+    Where S is indefinite, or rests on few shared rows, the observed entries take its place. Failing those, or if
+    they are too coarse, and where some column is a combination of others, a definite matrix near it does.
     """
     n: Any = sample.n_samples
     with serial_blas:
         regular = n > sample.p and _eigenvalues_exceed(sample, SINGULAR_CORRELATIONS)
         indefinite = not regular and sample.rows is None and not _eigenvalues_exceed(sample, -ROUNDING)
-        if given.data is not None and (indefinite or not (sample.overlap is None or sample.overlap.is_light)):
-            rows = given.preparation.as_training_saw(given.data, given.data)
+        has_rare_pairs = not (sample.overlap is None or sample.overlap.is_light)
+        if given.cov is None and (has_rare_pairs or (indefinite and not given.preparation.kind.is_coarse)):
+            rows = given.preparation.as_training_saw(given.rows, given.rows)
             return lambda estimates: -np.array([fit_to_rows(estimate._matrix, rows) for estimate in estimates])
         if indefinite or (n > sample.p and not regular):
             sample = _without_unresolved_directions(sample, n)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from hdglasso._base.archive import File, stored, write_archive
 from hdglasso._base.compressed import Compressed, compress, expand, off_diagonal, pattern, scale_entries, to_dense
 from hdglasso._base.linalg import inverse_of_sparse
-from hdglasso._base.optional import optional_module
 from hdglasso._base.resources import require_memory
 from hdglasso._data.likelihood import mean_log_likelihood
 from hdglasso._data.tables import Labels, as_data, as_finite, in_fitted_order, labelled
 from hdglasso._data.units import Variables, require_workable, standardized
+from hdglasso._paths.nodes import NODE_MEASURES, check_statistics, edge_values, node_measures
 
 if TYPE_CHECKING:
     import networkx
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@stored("estimate")
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
     """A graph fitted at one lambda. Matrices are p x p SciPy sparse arrays, or None where they do not apply.
@@ -153,6 +155,29 @@ class Estimate:
             {"source": names[upper.row[order]], "target": names[upper.col[order]], "weight": upper.data[order]}
         )
 
+    def nodes(self, statistics: Iterable[str] = NODE_MEASURES, *, progress: bool | None = None) -> pd.DataFrame:
+        """How central each variable is, as qgraph measures it. An edge's length is 1 over the size of its weight.
+
+        Parameters
+        ----------
+        statistics : sequence of str
+            The columns; all by default. Closeness and betweenness take time in proportion to nodes times edges.
+        progress : bool, optional
+            As in `glasso_path`.
+
+        Returns
+        -------
+        DataFrame
+            By label: ``degree``; ``strength`` and ``expected_influence``, the sums of its weights' sizes and of its
+            weights; ``closeness``, 1 over the sum of its distances, and so 0 unless the graph is connected;
+            ``betweenness``, the unordered pairs whose shortest path it lies on; and ``community``, by Louvain's
+            method on the weights' sizes, numbered from 0 for the largest.
+        """
+        import pandas as pd
+
+        measures = node_measures(self._make_weights(), check_statistics(statistics, NODE_MEASURES), progress)
+        return pd.DataFrame(measures, pd.Index(self.labels, tupleize_cols=False))
+
     def neighbors(self, variable: Hashable) -> Labels:
         """The labels of a variable's neighbours, strongest first.
 
@@ -241,12 +266,23 @@ class Estimate:
         return labelled(matrix, self._labels, self._labels)
 
     def to_networkx(self) -> networkx.Graph:
-        """The graph, with every variable as a node and a ``weight`` on each edge."""
-        graph = optional_module("networkx").Graph(lam=self.lam)
+        """The graph, with every variable as a node.
+
+        Each edge has its signed ``weight``, that weight's size as ``strength``, and 1 over the size as ``distance``.
+        Pass ``weight="distance"`` to networkx for paths, and ``weight="strength"`` for communities and layouts.
+        """
+        import networkx
+
+        graph = networkx.Graph(lam=self.lam)
         graph.add_nodes_from(self.labels)
         edges = self.edges()
-        graph.add_weighted_edges_from(zip(*(edges[column].tolist() for column in edges)))
+        for source, target, weight in zip(*(edges[column].tolist() for column in edges)):
+            graph.add_edge(source, target, **edge_values(weight))
         return graph
+
+    def save(self, file: File) -> None:
+        """Write it for `hdglasso.load`. It holds no rows of data."""
+        write_archive(self, file, False)
 
     def plot(self, **options: Any) -> Figure:
         """Draw the network. The options are those of `hdglasso.plots.plot_network`."""
@@ -260,6 +296,7 @@ def partial_correlations_of(precision: sparse.csc_array) -> sparse.csc_array:
     return scale_entries(off_diagonal(precision), -scale, scale)
 
 
+@stored("precision estimate")
 class PrecisionEstimate(Estimate):
     """Holds a precision matrix."""
 
@@ -288,6 +325,7 @@ class PrecisionEstimate(Estimate):
         return (len(self._matrix[0]) - self.n_variables) // 2
 
 
+@stored("regression estimate")
 @dataclass(frozen=True, eq=False, repr=False)
 class RegressionEstimate(Estimate):
     """Holds each variable's coefficients, and the rule that turns them into edges."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.archive import stored
 from hdglasso._base.arguments import check_integer, check_lambdas, check_number
 from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
@@ -25,6 +26,7 @@ def noise_ratio(sample: SampleCovariance, team: _ext.Team) -> float:
     return noise / (sample.correlation(strict=False).largest_off_diagonal(team) or noise)
 
 
+@stored("grid")
 @dataclass(frozen=True)
 class Grid:
     """The caller's lambdas, or how to space them below the top."""

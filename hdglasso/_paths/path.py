@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from hdglasso._base.archive import File, stored, write_archive
+from hdglasso._base.arguments import check_flag
+from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import Labels
@@ -20,7 +23,10 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+MOST_SAVED_VARIABLES = 1000  # a larger S would dwarf the graphs
 
+
+@stored("problem")
 @dataclass(frozen=True)
 class Problem:
     """Everything that selection needs to score a path, or to fit it again on other rows."""
@@ -32,7 +38,24 @@ class Problem:
     grid: Grid
     cut_short: str | None = None  # why the path has no smaller lambdas, if one failed
 
+    def _to_store(self, with_data: bool) -> dict[str, Any]:
+        """S is made again from what it came from. Failing that it is stored if small, for the information criteria."""
+        given, sample, summary = self.input if with_data else self.input.without_rows(), self.sample, None
+        if given.data is None and given.cov is None:
+            summary = {"variances": sample.variances, "variables": sample.variables, "overlap": sample.overlap}
+            summary["matrix"] = sample.matrix if sample.p <= MOST_SAVED_VARIABLES else None
+        fields = {"given": given, "method": self.method, "grid": self.grid, "cut_short": self.cut_short}
+        return fields | {"n_samples": sample.n_samples, "summary": summary}
 
+    @classmethod
+    def _restored(cls, given: Input, method: Method, n_samples: Any, summary: Any, **rest: Any) -> Problem:
+        with working_team(None, given.p) as team:
+            sample = method.prepare(given, team) if summary is None else SampleCovariance(**summary)
+        sample.n_samples = n_samples
+        return cls(given, sample, method, None, **rest)
+
+
+@stored("path")
 class GraphPath(Sequence[Estimate]):
     """The estimates along a path, in the order of `lambdas`. A slice is a path too.
 
@@ -118,6 +141,22 @@ class GraphPath(Sequence[Estimate]):
                 "converged": [estimate.converged for estimate in self],
             }
         )
+
+    def _to_store(self, _with_data: bool) -> dict[str, Any]:
+        return {"estimates": self._estimates, "problem": self.problem}
+
+    def save(self, file: File, *, data: bool = False) -> None:
+        """Write it for `hdglasso.load`.
+
+        Parameters
+        ----------
+        file : path
+            Usually ending in ``.npz``. An existing one is replaced.
+        data : bool
+            Whether to include the rows of data, which resampling needs. Without them the file holds the graphs, the
+            settings, the means and scales, and S up to 1,000 variables.
+        """
+        write_archive(self, file, check_flag("data", data))
 
     def plot(self, **options: Any) -> Figure:
         """Draw the edge count and the edge weights against lambda. See `hdglasso.plots.plot_path`."""

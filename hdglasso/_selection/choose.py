@@ -42,10 +42,13 @@ def check_path(path: Any) -> None:
 
 
 @cache
-def options_of(criterion: str) -> dict[str, Any]:
-    """With their defaults."""
+def options_of(criterion: str, *given: str) -> dict[str, Any]:
+    """With their defaults. Those `given` must be among them."""
     parameters = inspect.signature(CRITERIA[criterion].choose).parameters.values()
-    return {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
+    known = {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
+    if unknown := set(given) - known.keys():
+        raise TypeError(f"{criterion} has no option {min(unknown)!r}; its options are {', '.join(known)}")
+    return known
 
 
 def check_criterion(criterion: str, method: type[Method], has_rows: bool, has_size: bool, refit: bool = False) -> None:
@@ -64,16 +67,17 @@ def check_criterion(criterion: str, method: type[Method], has_rows: bool, has_si
 
 
 def check_selection(path: GraphPath, criterion: str, refit: bool = False) -> None:
-    has_rows = path.problem.input.data is not None
-    check_criterion(criterion, type(path.problem.method), has_rows, path.n_samples is not None, refit)
+    problem = path.problem
+    check_criterion(criterion, type(problem.method), problem.input.cov is None, path.n_samples is not None, refit)
+    if CRITERIA[criterion].resamples or problem.sample.matrix is None or not isinstance(problem.method, Gaussian):
+        _ = problem.input.rows  # a path that was saved without them says so
 
 
 def choose(
     path: GraphPath, criterion: str, seed: Seed, n_jobs: int | None, progress: bool | None, options: dict[str, Any]
 ) -> Selection:
     """`select` without its checks of the path, and without its warnings."""
-    if unknown := options.keys() - (known := options_of(criterion)).keys():
-        raise TypeError(f"{criterion} has no option {min(unknown)!r}; its options are {', '.join(known)}")
+    options_of(criterion, *options)
     rule = CRITERIA[criterion]
     return rule.choose(path, *((seed, n_jobs) if rule.resamples else (criterion,)), progress, **options)
 
@@ -139,7 +143,8 @@ def select(
     cv : int, scikit-learn splitter or iterable of (train, test)
         For "cv": 5 shuffled folds by default.
     groups : array of shape (n,)
-        For "cv": rows of one group stay in one fold.
+        For "cv" and "stars": the rows of a group, such as a subject, stay together in a fold or a subsample.
+        StARS's n is then the number of groups.
     threshold, n_subsamples, subsample_ratio : float, int, float
         For "stars": 0.1, 20, and 10 / sqrt(n) if n > 144, else 0.8.
     n_rotations : int

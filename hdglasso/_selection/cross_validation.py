@@ -12,9 +12,10 @@ from hdglasso._base.arguments import Seed, check_integer, make_generator
 from hdglasso._base.errors import option
 from hdglasso._data.input import Input
 from hdglasso._paths.path import GraphPath, Problem
-from hdglasso._selection.refit import groups_of_rows, refit_each
+from hdglasso._selection.refit import refit_each
 from hdglasso._selection.result import Selection, lowest_score
 from hdglasso._selection.search import may_fall_further, search
+from hdglasso._selection.subjects import groups_of_rows
 
 Fold = tuple[np.ndarray, np.ndarray]
 

@@ -10,7 +10,6 @@ from hdglasso._base.errors import ConvergenceWarning, warn
 from hdglasso._base.parallel import count_jobs, run_tasks
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
-from hdglasso._data.frames import as_pandas
 from hdglasso._data.input import Input
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import describe_shortfall, solve_prefix, worst_unconverged
@@ -21,18 +20,24 @@ from hdglasso._paths.path import GraphPath, Problem
 T = TypeVar("T")
 
 
-def groups_of_rows(groups: Any, given: Input) -> np.ndarray:
-    """A group for each row of the path. `groups` may also cover the incomplete rows that were dropped."""
-    import pandas as pd
+def fit_resample(
+    given: Input, method: Method, grid: Grid, lambdas: np.ndarray | None, n_threads: int | None
+) -> GraphPath:
+    """Quietly, as far as it has solutions: along these decreasing lambdas, or else along its own grid."""
+    with working_team(n_threads, given.p) as team:
+        sample = method.prepare(given, team, strict=False)
+        lambdas = grid.lambdas_for(method, sample, team) if lambdas is None else lambdas
+        estimates, error = solve_prefix(method, sample, lambdas, team, Progress(0, "", False))
+    if error is not None and (not estimates or isinstance(error, MemoryError)):  # no evidence against a lambda
+        raise type(error)(f"a resample has no fit at lambda = {lambdas[len(estimates)]:.6g}: {error}")
+    return GraphPath(estimates, Problem(given, sample, method, n_threads, grid, None if error is None else str(error)))
 
-    groups = np.asarray(as_pandas(groups))
-    if given.kept is not None and len(groups) == len(given.kept):
-        groups = groups[given.kept]
-    if groups.shape != (given.n_samples,):
-        raise ValueError(f"groups has {groups.size} entries, but the path was fitted to {given.n_samples} rows")
-    if (unknown := np.flatnonzero(pd.isna(groups))).size:
-        raise ValueError(f"groups has missing values (NaN), the first in row {unknown[0]}")
-    return groups
+
+def jobs_and_threads(problem: Problem, n_jobs: int | None) -> tuple[int, int | None]:
+    """How many resamples to fit at a time, and the threads of each."""
+    sample = problem.sample
+    jobs = count_jobs(n_jobs, 40 * sample.p * (sample.p if sample.matrix is not None else 1000))
+    return jobs, problem.n_threads if jobs == 1 else 1
 
 
 @dataclass(frozen=True)
@@ -49,18 +54,8 @@ class Refitter:
 
     def __call__(self, task: Any) -> tuple[Any, int, Estimate | None]:
         """The summary of the path on the task's rows, how far that path has solutions, and its worst shortfall."""
-        given = self.input.take(self.rows_of(task))
-        with working_team(self.n_threads, given.p) as team:
-            sample = self.method.prepare(given, team, strict=False)
-            estimates, error = solve_prefix(self.method, sample, self.lambdas, team, Progress(0, "", False))
-        if error is not None and (not estimates or isinstance(error, MemoryError)):  # no evidence against a lambda
-            raise type(error)(f"a resample has no fit at lambda = {self.lambdas[len(estimates)]:.6g}: {error}")
-        problem = Problem(given, sample, self.method, self.n_threads, self.grid, None if error is None else str(error))
-        return (
-            self.summarize(self.input, GraphPath(estimates, problem), task),
-            len(estimates),
-            worst_unconverged(estimates),
-        )
+        path = fit_resample(self.input.take(self.rows_of(task)), self.method, self.grid, self.lambdas, self.n_threads)
+        return self.summarize(self.input, path, task), len(path), worst_unconverged(path)
 
 
 def warn_of_no_fit(title: str, lam: float) -> None:
@@ -78,9 +73,8 @@ def refit_each(
     progress: bool | None,
 ) -> Iterator[T]:
     """A summary of the path on each task's rows, made where it is fitted. Warns once, at the end."""
-    sample, lambdas = problem.sample, -np.sort(-lambdas)
-    jobs = count_jobs(n_jobs, 40 * sample.p * (sample.p if sample.matrix is not None else 1000))
-    threads, shortest, worst = problem.n_threads if jobs == 1 else 1, len(lambdas), None
+    (jobs, threads), lambdas = jobs_and_threads(problem, n_jobs), -np.sort(-lambdas)
+    shortest, worst = len(lambdas), None
     refitter = Refitter(problem.input, problem.method, lambdas, threads, problem.grid, rows_of, summarize)
     for summary, solved, missed in run_tasks(refitter, tasks, jobs, title, progress):
         shortest, worst = min(shortest, solved), worst_unconverged(filter(None, (worst, missed)))

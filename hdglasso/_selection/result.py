@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hdglasso._base.archive import File, stored, write_archive
+from hdglasso._base.arguments import check_flag
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath, decreasing_order
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@stored("selection")
 @dataclass(frozen=True, repr=False)
 class Selection:
     """A chosen graph, and the scores that chose it.
@@ -60,6 +63,10 @@ class Selection:
         """The path's summary, with each lambda's score and whether it was chosen, where those apply."""
         return self.path.summary().assign(**self._columns())
 
+    def save(self, file: File, *, data: bool = False) -> None:
+        """Write it, with its path, as `GraphPath.save` does."""
+        write_archive(self, file, check_flag("data", data))
+
     def plot(self, **options: Any) -> Figure:
         """Draw the scores beside the chosen network. The options are those of `plots.plot_network`."""
         from hdglasso.plots import plot_selection
@@ -67,6 +74,7 @@ class Selection:
         return plot_selection(self, **options)
 
 
+@stored("nodewise selection")
 @dataclass(frozen=True, repr=False)
 class NodewiseSelection(Selection):
     """Each variable has its own place on the path."""

@@ -45,6 +45,7 @@ def ric_on(path: GraphPath, shifts: np.ndarray, n_jobs: int | None, progress: bo
         seen = (~np.isnan(data.T)).astype(float)
         if preparation.gives_correlations:  # to the size that complete rows would have
             rows *= np.sqrt(seen.mean(axis=1, keepdims=True))
+    rows /= np.reshape(transform.attenuation, (-1, 1))
     weights = problem.method.pair_weights(problem.sample)
     if weights is not None:  # an unpenalised pair is an edge at any lambda, and one nearly so must not set it for all
         usual = weights[np.isfinite(weights) & (weights > 0) & ~np.eye(len(weights), dtype=bool)]

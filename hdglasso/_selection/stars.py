@@ -18,24 +18,21 @@ from hdglasso._paths.path import GraphPath, decreasing_order
 from hdglasso._selection.refit import refit_each, warn_of_no_fit
 from hdglasso._selection.result import Selection
 from hdglasso._selection.search import search
+from hdglasso._selection.subjects import Subjects
 
 FIRST_RATE = 1.2  # a guess at the instability over the density, which is never above 4
 OVERSHOOT = 1.1  # one more stage costs more than one more lambda
 
 
-def subsample_size(n: int, ratio: float | None, name: str = "subsample_ratio") -> int:
+def subsample_size(n: int, ratio: float | None, name: str = "subsample_ratio", noun: str = "rows") -> int:
     if n < 3:
-        raise ValueError(f"StARS needs at least 3 rows, but there are {n}")
+        raise ValueError(f"StARS needs at least 3 {noun}, but there are {n}")
     if ratio is None:
         ratio = 10 * math.sqrt(n) / n if n > 144 else 0.8
     size = math.floor(n * check_number(name, ratio, 0, 1, above=True))
     if not 2 <= size < n:
-        raise ValueError(f"{name} = {ratio:g} gives subsamples of {size} of the {n} rows; StARS needs 2 to {n - 1}")
+        raise ValueError(f"{name} = {ratio:g} gives subsamples of {size} of the {n} {noun}; StARS needs 2 to {n - 1}")
     return size
-
-
-def _draw_rows(n: int, size: int, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).choice(n, size, replace=False)
 
 
 def _graphs(_whole: Input, path: GraphPath, _task: Any) -> list[sparse.csc_array]:
@@ -139,9 +136,10 @@ def select_by_stars(
     threshold: float = 0.1,
     n_subsamples: int = 20,
     subsample_ratio: float | None = None,
+    groups: Any = None,
 ) -> Selection:
-    n = len(path.problem.input.rows)
-    rows_of = partial(_draw_rows, n, subsample_size(n, subsample_ratio))
+    subjects = Subjects(groups, path.problem.input)
+    rows_of = partial(subjects.subsample, subsample_size(subjects.count, subsample_ratio, noun=subjects.noun))
     tasks = task_seeds(make_generator(seed), check_integer("n_subsamples", n_subsamples, 2))
     threshold, problem = check_number("threshold", threshold, 0, 1, above=True), path.problem
     with working_team(problem.n_threads, problem.sample.p) as team:

@@ -10,20 +10,30 @@ import hdglasso as hg
 from hdglasso._base.optional import optional_module
 from hdglasso._core import MODELS, options_of
 from hdglasso.cli._input import SELECTION_OPTIONS, defaults_of, model_options, read_input, selection_options
+from hdglasso.cli._node_groups import read_node_groups
 from hdglasso.cli._outcome import Exit, Remarks, say
 from hdglasso.cli._outputs import check_folder, holds_earlier_run, write_outputs
-from hdglasso.cli._record import describe_run, grid_of, print_summary
+from hdglasso.cli._record import describe_run, describe_study, grid_of, print_summary
+from hdglasso.cli._study import Study, analyse, check_study_options, wants_a_graph
 from hdglasso.r_compat._huge import HUGE_NAMES
 from hdglasso.r_compat._rds import require_room_for_rds
 
 
+def _fill_in_implied(arguments: Namespace) -> None:
+    arguments.figures = list(dict.fromkeys(arguments.figures + ["png"] * arguments.plots))
+    has_one_lambda = sum(map(len, arguments.lambdas or ())) == 1
+    if arguments.select is None and wants_a_graph(arguments) and not has_one_lambda:
+        arguments.select = "ebic"
+
+
 def _check_outputs(arguments: Namespace) -> None:
-    check_folder(arguments.out, arguments.file)
+    check_folder(arguments, arguments.select is not None or wants_a_graph(arguments))
     if arguments.rds and arguments.method not in HUGE_NAMES:
         raise ValueError(f"--rds writes an object of R's huge, which has no {arguments.method} method")
-    if arguments.plots:
+    if arguments.figures or arguments.report:
         optional_module("matplotlib").use("Agg")
-        optional_module("networkx")
+    if arguments.report:
+        optional_module("jinja2")
 
 
 def _fit(frame: pd.DataFrame, arguments: Namespace, options: dict[str, Any]) -> tuple[hg.GraphPath, Exit]:
@@ -51,9 +61,13 @@ def _fill_in_defaults(arguments: Namespace, path: hg.GraphPath, selection: hg.Se
 
 
 def run(arguments: Namespace, remarks: Remarks) -> Exit:
+    _fill_in_implied(arguments)
     options, choosing = model_options(arguments), selection_options(arguments)
+    check_study_options(arguments)
     _check_outputs(arguments)
-    frame = read_input(arguments, remarks)
+    frame = read_input(arguments, remarks, named := [name for name in (arguments.compare, arguments.subject) if name])
+    descriptions, factors = frame.attrs.pop("descriptions"), {name: frame.pop(name) for name in named}
+    node_groups = read_node_groups(arguments.node_groups, list(frame), arguments.encoding)
     if arguments.rds:
         require_room_for_rds(frame.shape[1], len(options.get("lambdas", ())) or options.get("n_lambdas", 10))
     if arguments.seed is None:
@@ -62,15 +76,25 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     selection, searched = None, path
     if arguments.select is not None and outcome != Exit.NO_SOLUTION:
         common = {"seed": arguments.seed, "n_jobs": arguments.threads, "progress": arguments.progress}
+        common |= (
+            {"groups": factors[arguments.subject]} if arguments.subject and arguments.select in ("cv", "stars") else {}
+        )
         selection = hg.select(path, arguments.select, refit=arguments.refit, **common, **choosing)
         searched = selection.path
         outcome = outcome if all(estimate.converged for estimate in (*searched, selection.best)) else Exit.NOT_CONVERGED
     if outcome != Exit.SUCCESS and holds_earlier_run(arguments.out):
         say(f"kept the earlier run in {arguments.out}, since this one fell short")
         return outcome
+    is_fixed = arguments.select is None and wants_a_graph(arguments)
+    best = path[0] if is_fixed else None if selection is None else selection.best
+    study = Study(
+        path, selection, best, node_groups, {name: descriptions[name] for name in frame if name in descriptions}
+    )
+    analyse(study, arguments, factors, choosing, remarks)
     _fill_in_defaults(arguments, path, selection)
-    record = describe_run(arguments, frame, searched, selection) | vars(remarks) | {"status": outcome.name.lower()}
-    write_outputs(arguments, searched, selection, record)
+    record = describe_run(arguments, frame, searched, selection) | describe_study(study)
+    record |= vars(remarks) | {"status": outcome.name.lower()}
+    write_outputs(arguments, study, record)
     print_summary(record, (selection or searched).summary())
     print(f"wrote {arguments.out}")
     return outcome

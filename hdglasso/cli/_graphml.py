@@ -1,4 +1,4 @@
-"""Writes GraphML by hand, so that fit needs no optional package."""
+"""Writes GraphML by hand, since networkx would write ids and characters that the format forbids."""
 
 import re
 from collections.abc import Hashable
@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 import hdglasso as hg
+from hdglasso._core import edge_values
 
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -36,7 +37,7 @@ def _node_ids(labels: list[Hashable]) -> dict[Hashable, str]:
 def write_graphml(file: Path, estimate: hg.Estimate) -> None:
     ids = _node_ids(estimate.labels)
     root = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
-    for key, owner, kind in (("name", "node", "string"), ("weight", "edge", "double")):
+    for key, owner, kind in (("name", "node", "string"), *((name, "edge", "double") for name in edge_values(1))):
         ElementTree.SubElement(root, "key", {"id": key, "for": owner, "attr.name": key, "attr.type": kind})
     graph = ElementTree.SubElement(root, "graph", edgedefault="undirected")
     for label, token in ids.items():
@@ -44,6 +45,7 @@ def write_graphml(file: Path, estimate: hg.Estimate) -> None:
         name.text = NOT_IN_XML.sub(lambda found: repr(found[0])[1:-1], str(label))
     for source, target, weight in estimate.edges().itertuples(index=False):
         edge = ElementTree.SubElement(graph, "edge", source=ids[source], target=ids[target])
-        ElementTree.SubElement(edge, "data", key="weight").text = repr(weight)
+        for key, value in edge_values(weight).items():
+            ElementTree.SubElement(edge, "data", key=key).text = repr(value)
     ElementTree.indent(root)
     ElementTree.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)

@@ -2,13 +2,14 @@
 
 import inspect
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
 import pandas as pd
 
 from hdglasso._core import MODELS, check_criterion, looks_like_covariance
-from hdglasso.cli._files.labels import excluded_names, kept_variables
+from hdglasso.cli._files.labels import excluded_names, kept_variables, named_variables
 from hdglasso.cli._files.options import ReadOptions
 from hdglasso.cli._files.reading import read_table
 from hdglasso.cli._outcome import Remarks, flag
@@ -64,30 +65,40 @@ def selection_options(arguments: Namespace) -> dict[str, Any]:
     return options
 
 
-def read_input(arguments: Namespace, remarks: Remarks) -> pd.DataFrame:
+def read_input(arguments: Namespace, remarks: Remarks, factors: Sequence[str] = ()) -> pd.DataFrame:
+    """The variables, and then the columns named in `factors`. A row that lacks one of those is left out."""
     if arguments.thousands is not None and arguments.thousands == arguments.decimal:
         raise ValueError("--thousands and --decimal must differ")
     binary = MODELS[arguments.method][0].binary
     given: dict[str, Any] = vars(arguments) | {"allow_levels": binary}
-    given["exclude"] = [] if arguments.covariance else arguments.exclude
+    given |= {"exclude": [], "variables": []} if arguments.covariance else {}
+    given |= {"factors": factors, "ordinal": arguments.transform == "polychoric"}
+    if factors and arguments.transpose:
+        raise ValueError("--compare and --subject name a column, so they do not go with --transpose")
     frame, notes = read_table(arguments.file, ReadOptions(**{f.name: given[f.name] for f in fields(ReadOptions)}))
     for note in notes:
         remarks.note(note)
-    if frame.shape[1] < 2 and not arguments.covariance:
+    for name in factors:
+        if (lacking := frame[name].isna().to_numpy()).any():
+            remarks.note(f"left out the {lacking.sum():,} of {len(frame):,} rows that have no {name!r}")
+            frame = frame[~lacking]
+    if frame.shape[1] - len(factors) < 2 and not arguments.covariance:
         raise ValueError(f"{arguments.file} has one variable, and a graph needs two; is --delimiter needed?")
     if arguments.covariance:
-        return _covariance_without(frame, arguments.exclude)
-    if not binary and len(frame) > 2 and looks_like_covariance(frame.to_numpy()):
+        return _covariance_without(frame, arguments.exclude, arguments.variables)
+    if not (binary or factors) and 2 < len(frame) == frame.shape[1] and looks_like_covariance(frame.to_numpy(float)):
         raise ValueError(f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance")
     return frame
 
 
-def _covariance_without(frame: pd.DataFrame, exclude: list[str]) -> pd.DataFrame:
+def _covariance_without(frame: pd.DataFrame, exclude: list[str], wanted: list[str]) -> pd.DataFrame:
     if frame.shape[0] != frame.shape[1]:
         raise ValueError(
             "--covariance needs a square matrix, but the file has {} rows and {} columns".format(*frame.shape)
         )
     if set(frame.index) == set(frame.columns):
         frame = frame.loc[frame.columns]
-    kept = kept_variables(list(frame.columns), excluded_names(exclude, set(frame.columns)))
+    names = list(frame.columns)
+    others = set(names) - set(named_variables(wanted, names, "--variables") if wanted else names)
+    kept = kept_variables(names, excluded_names(exclude, set(names)) | others)
     return frame.iloc[kept, kept]

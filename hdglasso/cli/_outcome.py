@@ -37,5 +37,6 @@ class Remarks:
         say(f"note: {message}")
 
     def warn(self, message: str) -> None:
-        self.warnings.append(message)
-        say(f"warning: {message}")
+        if message not in self.warnings:  # each analysis makes the same choice again
+            self.warnings.append(message)
+            say(f"warning: {message}")

@@ -46,12 +46,16 @@ def _delimiter(text: str) -> str:
 
 
 def _add_input_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="CSV or TSV (also compressed), xlsx, npy or rds")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="CSV or TSV (also compressed), xlsx, sav, dta, npy, rds or rda"
+    )
     add = parser.add_argument_group("input").add_argument
     add("--covariance", "--cov", action="store_true", help="the file is a covariance or correlation matrix")
     add("--n-samples", type=_checked(check_integer, 2), metavar="N", help="the sample size behind --covariance")
     add("--transpose", action="store_true", help="variables are in rows")
     add("--exclude", nargs="+", action="extend", default=[], metavar="NAME", help="variables or columns to leave out")
+    add("--variables", nargs="+", action="extend", default=[], metavar="NAME",
+        help="the only variables to use; FIRST:LAST is a run of them")  # fmt: skip
     add("--header", action=SWITCH, help="whether the first row holds names (default: look)")
     add("--row-names", action=SWITCH, help="whether the first column holds row names (default: look)")
     add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, tab or space (default: look)")
@@ -59,6 +63,7 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--thousands", type=_delimiter, choices=[".", ",", "'", " "], metavar="MARK", help=". or , or ' or space")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="of a text file (default: UTF-8)")
     add("--sheet", metavar="NAME", help="the sheet of an xlsx file")
+    add("--object", metavar="NAME", help="the table of an rda file")
     add("--skip-rows", type=_checked(check_integer, 0), default=0, metavar="N", help="lines to skip at the top")
     add("--drop-lines", type=_checked(check_integer), nargs="+", action="extend", default=[], metavar="N",
         help="lines to leave out, such as a second header or a total; the file's first is 1")  # fmt: skip
@@ -78,7 +83,7 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
     add("--rule", choices=["or", "and"], help="how two regressions make an edge (default: or; and for ising)")
     add("--penalize-diagonal", action=SWITCH, help="for glasso (default: yes)")
     add("--transform", "--nonparanormal", "--npn", nargs="?", const="shrinkage", choices=[*filter(None, TRANSFORMS)],
-        help="the nonparanormal transform (shrinkage if none is named)")  # fmt: skip
+        help="polychoric for ordinal items, or a nonparanormal transform (shrinkage if none is named)")  # fmt: skip
     add("--missing", choices=["error", "pairwise", "complete"], help="what to do about missing values (default: error)")
     return add
 
@@ -103,9 +108,23 @@ def _add_fit(commands: Any) -> None:
     add("--folds", type=_checked(check_integer, 2), metavar="N", help="for cv (default: 5)")
     add("--refit", action="store_true", help="refit the chosen graph without a penalty")
     add("--seed", type=_checked(check_integer, 0), help="default: a fresh one, recorded in run.json")
+    add = parser.add_argument_group("study", "Without --select, these choose by ebic.").add_argument
+    add("--bootstrap", type=_checked(check_integer), nargs="?", const=1000, metavar="N",
+        help="intervals and difference tests, from N resamples (default: 1000)")  # fmt: skip
+    add("--case-dropping", type=_checked(check_integer, 10), nargs="?", const=1000, metavar="N",
+        help="stability coefficients, from N subsamples (default: 1000)")  # fmt: skip
+    add("--compare", metavar="COLUMN", help="test whether the groups in this column have the same network")
+    add("--permutations", type=_checked(check_integer), metavar="N", help="for --compare (default: 1000)")
+    add("--subject", metavar="COLUMN", help="rows with the same value are resampled together, and paired by --compare")
+    add("--node-groups", nargs="+", action="extend", default=[], metavar="GROUP=NAMES",
+        help="colours the nodes, as in Mood=m1:m5 Sleep=s1,s2; or a file of variables and groups")  # fmt: skip
+    add("--report", action="store_true", help="also write report.html, with figures, tables and a methods paragraph")
     add = parser.add_argument_group("output").add_argument
     add("--out", "-o", type=Path, required=True, metavar="DIR", help="the folder to write")
-    add("--plots", "--plot", action="store_true", help="also write path.png and, with --select, selection.png")
+    add("--figures", nargs="+", action="extend", default=[], type=str.lower, choices=["pdf", "svg", "png"],
+        help="also write every figure in these formats")  # fmt: skip
+    add("--plots", "--plot", action="store_true", help="the same as --figures png")
+    add("--save", action="store_true", help="also write fit.npz, for hdglasso.load; it holds no rows of data")
     add("--rds", action="store_true", help="also write path.rds, for R's huge")
     add("--threads", type=_checked(check_integer), metavar="N", help="default: all cores")
     add("--progress", action=SWITCH, help="show progress on standard error (default: on long work)")

@@ -9,10 +9,12 @@ from typing import Any
 import pandas as pd
 
 import hdglasso as hg
+from hdglasso.cli._study import Study
 
 FORMAT_VERSION = 1
 ROWS_SHOWN, VARIABLES_SHOWN = 20, 100
-NOT_SHOWN = ("encoding", "skip_rows", "plots", "rds", "threads", "progress", "lambdas", "exclude")
+NOT_SHOWN = {"encoding", "skip_rows", "threads", "progress", "lambdas", "exclude", "variables", "node_groups"}
+NOT_SHOWN |= {"plots", "figures", "rds", "save", "report"}
 
 
 def grid_of(path: hg.GraphPath) -> dict[str, Any]:
@@ -53,6 +55,25 @@ def describe_run(
     }
 
 
+def _describe_comparison(test: hg.NetworkComparison) -> dict[str, Any]:
+    groups = [
+        {"name": name, "rows": test.sizes[name], "edges": estimate.n_edges, "strength": test.strengths[name]}
+        for name, estimate in test.estimates.items()
+    ]
+    return {"groups": groups} | {
+        name: getattr(test, name) for name in ("structure", "p_structure", "strength", "p_strength")
+    }
+
+
+def describe_study(study: Study) -> dict[str, Any]:
+    resampled = study.bootstrap
+    return {
+        "bootstrap": resampled and {"n_resamples": resampled.n_resamples, "n_failed": resampled.n_failed},
+        "case_dropping": study.case_dropping and study.case_dropping.coefficients.round(3).to_dict(),
+        "comparison": study.comparison and _describe_comparison(study.comparison),
+    }
+
+
 def print_summary(run: dict[str, Any], table: pd.DataFrame) -> None:
     given, options, chosen = run["input"], run["options"], run["selection"]
     samples = f"{given['n_samples']:.10g} samples, " if given["n_samples"] else ""
@@ -67,6 +88,17 @@ def print_summary(run: dict[str, Any], table: pd.DataFrame) -> None:
     print(table.to_string(index=False, max_rows=ROWS_SHOWN, float_format="{:.6g}".format))
     if chosen is not None:
         print("{criterion} chose lambda = {lambda:.6g}, with {edges} edges".format(**chosen))
+    if run["case_dropping"]:
+        print(
+            "stability coefficients:", ", ".join(f"{name} {value:.2f}" for name, value in run["case_dropping"].items())
+        )
+    if test := run["comparison"]:
+        print(
+            f"groups of {options['compare']}:",
+            ", ".join("{name} ({rows} rows)".format(**each) for each in test["groups"]),
+        )
+        print("largest difference of an edge: {structure:.4g}, p = {p_structure:.3g}".format(**test))
+        print("difference in global strength: {strength:.4g}, p = {p_strength:.3g}".format(**test))
     for kind in ("note", "warning"):
         for message in run[kind + "s"]:
             print(f"{kind}: {message}")

@@ -2,35 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from dataclasses import dataclass
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
-from hdglasso._base.compressed import off_diagonal
+from hdglasso._base.arguments import check_choice, check_number
 from hdglasso._base.optional import optional_module
-from hdglasso._data.tables import Labels, as_finite, as_sparse, name_columns
+from hdglasso._data.tables import Labels, as_finite
 from hdglasso._paths.estimate import Estimate
-from hdglasso.plots._layout import network_layout
-from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE, as_text, new_figure, shown_once
+from hdglasso._paths.nodes import CENTRALITIES, node_measures
+from hdglasso.plots._graphs import graph_weights, group_of_each, of_each_node, on_same_variables, titled
+from hdglasso.plots._layout import MOST_SPACED, network_layout
+from hdglasso.plots._nodes import OUTLINE, draw_dots, label_beside, label_inside, look_of_group
+from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE, as_text, legend_of, new_figure, shown_once
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_LABELS = 60
 MOST_NODES = 1500
+MOST_PANELS_ACROSS = 3
+KEY_LINES = 36  # in a column of the legend
+OPAQUE_SHARE = 0.4  # of the maximum: stronger edges are at full colour
+SMALLEST_NODE = 0.55  # of the largest's diameter
 
 
-def graph_weights(graph: Any) -> tuple[sparse.csc_array, Labels]:
-    if isinstance(graph, Estimate):
-        return graph.weights, graph.labels
-    matrix, labels = as_sparse(graph, "graph")
-    if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"graph must be a square matrix, but its shape is {matrix.shape}")
-    matrix = off_diagonal(matrix)
-    one_sided = matrix.T - matrix.T.multiply(matrix != 0)
-    return sparse.csc_array(matrix + one_sided), labels or list(range(matrix.shape[0]))
+@dataclass(frozen=True)
+class _EdgeScale:
+    maximum: float
+    cut: float
+    widest: float  # points
+
+    def widths(self, sizes: np.ndarray) -> np.ndarray:
+        above = np.clip((sizes - self.cut) / max(self.maximum - self.cut, 1e-300), 0, 1)
+        return self.widest * (0.06 + 0.94 * above**1.2)
+
+    def opacities(self, sizes: np.ndarray) -> np.ndarray:
+        opacities = 0.11 + 0.89 * np.minimum(sizes / (OPAQUE_SHARE * self.maximum), 1) ** 1.5
+        return np.where(sizes < self.cut, np.minimum(opacities, 0.2), opacities)
+
+    def key(self) -> np.ndarray:
+        """Three round sizes."""
+        step = 10 ** math.floor(math.log10(self.maximum))
+        top = step * math.floor(self.maximum / step * (1 + 1e-9))
+        return np.array([top, top / 2, top / 10 if top / step in (1, 2) else step / 2])
+
+
+def _draw_edges(ax: Any, weights: sparse.csc_array, positions: np.ndarray, scale: _EdgeScale | None) -> None:
+    """Without a scale, the graph has no weights."""
+    edges = sparse.triu(weights, 1, format="coo")
+    if not edges.nnz:
+        return
+    order = np.argsort(np.abs(edges.data))
+    values, sizes = edges.data[order], np.abs(edges.data[order])
+    lines = optional_module("matplotlib.collections").LineCollection(
+        np.stack([positions[edges.row[order]], positions[edges.col[order]]], axis=1),
+        colors=np.where(values < 0, NEGATIVE, POSITIVE).tolist() if scale else NEUTRAL,
+        linewidths=scale.widths(sizes) if scale else 0.9 * min(1, (300 / edges.nnz) ** 0.3),
+        alpha=scale.opacities(sizes) if scale else 0.7,
+        zorder=1,
+    )
+    ax.add_collection(lines)
+
+
+def _draw_legend(ax: Any, values: np.ndarray, scale: _EdgeScale | None, kinds: list[str], key: dict[str, str]) -> None:
+    line, entries = optional_module("matplotlib.lines").Line2D, []
+    if scale:
+        signs = [("positive", POSITIVE, values > 0), ("negative", NEGATIVE, values < 0)]
+        entries += [(name, {"color": color, "lw": 2.5}) for name, color, which in signs if which.any()]
+        for size, width, opacity in zip(sizes := scale.key(), scale.widths(sizes), scale.opacities(sizes)):
+            entries.append((f"{size:.2g}", {"color": "#222222", "lw": width, "alpha": opacity}))
+    for number, kind in enumerate(kinds):
+        color, marker = look_of_group(number)
+        entries.append((as_text(kind), {"ls": "", "marker": marker, "ms": 9, "mfc": color, "mec": OUTLINE, "mew": 0.6}))
+    entries += [(as_text(f"{short}: {shorten(full, 48, placeholder='…')}"), {"ls": ""}) for short, full in key.items()]
+    if entries:
+        handles = [line([], [], solid_capstyle="butt", **style) for _, style in entries]
+        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + len(entries) // KEY_LINES}
+        legend_of(ax, handles, [name for name, _ in entries], **place, fontsize=7.5 if key else 9)
 
 
 def _nodes_of_strongest_edges(weights: sparse.csc_array) -> np.ndarray:
@@ -40,68 +93,107 @@ def _nodes_of_strongest_edges(weights: sparse.csc_array) -> np.ndarray:
     return np.sort(nodes[np.argsort(first)[:MOST_NODES]])
 
 
-def _group_of_each(groups: Any, names: Labels) -> np.ndarray:
-    if isinstance(groups, Mapping) or (hasattr(groups, "iloc") and set(names) <= set(groups.index)):
-        if absent := [j for j, name in enumerate(names) if name not in groups]:
-            raise ValueError(f"groups has no entry for {name_columns(absent, names)}")
-        groups = [groups[name] for name in names]
-    if len(groups) != len(names):
-        raise ValueError(f"groups has {len(groups)} entries for {len(names)} variables")
-    return np.array([str(group) for group in groups])
+def _node_scales(sizes: Any, matrices: list[sparse.csc_array], names: Labels) -> np.ndarray:
+    """By graph and node: diameters, whose squares grow evenly with the sizes."""
+    if sizes is None:
+        return np.ones((len(matrices), len(names)))
+    if isinstance(sizes, str):
+        check_choice("sizes", sizes, CENTRALITIES)
+        values = np.array([node_measures(matrix, [sizes], None)[sizes] for matrix in matrices])
+    else:
+        values = np.tile(as_finite(of_each_node(sizes, names, "sizes"), "sizes"), (len(matrices), 1))
+    shares = (values - values.min()) / np.ptp(values) if np.ptp(values) else np.ones(values.shape)
+    return np.sqrt(SMALLEST_NODE**2 + (1 - SMALLEST_NODE**2) * shares)
 
 
-def _draw_edges(ax: Any, weights: sparse.csc_array, positions: np.ndarray) -> list[Any]:
-    """Returns the legend's entries."""
-    edges = sparse.triu(weights, 1, format="coo")
-    if not edges.nnz:
-        return []
-    order = np.argsort(np.abs(edges.data))
-    values, signed = edges.data[order], bool((edges.data != 1).any())
-    strength, crowding = np.abs(values) / (np.abs(values).max() or 1), min(1, (300 / edges.nnz) ** 0.3)
-    lines = optional_module("matplotlib.collections").LineCollection(
-        np.stack([positions[edges.row[order]], positions[edges.col[order]]], axis=1),
-        colors=np.where(values < 0, NEGATIVE, POSITIVE).tolist() if signed else NEUTRAL,
-        linewidths=crowding * (0.4 + 2.6 * strength if signed else 0.9),
-        alpha=0.25 + 0.65 * strength if signed else 0.7,
-        zorder=1,
-    )
-    ax.add_collection(lines)
-    kinds = [("positive", POSITIVE, values > 0), ("negative", NEGATIVE, values < 0)]
-    line = optional_module("matplotlib.lines").Line2D
-    return [line([], [], color=color, label=name) for name, color, which in kinds if signed and which.any()]
-
-
-def plot_network(
-    graph: Any,
+def draw_networks(
+    axes: Any,
+    graphs: dict[Any, Any],
     *,
     groups: Any = None,
     labels: bool | Labels | None = None,
+    sizes: Any = None,
+    minimum: float = 0,
+    cut: float = 0,
+    maximum: float | None = None,
     positions: Any = None,
-    title: str | None = None,
     legend: bool = True,
     seed: int = 0,
-    ax: Any = None,
-) -> Figure:
-    """Draw a graph, with blue positive and red negative edges whose widths show their strength.
+) -> None:
+    """Each graph under its title on its own axes, with one layout, one scale and one legend."""
+    given = [graph_weights(graph) for graph in graphs.values()]
+    matrices, names = on_same_variables(given), given[0][1]
+    scales, remarks = _node_scales(sizes, matrices, names), []
+    numbers, kinds = (np.full(len(names), -1), []) if groups is None else group_of_each(groups, names)
+    if len(names) > MOST_NODES and positions is None:
+        shown = _nodes_of_strongest_edges(sum(map(abs, matrices[1:]), abs(matrices[0])))
+        remarks.append(f"the {len(shown):,} of {len(names):,} variables on the strongest edges")
+        matrices, names = [matrix[:, shown][shown] for matrix in matrices], [names[j] for j in shown]
+        numbers, scales = numbers[shown], scales[:, shown]
+    positions = network_layout(*matrices, seed=seed) if positions is None else as_finite(positions, "positions")
+    if positions.shape != (len(names), 2):
+        raise ValueError(f"positions must have the shape ({len(names)}, 2), not {positions.shape}")
+    if check_number("minimum", minimum):
+        matrices = [sparse.csc_array(matrix.multiply(abs(matrix) >= minimum)) for matrix in matrices]
+        remarks.append(f"edges below {minimum:g} are hidden")
+    labels = len(names) <= MOST_LABELS if labels is None else labels
+    named = set(names if labels is True else () if labels is False else labels) & set(names)
+    inside, values = bool(named) and len(names) <= MOST_SPACED, np.concatenate([matrix.data for matrix in matrices])
+    top = np.abs(values).max(initial=0) if maximum is None else check_number("maximum", maximum, above=True)
+    crowding = min(1, (600 * len(matrices) / max(len(values), 1)) ** 0.3)
+    widest = min(8, 42 / len(names) ** 0.5) if inside else 3 * crowding
+    scale = _EdgeScale(top, check_number("cut", cut), widest) if top and (values != 1).any() else None
+    for ax, title, matrix, own in zip(axes, graphs, matrices, scales):
+        _draw_edges(ax, matrix, positions, scale)
+        size = float(np.clip(90 * ax.bbox.width / ax.figure.dpi / len(names) ** 0.55, 7, 130))
+        dots, key = draw_dots(ax, positions, own, numbers, size), {}
+        if inside:
+            key = label_inside(ax, positions, names, named, dots, own)
+        else:
+            label_beside(ax, positions, names, named, size)
+        ax.set_title(f"{title}\n({'; '.join(remarks)})".strip() if remarks else title, fontsize=11, pad=6)
+        ax.set_aspect("equal", "datalim")
+        ax.margins(0.01 if inside else 0.04)
+        ax.set_axis_off()
+    if legend:
+        _draw_legend(ax, values, scale, kinds, key)
+
+
+def _describe(graph: Any) -> str:
+    count = graph_weights(graph)[0].nnz // 2
+    return (f"λ = {graph.lam:.3g}, " if isinstance(graph, Estimate) else "") + f"{count:,} edge{'s' * (count != 1)}"
+
+
+def plot_network(graph: Any, *, title: str | None = None, ax: Any = None, **options: Any) -> Figure:
+    """Draw a graph. Positive edges are blue and negative ones red, and the weaker are thinner and paler.
 
     Parameters
     ----------
     graph : Estimate or square matrix
         Beyond 1,500 variables, only those on the strongest edges are drawn, and the title says so.
-    groups : sequence or mapping, optional
-        Each variable's group, by position or by label. It sets the node's colour.
-    labels : bool or list, optional
-        Whether to name the nodes, or the labels of those to name. By default, all of up to 60.
-    positions : array of shape (p, 2), optional
-        By default a force-directed layout.
     title : str, optional
         By default lambda and the number of edges.
-    legend : bool
-        Whether to explain the colours.
-    seed : int
-        For the layout.
     ax : matplotlib Axes, optional
         Where to draw.
+
+    Other Parameters
+    ----------------
+    groups : sequence or mapping
+        Colours the nodes: each variable's group, by position or by label, or each group's list of labels.
+    labels : bool or list
+        Whether to name the nodes, or the labels of those to name. By default, all of up to 60. They go inside up to
+        100 nodes, where a long one is abbreviated and explained in the legend.
+    sizes : str, sequence or mapping
+        Sets the nodes' areas: a centrality of `Estimate.nodes`, such as "strength", or a number for each.
+    minimum, cut, maximum : float
+        Edges weaker than `minimum` are hidden, which the title says. Those below `cut` are faint hairlines. One of
+        size `maximum`, by default the strongest, is the widest.
+    positions : array of shape (p, 2)
+        By default from `network_layout`.
+    legend : bool
+        Whether to explain the colours and the widths. True by default.
+    seed : int
+        For the layout.
 
     Returns
     -------
@@ -111,48 +203,47 @@ def plot_network(
     --------
     >>> import hdglasso as hg
     >>> from hdglasso.plots import plot_network
-    >>> data = hg.simulate(500, 6, "band", seed=0).data
-    >>> plot_network(hg.glasso_path(data)[-1], groups=list("aaabbb")).savefig("figure.png")
+    >>> fit = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)[-1]
+    >>> plot_network(fit, groups={"first": [0, 1, 2], "last": [3, 4, 5]}, sizes="strength").savefig("figure.png")
     """
-    weights, names = graph_weights(graph)
-    if title is None:
-        title = (f"λ = {graph.lam:.3g}, " if isinstance(graph, Estimate) else "") + f"{weights.nnz // 2:,} edges"
-    group_of = np.full(len(names), "") if groups is None else _group_of_each(groups, names)
-    if len(names) > MOST_NODES and positions is None:
-        shown = _nodes_of_strongest_edges(weights)
-        title += f"\n(the {len(shown):,} of {len(names):,} variables on the strongest edges)"
-        weights, names, group_of = weights[:, shown][shown], [names[j] for j in shown], group_of[shown]
-    positions = network_layout(weights, seed) if positions is None else as_finite(positions, "positions")
-    if ax is None:
-        ax = new_figure(7.5 if groups is None else 9, 6.8)[1]
-    handles = _draw_edges(ax, weights, positions)
-    size = float(np.clip(90 * ax.bbox.width / ax.figure.dpi / len(names) ** 0.55, 7, 130))
-    kinds = np.unique(group_of)
-    colormaps = optional_module("matplotlib").colormaps
-    palette = (
-        colormaps["tab10" if len(kinds) <= 10 else "tab20"]
-        if len(kinds) <= 20
-        else colormaps["turbo"].resampled(len(kinds))
-    )
-    for number, kind in enumerate(kinds):
-        color = "#444444" if groups is None else palette(number)
-        dots = ax.scatter(
-            *positions[group_of == kind].T, size, color=color, edgecolors="white", linewidths=0.4, zorder=2
-        )
-        if groups is not None:
-            dots.set_label(as_text(kind))
-            handles.append(dots)
-    labels = len(names) <= MOST_LABELS if labels is None else labels
-    named = set(names if labels is True else () if labels is False else labels)
-    halo = [optional_module("matplotlib.patheffects").withStroke(linewidth=2.5, foreground="white")]
-    for name, position in zip(names, positions):
-        if name in named:
-            offset = {"xytext": (0, 2 + size**0.5 / 2), "textcoords": "offset points"}
-            ax.annotate(as_text(name), position, ha="center", fontsize=8, path_effects=halo, **offset)
-    if legend and handles:
-        ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
-    ax.set_title(title, fontsize=11, pad=10)
-    ax.set_aspect("equal", "datalim")
-    ax.margins(0.1 if len(named) > 2 else 0.03)
-    ax.set_axis_off()
+    ax = new_figure(8.6, 6.6)[1] if ax is None else ax
+    draw_networks([ax], {_describe(graph) if title is None else title: graph}, **options)
     return shown_once(ax.figure)
+
+
+def named_panels(graphs: Any) -> dict[str, Any]:
+    return {as_text(f"{name}: {_describe(graph)}"): graph for name, graph in titled(graphs).items()}
+
+
+def panel_grid(count: int) -> tuple[int, int]:
+    rows = max(1, math.ceil(count / MOST_PANELS_ACROSS))
+    return rows, max(1, math.ceil(count / rows))
+
+
+def plot_networks(graphs: Any, **options: Any) -> Figure:
+    """Draw several graphs side by side, with one layout and one scale.
+
+    Parameters
+    ----------
+    graphs : mapping or sequence
+        Estimates or matrices on the same variables. A mapping's keys are their titles.
+    **options
+        The other parameters of `plot_network`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_networks
+    >>> path = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)
+    >>> plot_networks({"sparse": path[2], "dense": path[-1]}).savefig("figure.png")
+    """
+    rows, columns = panel_grid(len(panels := named_panels(graphs)))
+    figure, axes = new_figure(5.4 * columns + 1.8, 5 * rows, rows, columns, squeeze=False)
+    for ax in axes.flat:
+        ax.set_axis_off()
+    draw_networks(axes.flat, panels, **options)
+    return figure

@@ -1,4 +1,4 @@
-"""Curves along a path, and what selection and the bootstrap make of them."""
+"""Curves along a path, and what selection makes of them."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ from hdglasso._data.tables import as_finite
 from hdglasso._paths.path import GraphPath, decreasing_order
 from hdglasso._selection.result import NodewiseSelection, Selection
 from hdglasso.plots._network import plot_network
-from hdglasso.plots._style import ACCENT, NEGATIVE, NEUTRAL, POSITIVE, as_text, label_axes, lambda_axis, new_figure
+from hdglasso.plots._style import ACCENT, NEGATIVE, NEUTRAL, POSITIVE, label_axes, lambda_axis, new_figure
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
 SCORE_NAMES = {"cv": "held-out loss", "stars": "instability"}
@@ -131,42 +130,4 @@ def plot_roc(false_positive_rates: Any, true_positive_rates: Any) -> Figure:
     ax.plot(x, y, ".-", color=POSITIVE, clip_on=False)
     ax.set(xlim=(-0.02, 1), ylim=(-0.02, 1.02), aspect="equal")
     label_axes(ax, "false positive rate", "true positive rate")
-    return figure
-
-
-def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int = 40) -> Figure:
-    """Draw each edge's bootstrap interval and how often it was chosen.
-
-    Parameters
-    ----------
-    edges : DataFrame
-        From `hdglasso.bootstrap_edges`.
-    most_edges : int
-        How many to show: those with the largest mean weight in size.
-
-    Returns
-    -------
-    Figure
-
-    Examples
-    --------
-    >>> import hdglasso as hg
-    >>> from hdglasso.plots import plot_edge_intervals
-    >>> data = hg.simulate(500, 6, "band", seed=0).data
-    >>> plot_edge_intervals(hg.bootstrap_edges(hg.glasso_path(data), n_resamples=50)).savefig("figure.png")
-    """
-    shown = edges.loc[edges["mean"].abs().nlargest(most_edges).index].sort_values("mean")
-    rows = np.arange(len(shown))
-    figure, (left, right) = new_figure(8, 1.4 + 0.19 * len(shown), 1, 2, sharey=True, width_ratios=[3, 1])
-    left.hlines(rows, shown["lower"], shown["upper"], color="#bbbbbb", lw=3, label="interval")
-    left.plot(shown["mean"], rows, "|", color="black", label="bootstrap mean")
-    left.plot(shown["weight"], rows, "o", color=ACCENT, ms=3.5, label="full data")
-    left.axvline(0, color=NEUTRAL, lw=0.6)
-    left.set_yticks(rows, [as_text(f"{a} – {b}") for a, b in zip(shown["source"], shown["target"])], fontsize=8)
-    left.set_ylim(-1, len(shown))
-    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
-    right.barh(rows, shown["frequency"], color=POSITIVE, height=0.6)
-    right.set_xlim(0, 1)
-    label_axes(left, "edge weight", "")
-    label_axes(right, "share of resamples", "")
     return figure

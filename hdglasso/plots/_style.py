@@ -1,12 +1,16 @@
 """What all figures share."""
 
 import sys
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 from hdglasso._base.optional import optional_module
 
 POSITIVE, NEGATIVE, NEUTRAL, ACCENT = "#2166ac", "#b2182b", "#555555", "#d95f02"
+# Okabe and Ito's colours, which the colour-blind can tell apart. Nodes get Paul Tol's, under black text.
+LINE_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+PALETTE = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00", "#dddddd")
 DIVERGING = "RdBu"  # blue is positive, as for edges
 
 
@@ -27,6 +31,13 @@ def new_figure(width: float, height: float, *grid: int, **options: Any) -> tuple
     pyplot = optional_module("matplotlib.pyplot")
     figure, axes = pyplot.subplots(*grid, figsize=(width, height), layout="constrained", **options)
     return shown_once(figure), axes
+
+
+def legend_of(owner: Any, handles: Any, names: Iterable[str], **options: Any) -> None:
+    """matplotlib would drop a name that starts with an underscore."""
+    legend = owner.legend(handles, [""] * len(handles), frameon=False, **options)
+    for text, name in zip(legend.get_texts(), names):
+        text.set_text(name)
 
 
 def label_axes(ax: Any, x: str, y: str) -> None:

@@ -1,17 +1,20 @@
 """A real cluster of worker processes, on loopback."""
 
 import os
+import re
 import signal
 import time
 
 import dask
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, KilledWorker, LocalCluster
 from numpy.testing import assert_array_equal
 
 import hdglasso as hg
+from hdglasso._analysis.procedure import Procedure
 from hdglasso._base import parallel
 from hdglasso._selection import refit
 from tests.problems import chain_data
@@ -42,16 +45,43 @@ def test_selection_gives_the_serial_bits(client, path, criterion, capsys):
     assert_array_equal(remote.scores, hg.select(path, criterion, seed=0, n_jobs=1).scores)
 
 
-def test_the_data_are_sent_once_to_single_threaded_fits(client, path, monkeypatch):
+def test_studies_give_the_serial_bits(client, capsys):
+    answers = np.digitize(chain_data(120, 6), [-1, 0, 1])
+    path = hg.glasso_path(answers, transform="polychoric")
+
+    def tables(**how):
+        return (
+            hg.bootstrap(path, n_resamples=20, groups=np.arange(120) // 2, seed=0, **how).draws(),
+            hg.case_dropping(path, n_resamples=20, seed=0, **how).correlations,
+            hg.compare_networks(path, [0, 1] * 60, n_permutations=20, paired=True, seed=0, **how).permutations,
+        )
+
+    for backend in ("dask", "loky"):
+        with joblib.parallel_config(backend=backend):
+            remote = tables(n_jobs=2, progress=True)
+        assert {"bootstrap", "case dropping", "permutations"} <= set(
+            re.findall(r"([a-z ]+): 100%", capsys.readouterr().err)
+        )
+        assert all(map(pd.DataFrame.equals, remote, tables(n_jobs=1)))
+
+
+@pytest.mark.parametrize(
+    ("work", "call"),
+    [
+        (refit.Refitter, lambda path: hg.select(path[:], "cv")),
+        (Procedure, lambda path: hg.bootstrap(path, n_resamples=40)),
+    ],
+)
+def test_the_data_are_sent_once_to_single_threaded_fits(client, path, monkeypatch, work, call):
     sent = []
 
     def record(refitter):
         sent.append(refitter.n_threads)
         return vars(refitter)
 
-    monkeypatch.setattr(refit.Refitter, "__getstate__", record, raising=False)
+    monkeypatch.setattr(work, "__getstate__", record, raising=False)
     with joblib.parallel_config(backend="dask"):
-        hg.bootstrap_edges(path, n_resamples=40, seed=0)
+        call(path)
     assert sent in ([1], [1, 1])  # Dask may pickle it once more, for a checksum
 
 

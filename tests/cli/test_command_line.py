@@ -58,7 +58,8 @@ def test_fit_writes_what_the_library_gives(frame, tmp_path):
     run = json.loads((tmp_path / "out/run.json").read_text("utf-8"))
     assert (run["format_version"], run["seed"], run["options"]["tol"]) == (1, 5, 1e-5)
     assert run["input"]["sha256"] == hashlib.sha256((tmp_path / "data.csv").read_bytes()).hexdigest()
-    assert run["files"] == sorted(os.listdir("out")) == sorted(_outputs.FILES)
+    assert run["files"] == sorted(os.listdir("out"))
+    assert {"path.png", "selection.png", "network.png", "path.rds", "nodes.csv", "weights.csv"} < set(run["files"])
 
 
 @pytest.mark.parametrize(
@@ -176,12 +177,12 @@ def test_graphml_follows_its_schema_and_gives_igraph_the_names(frame):
     frame.to_csv("data.csv")
     assert main(["fit", "data.csv", "--out", "out", "--select", "bic"]) == 0
     root = ElementTree.parse("out/selected.graphml").getroot()
-    assert [child.tag.partition("}")[2] for child in root] == ["key", "key", "graph"]
+    assert [child.tag.partition("}")[2] for child in root] == ["key"] * 4 + ["graph"]
     ids = [node.get("id") for node in root.findall(".//{*}node")]
     assert len(set(ids)) == 8 and all(re.fullmatch(r"[-.:_A-Za-z0-9\u4e00-\u9fa5]+", token) for token in ids)
     assert [ids[j] for j in (1, 3, 4, 5)] == ["a_b", "a_b.1", "遺伝子", "1.5:x-y"]
     assert {edge.get(end) for edge in root.findall(".//{*}edge") for end in ("source", "target")} <= set(ids)
-    assert {data.get("key") for data in root.findall(".//{*}data")} == {key.get("id") for key in root[:2]}
+    assert {data.get("key") for data in root.findall(".//{*}data")} == {key.get("id") for key in root[:4]}
     graph, chosen = igraph.Graph.Read_GraphML("out/selected.graphml"), hg.select(hg.glasso_path(frame), "bic").best
     assert graph.vs["name"] == list(frame)
     for source, target, weight in chosen.edges().itertuples(index=False):

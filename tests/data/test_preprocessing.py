@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import hdglasso as hg
+from hdglasso._data.transforms.kendall import kendall_tau
 from tests.audit import correlation, dense, glasso_residual
 from tests.problems import chain_data, factor_data, pairwise_correlation
 
@@ -56,7 +57,13 @@ def test_normal_scores():
 def test_rank_correlations_with_ties_and_gaps(n):
     frame = pd.DataFrame(np.round(chain_data(n, 4), 1), columns=list("wxyz"))
     assert_allclose(hg.nonparanormal(frame, "spearman"), 2 * np.sin(np.pi / 6 * frame.corr("spearman")), atol=1e-12)
-    for table in (frame, frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)):
+    gaps, untied = (
+        np.random.default_rng(0).random(frame.shape) < 0.1,
+        pd.DataFrame(chain_data(n, 4), columns=frame.columns),
+    )
+    for table in (frame, frame.mask(gaps)):
+        assert_allclose(kendall_tau(table.rank().to_numpy()), table.corr("kendall"), atol=1e-12)
+    for table in (untied, untied.mask(gaps)):
         pd.testing.assert_frame_equal(
             hg.nonparanormal(table, "kendall"), np.sin(np.pi / 2 * table.corr("kendall")), atol=1e-12
         )

@@ -2,8 +2,11 @@
 
 from hdglasso._data.transforms.base import Transform
 from hdglasso._data.transforms.kendall import Kendall
+from hdglasso._data.transforms.polychoric import Polychoric
 from hdglasso._data.transforms.shrinkage import Shrinkage
 from hdglasso._data.transforms.spearman import Spearman
 from hdglasso._data.transforms.truncation import Truncation
 
-TRANSFORMS = {kind.name: kind for kind in (Transform, Shrinkage, Truncation, Spearman, Kendall)}
+TRANSFORMS: dict[str | None, type[Transform]] = {
+    kind.name: kind for kind in (Transform, Shrinkage, Truncation, Spearman, Kendall, Polychoric)
+}

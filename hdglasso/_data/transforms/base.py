@@ -1,9 +1,11 @@
 """What a transform declares. This one, the identity, is the default."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+
+from hdglasso import _ext
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,8 +15,20 @@ class Transform:
     name: ClassVar[str | None] = None
     keeps_units: ClassVar[bool] = True  # whether a rescaling leads back to the data; if not, S holds correlations
     is_pearson: ClassVar[bool] = True  # whether S is simply that of `values`, and so semidefinite
+    is_coarse: ClassVar[bool] = False  # whether `apply` gives rows that correlate much less than S says
+    fewest_rows: ClassVar[int] = 2
 
     train: np.ndarray
+
+    @classmethod
+    def settings_for(cls, data: np.ndarray, ordered: np.ndarray) -> dict[str, Any]:
+        """What the whole data settle once for every resample. `ordered` marks the ordered categoricals."""
+        return {}
+
+    @property
+    def attenuation(self) -> Any:
+        """For each column, the factor by which small correlations of `values` fall short of the latent ones."""
+        return 1.0
 
     def values(self) -> np.ndarray:
         """The training rows, as they enter the products behind S."""
@@ -28,6 +42,6 @@ class Transform:
         """The correlations of the Gaussian variables that these, of `values`, stand for."""
         return correlations
 
-    def matrix(self, pearson: np.ndarray) -> np.ndarray:
+    def matrix(self, pearson: np.ndarray, team: _ext.Team) -> np.ndarray:
         """S, given that of `values`."""
         return self.latent(pearson)

@@ -4,7 +4,12 @@ from itertools import combinations
 
 import numpy as np
 
+from hdglasso import _ext
+from hdglasso._data.transforms.levels import Levels
 from hdglasso._data.transforms.spearman import Spearman
+from hdglasso._data.transforms.ties import latent_of_tied
+
+FEW_TIES = 0.01  # as a share of the pairs of rows; the sine then inflates a correlation by at most half of that
 
 
 class Kendall(Spearman):
@@ -12,8 +17,14 @@ class Kendall(Spearman):
 
     name = "kendall"
 
-    def matrix(self, pearson: np.ndarray) -> np.ndarray:
-        return np.sin(np.pi / 2 * kendall_tau(self.ranks))
+    def matrix(self, pearson: np.ndarray, team: _ext.Team) -> np.ndarray:
+        tau, levels = kendall_tau(self.ranks), Levels(self.train)
+        latent = np.sin(np.pi / 2 * tau)
+        tied_pairs = levels.sum_by_column(levels.shares**2) - 1 / np.maximum(self.counts, 1)
+        if (tied := np.flatnonzero(tied_pairs > FEW_TIES)).size:
+            latent[tied] = latent_of_tied(tau, levels, tied)
+            latent[:, tied] = latent[tied].T
+        return latent
 
 
 def kendall_tau(ranks: np.ndarray) -> np.ndarray:

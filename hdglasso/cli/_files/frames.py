@@ -17,6 +17,18 @@ def read_npy(content: bytes) -> pd.DataFrame:
     return pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False), copy=False)
 
 
+class _WhichTableError(ValueError):
+    pass
+
+
+def _chain(link: Any, convert: Any) -> dict[str, Any]:
+    """The unconverted items of a pairlist, by name."""
+    items = {}
+    while link is not None and link.tag is not None:
+        items[convert(link.tag)], link = link.value
+    return items
+
+
 def _frame_of_r_object(stored: Any, conversion: Any) -> pd.DataFrame:
     """Part by part, because rdata makes a dict of any list with names, which loses those that repeat."""
     classes = conversion.DEFAULT_CLASS_MAP | {
@@ -25,9 +37,7 @@ def _frame_of_r_object(stored: Any, conversion: Any) -> pd.DataFrame:
         "POSIXct": lambda seconds, _: pd.to_datetime(seconds, unit="s"),
     }
     convert = conversion.SimpleConverter(classes, default_encoding="utf-8").convert
-    attributes, link = {}, stored.attributes
-    while link is not None and link.tag is not None:
-        attributes[convert(link.tag)], link = link.value
+    attributes = _chain(stored.attributes, convert)
     if "row.names" not in attributes:
         names = map(convert, attributes["dimnames"].value) if "dimnames" in attributes else ()
         n, p = convert(attributes["dim"])
@@ -42,12 +52,25 @@ def _frame_of_r_object(stored: Any, conversion: Any) -> pd.DataFrame:
     return frame if np.ma.is_masked(row_names) else frame.set_axis(row_names)
 
 
-def read_rds(content: bytes) -> pd.DataFrame:
-    rdata = optional_module("rdata")
+def _table_among(stored: Any, conversion: Any, wanted: str | None) -> Any:
+    convert = conversion.SimpleConverter(default_encoding="utf-8").convert
+    objects = _chain(stored, convert)
+    tables = [name for name, each in objects.items() if {"dim", "row.names"} & _chain(each.attributes, convert).keys()]
+    if not tables:
+        raise _WhichTableError("it holds no matrix or data frame")
+    if wanted not in tables and (wanted is not None or len(tables) > 1):
+        raise _WhichTableError(f"its tables are {', '.join(map(repr, tables))}; choose one with --object")
+    return objects[wanted or tables[0]]
+
+
+def read_r_file(content: bytes, suffix: str, wanted: str | None) -> pd.DataFrame:
+    rdata, is_rds = optional_module("rdata"), suffix == ".rds"
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _frame_of_r_object(rdata.parser.parse_data(content, extension=".rds").object, rdata.conversion)
-    except MemoryError:
+            stored = rdata.parser.parse_data(content, extension=".rds" if is_rds else ".rda").object
+            table = stored if is_rds else _table_among(stored, rdata.conversion, wanted)
+            return _frame_of_r_object(table, rdata.conversion)
+    except (MemoryError, _WhichTableError):
         raise
     except Exception as error:
-        raise ValueError(f"it is not an RDS file of a matrix or a data frame ({error})") from None
+        raise ValueError(f"it is not an {suffix[1:].upper()} file of a matrix or a data frame ({error})") from None

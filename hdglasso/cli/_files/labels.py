@@ -43,7 +43,7 @@ def split_off_row_names(table: Table, options: ReadOptions, notes: list[str]) ->
     count, names = 0, table.row_names
     for j in range(table.values.shape[1] - 1 if table.header else int(table.values.shape[1] > 1)):
         name = table.header[j] if table.header else None
-        if name in options.exclude or not _names_rows(table, j, options):
+        if name in (*options.exclude, *options.factors) or not _names_rows(table, j, options):
             break
         words = table.text["cell"][table.text["column"] == j]
         count, names = j + 1, table.first_column if j == 0 else names
@@ -60,6 +60,18 @@ def excluded_names(exclude: Sequence[str], known: set[str]) -> set[str]:
     if unknown := sorted(unwanted - known):
         raise ValueError(f"--exclude names {unknown[0]!r}, which is not one of its variables")
     return unwanted
+
+
+def named_variables(given: Sequence[str], names: list[str], option: str) -> list[str]:
+    """Each is a name, a list with commas, or a run FIRST:LAST in the file's order."""
+    position, found = {name: j for j, name in enumerate(names)}, []
+    for part in (part.strip() for item in given for part in ([item] if item in position else item.split(","))):
+        ends = [part] if part in position else part.split(":", 1)
+        if unknown := [end for end in ends if end not in position]:
+            raise ValueError(f"{option} names {unknown[0]!r}, which is not one of its variables")
+        first, last = sorted((position[ends[0]], position[ends[-1]]))
+        found += names[first : last + 1]
+    return found
 
 
 def kept_variables(names: list[str], unwanted: set[str]) -> list[int]:

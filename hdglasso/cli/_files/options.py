@@ -13,6 +13,7 @@ class ReadOptions:
     thousands: str | None = None
     encoding: str = "utf-8-sig"
     sheet: str | None = None
+    object: str | None = None
     skip_rows: int = 0
     drop_lines: Sequence[int] = ()
     na_values: Sequence[str] = ()
@@ -20,4 +21,7 @@ class ReadOptions:
     covariance: bool = False
     transpose: bool = False
     exclude: Sequence[str] = ()
+    variables: Sequence[str] = ()  # none means all
+    factors: Sequence[str] = ()  # columns that group the rows
+    ordinal: bool = False  # whether columns that the file calls ordinal become ordered categoricals
     allow_levels: bool = False  # two-level text columns, for Ising graphs

@@ -15,18 +15,20 @@ import pandas as pd
 
 from hdglasso._base.errors import MemoryLimitError
 from hdglasso.cli._files.doubts import find_doubts
-from hdglasso.cli._files.frames import read_npy, read_rds
+from hdglasso.cli._files.factors import factor_of
+from hdglasso.cli._files.frames import read_npy, read_r_file
 from hdglasso.cli._files.layout import parse_records
 from hdglasso.cli._files.options import ReadOptions
 from hdglasso.cli._files.records import delimited_records, spreadsheet_records
+from hdglasso.cli._files.statistical import read_statistical
 from hdglasso.cli._files.table import Table, table_of_frame
 from hdglasso.cli._files.variables import arrange
 
 SIZE_LIMIT = 512 * 2**20  # bytes, packed or unpacked
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PACKED_RDS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
-FRAME_READERS = {".npy": read_npy, ".rds": read_rds}
-UNSUPPORTED = (".xls", ".ods", ".rda", ".rdata", ".npz", ".parquet", ".feather", ".sav", ".dta", ".json", ".zst")
+R_FILES, STATISTICAL_FILES = (".rds", ".rda", ".rdata"), (".sav", ".zsav", ".dta")
+UNSUPPORTED = (".xls", ".ods", ".npz", ".parquet", ".feather", ".por", ".sas7bdat", ".json", ".zst")
 
 
 def _check_size(size: int) -> None:
@@ -54,7 +56,7 @@ def _read_bytes(path: Path) -> tuple[bytes, str]:
                     raise ValueError(f"the archive holds {len(members)} files, not one")
                 return archive.read(members[0]), Path(members[0].filename).suffix.lower()
     content = _drain(OPENERS.get(suffix, open)(path, "rb"))
-    if suffix == ".rds" and content[:2] in PACKED_RDS:  # unpacked here, so that the size limit holds
+    if suffix in R_FILES and content[:2] in PACKED_RDS:  # unpacked here, so that the size limit holds
         content = _drain(OPENERS[PACKED_RDS[content[:2]]](io.BytesIO(content)))
     return content, Path(path.stem).suffix.lower() if suffix in OPENERS else suffix
 
@@ -62,24 +64,46 @@ def _read_bytes(path: Path) -> tuple[bytes, str]:
 def _load(path: Path, options: ReadOptions, notes: list[str]) -> Table:
     content, suffix = _read_bytes(path)
     if suffix in UNSUPPORTED:
-        raise ValueError(f"{suffix} files are not supported; save it as CSV, xlsx, npy or rds")
-    if suffix in FRAME_READERS:
-        return table_of_frame(FRAME_READERS[suffix](content), options.drop_lines)
+        raise ValueError(f"{suffix} files are not supported; save it as CSV, xlsx, sav, dta, npy or rds")
+    if options.object is not None and suffix not in R_FILES[1:]:
+        raise ValueError("--object goes with an rda file")
+    if suffix in STATISTICAL_FILES:
+        return read_statistical(content, suffix, options.drop_lines, notes)
+    if suffix == ".npy" or suffix in R_FILES:
+        frame = read_npy(content) if suffix == ".npy" else read_r_file(content, suffix, options.object)
+        return table_of_frame(frame, options.drop_lines)
     if suffix == ".xlsx":
         return parse_records(spreadsheet_records(content, options), None, options, notes)
     return parse_records(*delimited_records(content, options), options, notes)
 
 
+def _as_frame(table: Table, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
+    factors, codebook = {name: factor_of(table, name, options.na_values) for name in options.factors}, table.codebook
+    values, samples, variables = arrange(table, options, notes)
+    for finding, remedy in find_doubts(values, samples, variables, codebook, options):
+        if not options.as_data:
+            raise ValueError(f"{finding}; pass {remedy}, or --as-data if it is data")
+        notes.append(f"{finding}, but is read as data")
+    frame = pd.DataFrame(values, index=samples.names, columns=variables.names, copy=False)
+    ordinal = {
+        name: pd.Categorical(frame[name], ordered=True)
+        for name in codebook.ordinal
+        if options.ordinal and name in frame
+    }
+    for name, column in (ordinal | factors).items():
+        frame[name] = column
+    frame.attrs["descriptions"] = codebook.descriptions
+    return frame
+
+
 def read_table(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
-    """Samples by variables, and a note of each decision that the file left to us."""
+    """Samples by variables, and a note of each decision that the file left to us.
+
+    The factors follow the variables, and the frame's ``attrs`` hold the columns' ``descriptions``.
+    """
     notes: list[str] = []
     try:
-        values, samples, variables = arrange(_load(path, options, notes), options, notes)
-        for finding, remedy in find_doubts(values, samples, variables, options):
-            if not options.as_data:
-                raise ValueError(f"{finding}; pass {remedy}, or --as-data if it is data")
-            notes.append(f"{finding}, but is read as data")
-        return pd.DataFrame(values, index=samples.names, columns=variables.names, copy=False), notes
+        return _as_frame(_load(path, options, notes), options, notes), notes
     except MemoryError as error:
         raise MemoryLimitError(f"cannot read {path}: {str(error) or 'memory ran out'}") from None
     except UnicodeError:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hdglasso._core import name_columns
 from hdglasso.cli._files.cells import is_grouped, is_number, to_numbers
-from hdglasso.cli._files.labels import excluded_names, kept_variables, split_off_row_names
+from hdglasso.cli._files.labels import excluded_names, kept_variables, named_variables, split_off_row_names
 from hdglasso.cli._files.options import ReadOptions
 from hdglasso.cli._files.table import Side, Table
 
@@ -83,7 +83,8 @@ def arrange(table: Table, options: ReadOptions, notes: list[str]) -> tuple[np.nd
     header = table.header[start:] if table.header else _numbered("S" if options.transpose else "V", width - start)
     names = (row_names or _numbered("V", n)) if options.transpose else header
     unwanted = excluded_names(options.exclude, {*names, *header})
-    kept = kept_variables(names, unwanted)
+    chosen = named_variables(options.variables, names, "--variables") if options.variables else names
+    kept = kept_variables(names, unwanted | set(options.factors) | (set(names) - set(chosen)))
     if unwanted:
         notes.append(f"left out {', '.join(map(repr, sorted(unwanted)))}")
     rows, columns = np.arange(n), np.array(kept)

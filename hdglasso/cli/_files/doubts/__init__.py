@@ -13,7 +13,8 @@ from hdglasso.cli._files.doubts.strangers import strange_rows
 from hdglasso.cli._files.doubts.summaries import summary_rows
 from hdglasso.cli._files.doubts.totals import subtotal_rows, total_columns
 from hdglasso.cli._files.options import ReadOptions
-from hdglasso.cli._files.table import Side
+from hdglasso.cli._files.statistical import labelled_as_no_answer
+from hdglasso.cli._files.table import Codebook, Side
 
 Doubts = Iterator[tuple[str, str]]  # each finding, and the options that remove it
 
@@ -52,6 +53,15 @@ def _codes(values: np.ndarray, variables: Side, names: list[str], options: ReadO
         )
 
 
+def _labelled_codes(values: np.ndarray, names: list[str], codebook: Codebook, options: ReadOptions) -> Doubts:
+    if found := list(labelled_as_no_answer(values, names, codebook)):
+        declared = shlex.join(f"{name}={code}" for name, code, _ in found)
+        yield (
+            "column {!r} labels {} as {!r}, but does not declare it missing".format(*found[0]),
+            f"--na-values {declared} --missing {'complete' if options.allow_levels else 'pairwise'}",
+        )
+
+
 def _doubts(values: np.ndarray, samples: Side, variables: Side, options: ReadOptions) -> Doubts:
     assert variables.names is not None
     yield from _summaries(values, samples, variables)
@@ -71,9 +81,12 @@ def _doubts(values: np.ndarray, samples: Side, variables: Side, options: ReadOpt
         yield finding, variables.option_to_drop(columns)
 
 
-def find_doubts(values: np.ndarray, samples: Side, variables: Side, options: ReadOptions) -> list[tuple[str, str]]:
+def find_doubts(
+    values: np.ndarray, samples: Side, variables: Side, codebook: Codebook, options: ReadOptions
+) -> list[tuple[str, str]]:
     """An earlier finding may be the cause of a later one."""
     if options.covariance or looks_like_covariance(values):
         return []
     with np.errstate(all="ignore"):  # gaps, constants and infinities give NaN, which is evidence of nothing
-        return list(_doubts(values, samples, variables, options))
+        labelled = _labelled_codes(values, variables.names or [], codebook, options)
+        return [*labelled, *_doubts(values, samples, variables, options)]

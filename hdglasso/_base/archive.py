@@ -1,0 +1,140 @@
+"""Results as a zip of NumPy arrays and one JSON document. Reading one runs no code that it holds.
+
+The names of the `stored` classes and of their fields are the format: changing one needs a new version.
+"""
+
+import dataclasses
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Callable
+from datetime import date
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso._base.compressed import compress, expand
+from hdglasso._base.writing import replacing_file
+
+File = str | PathLike[str]
+Class = TypeVar("Class", bound=type)
+
+FORMAT, FORMAT_VERSION, DOCUMENT = "hdglasso", 1, "content.json"
+_CLASSES: dict[str, type] = {}
+_NAMES: dict[type, str] = {}
+
+
+def stored(name: str) -> Callable[[Class], Class]:
+    """Lets a class be saved: by its dataclass fields, or else through its ``_to_store`` and ``_restored``."""
+
+    def register(kind: Class) -> Class:
+        _CLASSES[name], _NAMES[kind] = kind, name
+        return kind
+
+    return register
+
+
+def _fields(kind: type) -> dict[str, str]:
+    """Each field's name in the file, and in the class."""
+    return {field.name.lstrip("_"): field.name for field in dataclasses.fields(kind)} if _is_plain(kind) else {}
+
+
+def _is_plain(kind: type) -> bool:
+    return dataclasses.is_dataclass(kind) and not hasattr(kind, "_restored")
+
+
+class _Writer:
+    """An array or an object that occurs many times, as the labels do, is written once."""
+
+    def __init__(self, archive: zipfile.ZipFile, with_data: bool) -> None:
+        self._archive, self._with_data = archive, with_data
+        self._seen: dict[int, tuple[Any, dict[str, Any]]] = {}  # holding each keeps its id from being reused
+        self.objects: list[dict[str, Any]] = []
+
+    def _array(self, array: np.ndarray) -> dict[str, Any]:
+        with self._archive.open(name := f"{len(self._archive.filelist)}.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array(member, array, allow_pickle=False)
+        return {"array": name}
+
+    def _object(self, value: Any) -> dict[str, Any]:
+        kind = type(value)
+        if kind not in _NAMES:
+            raise TypeError(f"{value!r} cannot be saved; labels must be text, numbers, dates or tuples of those")
+        fields = {name: getattr(value, own) for name, own in _fields(kind).items()}
+        fields = fields if _is_plain(kind) else value._to_store(self._with_data)
+        self.objects.append({"kind": _NAMES[kind], "fields": {name: self(each) for name, each in fields.items()}})
+        return {"object": len(self.objects) - 1}
+
+    def __call__(self, value: Any) -> Any:
+        value = value.item() if isinstance(value, np.number | np.bool_) else value
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if isinstance(value, str | int | float | None):
+            return value
+        if isinstance(value, list | tuple):
+            return {"tuple": list(map(self, value))} if isinstance(value, tuple) else list(map(self, value))
+        if isinstance(value, dict):
+            return {"dict": {name: self(each) for name, each in value.items()}}
+        if isinstance(value, date):
+            return {"time" if hasattr(value, "hour") else "date": value.isoformat()}
+        if sparse.issparse(value):
+            return {"sparse": list(map(self, compress(value)))}
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, self._array(value) if isinstance(value, np.ndarray) else self._object(value)
+        return self._seen[id(value)][1]
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile, objects: list[dict[str, Any]]) -> None:
+        self._archive, self._objects = archive, list[Any]()
+        for each in objects:
+            kind: Any = _CLASSES[each["kind"]]
+            names = _fields(kind)
+            fields = {names.get(name, name): self(value) for name, value in each["fields"].items()}
+            self._objects.append(getattr(kind, "_restored", kind)(**fields))
+
+    def __call__(self, node: Any) -> Any:
+        if not isinstance(node, dict):
+            return list(map(self, node)) if isinstance(node, list) else node
+        ((tag, content),) = node.items()
+        match tag:
+            case "array":
+                with self._archive.open(content) as member:
+                    return np.lib.format.read_array(member, allow_pickle=False)
+            case "object":
+                return self._objects[content]
+            case "dict":
+                return {name: self(each) for name, each in content.items()}
+            case "sparse":
+                return expand(self(content))
+            case "time":
+                import pandas as pd
+
+                return pd.Timestamp(content)
+        readers: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "float": float, "date": date.fromisoformat}
+        return readers[tag](self(content))
+
+
+def write_archive(value: Any, file: File, with_data: bool) -> None:
+    with (
+        replacing_file(Path(file)) as fresh,
+        zipfile.ZipFile(fresh, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        content = (writer := _Writer(archive, with_data))(value)
+        document = {"format": FORMAT, "format_version": FORMAT_VERSION, "content": content, "objects": writer.objects}
+        archive.writestr(DOCUMENT, json.dumps(document, allow_nan=False))
+
+
+def read_archive(file: File) -> Any:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            document = json.loads(archive.read(DOCUMENT))
+            if (version := document["format_version"]) == FORMAT_VERSION:
+                return _Reader(archive, document["objects"])(document["content"])
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{file} is damaged, or was not written by hdglasso's save() ({error})") from None
+    raise ValueError(f"{file} has format version {version}, and this hdglasso reads {FORMAT_VERSION}; upgrade hdglasso")

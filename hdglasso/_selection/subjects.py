@@ -1,0 +1,49 @@
+"""Which rows belong together, so that they are drawn together."""
+
+from typing import Any
+
+import numpy as np
+
+from hdglasso._data.frames import as_pandas
+from hdglasso._data.input import Input
+
+
+def groups_of_rows(groups: Any, given: Input, name: str = "groups") -> np.ndarray:
+    """A group for each row of the path. `groups` may also cover the incomplete rows that were dropped."""
+    import pandas as pd
+
+    groups = np.asarray(as_pandas(groups))
+    if groups.ndim == 0:
+        raise TypeError(f"{name} must hold a value for each row, such as a column of the table, not {groups.item()!r}")
+    if given.kept is not None and len(groups) == len(given.kept):
+        groups = groups[given.kept]
+    if groups.shape != (given.n_samples,):
+        raise ValueError(f"{name} has {groups.size} entries, but the path was fitted to {given.n_samples} rows")
+    if (unknown := np.flatnonzero(pd.isna(groups))).size:
+        raise ValueError(f"{name} has missing values (NaN), the first in row {unknown[0]}")
+    return groups
+
+
+class Subjects:
+    """Without groups, each row is a subject."""
+
+    def __init__(self, groups: Any, given: Input) -> None:
+        self.count, self.noun, self.of_row = len(given.rows), "rows", None
+        if groups is not None:
+            import pandas as pd
+
+            self.of_row = pd.factorize(groups_of_rows(groups, given))[0]
+            self._sizes, self._order = np.bincount(self.of_row), np.argsort(self.of_row, kind="stable")
+            self.count, self.noun = len(self._sizes), "groups"
+
+    def rows_of(self, chosen: np.ndarray) -> np.ndarray:
+        if self.of_row is None:
+            return chosen
+        sizes = self._sizes[chosen]
+        return self._order[np.arange(sizes.sum()) + np.repeat(self._sizes.cumsum()[chosen] - sizes.cumsum(), sizes)]
+
+    def subsample(self, size: int, seed: int) -> np.ndarray:
+        return self.rows_of(np.random.default_rng(seed).choice(self.count, size, replace=False))
+
+    def resample(self, seed: int) -> np.ndarray:
+        return self.rows_of(np.random.default_rng(seed).integers(self.count, size=self.count))

@@ -1,0 +1,69 @@
+"""What a drawing is given: graphs, and a value for each node."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso._base.compressed import off_diagonal
+from hdglasso._data.frames import as_pandas
+from hdglasso._data.tables import Labels, as_sparse, name_columns
+from hdglasso._paths.estimate import Estimate
+
+
+def graph_weights(graph: Any) -> tuple[sparse.csc_array, Labels]:
+    if isinstance(graph, Estimate):
+        return graph.weights, graph.labels
+    matrix, labels = as_sparse(graph, "graph")
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"graph must be a square matrix, but its shape is {matrix.shape}")
+    matrix = off_diagonal(matrix)
+    one_sided = matrix.T - matrix.T.multiply(matrix != 0)
+    return sparse.csc_array(matrix + one_sided), labels or list(range(matrix.shape[0]))
+
+
+def on_same_variables(graphs: Sequence[tuple[sparse.csc_array, Labels]]) -> list[sparse.csc_array]:
+    if not graphs:
+        raise ValueError("there is no graph to draw")
+    if any(labels != graphs[0][1] for _, labels in graphs):
+        raise ValueError("the graphs must have the same variables, in the same order")
+    return [weights for weights, _ in graphs]
+
+
+def titled(graphs: Any) -> dict[Any, Any]:
+    """One graph, a sequence of them or a mapping, as a mapping from titles."""
+    if isinstance(graphs, Mapping):
+        return dict(graphs)
+    return {"": graphs} if isinstance(graphs, Estimate) else dict(enumerate(graphs, 1))
+
+
+def of_each_node(values: Any, names: Labels, what: str) -> list[Any]:
+    """From values by position or by label."""
+    values = as_pandas(values) if hasattr(values, "dtype") else values
+    if isinstance(values, Mapping) or (hasattr(values, "iloc") and set(names) <= set(values.index)):
+        if absent := [j for j, name in enumerate(names) if name not in values]:
+            raise ValueError(f"{what} has no entry for {name_columns(absent, names)}")
+        return [values[name] for name in names]
+    if len(values) != len(names):
+        raise ValueError(f"{what} has {len(values)} entries for {len(names)} variables")
+    return list(values)
+
+
+def group_of_each(groups: Any, names: Labels) -> tuple[np.ndarray, list[str]]:
+    """Each node's number among the groups' names; -1 for one that a mapping to members leaves out."""
+    lists = isinstance(groups, Mapping) and all(
+        np.iterable(each) and not isinstance(each, str) for each in groups.values()
+    )
+    if not lists or groups.keys() >= set(names):
+        kinds, numbers = np.unique([str(group) for group in of_each_node(groups, names, "groups")], return_inverse=True)
+        return numbers, kinds.tolist()
+    numbers, position = np.full(len(names), -1), {name: j for j, name in enumerate(names)}
+    for number, members in enumerate(groups.values()):
+        for member in members:
+            if member not in position:
+                raise ValueError(f"groups names {member!r}, which is not one of the variables")
+            if numbers[position[member]] not in (-1, number):
+                raise ValueError(f"groups has {member!r} in two groups")
+            numbers[position[member]] = number
+    return numbers, list(map(str, groups))

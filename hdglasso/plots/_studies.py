@@ -1,0 +1,242 @@
+"""Figures of what follows a fit: centralities, their stability, and differences between groups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hdglasso._base.arguments import check_integer
+from hdglasso._base.optional import optional_module
+from hdglasso._paths.nodes import CENTRALITIES, check_statistics
+from hdglasso.plots._graphs import graph_weights, on_same_variables, titled
+from hdglasso.plots._network import draw_networks, named_panels, panel_grid
+from hdglasso.plots._style import ACCENT, LINE_COLORS, NEUTRAL, POSITIVE, as_text, label_axes, legend_of, new_figure
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from hdglasso._analysis.comparison import NetworkComparison
+    from hdglasso._analysis.stability import CaseDropping
+
+MOST_NAMED_ROWS = 70
+SHAPES = "osD^v"
+
+
+def _in_words(statistic: str) -> str:
+    return statistic.replace("_", " ")
+
+
+def _edge_name(edge: Any) -> str:
+    return "{} – {}".format(*edge)
+
+
+def _rows_figure(width: float, names: list[str], noun: str, panels: int, **options: Any) -> tuple[Figure, Any]:
+    """Panels that share a row for each name, from the bottom up."""
+    named = len(names) <= MOST_NAMED_ROWS
+    height = 1.5 + 0.18 * len(names) if named else 7
+    figure, (axes,) = new_figure(width, height, 1, panels, sharey=True, squeeze=False, **options)
+    axes[0].set_yticks(*(range(len(names)), list(map(as_text, names))) if named else ([], []), fontsize=8)
+    axes[0].set_ylim(-1, len(names))
+    figure.supylabel("" if named else f"{len(names):,} {noun}, in order", fontsize=10)
+    return figure, axes
+
+
+def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None) -> Figure:
+    """Draw each edge's bootstrap interval and how often it was chosen. Up to 70 edges are named.
+
+    Parameters
+    ----------
+    edges : DataFrame
+        From `hdglasso.Bootstrap.edges`.
+    most_edges : int, optional
+        Show only so many, those with the largest mean weight in size, and say so. By default all are shown.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_edge_intervals
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> plot_edge_intervals(hg.bootstrap_edges(hg.glasso_path(data), n_resamples=50)).savefig("figure.png")
+    """
+    count = len(edges) if most_edges is None else check_integer("most_edges", most_edges)
+    shown = edges.iloc[np.argsort(-edges["mean"].abs().to_numpy())[:count]].sort_values(["weight", "mean"])
+    rows, names = np.arange(len(shown)), list(map(_edge_name, zip(shown["source"], shown["target"])))
+    figure, (left, right) = _rows_figure(8, names, "edges", 2, width_ratios=[3, 1])
+    few = len(shown) <= MOST_NAMED_ROWS
+    thickness = 3 if few else max(0.3, 440 / len(shown))
+    left.hlines(rows, shown["lower"], shown["upper"], color="#c4c4c4", lw=thickness, label="interval")
+    left.plot(shown["mean"], rows, "|" if few else ".", color="black", ms=6 if few else 2, label="bootstrap mean")
+    left.plot(shown["weight"], rows, "o", color=ACCENT, ms=3.5 if few else 1.6, label="full data")
+    left.axvline(0, color=NEUTRAL, lw=0.6)
+    if len(shown) < len(edges):
+        left.set_title(f"the {len(shown):,} strongest of {len(edges):,} edges", fontsize=10)
+    legend = figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9, markerscale=1 if few else 3)
+    legend.get_lines()[0].set_linewidth(3)
+    if few:
+        right.barh(rows, shown["frequency"], color=POSITIVE, height=0.6)
+    else:
+        right.fill_betweenx(rows, shown["frequency"], step="mid", color=POSITIVE, lw=0)
+    right.set_xlim(0, 1)
+    label_axes(left, "edge weight", "")
+    label_axes(right, "share of resamples", "")
+    return figure
+
+
+def plot_centrality(
+    estimates: Any, statistics: Iterable[str] = ("strength", "expected_influence", "closeness", "betweenness")
+) -> Figure:
+    """Draw the nodes' centralities, a panel for each, in the order of the first. Up to 70 nodes are named.
+
+    Parameters
+    ----------
+    estimates : Estimate, or mapping of them
+        Several must have the same variables; the keys go in the legend.
+    statistics : sequence of str
+        Columns of `Estimate.nodes`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_centrality
+    >>> fit = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)[-1]
+    >>> plot_centrality(fit).savefig("figure.png")
+    """
+    statistics, estimates = check_statistics(statistics, CENTRALITIES), titled(estimates)
+    on_same_variables([graph_weights(estimate) for estimate in estimates.values()])
+    tables = [estimate.nodes(statistics) for estimate in estimates.values()]
+    order = np.argsort(sum(table[statistics[0]].to_numpy() for table in tables), kind="stable")
+    names = list(map(str, tables[0].index[order]))
+    figure, axes = _rows_figure(1.2 + 2.1 * len(statistics), names, "nodes", len(statistics))
+    for ax, statistic in zip(axes, statistics):
+        for k, table in enumerate(tables):
+            style = {"color": LINE_COLORS[k % len(LINE_COLORS)], "ms": 4.5 if len(names) <= MOST_NAMED_ROWS else 1.5}
+            ax.plot(table[statistic].to_numpy()[order], range(len(order)), SHAPES[k % len(SHAPES)], **style)
+        ax.grid(color="#e8e8e8", lw=0.6)
+        ax.locator_params("x", nbins=3)
+        label_axes(ax, _in_words(statistic), "")
+    if len(tables) > 1:
+        legend_of(figure, axes[0].lines, map(as_text, estimates), loc="outside upper center", ncols=len(tables))
+    return figure
+
+
+def plot_differences(differences: pd.DataFrame) -> Figure:
+    """Draw which nodes, or which edges, differ from each other in the bootstrap.
+
+    Parameters
+    ----------
+    differences : DataFrame
+        From `hdglasso.Bootstrap.differences`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_differences
+    >>> resampled = hg.bootstrap(hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data), n_resamples=50)
+    >>> plot_differences(resampled.differences("strength")).savefig("figure.png")
+    """
+    first, second = differences["first"].tolist(), differences["second"].tolist()
+    place = {item: j for j, item in enumerate(dict.fromkeys([*first, *second]))}
+    cells, colors = np.ones((max(len(place), 1),) * 2), ["white", "#dcdcdc", POSITIVE]
+    ends = [place[item] for item in first], [place[item] for item in second]
+    cells[ends] = cells[ends[::-1]] = 1 + differences["significant"].to_numpy(int)
+    np.fill_diagonal(cells, 0)
+    figure, ax = new_figure(6.8, 6.8)
+    palette = optional_module("matplotlib.colors").ListedColormap(colors)
+    ax.imshow(cells, cmap=palette, vmin=0, vmax=2, interpolation="none")
+    names = [as_text(_edge_name(item) if isinstance(item, tuple) and len(item) == 2 else item) for item in place]
+    ticks = (range(len(names)), names) if len(names) <= MOST_NAMED_ROWS else ([], [])
+    ax.set_xticks(*ticks, rotation=90, fontsize=8 if len(names) <= 40 else 5.5)
+    ax.set_yticks(*ticks, fontsize=8 if len(names) <= 40 else 5.5)
+    ax.set_xlabel(f"all {len(names):,}, from the largest to the smallest")
+    patches = [optional_module("matplotlib.patches").Patch(color=color) for color in colors[:0:-1]]
+    legend_of(
+        figure, patches, ["interval of the difference excludes 0", "includes 0"], loc="outside upper center", ncols=2
+    )
+    return figure
+
+
+def plot_case_dropping(result: CaseDropping) -> Figure:
+    """Draw each statistic's mean correlation with the full data, and a band with 90% of the subsamples.
+
+    Parameters
+    ----------
+    result : CaseDropping
+        From `hdglasso.case_dropping`. A statistic's coefficient is about where its band's lower edge meets the
+        dotted threshold.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_case_dropping
+    >>> path = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)
+    >>> plot_case_dropping(hg.case_dropping(path, n_resamples=50)).savefig("figure.png")
+    """
+    figure, ax = new_figure(7, 4.4)
+    by_share = result.correlations.groupby("dropped")
+    means, low, high = by_share.mean(), by_share.quantile(0.05), by_share.quantile(0.95)
+    for k, (name, coefficient) in enumerate(result.coefficients.items()):
+        color, label = LINE_COLORS[k % len(LINE_COLORS)], f"{_in_words(name)}: CS = {coefficient:.2f}"
+        ax.fill_between(means.index, low[name], high[name], color=color, alpha=0.12, lw=0)
+        ax.plot(means.index, means[name], marker=SHAPES[k % len(SHAPES)], ms=4, color=color, label=label)
+    ax.axhline(result.threshold, color=NEUTRAL, ls=":")
+    ax.set_ylim(min(0, ax.get_ylim()[0]), 1.02)
+    ax.xaxis.set_major_formatter("{x:.0%}")
+    ax.legend(frameon=False, loc="lower left", fontsize=9)
+    label_axes(ax, "cases dropped", "correlation with the full data")
+    return figure
+
+
+def plot_comparison(result: NetworkComparison, **options: Any) -> Figure:
+    """Draw each group's network on one layout and scale, above the permutations of the two tests.
+
+    Parameters
+    ----------
+    result : NetworkComparison
+        From `hdglasso.compare_networks`.
+    **options
+        The other parameters of `plot_network`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_comparison
+    >>> path = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)
+    >>> plot_comparison(hg.compare_networks(path, [0, 1] * 250, n_permutations=20)).savefig("figure.png")
+    """
+    rows, columns = panel_grid(len(result.estimates))
+    figure, whole = new_figure(5.4 * columns + 1.8, 5 * rows + 2.2)
+    whole.remove()
+    above, below = figure.subfigures(2, 1, height_ratios=[5 * rows, 2.2])
+    axes = [above.add_subplot(rows, columns, k + 1) for k in range(len(result.estimates))]
+    draw_networks(axes, named_panels(result.estimates), **options)
+    tests = {"structure": "largest difference of an edge", "strength": "difference in global strength"}
+    for ax, (name, meaning) in zip(below.subplots(1, 2), tests.items()):
+        observed, p = getattr(result, name), getattr(result, f"p_{name}")
+        ax.hist(result.permutations[name], 30, color="#bbbbbb")
+        ax.axvline(observed, color=ACCENT, lw=2, label=f"observed: {observed:.3g}, p = {p:.3g}")
+        ax.legend(frameon=False, fontsize=9, loc="lower right", bbox_to_anchor=(1, 0.97))
+        label_axes(ax, meaning, "permutations")
+    return figure

@@ -1,0 +1,141 @@
+"""``python -m tests.paths.test_saving`` stores the samples of a new format version. Those of older ones stay for ever."""
+
+import dataclasses
+import json
+import zipfile
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import hdglasso as hg
+from hdglasso import r_compat
+from hdglasso._base.archive import FORMAT_VERSION
+from tests.problems import chain_data
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+SAMPLES = Path(__file__).with_name("saved")
+DATA = pd.DataFrame(chain_data(80, 4), columns=["a", 2, ("c", 3.5), pd.Timestamp("2020-01-31")])
+GAPPY = DATA.round().mask(np.eye(80, 4, dtype=bool))
+FEW = {"lambdas": [0.4, 0.1]}
+RESULTS = {
+    "ebic": lambda: hg.select(hg.glasso_path(GAPPY, transform="polychoric", missing="pairwise", **FEW), refit=True),
+    "stars": lambda: hg.select(hg.neighborhood_path(GAPPY, missing="complete", screen=2, **FEW), "stars", seed=0),
+    "cv": lambda: hg.select(hg.tiger_path(DATA, **FEW), "cv", seed=0),
+    "ric": lambda: hg.select(hg.threshold_path(DATA, n_lambdas=2), "ric", seed=0),
+    "ising": lambda: hg.select(hg.ising_path(DATA > 0, lambdas=[0.1, 0.01])),
+    "covariance": lambda: hg.glasso_path(cov=DATA.cov(), n_samples=80, zeros=[("a", 2)], **FEW),
+    "screened": lambda: r_compat.huge(DATA.to_numpy(), 0.3, method="glasso", scr=True, verbose=False).graph_path,
+    "estimate": lambda: hg.glasso_path(DATA.set_axis([date(2020, 1, k) for k in range(1, 5)], axis=1), **FEW)[
+        1
+    ].in_data_units(),
+}
+
+
+def assert_same(found, expected, tolerance=0):
+    """In all that a user can read."""
+    assert type(found) is type(expected) or np.isscalar(expected)
+    if isinstance(expected, hg.GraphPath):
+        names = ["labels", "method", "n_samples", "n_dropped", "lambdas"]
+        assert_same(list(found), list(expected), tolerance)
+    elif isinstance(expected, hg.Estimate):
+        names = ["lam", "tol", "converged", "labels", "weights", "precision", "coef", "means", "scales"]
+        names += ["intercepts", "node_lambdas"] * isinstance(expected, hg.IsingEstimate)
+        names += ["residual", "n_iter", "route"] * (tolerance == 0)
+    elif isinstance(expected, hg.Selection):
+        names = [field.name for field in dataclasses.fields(expected)]
+    else:
+        names = []
+        if isinstance(expected, dict):
+            assert_same(list(found.items()), list(expected.items()), tolerance)
+        elif isinstance(expected, list | tuple):
+            for pair in zip(found, expected, strict=True):
+                assert_same(*pair, tolerance)
+        elif sparse.issparse(expected):
+            assert_same(found.toarray(), expected.toarray(), tolerance)
+        elif isinstance(expected, np.ndarray | float):
+            assert_allclose(found, expected, tolerance, tolerance)
+        else:
+            assert found == expected
+    for name in names:
+        assert_same(getattr(found, name), getattr(expected, name), tolerance)
+
+
+def save(result, file, with_data):
+    result.save(file) if isinstance(result, hg.Estimate) else result.save(file, data=with_data)
+
+
+@pytest.mark.parametrize("name", RESULTS)
+@pytest.mark.parametrize("with_data", [False, True])
+def test_what_is_saved_comes_back(tmp_path, name, with_data):
+    save(result := RESULTS[name](), tmp_path / "fit", with_data)
+    save(hg.load(tmp_path / "fit"), tmp_path / "fit", with_data)
+    assert_same(hg.load(tmp_path / "fit"), result)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", RESULTS)
+def test_the_stored_samples_open(version, name):
+    assert_same(hg.load(SAMPLES / f"version{version}-{name}.npz"), RESULTS[name](), 1e-4)
+
+
+@pytest.mark.parametrize(
+    "fit", [hg.glasso_path, lambda x: hg.ising_path(x > 0), lambda x: hg.glasso_path(np.tile(x, 700), lambdas=0.999)]
+)
+def test_no_rows_are_in_the_file_unless_asked_for(tmp_path, fit):
+    path = fit(chain_data(37, 6))
+    for with_data in (False, True):
+        path.save(tmp_path / "fit.npz", data=with_data)
+        with np.load(tmp_path / "fit.npz") as archive:
+            assert any(37 in np.shape(archive[name]) for name in archive) == with_data
+
+
+def test_selecting_on_what_was_loaded(tmp_path, frame):
+    path = hg.glasso_path(frame, n_lambdas=3, lambda_min_ratio=0.5)
+    path.save(tmp_path / "bare")
+    path.save(tmp_path / "whole", data=True)
+    bare, whole = hg.load(tmp_path / "bare"), hg.load(tmp_path / "whole")
+    assert_array_equal(hg.select(bare).scores, hg.select(path).scores)
+    assert_array_equal(hg.select(whole, "stars", seed=0).scores, hg.select(path, "stars", seed=0).scores)
+    for call in (
+        lambda: hg.select(bare, "cv"),
+        lambda: hg.bootstrap(bare),
+        lambda: hg.compare_networks(bare, [0, 1] * 100),
+    ):
+        with pytest.raises(ValueError, match="data=True"):
+            call()
+
+
+def test_files_that_cannot_be_read(tmp_path):
+    RESULTS["covariance"]().save(file := tmp_path / "fit.npz")
+    (tmp_path / "cut").write_bytes(file.read_bytes()[:-30])
+    np.savez(tmp_path / "other.npz", x=np.ones(2))
+    with zipfile.ZipFile(tmp_path / "pickled", "w") as archive:
+        archive.writestr("content.json", json.dumps({"format_version": 1, "objects": [], "content": {"array": "0"}}))
+        with archive.open("0", "w") as member:
+            np.save(member, np.array([{}]))
+    for name in ("cut", "other.npz", "pickled"):
+        with pytest.raises(ValueError, match="is damaged, or was not written by"):
+            hg.load(tmp_path / name)
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("content.json", json.dumps({"format_version": FORMAT_VERSION + 1}))
+    with pytest.raises(ValueError, match="upgrade hdglasso"):
+        hg.load(file)
+
+
+def test_a_failed_save_keeps_the_earlier_file(tmp_path, frame):
+    hg.glasso_path(frame).save(file := tmp_path / "fit.npz")
+    with pytest.raises(TypeError, match="cannot be saved"):
+        hg.glasso_path(frame.rename(columns={"a": frozenset("a")})).save(file)
+    assert hg.load(file).labels == list(frame) and list(tmp_path.iterdir()) == [file]
+
+
+if __name__ == "__main__":
+    for name, make in RESULTS.items():
+        if not (file := SAMPLES / f"version{FORMAT_VERSION}-{name}.npz").exists():
+            save(make(), file, name in ("ebic", "cv"))
