@@ -16,7 +16,7 @@ EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 MODULES = ["hdglasso", *(f"hdglasso.{name}" for name in ("r_compat", "estimators", "covariance", "coding", "plots"))]
 PUBLIC = [getattr(module, name) for module in map(importlib.import_module, MODULES) for name in module.__all__]
 WITH_EXAMPLES = [each for each in PUBLIC if inspect.isfunction(each) or ">>>" in each.__doc__]
-NEED_R = {"check.md", "r-package.md", "stocks.md", "stocks.py", "senate.py", "equities.py"}
+NEED_R = {"check.md", "questionnaire.md", "r-package.md", "stocks.md", "stocks.py", "senate.py", "equities.py"}
 NEED_R |= {"compare_with_r", "RSession", "stockdata"}
 
 
@@ -28,7 +28,7 @@ def run_page(page, with_r=False):
         if language == "r" and with_r:
             result = subprocess.run(["Rscript", "-"], input=code, capture_output=True, text=True, timeout=200)
             assert result.returncode == 0, result.stderr
-        for line in re.findall("^hdglasso (.*)", code, re.MULTILINE) if language == "sh" else ():
+        for line in re.findall("^hdglasso (.*)", code.replace("\\\n", ""), re.M) if language == "sh" else ():
             result = hdglasso(*shlex.split(line))
             assert result.returncode == 0, result.stderr
 

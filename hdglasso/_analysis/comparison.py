@@ -73,7 +73,8 @@ class NetworkComparison:
         return np.maximum.reduce(by_group) - np.minimum.reduce(by_group)
 
     def _p_values(self, observed: np.ndarray, permuted: np.ndarray) -> np.ndarray:
-        return 1 - (permuted < observed[:, None] * (1 - TIE)).sum(axis=1) / (1 + self.n_permutations)
+        less_extreme, total = (permuted < observed[:, None] * (1 - TIE)).sum(axis=1), 1 + self.n_permutations
+        return (total - less_extreme) / total
 
     def _tests(self, spreads: np.ndarray, beyond: Any, family: int, correction: str) -> dict[str, np.ndarray]:
         """`spreads` are sorted. `beyond` is each permutation's largest among the tests that are not listed."""
@@ -151,7 +152,7 @@ def _numbered(groups: Any, given: Input) -> tuple[np.ndarray, list[Hashable]]:
     if len(names) < 2:
         raise ValueError(f"groups has only the one value {names[0]!r}, so there is nothing to compare")
     if sizes.min() < FEWEST_ROWS:
-        rows = f"{sizes.min()} row{'s' * (sizes.min() > 1)}"
+        rows = f"{sizes.min()} row{'s' * int(sizes.min() > 1)}"
         raise ValueError(f"group {names[sizes.argmin()]!r} has {rows}, and a network needs at least {FEWEST_ROWS}")
     return np.asarray(found.codes), names
 

@@ -1,4 +1,4 @@
-"""``python -m tests.paths.test_saving`` stores the samples of a new format version. Those of older ones stay for ever."""
+"""``python -m tests.paths.test_saving`` stores the samples of a new format version. Older ones stay for ever."""
 
 import dataclasses
 import json
@@ -85,7 +85,7 @@ def test_the_stored_samples_open(version, name):
 
 
 @pytest.mark.parametrize(
-    "fit", [hg.glasso_path, lambda x: hg.ising_path(x > 0), lambda x: hg.glasso_path(np.tile(x, 700), lambdas=0.999)]
+    "fit", [hg.glasso_path, lambda x: hg.ising_path(x > 0), lambda _: hg.glasso_path(chain_data(37, 4200), lambdas=0.9)]
 )
 def test_no_rows_are_in_the_file_unless_asked_for(tmp_path, fit):
     path = fit(chain_data(37, 6))

@@ -2,7 +2,7 @@
 
 import argparse
 
-from validation.benchmarks import from_r, huge_methods, lectures, paths, scale, selection, studies
+from validation.benchmarks import from_r, huge_methods, lectures, paths, questionnaire, scale, selection, studies
 
 BENCHMARKS = {
     "paths": paths.run_paths,
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "tiger": huge_methods.run_tiger,
     "huge-glasso": huge_methods.run_huge_glasso,
     "selection": selection.run_selection,
+    "questionnaire": questionnaire.run_questionnaire,
     "from-r": from_r.run_from_r,
     "criteria": selection.run_criteria,
     "lectures": lectures.run_lectures,
