@@ -44,6 +44,11 @@ def log_likelihood(ordinal, other, other_is_ordinal):
     np.add.at(table, (codes[both], other_codes[both]), 1)
     if table.shape == (2, 2) and (table == 0).sum() == 1:
         table += np.where(np.eye(2) == (table.trace() == table.diagonal().max()), 0.5, -0.5)
+    rows, columns = np.nonzero(table)
+    directions = np.sign(np.subtract.outer(rows, rows) * np.subtract.outer(columns, columns))
+    if table.shape != (2, 2) and directions.min() + directions.max():
+        masses = np.exp(log_masses(other_cuts, cuts, 0.9 * (directions.min() + directions.max()))) * (table.T == 0)
+        table.T[np.unravel_index(np.argmax(masses > masses.max() * (1 - 1e-9)), masses.shape)] = 0.5
     return lambda rho: (table * log_masses(cuts, other_cuts, rho)).sum()
 
 

@@ -70,7 +70,8 @@ def test_the_network_is_qgraphs(session, bfi):
 def test_men_and_women(session, bfi):
     """NetworkComparisonTest's two statistics are those of qgraph's networks, at glasso's loose default threshold."""
     code = """x <- na.omit(bfi[1:26])
-    w <- lapply(split(x[1:25], x$gender), function(part) qgraph::EBICglasso(cor(part), nrow(part), thr = thr))
+    fit <- function(part) qgraph::EBICglasso(cor(part), nrow(part), threshold = FALSE, thr = thr)
+    w <- lapply(split(x[1:25], x$gender), fit)
     c(max(abs(w[[1]] - w[[2]])), abs(sum(abs(w[[1]])) - sum(abs(w[[2]]))) / 2)"""
     assert_allclose(session.run(DATA + code, thr=1e-4), [0.099368, 0.860232], atol=1e-6)
     path = hg.glasso_path(bfi.iloc[:, :25], missing="complete", tol=1e-9, **QGRAPHS)

@@ -1,6 +1,7 @@
 # The maximum-likelihood correlation of every pair that has an ordinal variable, a task for each row of the matrix.
 
 cdef double LARGEST_LATENT = 0.999  # where the likelihood rises all the way to 1, as lavaan has it
+cdef double STAIRCASE_RHO = 0.9  # at which the empty cells of such a table are ranked
 cdef double LAST_STEP = 1e-5  # over 1 - rho^2; Newton's method leaves about its square
 
 ctypedef void (*Slopes)(Crosstab* t, double rho, double* score, double* curvature) noexcept nogil
@@ -60,6 +61,40 @@ cdef void fill_lone_empty_cell(int* counts) noexcept nogil:
             counts[i] = 2 * counts[i] + (half if i % 4 == 0 else -half)
 
 
+cdef bint is_staircase(const Crosstab* t, int direction) noexcept nogil:
+    """Whether no two answers run against that direction."""
+    cdef int a, b, step, reached = 0
+    for a in range(t.rows.levels):
+        for step in range(t.columns.levels):
+            b = step if direction > 0 else t.columns.levels - 1 - step
+            if t.counts[a * (t.columns.levels + 1) + b]:
+                if step < reached:
+                    return False
+                reached = step
+    return True
+
+
+cdef void widen_staircase(Crosstab* t, int* counts) noexcept nogil:
+    """Its likelihood rises all the way to 1 or -1, as it does by chance for rare answers that never coincide.
+
+    Half a count in the likeliest empty cell gives it a maximum.
+    """
+    cdef int a, b, at, chosen = 0, width = t.columns.levels + 1
+    cdef int direction = 1 if is_staircase(t, 1) else -1 if is_staircase(t, -1) else 0
+    cdef double mass, largest = -INFINITY
+    if direction == 0:
+        return
+    carry_masses(t, asin(direction * STAIRCASE_RHO))
+    for a in range(t.rows.levels):
+        for b in range(t.columns.levels):
+            at = a * width + b
+            mass = t.rows.shares[a] * t.columns.shares[b] + across_cell(t.gained + at, width)
+            if counts[at] == 0 and mass > largest * (1 + 1e-9):  # a tie goes to the first, whatever the rounding
+                chosen, largest = at, max(mass, 0)
+            counts[at] *= 2
+    counts[chosen] = 1
+
+
 cdef void correlate_with_earlier(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef LatentJob* job = <LatentJob*>context
     cdef Py_ssize_t i, k, j = job.p - 1 - index, across, down, width, cells, corners
@@ -91,6 +126,8 @@ cdef void correlate_with_earlier(void* context, Py_ssize_t index, Worker* worker
         elif job.ordinal[down]:
             if cells == 9:
                 fill_lone_empty_cell(counts)
+            else:
+                widen_staircase(&t, counts)
             job.out[j * job.p + k] = likeliest(polychoric_slopes, &t, job.out[j * job.p + k])
         else:
             job.out[j * job.p + k] = likeliest(polyserial_slopes, &t, job.out[j * job.p + k])

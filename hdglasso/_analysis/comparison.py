@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from hdglasso._analysis.networks import Edges, Networks, edges_of
 from hdglasso._analysis.procedure import FEWEST_ROWS, Procedure, procedure_of, repeat
 from hdglasso._base.arguments import Seed, check_choice, check_integer, make_generator
-from hdglasso._base.errors import warn
+from hdglasso._base.errors import option, warn
 from hdglasso._base.parallel import task_seeds
 from hdglasso._data.frames import as_pandas
 from hdglasso._data.input import Input
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CORRECTIONS = ("max", "holm", "fdr")
+LARGE_GAP = 0.05  # the share of the variance between groups, as half a standard deviation gives
 TIE = 1e-9  # the same rows in another order give the same statistic only to rounding
 
 
@@ -166,26 +168,47 @@ def _persons(paired: Any, groups: Any, given: Input) -> np.ndarray:
         visits = pd.DataFrame({"person": persons, "group": groups_of_rows(groups, given)})
         if (repeated := np.flatnonzero(visits.duplicated())).size:
             person, group = groups_of_rows(paired, given).tolist()[repeated[0]], visits["group"].tolist()[repeated[0]]
-            raise ValueError(f"paired has {person!r} more than once in group {group!r}")
+            raise ValueError(f"{option('paired')} has the person {person!r} more than once in group {group!r}")
         if persons.max() + 1 == len(persons):
-            raise ValueError("paired has nobody in more than one group")
+            raise ValueError(f"{option('paired')} has nobody in more than one group, so rows cannot be paired")
         return persons
     if not paired:
         return np.zeros(given.n_samples, int)
-    labels = pd.Series(np.asarray(groups))  # before incomplete rows were dropped, if they cover those
+    labels = pd.Series(np.ravel(groups))  # before incomplete rows were dropped, if they cover those
     if (sizes := labels.value_counts(sort=False)).nunique() > 1:
         raise ValueError(
             f"paired groups must be of one size, unlike {sizes.to_dict()}; or pass each row's id as paired"
         )
     if given.kept is not None and len(labels) != len(given.kept):
         raise ValueError("incomplete rows were dropped, so groups must cover those too; or pass ids as paired")
-    return groups_of_rows(labels.groupby(labels, dropna=False).cumcount(), given)
+    return groups_of_rows(labels.groupby(labels, dropna=False).cumcount().to_numpy(), given)
 
 
 def _permuted(numbers: np.ndarray, persons: np.ndarray, task: tuple[int]) -> list[np.ndarray]:
     shuffled, order = np.empty_like(numbers), np.random.default_rng(task[0]).permutation(len(numbers))
     shuffled[order[np.argsort(persons[order], kind="stable")]] = numbers[np.argsort(persons, kind="stable")]
     return [np.flatnonzero(shuffled == k) for k in range(numbers.max() + 1)]
+
+
+def _on_one_level(given: Input, numbers: np.ndarray, binary: bool) -> Input:
+    """Each group on its own scale. Pooled as they are, a gap in their means would act as a factor in every permutation.
+
+    Answers in levels cannot be moved, so there a large gap gets a warning.
+    """
+    rows, fixed = given.rows.copy(), given.preparation.settings.get("ordinal", np.full(given.p, binary))
+    for members in (numbers == k for k in range(numbers.max() + 1)):
+        own = given.rows[members]
+        rows[members] = np.where(fixed, own, given.preparation.as_training_saw(own, own))
+    if fixed.any():
+        answers = given.rows[:, fixed]
+        spreads = [np.nanvar(answers[numbers == k], axis=0, ddof=1) for k in range(numbers.max() + 1)]
+        within = np.average(spreads, axis=0, weights=np.bincount(numbers)) / np.nanvar(answers, axis=0, ddof=1)
+        if (between := 1 - within.mean()) > LARGE_GAP + numbers.max() / len(numbers) * 2:
+            warn(
+                f"the groups differ in the level of their answers, which explains {between:.0%} of the variance. "
+                "That alone can make the tests reject, above all that of global strength"
+            )
+    return replace(given, data=rows)
 
 
 def _estimate_of(procedure: Procedure, name: Hashable, rows: np.ndarray, *settings: Any) -> Estimate:
@@ -213,6 +236,9 @@ def compare_networks(
     **options: Any,
 ) -> NetworkComparison:
     """Test whether two or more groups have the same network, by permuting their rows.
+
+    Each group is standardised before the rows are pooled, so that means play no part. Ordinal answers under
+    ``transform="polychoric"`` and binary ones cannot be: there, groups on very different levels get a warning.
 
     Parameters
     ----------
@@ -260,7 +286,8 @@ def compare_networks(
         name: _estimate_of(procedure, name, np.flatnonzero(numbers == k), rng, n_jobs, progress)
         for k, name in enumerate(names)
     }
-    draws = repeat(procedure, path.problem, tasks, samples_of, "permutations", n_jobs, progress)
+    pooled = replace(procedure, input=_on_one_level(procedure.input, numbers, procedure.method.binary))
+    draws = repeat(pooled, path.problem, tasks, samples_of, "permutations", n_jobs, progress)
     graphs: list[Edges] = [*map(edges_of, estimates.values()), *(graph for draw in draws for graph in draw or ())]
     networks = Networks(graphs, path.labels, progress)
     return NetworkComparison(estimates, np.bincount(numbers).tolist(), networks, len(tasks))

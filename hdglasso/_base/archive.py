@@ -24,6 +24,7 @@ File = str | PathLike[str]
 Class = TypeVar("Class", bound=type)
 
 FORMAT, FORMAT_VERSION, DOCUMENT = "hdglasso", 1, "content.json"
+UNSAVED = {"saved": False}  # the metadata of a field that is left out
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 
@@ -40,7 +41,8 @@ def stored(name: str) -> Callable[[Class], Class]:
 
 def _fields(kind: type) -> dict[str, str]:
     """Each field's name in the file, and in the class."""
-    return {field.name.lstrip("_"): field.name for field in dataclasses.fields(kind)} if _is_plain(kind) else {}
+    fields = dataclasses.fields(kind) if _is_plain(kind) else ()
+    return {field.name.lstrip("_"): field.name for field in fields if field.metadata != UNSAVED}
 
 
 def _is_plain(kind: type) -> bool:

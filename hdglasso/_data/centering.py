@@ -12,6 +12,8 @@ def constant_columns(data: np.ndarray) -> np.ndarray:
 
 def reject_constant_columns(data: np.ndarray, labels: Labels | None, name: str = "data") -> None:
     if (flat := np.flatnonzero(constant_columns(data))).size:
+        if (empty := flat[np.isnan(data[:, flat]).all(axis=0)]).size:
+            raise ValueError(f"{name} has no observed value in {name_columns(empty, labels)}; leave it out")
         raise ValueError(
             f"{name} is constant in {name_columns(flat, labels)}, so its correlations are undefined; leave it out"
         )

@@ -1,13 +1,13 @@
 """What a path is fitted to: checked, private copies of the caller's data or covariance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._base.archive import stored
+from hdglasso._base.archive import UNSAVED, stored
 from hdglasso._base.arguments import check_integer
 from hdglasso._base.errors import option, warn
 from hdglasso._base.resources import working_team
@@ -29,6 +29,7 @@ class Input:
     preparation: Preparation = PLAIN
     kept: np.ndarray | None = None  # which of the caller's rows `data` holds, if some were dropped
     groups: np.ndarray | None = None  # one for each row, for an estimator that tells rows apart
+    row_names: Any = field(default=None, kw_only=True, metadata=UNSAVED)  # the caller's index, with any dropped rows
 
     @classmethod
     def of_covariance(cls, cov: Any, name: str, n_samples: Any = None, n_threads: int | None = None) -> "Input":
@@ -53,7 +54,15 @@ class Input:
                 warn(f"only {len(matrix):,} of the {len(kept):,} rows are complete, and the rest are dropped{advice}")
         if settings := preparation.kind.settings_for(matrix, ordered_columns(data, labels, matrix.shape[1])):
             preparation = replace(preparation, settings=settings)
-        return cls(np.array(matrix, order="C"), None, len(matrix), labels, preparation, kept)
+        return cls(
+            np.array(matrix, order="C"),
+            None,
+            len(matrix),
+            labels,
+            preparation,
+            kept,
+            row_names=data.index if hasattr(data, "iloc") else None,
+        )
 
     @property
     def p(self) -> int:
@@ -71,7 +80,7 @@ class Input:
 
     def take(self, rows: np.ndarray) -> "Input":
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, data=self.rows[rows], n_samples=len(rows), kept=None, groups=groups)
+        return replace(self, data=self.rows[rows], n_samples=len(rows), kept=None, groups=groups, row_names=None)
 
     def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         if self.cov is not None:

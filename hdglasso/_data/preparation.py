@@ -82,5 +82,10 @@ class Preparation:
             np.fill_diagonal(matrix, 1)
         n_samples = len(data) if overlap is None else overlap.mean_count
         return SampleCovariance(
-            matrix.diagonal().copy(), matrix=matrix, n_samples=n_samples, variables=variables, overlap=overlap
+            matrix.diagonal().copy(),
+            matrix=matrix,
+            n_samples=n_samples,
+            variables=variables,
+            overlap=overlap,
+            information=float(np.mean(transform.attenuation**-2) ** -2),
         )

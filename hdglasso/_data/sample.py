@@ -42,7 +42,9 @@ class SampleCovariance:
         n_samples: int | None = None,
         variables: Variables | None = None,
         overlap: Overlap | None = None,
+        information: float = 1.0,
     ) -> None:
+        self.information = information  # the variance of Pearson's correlations over that of these
         self.variances, self.matrix, self.rows = variances, matrix, rows
         self.n_samples, self.p, self.overlap = n_samples, len(variances), overlap
         self.variables = variables or Variables(scales=np.ones(self.p))

@@ -15,6 +15,7 @@ from hdglasso._paths.method import Deviance
 
 ROUNDING = 1e-6  # a smaller negative eigenvalue of the correlations is a zero, as float32 storage leaves it
 SINGULAR_CORRELATIONS = 1e-10
+ENOUGH_INFORMATION = 0.5  # as items with three well-used levels have; from here up, n stays as qgraph has it
 
 
 def gaussian_fits(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np.ndarray:
@@ -42,7 +43,8 @@ def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
     """-n (log det T - tr(S T)), unless a fault of S makes that fall without bound as T grows.
 
     Where S is indefinite, or rests on few shared rows, the observed entries take its place. Failing those, or if
-    they are too coarse, and where some column is a combination of others, a definite matrix near it does.
+    they are too coarse, and where some column is a combination of others, a definite matrix near it does. Rows of
+    items that tell little of their latent correlations count for less.
     """
     n: Any = sample.n_samples
     with serial_blas:
@@ -52,6 +54,8 @@ def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
         if given.cov is None and (has_rare_pairs or (indefinite and not given.preparation.kind.is_coarse)):
             rows = given.preparation.as_training_saw(given.rows, given.rows)
             return lambda estimates: -np.array([fit_to_rows(estimate._matrix, rows) for estimate in estimates])
-        if indefinite or (n > sample.p and not regular):
+        worth = min(1, sample.information / ENOUGH_INFORMATION)
+        if indefinite or (n > sample.p and not regular) or worth < 1:
+            n *= worth
             sample = _without_unresolved_directions(sample, n)
     return lambda estimates: -n * gaussian_fits(sample, estimates)

@@ -43,6 +43,7 @@ class Problem:
         given, sample, summary = self.input if with_data else self.input.without_rows(), self.sample, None
         if given.data is None and given.cov is None:
             summary = {"variances": sample.variances, "variables": sample.variables, "overlap": sample.overlap}
+            summary["information"] = sample.information
             summary["matrix"] = sample.matrix if sample.p <= MOST_SAVED_VARIABLES else None
         fields = {"given": given, "method": self.method, "grid": self.grid, "cut_short": self.cut_short}
         return fields | {"n_samples": sample.n_samples, "summary": summary}

@@ -12,13 +12,28 @@ def groups_of_rows(groups: Any, given: Input, name: str = "groups") -> np.ndarra
     """A group for each row of the path. `groups` may also cover the incomplete rows that were dropped."""
     import pandas as pd
 
-    groups = np.asarray(as_pandas(groups))
+    groups = as_pandas(groups)
+    own, known = groups.index if hasattr(groups, "iloc") else None, given.row_names
+    if (
+        own is not None
+        and known is not None
+        and len(own) == len(known)
+        and not own.equals(known)
+        and own.isin(known).all()
+    ):
+        raise ValueError(
+            f"{name} has the index of the data in another order; pass {name}.loc[data.index] to match the rows by "
+            f"label, or {name}.to_numpy() to match them by position"
+        )
+    groups = np.asarray(groups)
+    groups = groups[:, 0] if groups.shape[1:] == (1,) else groups
     if groups.ndim == 0:
         raise TypeError(f"{name} must hold a value for each row, such as a column of the table, not {groups.item()!r}")
     if given.kept is not None and len(groups) == len(given.kept):
         groups = groups[given.kept]
     if groups.shape != (given.n_samples,):
-        raise ValueError(f"{name} has {groups.size} entries, but the path was fitted to {given.n_samples} rows")
+        size = " x ".join(map(str, groups.shape))
+        raise ValueError(f"{name} has {size} entries, but the path was fitted to {given.n_samples} rows")
     if (unknown := np.flatnonzero(pd.isna(groups))).size:
         raise ValueError(f"{name} has missing values (NaN), the first in row {unknown[0]}")
     return groups

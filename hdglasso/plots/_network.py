@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -79,7 +78,7 @@ def _draw_legend(ax: Any, values: np.ndarray, scale: _EdgeScale | None, kinds: l
     for number, kind in enumerate(kinds):
         color, marker = look_of_group(number)
         entries.append((as_text(kind), {"ls": "", "marker": marker, "ms": 9, "mfc": color, "mec": OUTLINE, "mew": 0.6}))
-    entries += [(as_text(f"{short}: {shorten(full, 48, placeholder='…')}"), {"ls": ""}) for short, full in key.items()]
+    entries += [(as_text(f"{short}: {full}"), {"ls": ""}) for short, full in key.items()]
     if entries:
         handles = [line([], [], solid_capstyle="butt", **style) for _, style in entries]
         place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + len(entries) // KEY_LINES}

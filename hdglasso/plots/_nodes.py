@@ -9,13 +9,13 @@ import numpy as np
 
 from hdglasso._base.optional import optional_module
 from hdglasso._data.tables import Labels
-from hdglasso.plots._style import PALETTE, as_text
+from hdglasso.plots._style import PALETTE, as_text, telling_parts
 
 MARKERS = "osDh"  # once the colours are used up
 OUTLINE = "#333333"
 DIAMETER = 0.7  # of a node, over the least distance between two
 LARGEST_DIAMETER = 44  # points
-LETTERS_ON_A_LINE = 7
+LETTERS_ON_A_LINE, LETTERS_IN_THE_KEY = 7, 44
 
 
 def _on_lines(label: str) -> str | None:
@@ -31,7 +31,7 @@ def _on_lines(label: str) -> str | None:
 def short_labels(labels: list[str]) -> tuple[list[str], dict[str, str]]:
     """What each node shows, and the meaning of each abbreviation."""
     shown, key, taken = [], {}, set(labels)
-    for label in labels:
+    for label in telling_parts(labels, LETTERS_IN_THE_KEY):
         if (text := _on_lines(label)) is None:
             words = re.findall(r"[^\W_]+", label) or ["#"]
             stem = "".join(word[0].upper() + word[1 : max(1, 4 // len(words))] for word in words[:4])

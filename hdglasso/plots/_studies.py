@@ -12,7 +12,17 @@ from hdglasso._base.optional import optional_module
 from hdglasso._paths.nodes import CENTRALITIES, check_statistics
 from hdglasso.plots._graphs import graph_weights, on_same_variables, titled
 from hdglasso.plots._network import draw_networks, named_panels, panel_grid
-from hdglasso.plots._style import ACCENT, LINE_COLORS, NEUTRAL, POSITIVE, as_text, label_axes, legend_of, new_figure
+from hdglasso.plots._style import (
+    ACCENT,
+    LINE_COLORS,
+    NEUTRAL,
+    POSITIVE,
+    as_text,
+    label_axes,
+    legend_of,
+    new_figure,
+    telling_parts,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +31,7 @@ if TYPE_CHECKING:
     from hdglasso._analysis.comparison import NetworkComparison
     from hdglasso._analysis.stability import CaseDropping
 
-MOST_NAMED_ROWS = 70
+MOST_NAMED_ROWS, LONGEST_NAME = 70, 44
 SHAPES = "osD^v"
 
 
@@ -29,15 +39,21 @@ def _in_words(statistic: str) -> str:
     return statistic.replace("_", " ")
 
 
-def _edge_name(edge: Any) -> str:
-    return "{} – {}".format(*edge)
+def _names_of(items: Iterable[Any], are_edges: bool) -> list[str]:
+    """Short enough to leave room for the figure."""
+    items = list(items)
+    labels = list(dict.fromkeys(end for edge in items for end in edge)) if are_edges else items
+    short = dict(zip(labels, telling_parts(list(map(str, labels)), LONGEST_NAME // (1 + are_edges))))
+    return [f"{short[item[0]]} – {short[item[1]]}" if are_edges else short[item] for item in items]
 
 
 def _rows_figure(width: float, names: list[str], noun: str, panels: int, **options: Any) -> tuple[Figure, Any]:
     """Panels that share a row for each name, from the bottom up."""
     named = len(names) <= MOST_NAMED_ROWS
     height = 1.5 + 0.18 * len(names) if named else 7
-    figure, (axes,) = new_figure(width, height, 1, panels, sharey=True, squeeze=False, **options)
+    figure, (axes,) = new_figure(
+        width + 0.05 * named * max(map(len, names), default=0), height, 1, panels, sharey=True, squeeze=False, **options
+    )
     axes[0].set_yticks(*(range(len(names)), list(map(as_text, names))) if named else ([], []), fontsize=8)
     axes[0].set_ylim(-1, len(names))
     figure.supylabel("" if named else f"{len(names):,} {noun}, in order", fontsize=10)
@@ -67,7 +83,7 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None) -
     """
     count = len(edges) if most_edges is None else check_integer("most_edges", most_edges)
     shown = edges.iloc[np.argsort(-edges["mean"].abs().to_numpy())[:count]].sort_values(["weight", "mean"])
-    rows, names = np.arange(len(shown)), list(map(_edge_name, zip(shown["source"], shown["target"])))
+    rows, names = np.arange(len(shown)), _names_of(zip(shown["source"], shown["target"]), True)
     figure, (left, right) = _rows_figure(8, names, "edges", 2, width_ratios=[3, 1])
     few = len(shown) <= MOST_NAMED_ROWS
     thickness = 3 if few else max(0.3, 440 / len(shown))
@@ -116,7 +132,7 @@ def plot_centrality(
     on_same_variables([graph_weights(estimate) for estimate in estimates.values()])
     tables = [estimate.nodes(statistics) for estimate in estimates.values()]
     order = np.argsort(sum(table[statistics[0]].to_numpy() for table in tables), kind="stable")
-    names = list(map(str, tables[0].index[order]))
+    names = _names_of(tables[0].index[order], False)
     figure, axes = _rows_figure(1.2 + 2.1 * len(statistics), names, "nodes", len(statistics))
     for ax, statistic in zip(axes, statistics):
         for k, table in enumerate(tables):
@@ -158,7 +174,7 @@ def plot_differences(differences: pd.DataFrame) -> Figure:
     figure, ax = new_figure(6.8, 6.8)
     palette = optional_module("matplotlib.colors").ListedColormap(colors)
     ax.imshow(cells, cmap=palette, vmin=0, vmax=2, interpolation="none")
-    names = [as_text(_edge_name(item) if isinstance(item, tuple) and len(item) == 2 else item) for item in place]
+    names = list(map(as_text, _names_of(place, all(isinstance(item, tuple) and len(item) == 2 for item in place))))
     ticks = (range(len(names)), names) if len(names) <= MOST_NAMED_ROWS else ([], [])
     ax.set_xticks(*ticks, rotation=90, fontsize=8 if len(names) <= 40 else 5.5)
     ax.set_yticks(*ticks, fontsize=8 if len(names) <= 40 else 5.5)

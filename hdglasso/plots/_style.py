@@ -1,5 +1,7 @@
 """What all figures share."""
 
+import os
+import re
 import sys
 from collections.abc import Iterable
 from functools import partial
@@ -58,6 +60,16 @@ def lambda_axis(ax: Any, lambdas: Any, y: str) -> None:
         ax.xaxis.set_minor_locator(ticker.NullLocator())
     ax.invert_xaxis()
     label_axes(ax, "λ", y)
+
+
+def telling_parts(labels: list[str], longest: int) -> list[str]:
+    """If some are too long, they lose the words that all begin with, and then their middles."""
+    if max(map(len, labels), default=0) <= longest:
+        return labels
+    stem = re.sub(r"[^\W_]*$", "", os.path.commonprefix(labels))  # noqa: RUF071
+    rests = [label[len(stem) :] for label in labels]
+    rests = rests if all(rests) else labels
+    return [rest if len(rest) <= longest else f"{rest[: longest // 2]}…{rest[1 - longest // 2 :]}" for rest in rests]
 
 
 def as_text(label: Any) -> str:

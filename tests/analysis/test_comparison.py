@@ -1,8 +1,10 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import binom, false_discovery_control
+from scipy.stats import binom, false_discovery_control, zscore
 
 import hdglasso as hg
 from hdglasso._analysis.comparison import _permuted
@@ -22,6 +24,7 @@ def planted(n, groups=2, seed=0):
 def test_against_a_plain_loop():
     (data, labels), upper = planted(60, 3), np.triu_indices(6, 1)
     result = hg.compare_networks(hg.glasso_path(data), labels, n_permutations=39, seed=1)
+    data = zscore(data.reshape(3, 60, 6), axis=1).reshape(180, 6)
     numbers, everyone = pd.factorize(labels)[0], np.zeros(180, int)
     splits = [_permuted(numbers, everyone, (seed,)) for seed in np.random.default_rng(1).integers(2**63, size=39)]
     splits.insert(0, [np.flatnonzero(numbers == k) for k in range(3)])
@@ -109,7 +112,7 @@ def test_a_categoricals_order_is_kept(frame):
         (["x", None] * 100, False, "missing values"),
         (["x"] * 190 + ["y"] * 10, False, "in group 'y', data is constant in column 'h'"),
         (["x"] * 120 + ["y"] * 80, True, "of one size"),
-        (["x", "y"] * 100, np.arange(200) // 4, "0 more than once in group 'x'"),
+        (["x", "y"] * 100, np.arange(200) // 4, "person 0 more than once in group 'x'"),
         (["x", "y"] * 100, np.arange(200), "nobody in more than one"),
     ],
 )
@@ -117,3 +120,30 @@ def test_what_is_refused(frame, groups, paired, message):
     frame.loc[190:, "h"] = 1
     with pytest.raises(ValueError, match=message):
         hg.compare_networks(hg.glasso_path(frame), groups, paired=paired)
+
+
+@pytest.mark.parametrize("options", [{}, {"standardize": False}, {"transform": "spearman"}], ids=str)
+def test_the_groups_means_play_no_part(frame, options):
+    groups = np.arange(200) % 2
+    tests = [
+        hg.compare_networks(hg.glasso_path(data, **options), groups, n_permutations=10, seed=0)
+        for data in (frame, frame.add(3 * groups, axis=0))
+    ]
+    assert_allclose(tests[0].permutations, tests[1].permutations, atol=1e-4)
+
+
+def test_ordinal_groups_on_different_levels_get_a_warning(frame):
+    groups = np.arange(200) % 2
+    for shift, count in ((0, 0), (1, 1)):
+        path = hg.glasso_path(np.digitize(frame.add(shift * groups, axis=0), [0, 1]), transform="polychoric")
+        with warnings.catch_warnings(record=True, action="always") as said:
+            hg.compare_networks(path, groups, n_permutations=2, seed=0)
+        assert sum("differ in the level" in str(each.message) for each in said) == count
+
+
+def test_groups_in_another_order_than_the_rows(frame):
+    groups, shuffled = pd.DataFrame({"arm": np.arange(200) % 2}), frame.sort_values("a")
+    with pytest.raises(ValueError, match="in another order"):
+        hg.compare_networks(hg.glasso_path(shuffled), groups["arm"])
+    tests = [hg.compare_networks(hg.glasso_path(x), groups.loc[x.index], n_permutations=1) for x in (frame, shuffled)]
+    assert tests[0].structure == pytest.approx(tests[1].structure, abs=1e-6)

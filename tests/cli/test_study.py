@@ -134,9 +134,16 @@ def test_node_groups_from_a_file(content):
     assert read("nodes", keep_default_na=False)["group"].tolist() == ["One", "One", "Two", ""]
 
 
-def test_a_labelled_refusal_that_is_not_declared_missing(survey, capsys):
+def test_a_nominal_variable_gets_a_note(survey):
+    pyreadstat.write_sav(survey[["a", "b", "sex"]], "kinds.sav", variable_measure={"b": "nominal", "sex": "nominal"})
+    assert fit("kinds.sav --missing pairwise") == 0
+    assert recorded()["notes"] == ["read column 'b' as ordered, though the file says nominal"]
+
+
+@pytest.mark.parametrize("label", ["Don't know", "Does not apply", "REFUSED", "N/A"])
+def test_a_labelled_refusal_that_is_not_declared_missing(survey, capsys, label):
     items = survey[["a", "b"]].fillna(6)
-    pyreadstat.write_dta(items, "refused.dta", variable_value_labels={"b": {5: "Always", 6: "Don't know"}})
+    pyreadstat.write_dta(items, "refused.dta", variable_value_labels={"b": {5: "Always", 6: label}})
     assert fit("refused.dta") == 2 and "--na-values b=6" in capsys.readouterr().err
     assert fit("refused.dta --na-values 6 --missing complete") == 0 and recorded()["input"]["n_dropped"] == 2
 

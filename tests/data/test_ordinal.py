@@ -56,6 +56,9 @@ def test_one_contrary_answer_among_duplicates():
 
 def test_empty_cells():
     assert hg.polychoric([[0, 0]] * 40 + [[0, 1]] * 10 + [[1, 1]] * 50)[0, 1] == pytest.approx(0.97691, abs=5e-6)
+    never_together = [[0, 0]] * 110 + [[0, 1], [1, 0]] * 15 + [[0, 2], [2, 0]] * 5
+    assert -0.6 < hg.polychoric(never_together)[0, 1] < -0.3
+    assert hg.polychoric(np.tile(np.arange(5), (2, 20)).T)[0, 1] > 0.995
 
 
 @pytest.mark.parametrize("cuts", [FIVE, [1.0], [-0.2, 0.4, 0.9, 1.2, 1.9, 2.3]])
@@ -124,6 +127,16 @@ def test_ric_allows_for_the_noise_of_coarse_items():
     assert np.mean(edges) < 4
 
 
+@pytest.mark.filterwarnings("ignore:ebic chose the empty")
+@pytest.mark.parametrize(
+    ("n", "shares"), [(500, [0.95, 0.05]), (2000, [0.9, 0.1]), (1000, [0.99, 0.01]), (150, [0.85, 0.1, 0.04, 0.01])]
+)
+def test_rare_answers_make_no_network_of_noise(n, shares):
+    for seed in range(4):
+        noise = np.random.default_rng(seed).choice(len(shares), (n, 15), p=shares)
+        assert hg.select(hg.glasso_path(noise, transform="polychoric", penalize_diagonal=False)).best.n_edges <= 3
+
+
 def test_cor_auto_leaves_out_and_repairs(answers):
     with pytest.warns(UserWarning, match="'town', 'unasked'"):
         assert cor_auto(answers.assign(town="Oslo", unasked=np.nan)).equals(hg.polychoric(answers))
@@ -139,6 +152,7 @@ def test_cor_auto_leaves_out_and_repairs(answers):
     ("change", "message"),
     [
         (lambda f: f[:3], "at least 5 rows .*has 3"),
+        (lambda f: f.assign(c=np.nan), "no observed value in column 'c'"),
         (lambda f: f.assign(c=2), "constant in column 'c'"),
         (lambda f: f.assign(c=["yes", "no"] * 100), "column 'c' is not; levels need an order"),
         (lambda f: f.assign(c=pd.Categorical(["yes", "no"] * 100)), "column 'c' is not; levels need an order"),

@@ -83,6 +83,18 @@ def test_nodes_do_not_overlap_and_hold_their_labels(p, graph, name):
     assert len(explained) == (p if "how" in name else 0)
 
 
+@pytest.mark.filterwarnings("error")
+def test_long_labels_with_one_stem_stay_apart(frame):
+    topics = ["sleep", "mood", "appetite", "worry", "trouble with concentrating on things", "pain", "energy", "guilt"]
+    stem = "Over the last two weeks, how often have you been bothered by "
+    path = hg.glasso_path(frame.set_axis([stem + topic for topic in topics], axis=1), lambdas=0.3)
+    ax = drawn(path[0].plot())[0]
+    assert [text.get_text() for text in ax.texts[:3]] == ["sleep", "mood", "Appe"]
+    assert f"TWCO: {topics[4]}" in [text.get_text() for text in ax.get_legend().get_texts()]
+    (figure := hg.bootstrap(path, None, n_resamples=3).plot()).canvas.draw()
+    assert "sleep – mood" in [text.get_text() for text in figure.axes[0].get_yticklabels()]
+
+
 def test_groups_sizes_and_the_scale_of_edges(frame):
     fit = hg.glasso_path(frame, lambdas=0.03)[0]
     sizes = np.sort(np.abs(fit.edges()["weight"]))

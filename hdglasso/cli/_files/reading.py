@@ -14,6 +14,7 @@ from typing import IO, Any
 import pandas as pd
 
 from hdglasso._base.errors import MemoryLimitError
+from hdglasso._core import name_columns
 from hdglasso.cli._files.doubts import find_doubts
 from hdglasso.cli._files.factors import factor_of
 from hdglasso.cli._files.frames import read_npy, read_r_file
@@ -85,6 +86,9 @@ def _as_frame(table: Table, options: ReadOptions, notes: list[str]) -> pd.DataFr
             raise ValueError(f"{finding}; pass {remedy}, or --as-data if it is data")
         notes.append(f"{finding}, but is read as data")
     frame = pd.DataFrame(values, index=samples.names, columns=variables.names, copy=False)
+    # SPSS also calls nominal whatever nobody has described, so this cannot stop the reading.
+    if nominal := [j for j, name in enumerate(frame) if name in codebook.nominal and frame[name].nunique() > 2]:
+        notes.append(f"read {name_columns(nominal, list(frame))} as ordered, though the file says nominal")
     ordinal = {
         name: pd.Categorical(frame[name], ordered=True)
         for name in codebook.ordinal

@@ -12,7 +12,7 @@ from hdglasso._core import name_columns
 from hdglasso.cli._files.table import Codebook, Table, table_of_frame
 
 NO_ANSWER = re.compile(
-    r"refus|(don.?t|do not|doesn.?t|not) know|not (applicable|answered|asked)|no (answer|response)|prefer not|"
+    r"refus|(don.?t|do not|doesn.?t|not) (know|apply)|not (applicable|answered|asked)|no (answer|response)|prefer not|"
     r"^\W*(missing|skipped|declined|unknown|inapplicable|dk|n/?a)\W*$",
     re.IGNORECASE,
 )
@@ -34,6 +34,7 @@ def read_statistical(content: bytes, suffix: str, drop_lines: Sequence[int], not
         {name for name, measure in measures.items() if measure == "ordinal"},
         {name: text for name, text in described.column_names_to_labels.items() if text},
         described.variable_value_labels,
+        {name for name, measure in measures.items() if measure == "nominal"},
     )
     return table
 

@@ -19,6 +19,7 @@ class Codebook:
     ordinal: set[str] = field(default_factory=set)
     descriptions: dict[str, str] = field(default_factory=dict)
     value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
+    nominal: set[str] = field(default_factory=set)
 
 
 @dataclass
