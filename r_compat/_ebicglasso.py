@@ -9,7 +9,7 @@ import numpy as np
 import hdglasso as hg
 from hdglasso._base.arguments import MAX_ITER, check_flag, check_number
 from hdglasso._base.errors import NoSolutionError, warn
-from hdglasso._core import GlassoMethod, Input, check_grid, check_weights, choose, fit_path, labelled, with_zeros
+from hdglasso._core import GlassoMethod, Grid, Input, check_grid, check_weights, choose, fit_path, labelled, with_zeros
 
 from ._glasso import stack_path, stopping_of, zero_positions
 from ._result import RList, progress_for
@@ -121,8 +121,10 @@ def EBICglasso(
         level=check_flag("threshold", threshold) * np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n),
         more_parameters=check_flag("countDiagonal", countDiagonal) * p,
     )
+    lambdas: Any = grid.fixed_for(GlassoMethod(), given).lambdas
+    grid = Grid(lambdas if len(lambdas) > 1 else lambdas * grid.min_ratio)  # qgraph's grid begins at the bottom
     try:
-        path = fit_path(given, method, grid.fixed_for(GlassoMethod(), given), None, progress_for(verbose))[::-1]
+        path = fit_path(given, method, grid, None, progress_for(verbose))[::-1]
     except NoSolutionError as error:
         if not error.path:
             raise

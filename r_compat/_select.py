@@ -132,7 +132,7 @@ def huge_select(
         size = subsample_size(rows, stars_subsample_ratio, "stars_subsample_ratio")
         subsamples = [stream.get().sample(rows, size) for _ in range(rep_num)]
         chosen = stars_on(path, subsamples, np.asarray, threshold, num_cores, progress_for(verbose))
-        warn_of_doubts(chosen)
+        warn_of_doubts(chosen, could_continue=False)
         fields = {"merge": chosen.details["frequencies"], "variability": chosen.scores, "opt.index": chosen.index}
     best = chosen.best
     fields |= {

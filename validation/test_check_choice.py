@@ -17,7 +17,7 @@ from validation import datasets
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"gamma": 0, "nlambda": 20}, {"threshold": True}, {"zero": [(0, 1), (1, 2)], "refit": True}],
+    [{}, {"gamma": 0, "nlambda": 20}, {"nlambda": 1}, {"threshold": True}, {"zero": [(0, 1), (1, 2)], "refit": True}],
     ids=lambda options: "-".join(options),
 )
 def test_ebicglasso_on_bfi(session, options):

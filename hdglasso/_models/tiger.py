@@ -45,7 +45,7 @@ class TigerMethod(NeighborhoodMethod):
     def _estimate(self, step: _ext.Regressions, *fields: Any, **more: Any) -> Estimate:
         estimate = TigerEstimate(*fields, residual_norms=step.outcomes["spread"].copy(), **more)  # type: ignore[misc]
         if (exact := np.flatnonzero(step.outcomes["status"] == _ext.Status.VANISHED)).size:
-            raise _exact_fit(step.coefficients, exact[0], estimate.labels)
+            raise _exact_fit(step.coefficients, exact[0], estimate._labels)
         return estimate
 
 

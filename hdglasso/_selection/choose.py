@@ -94,9 +94,11 @@ def refitted(selection: Selection) -> Selection:
     return replace(selection, best=replace(mle, lam=selection.best.lam))
 
 
-def warn_of_doubts(selection: Selection) -> None:
+def warn_of_doubts(selection: Selection, *, could_continue: bool = True) -> None:
     if selection._at_end is not None:
-        warn(f"{selection.criterion} chose {selection._at_end}.")
+        was_fixed = could_continue and selection.path.problem.grid.lambdas is not None
+        advice = f", or leave out {option('lambdas')}, so that the path is continued as needed" * was_fixed
+        warn(f"{selection.criterion} chose {selection._at_end}{advice}.")
     if selection.best.n_edges == 0:
         largest = ", at the largest lambda" if selection.best.lam == selection.path.lambdas.max() else ""
         warn(f"{selection.criterion} chose the empty graph{largest}: by that criterion, no edge is worth keeping.")

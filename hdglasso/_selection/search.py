@@ -38,11 +38,10 @@ class Search:
             return f"the smallest lambda that could be searched: {self.obstacle}" if at_the_end else None
         if len(path) == 1:
             return None
-        advice = f"or leave out {option('lambdas')}, so that the path is continued as needed"
         if np.any(index == order[-1]) and path[order[-1]].lam > 0:
-            return f"the smallest lambda, so the path may be too short. Add smaller ones, {advice}"
+            return "the smallest lambda, so the path may be too short. Add smaller ones"
         if np.any((index == order[0]) & has_edges):
-            return f"the largest lambda, so a sparser graph may be better. Add larger ones, {advice}"
+            return "the largest lambda, so a sparser graph may be better. Add larger ones"
         return None
 
     def choice(self, criterion: str, index: int, details: dict[str, Any]) -> Selection:

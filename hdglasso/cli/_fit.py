@@ -8,7 +8,7 @@ import pandas as pd
 
 import hdglasso as hg
 from hdglasso._base.optional import optional_module
-from hdglasso._core import MODELS, options_of
+from hdglasso._core import MODELS, name_columns, options_of
 from hdglasso.cli._input import SELECTION_OPTIONS, defaults_of, model_options, read_input, selection_options
 from hdglasso.cli._node_groups import read_node_groups
 from hdglasso.cli._outcome import Exit, Remarks, say
@@ -68,6 +68,9 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     frame = read_input(arguments, remarks, named := [name for name in (arguments.compare, arguments.subject) if name])
     descriptions, factors = frame.attrs.pop("descriptions"), {name: frame.pop(name) for name in named}
     node_groups = read_node_groups(arguments.node_groups, list(frame), arguments.encoding)
+    grouped = {name for members in node_groups.values() for name in members}
+    if node_groups and (others := [j for j, name in enumerate(frame) if name not in grouped]):
+        remarks.note(f"--node-groups gives no group to {name_columns(others, list(frame))}")
     if arguments.rds:
         require_room_for_rds(frame.shape[1], len(options.get("lambdas", ())) or options.get("n_lambdas", 10))
     if arguments.seed is None:

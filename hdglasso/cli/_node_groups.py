@@ -1,7 +1,10 @@
 """--node-groups: which variables belong to which scale."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+import pandas as pd
 
 from hdglasso.cli._files.labels import named_variables
 from hdglasso.cli._files.options import ReadOptions
@@ -10,24 +13,35 @@ from hdglasso.cli._files.records import delimited_records
 DELIMITERS = ",;\t"
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
+
+
+def _tables(file: Path, encoding: str) -> Iterator[pd.DataFrame]:
+    """The file as each delimiter cuts it."""
+    for mark in DELIMITERS:
+        records = delimited_records(file.read_bytes(), ReadOptions(delimiter=mark, encoding=encoding))[0]
+        try:
+            yield pd.DataFrame([list(map(_plain, record.cells)) for record in records()] or [[""]]).fillna("")
+        except UnicodeError:
+            raise ValueError(
+                f"cannot read {file}: it is not {encoding.removesuffix('-sig')} text; save it so"
+            ) from None
+
+
 def _pairs_in_file(file: Path, names: list[str], encoding: str) -> Iterator[tuple[str, str]]:
-    """The delimiter is the one that finds the most variables in the first column."""
-    try:
-        readings = [
-            [record.cells for record in delimited_records(file.read_bytes(), options)[0]() if any(record.cells)]
-            for options in (ReadOptions(delimiter=mark, encoding=encoding) for mark in DELIMITERS)
-        ]
-    except UnicodeError:
-        raise ValueError(f"cannot read {file}: it is not {encoding.removesuffix('-sig')} text; save it so") from None
-    known = set(names)
-    rows = max(readings, key=lambda rows: sum(cells[0] in known and len(cells) > 1 for cells in rows))
-    if not (listed := [cells for cells in rows if cells[0] in known]):
-        raise ValueError(f"{file} must list a variable and its group on each line, but its first column names none")
-    for name, *rest in listed:
-        if not rest or any(rest[1:]):
-            raise ValueError(f"{file} must have two columns, a variable and its group, unlike the line of {name!r}")
-        if rest[0]:
-            yield name, rest[0]
+    """The column that names the most variables, and the only other. A group's spelling may vary in case."""
+    known, spellings = {_plain(name): name for name in names}, dict[str, str]()
+    table = max(_tables(file, encoding), key=lambda table: table.isin(list(known)).sum().max())
+    variables = table.pop(table.isin(list(known)).sum().idxmax())
+    listed = table[variables.isin(list(known))]
+    if not len(listed):
+        raise ValueError(f"{file} must list a variable and its group on each line, but it names no variable")
+    if len(filled := [column for column in listed if listed[column].ne("").any()]) != 1:
+        raise ValueError(f"{file} must have two columns, a variable and its group, but has {1 + len(filled)}")
+    for name, group in zip(variables[listed.index], listed[filled[0]]):
+        if group:
+            yield known[name], spellings.setdefault(group.casefold().rstrip("."), group)
 
 
 def read_node_groups(given: Sequence[str], names: list[str], encoding: str) -> dict[str, list[str]]:

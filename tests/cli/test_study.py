@@ -126,12 +126,17 @@ def test_reports_on_binary_data_and_on_a_covariance(frame):
 
 @pytest.mark.parametrize(
     "content",
-    ["a,One\nb,One\nc,Two\n", "\ufeffScales\r\nitem;scale;\r\n a ; One;\r\n\r\nb;One;\r\nc;Two;\r\nd;;\r\nz;Ten;"],
+    [
+        "a,One\nb,one\nc,Two\n",
+        "\tOne\ta\n\tOne\tb\n\tTwo\tc\n",
+        "\ufeffScales\r\nitem;scale;\r\n a ; One;\r\n\r\nb;One;\r\nc;Two;\r\nd;;\r\nz;Ten;",
+    ],
 )
 def test_node_groups_from_a_file(content):
     Path("scales.csv").write_text(content, "utf-8", newline="")
     assert fit("survey.csv --variables a:d --missing pairwise --node-groups scales.csv") == 0
     assert read("nodes", keep_default_na=False)["group"].tolist() == ["One", "One", "Two", ""]
+    assert "--node-groups gives no group to column 'd'" in recorded()["notes"]
 
 
 def test_a_nominal_variable_gets_a_note(survey):

@@ -66,6 +66,7 @@ huge.npn <- function(x, npn.func = "shrinkage", npn.thresh = NULL, verbose = TRU
 
 huge.generator <- function(n = 200, d = 50, graph = "random", v = NULL, u = NULL, g = NULL, prob = NULL,
                            vis = FALSE, verbose = TRUE) {
+  if (is.double(n)) n <- floor(n)
   model <- in_python("huge.generator", list(n = n, d = d, graph = graph, v = v, u = u, g = g, prob = prob))
   omega <- model$v * as_dense(model$theta)
   diag(omega) <- abs(min(eigen(omega, symmetric = TRUE)$values)) + 0.1 + model$u
@@ -79,7 +80,7 @@ huge.generator <- function(n = 200, d = 50, graph = "random", v = NULL, u = NULL
          graph.type = graph),
     class = "sim")
   if (verbose) cat("Generating multivariate normal data with the", graph, "graph structure....done\n")
-  if (vis) plot(sim)
+  if (vis) plot.sim(sim)
   sim
 }
 
@@ -87,7 +88,7 @@ huge.roc <- function(path, theta, verbose = TRUE) {
   if (!is.list(path) || is.object(path)) stop("path must be a list of graphs, such as huge(x)$path")
   graphs <- list(path = unname(lapply(path, pattern_slots, "each graph of path")), theta = pattern_slots(theta, "theta"))
   roc <- structure(in_python("huge.roc", c(graphs, verbose = verbose)), class = "roc")
-  plot(roc)
+  plot.roc(roc)
   roc
 }
 

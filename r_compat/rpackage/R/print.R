@@ -1,3 +1,14 @@
+# These classes have common names: pROC has a "roc" too. So methods that are already there stay, as do those of huge.
+register_methods <- function() {
+  for (generic in c("print", "plot")) {
+    for (class in c("huge", "select", "sim", "roc")) {
+      if (is.null(utils::getS3method(generic, class, optional = TRUE, envir = globalenv()))) {
+        registerS3method(generic, class, get(paste0(generic, ".", class)), globalenv())
+      }
+    }
+  }
+}
+
 model_line <- function(x) {
   paste("Model:", switch(x$method,
     mb = "Meinshausen & Buhlmann graph estimation (mb)",

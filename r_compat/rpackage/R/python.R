@@ -4,6 +4,7 @@ state <- new.env()
 
 .onLoad <- function(libname, pkgname) {
   state$process <- Sys.getpid()
+  register_methods()
 }
 
 to_bytes <- function(value) serialize(value, NULL, xdr = FALSE, version = 2)
@@ -82,8 +83,19 @@ in_python <- function(name, arguments, call = sys.call(sys.parent())) {
   reply[["value"]]
 }
 
+# R's own functions round these, so n / log(n) is a usual scr.num.
+whole_counts <- function(arguments) {
+  for (name in names(arguments)[names(arguments) %in% c("scr.num", "rep.num", "maxit", "nlambda")]) {
+    if (is.double(arguments[[name]])) arguments[[name]] <- (if (name == "nlambda") ceiling else floor)(arguments[[name]])
+  }
+  arguments
+}
+
 # The arguments that the calling function was given, by name. Python has the same defaults for the others.
 own_arguments <- function() {
   given <- match.call(sys.function(sys.parent()), sys.call(sys.parent()), envir = parent.frame(2))
-  mget(as.character(names(given)[-1]), parent.frame())
+  frame <- parent.frame()
+  passed <- as.character(names(given)[-1])
+  for (name in passed) if (eval(call("missing", as.name(name)), frame)) passed <- passed[passed != name]
+  whole_counts(mget(passed, frame))
 }

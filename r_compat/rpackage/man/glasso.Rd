@@ -15,7 +15,7 @@ glassopath(s, rholist = NULL, thr = 1e-4, maxit = 1e4, approx = FALSE,
 \item{rho}{The penalty: a number, a p x p matrix, or a vector that stands for \code{sqrt(outer(rho, rho))}.}
 \item{rholist}{Scalar penalties, which are sorted. By default ten even steps up to the largest entry of \code{s}.}
 \item{nobs}{The sample size, for \code{loglik}.}
-\item{zero}{A matrix with a row for each pair of variables whose entry of \code{wi} must be zero.}
+\item{zero}{A matrix with a row for each pair of variables, by number or name, whose entry of \code{wi} must be zero.}
 \item{thr}{The optimality residual is at most a tenth of this.}
 \item{maxit}{The most sweeps in one attempt at one component.}
 \item{approx}{Regress each variable on the others instead. Column j of \code{wi} then holds the coefficients for j.}

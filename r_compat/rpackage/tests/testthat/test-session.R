@@ -39,6 +39,7 @@ test_that("errors and warnings are conditions, in R's terms", {
   expect_error(huge(replace(unname(x), 105, Inf)), "column 2$")
   expect_error(huge.npn(cbind(x, nan = 1), "skeptic"), "constant in column 'nan'")
   expect_error(huge(x, lambda.min.ratio = 2), "^lambda.min.ratio must be")
+  expect_error(huge(cbind(x, copy = x[, 1]), method = "tiger"), "'v1', 'copy' are duplicates")
   expect_error(huge(x, lambda = -1), "^lambda must be")
   expect_error(glasso(s, 0.1, approx = "no"), "TRUE or FALSE")
   expect_error(glasso(s, 0.1, zero = c(0, 1)), "from 1 to 12")
@@ -62,6 +63,9 @@ test_that("arguments arrive through dots, do.call and partial names", {
   expect_identical((function(...) glasso(...))(pen = FALSE, s, 0.1), expected)
   expect_identical(lapply(0.1, glasso, s = s, penalize.diagonal = FALSE)[[1]], expected)
   expect_identical(do.call(glasso, list(rho = 0.1, s, zero = NULL, penalize.diagonal = FALSE)), expected)
+  expect_identical((function(w, pairs) glasso(s, 0.1, NA, pairs, penalize.diagonal = FALSE, w.init = w))(), expected)
+  expect_identical(glasso(s, 0.1, zero = cbind("v1", "v2")), glasso(s, 0.1, zero = c(1, 2)))
+  expect_identical(dim(huge(x, nlambda = 2.5, scr = TRUE, scr.num = 3.9, verbose = FALSE)$idx_mat), c(3L, 12L))
   chosen <- lapply(list(huge(x, method = "glasso", verbose = FALSE)), huge.select, verbose = FALSE)
   expect_identical(chosen[[1]]$criterion, "ebic")
 })
@@ -85,6 +89,16 @@ test_that("every result draws, and leaves the device as it was", {
   hdglasso:::plot.sim(huge.generator(verbose = FALSE))
   expect_true(file.exists(huge.plot(fit$path[[5]], TRUE, "100%d")))
   expect_identical(par("mfrow", "mar"), before)
+})
+
+test_that("another package keeps its methods for a class of the same name", {
+  printed <- in_fresh_r({
+    registerS3method("print", "roc", function(x, ...) writeLines("theirs"))
+    library(hdglasso)
+    print(structure(list(), class = "roc"))
+    print(huge(diag(3), verbose = FALSE))
+  })
+  expect_identical(substr(printed[1:2], 1, 6), c("theirs", "Model:"))
 })
 
 test_that("starting Python draws no random number", {
