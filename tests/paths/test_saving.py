@@ -1,6 +1,5 @@
 """``python -m tests.paths.test_saving`` stores the samples of a new format version. Older ones stay for ever."""
 
-import dataclasses
 import json
 import zipfile
 from datetime import date
@@ -48,7 +47,8 @@ def assert_same(found, expected, tolerance=0):
         names += ["intercepts", "node_lambdas"] * isinstance(expected, hg.IsingEstimate)
         names += ["residual", "n_iter", "route"] * (tolerance == 0)
     elif isinstance(expected, hg.Selection):
-        names = [field.name for field in dataclasses.fields(expected)]
+        names = ["best", "index", "scores", "criterion", "path", "details"]
+        assert (found._at_end is None) == (expected._at_end is None)
     else:
         names = []
         if isinstance(expected, dict):
