@@ -6,10 +6,13 @@ from pkgutil import extend_path
 __path__ = extend_path(__path__, __name__)
 from hdglasso._analysis.bootstrap import Bootstrap, bootstrap, bootstrap_edges
 from hdglasso._analysis.comparison import NetworkComparison, compare_networks
+from hdglasso._analysis.edge_tests import edge_tests
 from hdglasso._analysis.loading import load
 from hdglasso._analysis.simulate import Simulation, simulate
 from hdglasso._analysis.stability import CaseDropping, case_dropping
 from hdglasso._base.errors import ConvergenceWarning, MemoryLimitError, NoSolutionError
+from hdglasso._data.containers import LabelledMatrix
+from hdglasso._data.counts import Filtered, filter_variables, log_ratios
 from hdglasso._data.nonparanormal import nonparanormal
 from hdglasso._data.ordinal import polychoric
 from hdglasso._models.glasso import glasso_path, graph_mle
@@ -29,8 +32,10 @@ __all__ = [
     "CaseDropping",
     "ConvergenceWarning",
     "Estimate",
+    "Filtered",
     "GraphPath",
     "IsingEstimate",
+    "LabelledMatrix",
     "MemoryLimitError",
     "NetworkComparison",
     "NoSolutionError",
@@ -40,10 +45,13 @@ __all__ = [
     "bootstrap_edges",
     "case_dropping",
     "compare_networks",
+    "edge_tests",
+    "filter_variables",
     "glasso_path",
     "graph_mle",
     "ising_path",
     "load",
+    "log_ratios",
     "neighborhood_path",
     "nonparanormal",
     "polychoric",

@@ -8,8 +8,10 @@ from hdglasso._analysis.recovery import area_under_curve, recovery_rates
 from hdglasso._analysis.simulate import gaussian_sample
 from hdglasso._base.compressed import compress
 from hdglasso._data.centering import correlations_of
+from hdglasso._data.containers import unwrapped
 from hdglasso._data.frames import as_pandas
-from hdglasso._data.input import Input, check_input
+from hdglasso._data.input import Input
+from hdglasso._data.intake import check_input
 from hdglasso._data.penalties import as_square, check_weights, with_zeros, zero_pairs
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
@@ -25,7 +27,7 @@ from hdglasso._paths.deviance import gaussian_fits
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
 from hdglasso._paths.method import Gaussian, Likelihood, Predictive
-from hdglasso._paths.nodes import edge_values
+from hdglasso._paths.nodes import NODE_MEASURES
 from hdglasso._paths.path import subpath
 from hdglasso._paths.starts import check_start
 from hdglasso._selection.choose import CRITERIA, check_criterion, check_selection, choose, options_of, warn_of_doubts

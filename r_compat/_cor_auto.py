@@ -7,6 +7,7 @@ import numpy as np
 from hdglasso import polychoric
 from hdglasso._base.arguments import check_choice, check_flag, check_integer
 from hdglasso._base.errors import warn
+from hdglasso._base.linalg import with_eigenvalues_above
 from hdglasso._base.resources import serial_blas
 from hdglasso._core import as_pandas, name_columns
 
@@ -17,24 +18,18 @@ LEAST_EIGENVALUE = 1e-8  # over the largest, as R's nearPD leaves it
 MOST_PROJECTIONS = 1000
 
 
-def _with_eigenvalues_above(matrix: np.ndarray, share: float) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrix)
-    root = vectors * np.sqrt(np.maximum(values, share * values[-1]))
-    return root @ root.T
-
-
 def nearest_correlations(matrix: np.ndarray) -> np.ndarray:
     """Higham's alternating projections, then a floor on the eigenvalues."""
     nearest, correction = matrix, np.zeros_like(matrix)
     for _ in range(MOST_PROJECTIONS):
-        semidefinite = _with_eigenvalues_above(nearest - correction, 0)
+        values, vectors = np.linalg.eigh(nearest - correction)
+        semidefinite = (vectors * np.maximum(values, 0)) @ vectors.T
         correction += semidefinite - nearest
         earlier, nearest = nearest, semidefinite
         np.fill_diagonal(nearest, 1)
         if np.abs(nearest - earlier).max() < 1e-10:
             break
-    definite = _with_eigenvalues_above(nearest, LEAST_EIGENVALUE)
-    return definite / np.sqrt(np.outer(definite.diagonal(), definite.diagonal()))
+    return with_eigenvalues_above(nearest, LEAST_EIGENVALUE * values[-1])
 
 
 def _usable_columns(data: Any, select: Any) -> Any:

@@ -102,7 +102,7 @@ def as_huge(path: GraphPath, x: Any, cov_output: bool = False) -> Huge:
         fields |= {"sym": method.rule, "scr": method.screen is not None}
         if method.screen is not None:
             fields["idx_mat"] = method.screen.T.copy()
-    return Huge({**fields, "cov.input": path.problem.input.data is None, "data": x}, path)
+    return Huge({**fields, "cov.input": path.problem.input.cov is not None, "data": x}, path)
 
 
 def huge_input(x: Any, input_type: str) -> Input:

@@ -146,4 +146,4 @@ def test_the_rds_file_works_in_r(r, frame, data_file, tmp_path, method, criterio
 def test_whatever_r_writes(r, x0, tmp_path, write, row_names):
     file = tmp_path / ("x.rds" if "RDS" in write else "x.txt")
     r(f"dimnames(x) <- list({row_names}, c('a', 'b b', 'c')); {write}; NULL", x=x0[:12, :3], f=str(file))
-    assert_allclose(read_table(file, ReadOptions())[0].to_numpy(np.float64), x0[:12, :3], rtol=1e-13)
+    assert_allclose(read_table(file, ReadOptions()).data.to_numpy(np.float64), x0[:12, :3], rtol=1e-13)

@@ -12,7 +12,7 @@ from hdglasso.cli._files.reading import read_table
 def read_rds(session, tmp_path):
     def read(expression):
         session.run(f"saveRDS({expression}, f); NULL", f=str(tmp_path / "x.rds"))
-        return read_table(tmp_path / "x.rds", ReadOptions())[0]
+        return read_table(tmp_path / "x.rds", ReadOptions()).data
 
     return read
 

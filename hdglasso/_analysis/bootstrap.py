@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from hdglasso._analysis.networks import Networks, edges_of
 from hdglasso._analysis.procedure import procedure_of, repeat
@@ -33,7 +35,7 @@ class Bootstrap:
     Attributes
     ----------
     estimate : Estimate
-        The graph of the full data.
+        The graph of the full data. Its edges have their frequency in the resamples as ``stability``.
     n_resamples, n_failed : int
         How many resamples count, and how many more had no fit.
     level : float
@@ -41,8 +43,11 @@ class Bootstrap:
     """
 
     def __init__(self, estimate: Estimate, networks: Networks, n_failed: int, level: float) -> None:
-        self.estimate, self.n_failed, self.level = estimate, n_failed, level
+        self.n_failed, self.level = n_failed, level
         self._networks, self.n_resamples = networks, networks.table.shape[1] - 1  # the full data come first
+        self._frequencies = np.diff(networks.table[:, 1:].indptr) / self.n_resamples
+        upper = sparse.csc_array((self._frequencies, (networks.heads, networks.tails)), (networks.p, networks.p))
+        self.estimate = replace(estimate, _stability=upper + upper.T)
 
     def __repr__(self) -> str:
         edges = f"{self.estimate.n_edges} edges in the full data, {len(self._networks.heads)} in any"
@@ -67,7 +72,7 @@ class Bootstrap:
         lower, upper = np.hstack([self._limits(block) for block in self._networks.blocks()])
         frame = pd.DataFrame(self._networks.ends()).assign(
             weight=table[:, :1].toarray().ravel(),
-            frequency=np.diff(table[:, 1:].indptr) / self.n_resamples,
+            frequency=self._frequencies,
             mean=table[:, 1:].sum(axis=1) / self.n_resamples,
             lower=lower,
             upper=upper,

@@ -17,10 +17,11 @@ from hdglasso._base.errors import option, warn
 from hdglasso._base.parallel import task_seeds
 from hdglasso._data.frames import as_pandas
 from hdglasso._data.input import Input
+from hdglasso._data.preparation import Preparation
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.nodes import CENTRALITIES
 from hdglasso._paths.path import GraphPath
-from hdglasso._selection.subjects import groups_of_rows
+from hdglasso._selection.subjects import groups_of_rows, numbered_groups
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -144,21 +145,6 @@ class NetworkComparison:
         return plot_comparison(self, **options)
 
 
-def _numbered(groups: Any, given: Input) -> tuple[np.ndarray, list[Hashable]]:
-    """Each row's group, in the order of a categorical's levels, or else sorted."""
-    import pandas as pd
-
-    levels = getattr(getattr(groups, "dtype", None), "categories", None)
-    found = pd.Categorical(groups_of_rows(groups, given), levels).remove_unused_categories()
-    names, sizes = found.categories.tolist(), np.bincount(found.codes)
-    if len(names) < 2:
-        raise ValueError(f"groups has only the one value {names[0]!r}, so there is nothing to compare")
-    if sizes.min() < FEWEST_ROWS:
-        rows = f"{sizes.min()} row{'s' * int(sizes.min() > 1)}"
-        raise ValueError(f"group {names[sizes.argmin()]!r} has {rows}, and a network needs at least {FEWEST_ROWS}")
-    return np.asarray(found.codes), names
-
-
 def _persons(paired: Any, groups: Any, given: Input) -> np.ndarray:
     """Rows exchange their groups only within a person. Unpaired rows are all one."""
     import pandas as pd
@@ -195,10 +181,11 @@ def _on_one_level(given: Input, numbers: np.ndarray, binary: bool) -> Input:
 
     Answers in levels cannot be moved, so there a large gap gets a warning.
     """
-    rows, fixed = given.rows.copy(), given.preparation.settings.get("ordinal", np.full(given.p, binary))
+    rows, preparation = given.rows.copy(), given.preparation
+    fixed = preparation.settings.get("ordinal", np.full(given.p, binary or preparation.kind.is_coarse))
     for members in (numbers == k for k in range(numbers.max() + 1)):
         own = given.rows[members]
-        rows[members] = np.where(fixed, own, given.preparation.as_training_saw(own, own))
+        rows[members] = np.where(fixed, own, preparation.as_training_saw(own, own))
     if fixed.any():
         answers = given.rows[:, fixed]
         spreads = [np.nanvar(answers[numbers == k], axis=0, ddof=1) for k in range(numbers.max() + 1)]
@@ -208,7 +195,9 @@ def _on_one_level(given: Input, numbers: np.ndarray, binary: bool) -> Input:
                 f"the groups differ in the level of their answers, which explains {between:.0%} of the variance. "
                 "That alone can make the tests reject, above all that of global strength"
             )
-    return replace(given, data=rows)
+    if preparation.kind.is_row_by_row:  # it has been applied, and the rows are counts no more
+        preparation = Preparation(preparation.gives_correlations, preparation.missing)
+    return replace(given, data=rows, preparation=preparation)
 
 
 def _estimate_of(procedure: Procedure, name: Hashable, rows: np.ndarray, *settings: Any) -> Estimate:
@@ -280,13 +269,13 @@ def compare_networks(
     rng, groups = make_generator(seed), as_pandas(groups)
     tasks = list(zip(task_seeds(rng, check_integer("n_permutations", n_permutations))))
     procedure = procedure_of(path, criterion, options, None, rng, "comparing networks")
-    numbers, names = _numbered(groups, procedure.input)
+    numbers, names = numbered_groups(groups, procedure.input, FEWEST_ROWS)
     samples_of = partial(_permuted, numbers, _persons(paired, groups, procedure.input))
     estimates = {
         name: _estimate_of(procedure, name, np.flatnonzero(numbers == k), rng, n_jobs, progress)
         for k, name in enumerate(names)
     }
-    pooled = replace(procedure, input=_on_one_level(procedure.input, numbers, procedure.method.binary))
+    pooled = replace(procedure, input=_on_one_level(procedure.input.in_memory(), numbers, procedure.method.binary))
     draws = repeat(pooled, path.problem, tasks, samples_of, "permutations", n_jobs, progress)
     graphs: list[Edges] = [*map(edges_of, estimates.values()), *(graph for draw in draws for graph in draw or ())]
     networks = Networks(graphs, path.labels, progress)

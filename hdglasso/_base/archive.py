@@ -62,6 +62,9 @@ class _Writer:
             np.lib.format.write_array(member, array, allow_pickle=False)
         return {"array": name}
 
+    def _sparse(self, matrix: Any) -> dict[str, Any]:
+        return {"sparse": list(map(self, compress(matrix)))}
+
     def _object(self, value: Any) -> dict[str, Any]:
         kind = type(value)
         if kind not in _NAMES:
@@ -83,10 +86,15 @@ class _Writer:
             return {"dict": {name: self(each) for name, each in value.items()}}
         if isinstance(value, date):
             return {"time" if hasattr(value, "hour") else "date": value.isoformat()}
-        if sparse.issparse(value):
-            return {"sparse": list(map(self, compress(value)))}
         if id(value) not in self._seen:
-            self._seen[id(value)] = value, self._array(value) if isinstance(value, np.ndarray) else self._object(value)
+            write = (
+                self._array
+                if isinstance(value, np.ndarray)
+                else self._sparse
+                if sparse.issparse(value)
+                else self._object
+            )
+            self._seen[id(value)] = value, write(value)
         return self._seen[id(value)][1]
 
 

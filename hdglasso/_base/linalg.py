@@ -30,6 +30,14 @@ def symmetric_inverse(matrix: np.ndarray) -> np.ndarray:
     return inverse
 
 
+def with_eigenvalues_above(correlations: np.ndarray, least: float) -> np.ndarray:
+    """The smaller ones are raised, and the result is scaled back to a unit diagonal."""
+    values, vectors = interruptible(np.linalg.eigh, correlations)
+    root = vectors * np.sqrt(np.maximum(values, least))
+    root /= np.linalg.norm(root, axis=1, keepdims=True)
+    return root @ root.T
+
+
 def _groups(matrix: sparse.csc_array) -> Iterator[np.ndarray]:
     """Sets of variables with no entry between them: whole components, the small ones bundled."""
     _, component = connected_components(matrix, directed=False)

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 EXTRAS = {"matplotlib": "plot", "jinja2": "plot", "rdata": "files", "openpyxl": "files", "pyreadstat": "files"}
+EXTRAS |= {"pyarrow": "files", "anndata": "omics", "biom": "omics"}
 
 
 def optional_module(name: str) -> Any:
@@ -11,7 +12,8 @@ def optional_module(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
+        project = "biom-format" if package == "biom" else package
         raise ImportError(
-            f"this needs the package {package}: run `pip install {package}`, "
+            f"this needs the package {project}: run `pip install {project}`, "
             f"or install hdglasso with its [{EXTRAS[package]}] extra"
         ) from error

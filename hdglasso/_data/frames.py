@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso._base.errors import warn
+from hdglasso._data.containers import LabelledMatrix
 
 # What pandas, polars, readr and pyarrow call a column of row names that was saved without a name.
 UNNAMED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
@@ -27,7 +28,11 @@ def _column(series: Any) -> Any:
 
 def as_pandas(values: Any) -> Any:
     """A polars, pyarrow or similar table as a DataFrame, and a column of one as a Series. Others pass through."""
-    if isinstance(values, np.ndarray | list | tuple) or hasattr(values, "iloc") or sparse.issparse(values):
+    if (
+        isinstance(values, np.ndarray | list | tuple | LabelledMatrix)
+        or hasattr(values, "iloc")
+        or sparse.issparse(values)
+    ):
         return values
     if type(values).__module__.startswith("pyarrow") and hasattr(values, "to_pandas"):
         return values.to_pandas()  # it knows which columns were an index

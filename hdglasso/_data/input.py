@@ -8,15 +8,33 @@ import numpy as np
 
 from hdglasso import _ext
 from hdglasso._base.archive import UNSAVED, stored
-from hdglasso._base.arguments import check_integer
 from hdglasso._base.errors import option, warn
 from hdglasso._base.resources import working_team
+from hdglasso._data.containers import unwrapped
 from hdglasso._data.frames import as_pandas
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.tables import Labels, as_covariance, as_data, looks_like_covariance, ordered_columns
+from hdglasso._data.tables import Labels, as_covariance, as_data, ordered_columns
 
 PLAIN = Preparation()
+
+
+def advice_on_gaps(remedies: Sequence[str]) -> str:
+    return f"; pass {' or '.join(option('missing', remedy) for remedy in remedies)} to use the rest" * bool(remedies)
+
+
+def check_complete_rows(complete: np.ndarray, name: str, preparation: Preparation, remedies: Sequence[str]) -> None:
+    count = np.count_nonzero(complete)
+    advice = f"; {option('missing', 'pairwise')} uses every row" * ("pairwise" in remedies)
+    if count < preparation.kind.fewest_rows:
+        raise ValueError(f"{name} has {count} complete rows{advice}")
+    if count < len(complete) / 2:
+        warn(f"only {count:,} of the {len(complete):,} rows are complete, and the rest are dropped{advice}")
+
+
+def names_of_kept(row_names: Any, kept: np.ndarray | None) -> Any:
+    """What a message calls the rows that are left: their names, or else their places among the caller's."""
+    return row_names if kept is None else np.flatnonzero(kept) if row_names is None else row_names[kept]
 
 
 @stored("input")
@@ -39,30 +57,17 @@ class Input:
     @classmethod
     def of_data(cls, data: Any, name: str, preparation: Preparation = PLAIN, remedies: Sequence[str] = ()) -> "Input":
         """`remedies` are the values of ``missing`` that the caller offers."""
-        advice = " or ".join(option("missing", remedy) for remedy in remedies)
-        allowed, kept = preparation.missing != "error", None
-        data, fewest = as_pandas(data), preparation.kind.fewest_rows
-        matrix, labels = as_data(
-            data, name, allow_missing=allowed, advice=advice and f"; pass {advice} to use the rest", fewest_rows=fewest
-        )
+        data, kept = as_pandas(unwrapped(data)), None
+        limits = {"allow_missing": preparation.missing != "error", "fewest_rows": preparation.kind.fewest_rows}
+        matrix, labels = as_data(data, name, advice=advice_on_gaps(remedies), **limits)  # type: ignore[arg-type]
+        row_names = data.index if hasattr(data, "iloc") else getattr(data, "row_names", None)
         if preparation.missing == "complete" and not (complete := ~np.isnan(matrix).any(axis=1)).all():
+            check_complete_rows(complete, name, preparation, remedies)
             matrix, kept = matrix[complete], complete
-            advice = f"; {option('missing', 'pairwise')} uses every row" * ("pairwise" in remedies)
-            if len(matrix) < fewest:
-                raise ValueError(f"{name} has {len(matrix)} complete rows{advice}")
-            if kept.mean() < 0.5:
-                warn(f"only {len(matrix):,} of the {len(kept):,} rows are complete, and the rest are dropped{advice}")
+        preparation.kind.check([matrix], labels, names_of_kept(row_names, kept))
         if settings := preparation.kind.settings_for(matrix, ordered_columns(data, labels, matrix.shape[1])):
             preparation = replace(preparation, settings=settings)
-        return cls(
-            np.array(matrix, order="C"),
-            None,
-            len(matrix),
-            labels,
-            preparation,
-            kept,
-            row_names=data.index if hasattr(data, "iloc") else None,
-        )
+        return cls(np.array(matrix, order="C"), None, len(matrix), labels, preparation, kept, row_names=row_names)
 
     @property
     def p(self) -> int:
@@ -70,11 +75,23 @@ class Input:
 
     @property
     def rows(self) -> np.ndarray:
+        self.require_rows()
         assert self.data is not None
         return self.data
 
-    def without_rows(self) -> "Input":
+    def require_rows(self) -> None:
         if self.data is None:
+            raise ValueError("this needs the rows of data, and the path was saved without them; save it with data=True")
+
+    def in_memory(self) -> "Input":
+        return self
+
+    def as_seen_by(self, train: "Input") -> np.ndarray:
+        """These rows, on the scale of a model that was fitted to others."""
+        return self.preparation.as_training_saw(train.rows, self.rows)
+
+    def without_rows(self) -> "Input":
+        if self.cov is not None:
             return self
         return WithheldInput(None, None, self.n_samples, self.labels, self.preparation, self.kept, None, self.p)
 
@@ -95,9 +112,9 @@ class Input:
 
     def rows_behind_s(self) -> np.ndarray | None:
         """Complete rows whose plain correlations are S, if there are any."""
-        if self.data is None or np.isnan(self.data).any() or not self.preparation.gives_correlations:
+        if self.cov is not None or not self.preparation.gives_correlations or np.isnan(rows := self.rows).any():
             return None
-        transform = self.preparation.transform_of(self.data)
+        transform = self.preparation.transform_of(rows)
         return transform.values() if transform.is_pearson else None
 
 
@@ -111,31 +128,3 @@ class WithheldInput(Input):
     @property
     def p(self) -> int:
         return self.n_variables
-
-    @property
-    def rows(self) -> np.ndarray:
-        raise ValueError("this needs the rows of data, and the path was saved without them; save it with data=True")
-
-
-def check_input(
-    data: Any,
-    cov: Any,
-    n_samples: int | None,
-    preparation: Preparation = PLAIN,
-    n_threads: int | None = 1,
-    remedies: Sequence[str] = ("pairwise", "complete"),
-) -> Input:
-    if (data is None) == (cov is None):
-        raise ValueError("pass either data (n x p) or cov (p x p), and not both")
-    if n_samples is not None:
-        n_samples = check_integer("n_samples", n_samples, 2)
-    if cov is not None:
-        if preparation.transform is not None or preparation.missing != "error":
-            raise ValueError("transform and missing apply to data, not to cov")
-        return Input.of_covariance(cov, "cov", n_samples, n_threads)
-    given = Input.of_data(data, "data", preparation, remedies)
-    if n_samples not in (None, n_rows := given.n_samples if given.kept is None else len(given.kept)):
-        raise ValueError(f"n_samples is {n_samples}, but data has {n_rows} rows")
-    if n_rows > 2 and looks_like_covariance(given.rows):
-        warn("data is square and symmetric, and is read as samples; pass a covariance matrix as cov=")
-    return given

@@ -1,6 +1,5 @@
 """Turns users' arrays and DataFrames into checked float64 matrices and labels."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -10,6 +9,8 @@ from scipy import sparse
 from hdglasso import _ext
 from hdglasso._base.errors import column_spelling
 from hdglasso._base.resources import count_threads, require_memory
+from hdglasso._data.blocks import RowBlocks, is_elsewhere
+from hdglasso._data.containers import LabelledMatrix, require_distinct, unwrapped
 from hdglasso._data.frames import as_table
 
 Labels = list[Hashable]
@@ -26,7 +27,7 @@ def name_columns(columns: Iterable[Any], labels: Labels | None) -> str:
 
 def ordered_columns(table: Any, labels: Labels | None, p: int) -> np.ndarray:
     """Which of these columns are ordered categoricals."""
-    if labels is None:
+    if labels is None or not hasattr(table, "dtypes"):
         return np.zeros(p, bool)
     ordered = {label for label, dtype in zip(table.columns, table.dtypes) if getattr(dtype, "ordered", False)}
     return np.array([label in ordered for label in labels]) if ordered else np.zeros(p, bool)
@@ -41,8 +42,7 @@ def numbered_categories(column: Any) -> np.ndarray:
 
 def _frame_to_matrix(frame: Any, name: str) -> tuple[np.ndarray, Labels]:
     labels = list(frame.columns)
-    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
-        raise ValueError(f"{name} has duplicate column names: {', '.join(map(repr, repeated[:10]))}")
+    require_distinct(labels, name)
     frame = frame.infer_objects()
     if (ordered := np.flatnonzero(ordered_columns(frame, labels, len(labels)))).size:
         frame = frame.copy(deep=False)
@@ -58,6 +58,8 @@ def _array_to_matrix(values: Any, name: str) -> np.ndarray:
     if sparse.issparse(values):
         require_memory(8.0 * np.prod(values.shape, dtype=float), f"a dense copy of {name}")
         values = values.toarray()
+    elif is_elsewhere(values) and len(values.shape) == 2 and not isinstance(values, np.ndarray):
+        values = RowBlocks(values).dense(f"a dense copy of {name}")
     try:
         if np.ma.isMaskedArray(values):
             values = np.ma.filled(values.astype(float), np.nan)
@@ -71,7 +73,9 @@ def _array_to_matrix(values: Any, name: str) -> np.ndarray:
 
 def as_matrix(values: Any, name: str) -> tuple[np.ndarray, Labels | None]:
     """A 2-D float64 array, which may be the caller's own, and its column labels."""
-    values = as_table(values, name)
+    values = as_table(unwrapped(values), name)
+    if isinstance(values, LabelledMatrix):
+        return as_matrix(values.values, name)[0], values.labels
     matrix, labels = (
         _frame_to_matrix(values, name) if hasattr(values, "columns") else (_array_to_matrix(values, name), None)
     )

@@ -12,7 +12,8 @@ from hdglasso._base.arguments import MAX_ITER, TOL, check_flag, check_stopping
 from hdglasso._base.compressed import Compressed, column_of_entries
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.progress import Progress
-from hdglasso._data.input import Input, check_input
+from hdglasso._data.input import Input
+from hdglasso._data.intake import check_input
 from hdglasso._data.likelihood import mean_log_likelihood
 from hdglasso._data.penalties import as_square, penalty_weights, with_rarity
 from hdglasso._data.preparation import Preparation
@@ -92,7 +93,7 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
         return gaussian_deviance(given, sample)
 
     def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:
-        rows = test.preparation.as_training_saw(path.problem.input.rows, test.rows)
+        rows = test.as_seen_by(path.problem.input)
         return [-mean_log_likelihood(estimate._matrix, rows) for estimate in path]
 
     def objective(self, sample: SampleCovariance, estimate: Estimate) -> tuple[float, float]:
@@ -137,6 +138,7 @@ def glasso_path(
     standardize: bool = True,
     missing: str = "error",
     transform: str | None = None,
+    layer: str | None = None,
     start: Estimate | GraphPath | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
@@ -149,8 +151,9 @@ def glasso_path(
 
     Parameters
     ----------
-    data : array or DataFrame of shape (n, p), optional
+    data : array, DataFrame, sparse matrix or AnnData of shape (n, p), optional
         Samples in rows. S is their correlation matrix, so T is on that scale: see `Estimate.in_data_units`.
+        Sparse matrices, memory maps and Dask arrays are read in blocks.
     cov : array or DataFrame of shape (p, p), optional
         S itself, in place of `data`. It is used as it is, and may be indefinite.
     n_samples : int, optional
@@ -171,8 +174,11 @@ def glasso_path(
     missing : {"error", "pairwise", "complete"}
         Refuse missing values, use each pair's observed rows, or use the complete rows. Under "pairwise", a
         pair that shares far fewer rows than the others has its penalty raised in proportion.
-    transform : {None, "shrinkage", "truncation", "spearman", "kendall", "polychoric"}
-        Make S by this method of `nonparanormal`, or as `polychoric` does. Selection redoes it in every resample.
+    transform : {None, "shrinkage", "truncation", "spearman", "kendall", "polychoric", "clr", "mclr"}
+        Make S as `nonparanormal` or `polychoric` does, or from the `log_ratios` of counts; for "mclr", S holds their
+        latent correlations. Selection redoes it in every resample.
+    layer : str, optional
+        Of an AnnData, in place of its ``X``.
     start : Estimate or GraphPath, optional
         An earlier fit to the same variables, as of the last window or EM step. The largest lambda starts from it,
         or from a path's nearest estimate. It changes the time, and the result only within `tol`.
@@ -216,7 +222,7 @@ def glasso_path(
     [0, 5]
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform), n_threads)
+    given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer)
     method = GlassoMethod(
         penalty_weights(weights, zeros, given),
         check_flag("penalize_diagonal", penalize_diagonal),

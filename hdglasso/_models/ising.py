@@ -14,6 +14,7 @@ from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_s
 from hdglasso._base.compressed import compress, embed, expand
 from hdglasso._base.progress import Progress
 from hdglasso._data.centering import centered_rows, reject_constant_columns
+from hdglasso._data.containers import LabelledMatrix, unwrapped
 from hdglasso._data.frames import as_table
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
@@ -170,7 +171,9 @@ def _numbered_levels(data: Any) -> Any:
 
 def as_binary(data: Any, missing: str) -> Input:
     """Each column's larger value, or later level, becomes 1."""
-    values = data if sparse.issparse(data) else _numbered_levels(as_table(data, "data"))
+    values = (
+        data if sparse.issparse(data) or isinstance(data, LabelledMatrix) else _numbered_levels(as_table(data, "data"))
+    )
     given = Input.of_data(values, "data", Preparation(missing=missing), ["complete"])
     high, low = given.rows == given.rows.max(axis=0), given.rows == given.rows.min(axis=0)
     if (wide := np.flatnonzero(~(high | low).all(axis=0))).size:
@@ -186,6 +189,7 @@ def ising_path(
     lambda_min_ratio: float | None = None,
     rule: str = "and",
     missing: str = "error",
+    layer: str | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -231,5 +235,5 @@ def ising_path(
     if grid.lambdas is not None and not grid.lambdas.all():
         raise ValueError("lambdas must be positive: without a penalty, perfect separation has no finite fit")
     method = IsingMethod(check_choice("rule", rule, RULES), *check_stopping(tol, max_iter))
-    given = as_binary(data, check_choice("missing", missing, ("error", "complete")))
+    given = as_binary(unwrapped(data, layer), check_choice("missing", missing, ("error", "complete")))
     return fit_path(given, method, grid, n_threads, progress)

@@ -11,7 +11,8 @@ from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_integer, check_stopping
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.progress import Progress
-from hdglasso._data.input import Input, check_input
+from hdglasso._data.input import Input
+from hdglasso._data.intake import check_input
 from hdglasso._data.penalties import penalty_weights, with_rarity
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
@@ -69,7 +70,7 @@ class NeighborhoodMethod(Gaussian, Predictive):
         return RegressionEstimate(*fields, **more)
 
     def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:
-        rows = test.preparation.as_training_saw(path.problem.input.rows, test.rows)
+        rows = test.as_seen_by(path.problem.input)
         return [float(np.nansum((rows - np.nan_to_num(rows) @ estimate.coef) ** 2)) / len(rows) for estimate in path]
 
 
@@ -87,6 +88,7 @@ def neighborhood_path(
     zeros: Any = None,
     missing: str = "error",
     transform: str | None = None,
+    layer: str | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -123,7 +125,7 @@ def neighborhood_path(
     [1, 3]
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer)
     settings = check_choice("rule", rule, RULES), *check_stopping(tol, max_iter)
     count = None if screen is None else check_integer("screen", screen)
     method = NeighborhoodMethod(*settings, penalty_weights(weights, zeros, given, symmetric=False), count)

@@ -12,7 +12,8 @@ from hdglasso._base.archive import stored
 from hdglasso._base.compressed import compress
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
-from hdglasso._data.input import Input, check_input
+from hdglasso._data.input import Input
+from hdglasso._data.intake import check_input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._paths.estimate import Estimate
@@ -69,6 +70,7 @@ def threshold_path(
     lambda_min_ratio: float | None = None,
     missing: str = "error",
     transform: str | None = None,
+    layer: str | None = None,
     n_threads: int | None = None,
     progress: bool | None = None,
 ) -> GraphPath:
@@ -94,5 +96,5 @@ def threshold_path(
     5
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer)
     return fit_path(given, ThresholdMethod(), grid, n_threads, progress)

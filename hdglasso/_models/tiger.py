@@ -11,7 +11,7 @@ from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_stopping
 from hdglasso._base.compressed import Compressed, scale_entries
 from hdglasso._base.errors import NoSolutionError
-from hdglasso._data.input import check_input
+from hdglasso._data.intake import check_input
 from hdglasso._data.penalties import penalty_weights
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.tables import Labels, name_columns
@@ -74,6 +74,7 @@ def tiger_path(
     zeros: Any = None,
     missing: str = "error",
     transform: str | None = None,
+    layer: str | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -109,7 +110,7 @@ def tiger_path(
     5
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads)
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer)
     settings = check_choice("rule", rule, RULES), *check_stopping(tol, max_iter)
     method = TigerMethod(*settings, penalty_weights(weights, zeros, given, symmetric=False))
     return fit_path(given, method, grid, n_threads, progress)

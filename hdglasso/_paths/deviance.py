@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._base.linalg import cholesky_or_none
-from hdglasso._base.resources import interruptible, require_memory, serial_blas
+from hdglasso._base.linalg import cholesky_or_none, with_eigenvalues_above
+from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._data.input import Input
 from hdglasso._data.likelihood import fit_to_rows, fits_to_covariance
 from hdglasso._data.sample import SampleCovariance
@@ -33,10 +33,9 @@ def _eigenvalues_exceed(sample: SampleCovariance, least: float) -> bool:
 
 def _without_unresolved_directions(sample: SampleCovariance, n: float) -> SampleCovariance:
     """No eigenvalue of the correlations is taken to be below their standard error. The variances stay."""
-    values, vectors = interruptible(np.linalg.eigh, sample.correlation(strict=False).some_rows(np.arange(sample.p)))
-    root = vectors * np.sqrt(np.maximum(values, n**-0.5))
-    root *= np.sqrt(sample.variances / (root**2).sum(axis=1))[:, None]
-    return SampleCovariance.from_matrix(root @ root.T)
+    matrix = with_eigenvalues_above(sample.correlation(strict=False).some_rows(np.arange(sample.p)), n**-0.5)
+    spreads = np.sqrt(sample.variances)
+    return SampleCovariance.from_matrix(matrix * np.outer(spreads, spreads))
 
 
 def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
@@ -52,7 +51,7 @@ def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
         indefinite = not regular and sample.rows is None and not _eigenvalues_exceed(sample, -ROUNDING)
         has_rare_pairs = not (sample.overlap is None or sample.overlap.is_light)
         if given.cov is None and (has_rare_pairs or (indefinite and not given.preparation.kind.is_coarse)):
-            rows = given.preparation.as_training_saw(given.rows, given.rows)
+            rows = given.as_seen_by(given)
             return lambda estimates: -np.array([fit_to_rows(estimate._matrix, rows) for estimate in estimates])
         worth = min(1, sample.information / ENOUGH_INFORMATION)
         if indefinite or (n > sample.p and not regular) or worth < 1:

@@ -17,7 +17,7 @@ from hdglasso._base.resources import require_memory
 from hdglasso._data.likelihood import mean_log_likelihood
 from hdglasso._data.tables import Labels, as_data, as_finite, in_fitted_order, labelled
 from hdglasso._data.units import Variables, require_workable, standardized
-from hdglasso._paths.nodes import NODE_MEASURES, check_statistics, edge_values, node_measures
+from hdglasso._paths.nodes import NODE_MEASURES, attributes_by_node, check_statistics, edge_values, node_measures
 
 if TYPE_CHECKING:
     import networkx
@@ -69,6 +69,8 @@ class Estimate:
     route: tuple[str, ...] = field(default=(), kw_only=True)
     _out_of_iterations: bool = field(default=False, kw_only=True)
     _in_data_units: bool = field(default=False, kw_only=True)
+    _stability: sparse.csc_array | None = field(default=None, kw_only=True)
+    _attributes: dict[str, list[Any]] = field(default_factory=dict, kw_only=True)  # of each node
 
     def _own(self) -> sparse.csc_array:
         """A sorted copy: each public matrix is made afresh from it, so that editing one harms no other."""
@@ -145,15 +147,30 @@ class Estimate:
         )
 
     def edges(self) -> pd.DataFrame:
-        """The edges, strongest first, as a DataFrame with columns source, target and weight."""
+        """The edges, strongest first, as a DataFrame with columns source, target and weight.
+
+        After StARS or the bootstrap, ``stability`` is the share of resamples that had the edge.
+        """
         import pandas as pd
 
         upper = sparse.triu(self.weights, 1, format="coo")
         order = np.lexsort((upper.col, upper.row, -np.abs(upper.data)))
         names = pd.Index(self.labels, tupleize_cols=False)
-        return pd.DataFrame(
-            {"source": names[upper.row[order]], "target": names[upper.col[order]], "weight": upper.data[order]}
-        )
+        heads, tails = upper.row[order], upper.col[order]
+        columns = {"source": names[heads], "target": names[tails], "weight": upper.data[order]}
+        if self._stability is not None:
+            columns["stability"] = self._stability[heads, tails] if len(heads) else np.empty(0)
+        return pd.DataFrame(columns)
+
+    def with_attributes(self, attributes: Any) -> Estimate:
+        """The same fit, with facts about each variable for `nodes`, `to_networkx` and the plots' ``groups``.
+
+        Parameters
+        ----------
+        attributes : DataFrame, named Series, or dict of columns
+            Indexed by label, as a taxonomy or an AnnData's ``var`` is. It may hold more variables, or fewer.
+        """
+        return replace(self, _attributes=self._attributes | attributes_by_node(attributes, self.labels))
 
     def nodes(self, statistics: Iterable[str] = NODE_MEASURES, *, progress: bool | None = None) -> pd.DataFrame:
         """How central each variable is, as qgraph measures it. An edge's length is 1 over the size of its weight.
@@ -171,12 +188,12 @@ class Estimate:
             By label: ``degree``; ``strength`` and ``expected_influence``, the sums of its weights' sizes and of its
             weights; ``closeness``, 1 over the sum of its distances, and so 0 unless the graph is connected;
             ``betweenness``, the unordered pairs whose shortest path it lies on; and ``community``, by Louvain's
-            method on the weights' sizes, numbered from 0 for the largest.
+            method on the weights' sizes, numbered from 0 for the largest. Any attributes follow.
         """
         import pandas as pd
 
         measures = node_measures(self._make_weights(), check_statistics(statistics, NODE_MEASURES), progress)
-        return pd.DataFrame(measures, pd.Index(self.labels, tupleize_cols=False))
+        return pd.DataFrame(measures | self._attributes, pd.Index(self.labels, tupleize_cols=False))
 
     def neighbors(self, variable: Hashable) -> Labels:
         """The labels of a variable's neighbours, strongest first.
@@ -266,18 +283,22 @@ class Estimate:
         return labelled(matrix, self._labels, self._labels)
 
     def to_networkx(self) -> networkx.Graph:
-        """The graph, with every variable as a node.
+        """The graph, with every variable as a node that has its attributes.
 
         Each edge has its signed ``weight``, that weight's size as ``strength``, and 1 over the size as ``distance``.
+        It has any ``stability`` too.
         Pass ``weight="distance"`` to networkx for paths, and ``weight="strength"`` for communities and layouts.
         """
         import networkx
 
         graph = networkx.Graph(lam=self.lam)
-        graph.add_nodes_from(self.labels)
+        for j, label in enumerate(self.labels):
+            graph.add_nodes_from(
+                [(label, {name: own[j] for name, own in self._attributes.items() if own[j] is not None})]
+            )
         edges = self.edges()
-        for source, target, weight in zip(*(edges[column].tolist() for column in edges)):
-            graph.add_edge(source, target, **edge_values(weight))
+        for source, target, *values in zip(*(edges[column].tolist() for column in edges)):
+            graph.add_edge(source, target, **edge_values(*values))
         return graph
 
     def save(self, file: File) -> None:

@@ -11,6 +11,7 @@ from scipy.sparse.linalg import spsolve_triangular
 from hdglasso._base.arguments import check_choice
 from hdglasso._base.compressed import column_of_entries
 from hdglasso._base.progress import Progress
+from hdglasso._data.frames import as_pandas
 
 # Each is a sum over a node's edges, of this function of their weights.
 LOCAL: dict[str, Callable[..., Any]] = {"degree": np.ones_like, "strength": np.abs, "expected_influence": np.asarray}
@@ -26,9 +27,28 @@ def check_statistics(statistics: str | Iterable[str], known: Sequence[str]) -> l
     return [check_choice("statistics", name, known) for name in dict.fromkeys(names)]
 
 
-def edge_values(weight: float) -> dict[str, float]:
+def edge_values(weight: float, stability: float | None = None) -> dict[str, float]:
     """For graph libraries. An edge whose two coefficients cancel is as good as infinitely long."""
-    return {"weight": weight, "strength": abs(weight), "distance": 1 / max(abs(weight), 1e-300)}
+    values = {"weight": weight, "strength": abs(weight), "distance": 1 / max(abs(weight), 1e-300)}
+    return values if stability is None else values | {"stability": stability}
+
+
+def attributes_by_node(attributes: Any, labels: Sequence[Any]) -> dict[str, list[Any]]:
+    """Each as a list of text or of numbers, with None for a gap."""
+    import pandas as pd
+
+    table, names = pd.DataFrame(as_pandas(attributes)), pd.Index(labels, tupleize_cols=False)
+    if not names.isin(table.index).any():
+        raise ValueError(f"attributes must be indexed by the variables' labels, such as {labels[0]!r}, but has none")
+    if (repeated := table.index[table.index.duplicated() & table.index.isin(names)]).size:
+        raise ValueError(f"attributes has {repeated[0]!r} more than once")
+    if taken := [name for name in table if name in NODE_MEASURES]:
+        raise ValueError(f"attributes has a column {taken[0]!r}, as nodes() does; rename it")
+    table = table[table.index.isin(names)].convert_dtypes().reindex(names)
+    plain = {
+        str(name): column if column.dtype.kind in "biuf" else column.astype("string") for name, column in table.items()
+    }
+    return {name: [None if pd.isna(each) else each for each in column.tolist()] for name, column in plain.items()}
 
 
 def _passing_through(distances: np.ndarray, lengths: sparse.csc_array) -> np.ndarray:

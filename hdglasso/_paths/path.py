@@ -40,7 +40,7 @@ class Problem:
 
     def _to_store(self, with_data: bool) -> dict[str, Any]:
         """S is made again from what it came from. Failing that it is stored if small, for the information criteria."""
-        given, sample, summary = self.input if with_data else self.input.without_rows(), self.sample, None
+        given, sample, summary = self.input.in_memory() if with_data else self.input.without_rows(), self.sample, None
         if given.data is None and given.cov is None:
             summary = {"variances": sample.variances, "variables": sample.variables, "overlap": sample.overlap}
             summary["information"] = sample.information

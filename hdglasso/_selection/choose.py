@@ -70,7 +70,7 @@ def check_selection(path: GraphPath, criterion: str, refit: bool = False) -> Non
     problem = path.problem
     check_criterion(criterion, type(problem.method), problem.input.cov is None, path.n_samples is not None, refit)
     if CRITERIA[criterion].resamples or problem.sample.matrix is None or not isinstance(problem.method, Gaussian):
-        _ = problem.input.rows  # a path that was saved without them says so
+        problem.input.require_rows()
 
 
 def choose(
@@ -91,7 +91,7 @@ def refitted(selection: Selection) -> Selection:
             f"the chosen graph, with {selection.best.n_edges} edges, has no unpenalised fit, because S is singular or "
             f"indefinite on it; leave out {option('refit')}"
         ) from error
-    return replace(selection, best=replace(mle, lam=selection.best.lam))
+    return replace(selection, best=replace(mle, lam=selection.best.lam, _stability=selection.best._stability))
 
 
 def warn_of_doubts(selection: Selection, *, could_continue: bool = True) -> None:
@@ -180,7 +180,7 @@ def select(
     """
     check_path(path)
     check_selection(path, criterion, check_flag("refit", refit))
-    selection, known = choose(path, criterion, seed, n_jobs, progress, options), set(path)
-    warn_unconverged([estimate for estimate in selection.path if estimate not in known])
+    selection, known = choose(path, criterion, seed, n_jobs, progress, options), set(path.lambdas)
+    warn_unconverged([estimate for estimate in selection.path if estimate.lam not in known])
     warn_of_doubts(selection)
     return refitted(selection) if refit else selection

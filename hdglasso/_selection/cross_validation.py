@@ -25,7 +25,7 @@ N_FOLDS = 5
 def make_folds(cv: Any, path: GraphPath, groups: Any, seed: Seed) -> list[Fold]:
     from sklearn.model_selection import GroupKFold, KFold
 
-    data = path.problem.input.rows
+    data = np.zeros((path.problem.input.n_samples, 1)) if path.problem.input.data is None else path.problem.input.data
     groups = None if groups is None else groups_of_rows(groups, path.problem.input)
     if isinstance(cv, Integral):
         count, state = check_integer("cv", cv, 2), int(make_generator(seed).integers(2**32))

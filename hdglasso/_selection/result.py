@@ -11,6 +11,7 @@ from hdglasso._base.archive import File, stored, write_archive
 from hdglasso._base.arguments import check_flag
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath, decreasing_order
+from hdglasso._selection.noise import count_noise_edges
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,6 +50,18 @@ class Selection:
     path: GraphPath
     details: dict[str, Any] = field(default_factory=dict)
     _at_end: str | None = None  # which end of the path was chosen, if that casts doubt on the choice
+    _found: dict[str, Any] = field(default_factory=dict, kw_only=True)  # what is worked out when first asked for
+
+    @property
+    def noise_edges(self) -> int | None:
+        """How many edges the same fit finds at the chosen lambda once each column is shuffled on its own.
+
+        Near the chosen graph's own count, it says that the graph may be all noise. It takes one more fit, and is None
+        if that has no solution. For a covariance, or rows read in blocks, the noise is Gaussian.
+        """
+        if "noise_edges" not in self._found:
+            self._found["noise_edges"] = count_noise_edges(self.path.problem, self.best.lam)
+        return self._found["noise_edges"]
 
     def __repr__(self) -> str:
         choice = f"lambda={self.best.lam:.6g}, edges={self.best.n_edges}"
@@ -60,11 +73,19 @@ class Selection:
         return {self.criterion: self.scores, "selected": np.arange(len(self.path)) == self.index}
 
     def summary(self) -> pd.DataFrame:
-        """The path's summary, with each lambda's score and whether it was chosen, where those apply."""
-        return self.path.summary().assign(**self._columns())
+        """The path's summary, with each lambda's score and whether it was chosen, where those apply.
+
+        The row of the chosen lambda, or else the nearest, has the chosen one's `noise_edges`.
+        """
+        import pandas as pd
+
+        nearest = np.abs(self.path.lambdas - self.best.lam).argmin()
+        noise = pd.Series(self.noise_edges, [nearest], "Int64")
+        return self.path.summary().assign(**self._columns(), noise_edges=noise)
 
     def save(self, file: File, *, data: bool = False) -> None:
         """Write it, with its path, as `GraphPath.save` does."""
+        _ = self.noise_edges  # it needs the rows
         write_archive(self, file, check_flag("data", data))
 
     def plot(self, **options: Any) -> Figure:

@@ -61,6 +61,6 @@ def ric_on(path: GraphPath, shifts: np.ndarray, n_jobs: int | None, progress: bo
 def select_by_ric(
     path: GraphPath, seed: Seed, n_jobs: int | None, progress: bool | None, *, n_rotations: int = 20
 ) -> Selection:
-    n = len(path.problem.input.rows)
+    n = path.problem.input.n_samples
     count = min(check_integer("n_rotations", n_rotations), n - 1)
     return ric_on(path, 1 + make_generator(seed).choice(n - 1, count, replace=False), n_jobs, progress)

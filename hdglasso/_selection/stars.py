@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -124,6 +125,8 @@ def stars_on(
     )
     index = _last_stable(found.path, found.scores, threshold, clear_of_noise)[0]
     frequencies = [shares.get(lam) for lam in found.path.lambdas]
+    estimates = [replace(estimate, _stability=each) for estimate, each in zip(found.path, frequencies)]
+    found = replace(found, path=GraphPath(estimates, found.path.problem))
     return found.choice("stars", index, {"frequencies": frequencies, "threshold": threshold})
 
 

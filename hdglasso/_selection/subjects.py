@@ -1,5 +1,6 @@
 """Which rows belong together, so that they are drawn together."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -39,11 +40,27 @@ def groups_of_rows(groups: Any, given: Input, name: str = "groups") -> np.ndarra
     return groups
 
 
+def numbered_groups(groups: Any, given: Input, fewest_rows: int) -> tuple[np.ndarray, list[Hashable]]:
+    """Each row's group, of those to compare: in the order of a categorical's levels, or else sorted."""
+    import pandas as pd
+
+    levels = getattr(getattr(groups := as_pandas(groups), "dtype", None), "categories", None)
+    found = pd.Categorical(groups_of_rows(groups, given), levels).remove_unused_categories()
+    names, sizes = found.categories.tolist(), np.bincount(found.codes)
+    if len(names) < 2:
+        raise ValueError(f"groups has only the one value {names[0]!r}, so there is nothing to compare")
+    if sizes.min() < fewest_rows:
+        rows = f"{sizes.min()} row{'s' * int(sizes.min() > 1)}"
+        raise ValueError(f"group {names[sizes.argmin()]!r} has {rows}, and a network needs at least {fewest_rows}")
+    return np.asarray(found.codes), names
+
+
 class Subjects:
     """Without groups, each row is a subject."""
 
     def __init__(self, groups: Any, given: Input) -> None:
-        self.count, self.noun, self.of_row = len(given.rows), "rows", None
+        given.require_rows()
+        self.count, self.noun, self.of_row = given.n_samples, "rows", None
         if groups is not None:
             import pandas as pd
 

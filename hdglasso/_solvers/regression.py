@@ -14,6 +14,7 @@ from hdglasso._data.sample import SampleCovariance
 
 RESPONSES_PER_CALL = 512
 RESIDUALS_PER_PASS = 1024
+MOST_ADMITTED = 40  # violators of one response, in one pass
 
 
 def solve_in_chunks(
@@ -59,6 +60,7 @@ class RegressionSolver:
     weights: np.ndarray | None
     candidates: np.ndarray | None  # a row for each response
     team: _ext.Team
+    may_store: bool = True  # an implied R, where that is quicker
 
     def _run(
         self, responses: np.ndarray, lambdas: np.ndarray, start: Compressed | None = None
@@ -77,7 +79,8 @@ class RegressionSolver:
             sample.stored(self.team)
         while sample.matrix is None and self.candidates is None and done < len(lambdas):
             # With this many strong pairs, most columns would need a pass over the data at every lambda.
-            if sample.degree_above(0.6 * lambdas[done]) > max(400, 0.02 * sample.p) and sample.can_store(1.5):
+            is_dense = sample.degree_above(0.6 * lambdas[done]) > max(400, 0.02 * sample.p)
+            if is_dense and self.may_store and sample.can_store(1.5):
                 sample.stored(self.team)
                 break
             progress.slows_down = True
@@ -145,5 +148,9 @@ class RegressionSolver:
             excess = (np.abs(gradients) - levels[targets]) / outcomes["spread"][targets]
             violating = idle & (excess > self.tol)
             np.maximum.at(outcomes["residual"], targets[idle & ~violating], excess[idle & ~violating])
-            found.append(np.array([predictors[violating], targets[violating]]))
+            # Where a factor drives thousands of genes all of them violate, and a few are enough to mend that.
+            worst = np.flatnonzero(violating)
+            worst = worst[np.argsort(targets[worst] - excess[worst] / (1 + excess[worst]), kind="stable")]
+            worst = worst[np.arange(len(worst)) - targets[worst].searchsorted(targets[worst]) < MOST_ADMITTED]
+            found.append(np.array([predictors[worst], targets[worst]]))
         return np.concatenate(found, axis=1)

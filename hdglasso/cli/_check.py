@@ -64,7 +64,7 @@ def _compare(arguments: Namespace, given: Input, options: dict[str, Any], choosi
         grid = options.get("lambdas"), options.get("n_lambdas", Grid.n_lambdas), options.get("lambda_min_ratio")
         lambdas = check_grid(*grid).fixed_for(kind(), Input.of_covariance(matrix, "S", given.n_samples)).lambdas
     else:
-        data = {"cov": matrix, "n_samples": given.n_samples} if given.data is None else {"data": given.data}
+        data = {"cov": matrix, "n_samples": given.n_samples} if arguments.covariance else {"data": given.rows}
         path = _searched_path(arguments, data, options, choosing)
         lambdas, choosing = -np.sort(-path.lambdas), choosing | ({"gamma": 0} if arguments.select == "bic" else {})
     s = labelled(matrix, given.labels)
@@ -88,7 +88,7 @@ def _compare(arguments: Namespace, given: Input, options: dict[str, Any], choosi
 def run(arguments: Namespace, remarks: Remarks) -> Exit:
     options, choosing = model_options(arguments), selection_options(arguments)
     _check_options(arguments)
-    frame = read_input(arguments, remarks)
+    frame = read_input(arguments, remarks).data
     preparation = Preparation(True, options.get("missing", "error"), options.get("transform"))
     data, cov = (None, frame) if arguments.covariance else (frame, None)
     comparison = _compare(arguments, check_input(data, cov, arguments.n_samples, preparation), options, choosing)

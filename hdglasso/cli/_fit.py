@@ -10,7 +10,7 @@ import hdglasso as hg
 from hdglasso._base.optional import optional_module
 from hdglasso._core import MODELS, name_columns, options_of
 from hdglasso.cli._input import SELECTION_OPTIONS, defaults_of, model_options, read_input, selection_options
-from hdglasso.cli._node_groups import read_node_groups
+from hdglasso.cli._node_groups import node_attributes, read_node_groups
 from hdglasso.cli._outcome import Exit, Remarks, say
 from hdglasso.cli._outputs import check_folder, holds_earlier_run, write_outputs
 from hdglasso.cli._record import describe_run, describe_study, grid_of, print_summary
@@ -65,8 +65,9 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     options, choosing = model_options(arguments), selection_options(arguments)
     check_study_options(arguments)
     _check_outputs(arguments)
-    frame = read_input(arguments, remarks, named := [name for name in (arguments.compare, arguments.subject) if name])
-    descriptions, factors = frame.attrs.pop("descriptions"), {name: frame.pop(name) for name in named}
+    reading = read_input(arguments, remarks, [name for name in (arguments.compare, arguments.subject) if name])
+    frame, factors = reading.data, reading.factors
+    attributes = node_attributes(reading, arguments.node_attributes, arguments.encoding)
     node_groups = read_node_groups(arguments.node_groups, list(frame), arguments.encoding)
     grouped = {name for members in node_groups.values() for name in members}
     if node_groups and (others := [j for j, name in enumerate(frame) if name not in grouped]):
@@ -90,9 +91,7 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
         return outcome
     is_fixed = arguments.select is None and wants_a_graph(arguments)
     best = path[0] if is_fixed else None if selection is None else selection.best
-    study = Study(
-        path, selection, best, node_groups, {name: descriptions[name] for name in frame if name in descriptions}
-    )
+    study = Study(path, selection, best, node_groups, attributes, reading.removed)
     analyse(study, arguments, factors, choosing, remarks)
     _fill_in_defaults(arguments, path, selection)
     record = describe_run(arguments, frame, searched, selection) | describe_study(study)

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 import hdglasso as hg
-from hdglasso._core import edge_values
 
+TYPES = {str: "string", float: "double", int: "long", bool: "boolean"}
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -34,18 +34,34 @@ def _node_ids(labels: list[Hashable]) -> dict[Hashable, str]:
     return tokens
 
 
+def _text(value: object) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return NOT_IN_XML.sub(lambda found: repr(found[0])[1:-1], text)
+
+
 def write_graphml(file: Path, estimate: hg.Estimate) -> None:
-    ids = _node_ids(estimate.labels)
+    """With all that `Estimate.to_networkx` gives the nodes and the edges."""
+    ids, network = _node_ids(estimate.labels), estimate.to_networkx()
     root = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
-    for key, owner, kind in (("name", "node", "string"), *((name, "edge", "double") for name in edge_values(1))):
-        ElementTree.SubElement(root, "key", {"id": key, "for": owner, "attr.name": key, "attr.type": kind})
-    graph = ElementTree.SubElement(root, "graph", edgedefault="undirected")
-    for label, token in ids.items():
-        name = ElementTree.SubElement(ElementTree.SubElement(graph, "node", id=token), "data", key="name")
-        name.text = NOT_IN_XML.sub(lambda found: repr(found[0])[1:-1], str(label))
-    for source, target, weight in estimate.edges().itertuples(index=False):
-        edge = ElementTree.SubElement(graph, "edge", source=ids[source], target=ids[target])
-        for key, value in edge_values(weight).items():
-            ElementTree.SubElement(edge, "data", key=key).text = repr(value)
+    graph, keys = ElementTree.Element("graph", edgedefault="undirected"), dict[tuple[str, str], str]()
+
+    def declare(owner: str, name: str, kind: type) -> None:
+        keys[owner, name] = key = name if name in ("name", "weight") and name not in keys.values() else f"d{len(keys)}"
+        ElementTree.SubElement(root, "key", {"id": key, "for": owner, "attr.name": name, "attr.type": TYPES[kind]})
+
+    def add(owner: str, values: dict[str, object], **ends: str) -> None:
+        element = ElementTree.SubElement(graph, owner, ends)
+        for name, value in values.items():
+            if (owner, name) not in keys:
+                declare(owner, name, type(value))
+            ElementTree.SubElement(element, "data", key=keys[owner, name]).text = _text(value)
+
+    declare("node", "name", str)
+    declare("edge", "weight", float)
+    for label, values in network.nodes(data=True):
+        add("node", {"name": str(label)} | values, id=ids[label])
+    for source, target in estimate.edges()[["source", "target"]].itertuples(index=False):
+        add("edge", network.edges[source, target], source=ids[source], target=ids[target])
+    root.append(graph)
     ElementTree.indent(root)
     ElementTree.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)

@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from hdglasso._core import MODELS, check_criterion, looks_like_covariance
+from hdglasso import filter_variables
+from hdglasso._core import MODELS, as_data, check_criterion, looks_like_covariance
 from hdglasso.cli._files.labels import excluded_names, kept_variables, named_variables
 from hdglasso.cli._files.options import ReadOptions
-from hdglasso.cli._files.reading import read_table
+from hdglasso.cli._files.reading import Reading, read_table
 from hdglasso.cli._outcome import Remarks, flag
 
+FILTERS = ("min_prevalence", "min_variance", "most_variable", "drop_constant")
 MODEL_OPTIONS = ("n_lambdas", "lambda_min_ratio", "missing", "rule", "penalize_diagonal", "standardize", "transform")
 # Each option's criterion, and its keyword in select.
 SELECTION_OPTIONS = {
@@ -65,30 +68,46 @@ def selection_options(arguments: Namespace) -> dict[str, Any]:
     return options
 
 
-def read_input(arguments: Namespace, remarks: Remarks, factors: Sequence[str] = ()) -> pd.DataFrame:
-    """The variables, and then the columns named in `factors`. A row that lacks one of those is left out."""
+def _with_every_factor(reading: Reading) -> None:
+    for name in reading.factors:
+        if (lacking := reading.factors[name].isna()).any():
+            reading.notes.append(f"left out the {lacking.sum():,} of {len(lacking):,} rows that have no {name!r}")
+            data, kept = reading.data, np.flatnonzero(~lacking)
+            reading.data = data.iloc[kept] if hasattr(data, "iloc") else data.rows_at(kept)
+            reading.factors = {each: column[kept] for each, column in reading.factors.items()}
+
+
+def _filter(reading: Reading, arguments: Namespace) -> None:
+    rules = {name: value for name in FILTERS if (value := getattr(arguments, name)) is not None}
+    if rules and arguments.covariance:
+        raise ValueError(f"{flag(next(iter(rules)))} applies to data, not to --covariance")
+    if rules:
+        filtered = filter_variables(reading.data, **rules)
+        reading.data, reading.removed = filtered.data, filtered.removed
+        reading.notes.append(str(filtered))
+
+
+def read_input(arguments: Namespace, remarks: Remarks, factors: Sequence[str] = ()) -> Reading:
+    """With the columns named in `factors` set apart. A row that lacks one of those is left out."""
     if arguments.thousands is not None and arguments.thousands == arguments.decimal:
         raise ValueError("--thousands and --decimal must differ")
     binary = MODELS[arguments.method][0].binary
     given: dict[str, Any] = vars(arguments) | {"allow_levels": binary}
     given |= {"exclude": [], "variables": []} if arguments.covariance else {}
     given |= {"factors": factors, "ordinal": arguments.transform == "polychoric"}
-    if factors and arguments.transpose:
-        raise ValueError("--compare and --subject name a column, so they do not go with --transpose")
-    frame, notes = read_table(arguments.file, ReadOptions(**{f.name: given[f.name] for f in fields(ReadOptions)}))
-    for note in notes:
-        remarks.note(note)
-    for name in factors:
-        if (lacking := frame[name].isna().to_numpy()).any():
-            remarks.note(f"left out the {lacking.sum():,} of {len(frame):,} rows that have no {name!r}")
-            frame = frame[~lacking]
-    if frame.shape[1] - len(factors) < 2 and not arguments.covariance:
+    reading = read_table(arguments.file, ReadOptions(**{f.name: given[f.name] for f in fields(ReadOptions)}))
+    if reading.data.shape[1] < 2 and not arguments.covariance:
         raise ValueError(f"{arguments.file} has one variable, and a graph needs two; is --delimiter needed?")
+    _with_every_factor(reading)
+    _filter(reading, arguments)
+    for note in reading.notes:
+        remarks.note(note)
+    data = reading.data
     if arguments.covariance:
-        return _covariance_without(frame, arguments.exclude, arguments.variables)
-    if not (binary or factors) and 2 < len(frame) == frame.shape[1] and looks_like_covariance(frame.to_numpy(float)):
+        reading.data = _covariance_without(data, arguments.exclude, arguments.variables)
+    elif not binary and 2 < len(data) == data.shape[1] and looks_like_covariance(as_data(data, allow_missing=True)[0]):
         raise ValueError(f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance")
-    return frame
+    return reading
 
 
 def _covariance_without(frame: pd.DataFrame, exclude: list[str], wanted: list[str]) -> pd.DataFrame:

@@ -11,16 +11,18 @@ import pandas as pd
 from hdglasso._base.optional import optional_module
 from hdglasso._base.writing import replacing_files, spreadsheet_text
 from hdglasso.cli._graphml import write_graphml
+from hdglasso.cli._input import FILTERS
 from hdglasso.cli._report import write_report
 from hdglasso.cli._study import Study
 from hdglasso.r_compat._rds import write_rds
 
 FIGURE_FORMATS = ("png", "pdf", "svg")
 # By the option that asks for them. A name with no ending is a figure.
-WRITTEN = {
+WRITTEN: dict[str, tuple[str, ...]] = {
     "command": ("run.json", "path.csv", "edges.csv", "path"),
     "select": ("selection",),
-    "graph": ("selected_edges.csv", "selected.graphml", "nodes.csv", "weights.csv", "network", "centrality"),
+    "graph": ("selected_edges.csv", "selected.graphml", "nodes.csv", "weights.csv", "network", "matrix", "centrality"),
+    **dict.fromkeys(FILTERS, ("removed.csv",)),
     "bootstrap": (
         *("bootstrap_edges.csv", "bootstrap_nodes.csv", "strength_differences.csv"),
         *("edge_intervals", "strength_differences", "edge_differences"),
@@ -36,7 +38,11 @@ EDITABLE_TEXT = {"pdf.fonttype": 42, "svg.fonttype": "none"}  # journals refuse 
 
 def _files(options: Any, formats: Any) -> list[str]:
     names = [name for option in options for name in WRITTEN[option]]
-    return [file for name in names for file in ([name] if "." in name else (f"{name}.{each}" for each in formats))]
+    return [
+        file
+        for name in dict.fromkeys(names)
+        for file in ([name] if "." in name else (f"{name}.{each}" for each in formats))
+    ]
 
 
 def _earlier_files(folder: Path) -> list[str]:
@@ -61,21 +67,29 @@ def check_folder(arguments: Namespace, has_graph: bool) -> None:
     if not os.access(existing, os.W_OK):
         raise ValueError(f"cannot write in {existing}")
     earlier, asked = _earlier_files(folder), [name for name in WRITTEN if vars(arguments).get(name, has_graph)]
-    inputs = [Path(name).resolve() for name in (arguments.file, *arguments.node_groups)]
+    inputs = [
+        Path(name).resolve() for name in (arguments.file, arguments.node_attributes, *arguments.node_groups) if name
+    ]
     for name in (*_files(asked, arguments.figures), *earlier):
         if (folder / name).exists() and (name not in earlier or (folder / name).resolve() in inputs):
             raise ValueError(f"{folder / name} would be lost; move it, or choose another --out")
 
 
 def _write_table(stream: Any, table: pd.DataFrame, header: bool = True) -> None:
-    text = {name: table[name].map(spreadsheet_text) for name in table if table[name].dtype.kind not in "biuf"}
-    table.assign(**text).to_csv(stream, index=False, header=header, lineterminator="\n")
+    text = {
+        name: table[name].map(spreadsheet_text, na_action="ignore")
+        for name in table
+        if table[name].dtype.kind not in "biuf"
+    }
+    table.assign(**text).rename(columns=spreadsheet_text).to_csv(
+        stream, index=False, header=header, lineterminator="\n"
+    )
 
 
-def _write_edges(file: Path, estimates: Any) -> None:
+def _write_edges(file: Path, estimates: Any, columns: slice = slice(None)) -> None:
     with file.open("w", encoding="utf-8", newline="") as stream:
         for number, estimate in enumerate(estimates):
-            edges = estimate.edges()
+            edges = estimate.edges().iloc[:, columns]
             edges.insert(0, "lambda", estimate.lam)
             _write_table(stream, edges, number == 0)
 
@@ -96,7 +110,7 @@ def write_outputs(arguments: Namespace, study: Study, run: dict[str, Any]) -> No
     path = study.path if selection is None else selection.path
     with replacing_files(arguments.out, _earlier_files(arguments.out)) as folder:
         (selection or path).summary().to_csv(folder / "path.csv", index=False)
-        _write_edges(folder / "edges.csv", path)
+        _write_edges(folder / "edges.csv", path, slice(3))  # not every lambda has a stability
         if study.best is not None:
             _write_edges(folder / "selected_edges.csv", [study.best])
             write_graphml(folder / "selected.graphml", study.best)

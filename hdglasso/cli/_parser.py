@@ -47,12 +47,15 @@ def _delimiter(text: str) -> str:
 
 def _add_input_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", type=Path, metavar="FILE", help="CSV or TSV (also compressed), xlsx, sav, dta, npy, rds or rda"
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="CSV or TSV (also compressed), xlsx, sav, dta, npy, rds, rda, parquet, h5ad, mtx or biom",
     )
     add = parser.add_argument_group("input").add_argument
     add("--covariance", "--cov", action="store_true", help="the file is a covariance or correlation matrix")
     add("--n-samples", type=_checked(check_integer, 2), metavar="N", help="the sample size behind --covariance")
-    add("--transpose", action="store_true", help="variables are in rows")
+    add("--transpose", action=SWITCH, help="variables are in rows (default: only in a QIIME table)")
     add("--exclude", nargs="+", action="extend", default=[], metavar="NAME", help="variables or columns to leave out")
     add("--variables", nargs="+", action="extend", default=[], metavar="NAME",
         help="the only variables to use; FIRST:LAST is a run of them")  # fmt: skip
@@ -64,12 +67,18 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--encoding", default="utf-8-sig", metavar="NAME", help="of a text file (default: UTF-8)")
     add("--sheet", metavar="NAME", help="the sheet of an xlsx file")
     add("--object", metavar="NAME", help="the table of an rda file")
+    add("--layer", metavar="NAME", help="of an h5ad file (default: X)")
     add("--skip-rows", type=_checked(check_integer, 0), default=0, metavar="N", help="lines to skip at the top")
     add("--drop-lines", type=_checked(check_integer), nargs="+", action="extend", default=[], metavar="N",
         help="lines to leave out, such as a second header or a total; the file's first is 1")  # fmt: skip
     add("--na-values", nargs="+", action="extend", default=[], metavar="CODE",
         help="more codes for a missing value, such as -99, or NAME=9 for one variable")  # fmt: skip
     add("--as-data", action="store_true", help="read what looks like a summary, an id or a code as data, with a note")
+    add = parser.add_argument_group("filters", "Each also removes the constant variables.").add_argument
+    add("--min-prevalence", type=_checked(check_number, 0, 1), metavar="SHARE", help="of samples that are not zero")
+    add("--min-variance", type=_checked(check_number), metavar="V", help="of the values as they are in the file")
+    add("--most-variable", type=_checked(check_integer, 2), metavar="N", help="keep only so many")
+    add("--drop-constant", action="store_const", const=True, help="remove the variables that have a single value")
 
 
 def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> Any:
@@ -83,7 +92,7 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
     add("--rule", choices=["or", "and"], help="how two regressions make an edge (default: or; and for ising)")
     add("--penalize-diagonal", action=SWITCH, help="for glasso (default: yes)")
     add("--transform", "--nonparanormal", "--npn", nargs="?", const="shrinkage", choices=[*filter(None, TRANSFORMS)],
-        help="polychoric for ordinal items, or a nonparanormal transform (shrinkage if none is named)")  # fmt: skip
+        help="polychoric for ordinal items, clr or mclr for counts, or a nonparanormal (alone: shrinkage)")  # fmt: skip
     add("--missing", choices=["error", "pairwise", "complete"], help="what to do about missing values (default: error)")
     return add
 
@@ -118,6 +127,7 @@ def _add_fit(commands: Any) -> None:
     add("--subject", metavar="COLUMN", help="rows with the same value are resampled together, and paired by --compare")
     add("--node-groups", nargs="+", action="extend", default=[], metavar="GROUP=NAMES",
         help="colours the nodes, as in Mood=m1:m5 Sleep=s1,s2; or a file of variables and groups")  # fmt: skip
+    add("--node-attributes", type=Path, metavar="FILE", help="a table of facts about the variables, such as a taxonomy")
     add("--report", action="store_true", help="also write report.html, with figures, tables and a methods paragraph")
     add = parser.add_argument_group("output").add_argument
     add("--out", "-o", type=Path, required=True, metavar="DIR", help="the folder to write")

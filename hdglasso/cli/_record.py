@@ -3,6 +3,7 @@
 import hashlib
 import platform
 from argparse import Namespace
+from collections.abc import Sized
 from importlib.metadata import version
 from typing import Any
 
@@ -23,7 +24,7 @@ def grid_of(path: hg.GraphPath) -> dict[str, Any]:
 
 
 def describe_run(
-    arguments: Namespace, frame: pd.DataFrame, path: hg.GraphPath, selection: hg.Selection | None
+    arguments: Namespace, frame: Sized, path: hg.GraphPath, selection: hg.Selection | None
 ) -> dict[str, Any]:
     digest = None
     if arguments.file.is_file():  # a pipe cannot be read twice
@@ -35,7 +36,9 @@ def describe_run(
         "criterion": selection.criterion,
         "lambda": selection.best.lam,
         "edges": selection.best.n_edges,
+        "noise_edges": selection.noise_edges,
     }
+    options["node_attributes"] = arguments.node_attributes and str(arguments.node_attributes)
     return {
         "format_version": FORMAT_VERSION,
         "versions": {"hdglasso": hg.__version__, "python": platform.python_version(), **libraries},
@@ -85,9 +88,15 @@ def print_summary(run: dict[str, Any], table: pd.DataFrame) -> None:
     shown = {name: value for name, value in options.items() if name not in NOT_SHOWN and value not in (None, [])}
     switched_off = [name for name in ("covariance", "transpose", "as_data", "refit") if not options[name]]
     print("options:", ", ".join(f"{name}={value}" for name, value in shown.items() if name not in switched_off))
-    print(table.to_string(index=False, max_rows=ROWS_SHOWN, float_format="{:.6g}".format))
+    print(
+        table.drop(columns="noise_edges", errors="ignore").to_string(
+            index=False, max_rows=ROWS_SHOWN, float_format="{:.6g}".format
+        )
+    )
     if chosen is not None:
         print("{criterion} chose lambda = {lambda:.6g}, with {edges} edges".format(**chosen))
+        if chosen["noise_edges"] is not None:
+            print(f"noise of the same shape gives {chosen['noise_edges']} edges at that lambda")
     if run["case_dropping"]:
         print(
             "stability coefficients:", ", ".join(f"{name} {value:.2f}" for name, value in run["case_dropping"].items())

@@ -11,9 +11,11 @@ import pandas as pd
 import hdglasso as hg
 from hdglasso import plots
 from hdglasso.cli._outcome import Remarks, flag
+from hdglasso.plots._graphs import attribute_of
 
 MOST_IN_MATRIX = 2000  # variables; the edge list says the same in far less room
 MOST_PATH_STEPS = 5e7  # nodes times edges, over all graphs: some seconds of shortest paths
+MOST_DRAWN_WHOLE = 100  # variables; of more, the isolated ones are left out, and the matrix is drawn too
 MOST_COMPARED = 300  # nodes or edges; the picture of all their pairs is unreadable beyond
 LOCAL, BY_PATHS = ("strength", "expected_influence"), ("closeness", "betweenness")
 ANALYSES = ("bootstrap", "case_dropping", "compare")
@@ -27,7 +29,8 @@ class Study:
     selection: hg.Selection | None
     best: hg.Estimate | None
     node_groups: dict[str, list[str]]
-    descriptions: dict[str, str]
+    attributes: pd.DataFrame  # of the variables
+    removed: pd.DataFrame | None
     comparison: hg.NetworkComparison | None = None
     bootstrap: hg.Bootstrap | None = None
     case_dropping: hg.CaseDropping | None = None
@@ -40,14 +43,10 @@ class Study:
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """By the name of their files."""
+        tables = {} if self.removed is None else {"removed": self.removed.rename_axis("variable").reset_index()}
         if (best := self.best) is None:
-            return {}
-        nodes = best.nodes(["degree", *self.centralities(), "community"]).rename_axis("node").reset_index()
-        group_of = {name: group for group, members in self.node_groups.items() for name in members}
-        for name, known in (("group", group_of), ("description", self.descriptions)):
-            if known:
-                nodes.insert(1, name, nodes["node"].map(known).fillna(""))
-        tables = {"nodes": nodes}
+            return tables
+        tables["nodes"] = best.nodes(["degree", *self.centralities(), "community"]).rename_axis("node").reset_index()
         if self.bootstrap is not None:
             by_statistic = {name: self.bootstrap.nodes(name).rename(columns={name: "value"}) for name in LOCAL}
             tables["bootstrap_edges"] = self.bootstrap.edges()
@@ -75,7 +74,13 @@ class Study:
         }
         best, selection, resampled, comparison = self.best, self.selection, self.bootstrap, self.comparison
         if best is not None:
-            style["positions"] = plots.network_layout(best) if best.n_variables <= MOST_COMPARED else None
+            if not style and "phylum" in self.attributes:
+                style["groups"] = attribute_of(best, "phylum")
+            if best.n_variables <= MOST_DRAWN_WHOLE:
+                style["positions"] = plots.network_layout(best)
+            elif best.n_edges:
+                style["min_component"] = 2
+                makers["matrix"] = lambda: plots.plot_matrix(best)
             makers["network"] = lambda: best.plot(**style)
             makers["centrality"] = lambda: plots.plot_centrality(best, self.centralities())
         if selection is not None:
@@ -94,7 +99,7 @@ class Study:
 
 
 def wants_a_graph(arguments: Namespace) -> bool:
-    return any(getattr(arguments, name) for name in (*ANALYSES, "report", "node_groups"))
+    return any(getattr(arguments, name) for name in (*ANALYSES, "report", "node_groups", "node_attributes"))
 
 
 def check_study_options(arguments: Namespace) -> None:
@@ -133,6 +138,10 @@ def analyse(study: Study, arguments: Namespace, factors: dict[str, Any], choosin
         study.bootstrap = hg.bootstrap(
             study.path, arguments.select, n_resamples=arguments.bootstrap, groups=subjects, **options
         )
+        study.best = study.bootstrap.estimate  # the same graph, with the stability of its edges
+    group_of = {name: group for group, members in study.node_groups.items() for name in members}
+    for known in (study.attributes, pd.DataFrame({"group": group_of})):
+        study.best = study.best.with_attributes(known) if known.size else study.best
     if study.centralities() == LOCAL:
         remarks.note("closeness and betweenness are left out, since so large a graph takes long; nodes() gives them")
     if study.best.n_variables > MOST_IN_MATRIX:

@@ -16,7 +16,7 @@ from hdglasso._base.progress import Progress
 from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._data.centering import centered_rows, reject_constant_columns
 from hdglasso._data.frames import as_pandas
-from hdglasso._data.input import check_input
+from hdglasso._data.intake import check_input
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import Labels, as_data, as_finite, labelled, name_columns
 from hdglasso._data.units import Variables, require_workable_squares

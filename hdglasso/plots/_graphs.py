@@ -11,6 +11,8 @@ from hdglasso._data.frames import as_pandas
 from hdglasso._data.tables import Labels, as_sparse, name_columns
 from hdglasso._paths.estimate import Estimate
 
+MOST_GROUPS = 18
+
 
 def graph_weights(graph: Any) -> tuple[sparse.csc_array, Labels]:
     if isinstance(graph, Estimate):
@@ -48,6 +50,15 @@ def of_each_node(values: Any, names: Labels, what: str) -> list[Any]:
     if len(values) != len(names):
         raise ValueError(f"{what} has {len(values)} entries for {len(names)} variables")
     return list(values)
+
+
+def attribute_of(graph: Any, name: str) -> dict[str, Labels]:
+    """The members of each value of a node attribute. Only the largest groups can be told apart by their looks."""
+    known: Any = {} if not isinstance(graph, Estimate) else graph.nodes(["community"] * (name == "community"))
+    if name not in known:
+        raise ValueError(f"groups names the attribute {name!r}, which the graph lacks; see Estimate.with_attributes")
+    column = known[name].dropna()
+    return {str(value): column.index[column == value].tolist() for value in column.value_counts().index[:MOST_GROUPS]}
 
 
 def group_of_each(groups: Any, names: Labels) -> tuple[np.ndarray, list[str]]:

@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hdglasso._base.arguments import check_integer
+from hdglasso._base.optional import optional_module
 from hdglasso._data.centering import correlations_of
 from hdglasso._data.tables import Labels
+from hdglasso._paths.nodes import communities
+from hdglasso.plots._graphs import graph_weights
 from hdglasso.plots._network import plot_network
-from hdglasso.plots._style import ACCENT, DIVERGING, NEUTRAL, as_text, label_axes, new_figure
+from hdglasso.plots._style import ACCENT, DIVERGING, NEGATIVE, NEUTRAL, POSITIVE, as_text, label_axes, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_TICK_LABELS = 40
 MOST_ATOMS = 144
+SIGNED = [(0, NEGATIVE), (0.499, "#f4b6a0"), (0.501, "#a9d0e6"), (1, POSITIVE)]  # no edge fades into the background
 
 
 def _draw_matrix(ax: Any, matrix: np.ndarray, title: str, limit: float | None = None, **options: Any) -> None:
@@ -33,6 +38,54 @@ def _draw_matrix(ax: Any, matrix: np.ndarray, title: str, limit: float | None = 
 def _name_ticks(axis: Any, labels: Labels, **options: Any) -> None:
     if len(labels) <= MOST_TICK_LABELS:
         axis.set_ticks(range(len(labels)), [as_text(label) for label in labels], fontsize=8, **options)
+
+
+def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None) -> Figure:
+    """Draw a graph as its matrix, ordered by community. It stays readable where a network would be a tangle.
+
+    Parameters
+    ----------
+    graph : Estimate or square matrix
+        It is never made dense: each edge is a dot.
+    min_community : int
+        Smaller communities are left out, which the title says. The default drops the isolated nodes.
+    title : str, optional
+        By default the number of edges.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_matrix
+    >>> fit = hg.glasso_path(hg.simulate(300, 100, "cluster", seed=0).data, lambdas=0.15)[0]
+    >>> plot_matrix(fit).savefig("figure.png")
+    """
+    weights, names = graph_weights(graph)
+    community, rectangle = communities(weights), optional_module("matplotlib.patches").Rectangle
+    sizes = np.bincount(community)
+    sizes = sizes[sizes >= check_integer("min_community", min_community)]  # they are numbered from the largest
+    order = np.lexsort((-np.diff(weights.indptr), community))[: sizes.sum()]
+    entries, side = weights[:, order][order].tocoo(), max(len(order), 1)
+    figure, ax = new_figure(8, 7)
+    drawn, limit = np.argsort(np.abs(entries.data)), np.quantile(np.abs(entries.data), 0.9) if entries.nnz else 1
+    colors = optional_module("matplotlib.colors").LinearSegmentedColormap.from_list("signs", SIGNED)
+    style = {"marker": "s", "linewidths": 0, "cmap": colors, "vmin": -limit, "vmax": limit, "rasterized": side > 500}
+    dots = ax.scatter(entries.col[drawn], entries.row[drawn], max(400 / side, 1.2) ** 2, entries.data[drawn], **style)
+    for start, size in zip(sizes.cumsum() - sizes - 0.5, sizes):
+        if size > side / 100:
+            ax.add_patch(rectangle((start, start), size, size, fill=False, lw=0.5, color=NEUTRAL))
+    figure.colorbar(dots, ax=ax, shrink=0.6, extend="both", label="edge weight")
+    hidden = f"\n({len(names) - len(order):,} nodes in communities of fewer than {min_community} are left out)"
+    ax.set_title(
+        (f"{weights.nnz // 2:,} edges" if title is None else title) + hidden * (len(order) < len(names)), fontsize=11
+    )
+    ax.set(xlim=(-0.5, side - 0.5), ylim=(side - 0.5, -0.5), aspect="equal", xlabel="variables, by community")
+    _name_ticks(ax.xaxis, [names[j] for j in order], rotation=90)
+    _name_ticks(ax.yaxis, [names[j] for j in order])
+    return figure
 
 
 def plot_simulation(simulation: Simulation) -> Figure:

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from hdglasso._base.arguments import check_choice, check_number
+from hdglasso._base.arguments import check_choice, check_integer, check_number
 from hdglasso._base.optional import optional_module
 from hdglasso._data.tables import Labels, as_finite
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.nodes import CENTRALITIES, node_measures
-from hdglasso.plots._graphs import graph_weights, group_of_each, of_each_node, on_same_variables, titled
+from hdglasso.plots._graphs import attribute_of, graph_weights, group_of_each, of_each_node, on_same_variables, titled
 from hdglasso.plots._layout import MOST_SPACED, network_layout
 from hdglasso.plots._nodes import OUTLINE, draw_dots, label_beside, label_inside, look_of_group
 from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE, as_text, legend_of, new_figure, shown_once
@@ -27,6 +28,8 @@ MOST_NODES = 1500
 MOST_PANELS_ACROSS = 3
 KEY_LINES = 36  # in a column of the legend
 OPAQUE_SHARE = 0.4  # of the maximum: stronger edges are at full colour
+LEAST_NEGATIVE = 0.35  # as opacity, and as width in points
+HUBS = 10
 SMALLEST_NODE = 0.55  # of the largest's diameter
 
 
@@ -56,26 +59,30 @@ def _draw_edges(ax: Any, weights: sparse.csc_array, positions: np.ndarray, scale
     edges = sparse.triu(weights, 1, format="coo")
     if not edges.nnz:
         return
-    order = np.argsort(np.abs(edges.data))
-    values, sizes = edges.data[order], np.abs(edges.data[order])
+    # In a large graph, a minority of negative edges would drown. They go on top, and fade only so far.
+    stands_out = (edges.data < 0) & (weights.shape[0] > MOST_LABELS) & (np.mean(edges.data < 0) < 0.5)
+    order = np.lexsort((np.abs(edges.data), stands_out))
+    values, sizes, least = edges.data[order], np.abs(edges.data[order]), LEAST_NEGATIVE * stands_out[order]
     lines = optional_module("matplotlib.collections").LineCollection(
         np.stack([positions[edges.row[order]], positions[edges.col[order]]], axis=1),
         colors=np.where(values < 0, NEGATIVE, POSITIVE).tolist() if scale else NEUTRAL,
-        linewidths=scale.widths(sizes) if scale else 0.9 * min(1, (300 / edges.nnz) ** 0.3),
-        alpha=scale.opacities(sizes) if scale else 0.7,
+        linewidths=np.maximum(scale.widths(sizes), least) if scale else 0.9 * min(1, (300 / edges.nnz) ** 0.3),
+        alpha=np.maximum(scale.opacities(sizes), least) if scale else 0.7,
         zorder=1,
     )
     ax.add_collection(lines)
 
 
-def _draw_legend(ax: Any, values: np.ndarray, scale: _EdgeScale | None, kinds: list[str], key: dict[str, str]) -> None:
+def _draw_legend(
+    ax: Any, values: np.ndarray, scale: _EdgeScale | None, kinds: dict[int, str], key: dict[str, str]
+) -> None:
     line, entries = optional_module("matplotlib.lines").Line2D, []
     if scale:
         signs = [("positive", POSITIVE, values > 0), ("negative", NEGATIVE, values < 0)]
         entries += [(name, {"color": color, "lw": 2.5}) for name, color, which in signs if which.any()]
         for size, width, opacity in zip(sizes := scale.key(), scale.widths(sizes), scale.opacities(sizes)):
             entries.append((f"{size:.2g}", {"color": "#222222", "lw": width, "alpha": opacity}))
-    for number, kind in enumerate(kinds):
+    for number, kind in kinds.items():
         color, marker = look_of_group(number)
         entries.append((as_text(kind), {"ls": "", "marker": marker, "ms": 9, "mfc": color, "mec": OUTLINE, "mew": 0.6}))
     entries += [(as_text(f"{short}: {full}"), {"ls": ""}) for short, full in key.items()]
@@ -112,6 +119,7 @@ def draw_networks(
     groups: Any = None,
     labels: bool | Labels | None = None,
     sizes: Any = None,
+    min_component: int = 1,
     minimum: float = 0,
     cut: float = 0,
     maximum: float | None = None,
@@ -123,21 +131,37 @@ def draw_networks(
     given = [graph_weights(graph) for graph in graphs.values()]
     matrices, names = on_same_variables(given), given[0][1]
     scales, remarks = _node_scales(sizes, matrices, names), []
+    if isinstance(groups, str):
+        groups = attribute_of(next(iter(graphs.values())), groups)
     numbers, kinds = (np.full(len(names), -1), []) if groups is None else group_of_each(groups, names)
-    if len(names) > MOST_NODES and positions is None:
-        shown = _nodes_of_strongest_edges(sum(map(abs, matrices[1:]), abs(matrices[0])))
+    union = sum(map(abs, matrices[1:]), abs(matrices[0]))
+    component = connected_components(union, directed=False)[1]
+    shown = np.flatnonzero(np.bincount(component)[component] >= check_integer("min_component", min_component))
+    if not len(shown):
+        raise ValueError(f"min_component is {min_component}, but the largest has {np.bincount(component).max()} nodes")
+    if len(shown) < len(names):
+        remarks.append(f"{len(names) - len(shown):,} nodes in components of fewer than {min_component} are left out")
+    if len(shown) > MOST_NODES and positions is None:
+        shown = shown[_nodes_of_strongest_edges(union[:, shown][shown])]
         remarks.append(f"the {len(shown):,} of {len(names):,} variables on the strongest edges")
+    if positions is not None:
+        if (positions := as_finite(positions, "positions")).shape != (len(names), 2):
+            raise ValueError(f"positions must have the shape ({len(names)}, 2), not {positions.shape}")
+        positions = positions[shown]
+    if len(shown) < len(names):
         matrices, names = [matrix[:, shown][shown] for matrix in matrices], [names[j] for j in shown]
-        numbers, scales = numbers[shown], scales[:, shown]
-    positions = network_layout(*matrices, seed=seed) if positions is None else as_finite(positions, "positions")
-    if positions.shape != (len(names), 2):
-        raise ValueError(f"positions must have the shape ({len(names)}, 2), not {positions.shape}")
+        numbers, scales, union = numbers[shown], scales[:, shown], union[:, shown][shown]
+    positions = network_layout(*matrices, seed=seed) if positions is None else positions
     if check_number("minimum", minimum):
         matrices = [sparse.csc_array(matrix.multiply(abs(matrix) >= minimum)) for matrix in matrices]
         remarks.append(f"edges below {minimum:g} are hidden")
-    labels = len(names) <= MOST_LABELS if labels is None else labels
-    named = set(names if labels is True else () if labels is False else labels) & set(names)
-    inside, values = bool(named) and len(names) <= MOST_SPACED, np.concatenate([matrix.data for matrix in matrices])
+    by_default = labels is None and len(names) > MOST_LABELS
+    if by_default:
+        degrees = np.diff(sparse.csc_array(union).indptr)
+        labels = [names[j] for j in np.argsort(-degrees, kind="stable")[:HUBS] if degrees[j] > 2]
+    named = set(names if labels is True or labels is None else () if labels is False else labels) & set(names)
+    inside = bool(named) and len(names) <= MOST_SPACED and not by_default
+    values = np.concatenate([matrix.data for matrix in matrices])
     top = np.abs(values).max(initial=0) if maximum is None else check_number("maximum", maximum, above=True)
     crowding = min(1, (600 * len(matrices) / max(len(values), 1)) ** 0.3)
     widest = min(8, 42 / len(names) ** 0.5) if inside else 3 * crowding
@@ -155,7 +179,7 @@ def draw_networks(
         ax.margins(0.01 if inside else 0.04)
         ax.set_axis_off()
     if legend:
-        _draw_legend(ax, values, scale, kinds, key)
+        _draw_legend(ax, values, scale, {number: kinds[number] for number in np.unique(numbers[numbers >= 0])}, key)
 
 
 def _describe(graph: Any) -> str:
@@ -177,13 +201,16 @@ def plot_network(graph: Any, *, title: str | None = None, ax: Any = None, **opti
 
     Other Parameters
     ----------------
-    groups : sequence or mapping
+    groups : sequence, mapping or str
         Colours the nodes: each variable's group, by position or by label, or each group's list of labels.
+        Or the name of one of an estimate's attributes, or "community".
     labels : bool or list
-        Whether to name the nodes, or the labels of those to name. By default, all of up to 60. They go inside up to
-        100 nodes, where a long one is abbreviated and explained in the legend.
+        Whether to name the nodes, or the labels of those to name. By default, all of up to 60, and else the ten
+        hubs. They go inside up to 100 nodes, where a long one is abbreviated and explained in the legend.
     sizes : str, sequence or mapping
         Sets the nodes' areas: a centrality of `Estimate.nodes`, such as "strength", or a number for each.
+    min_component : int
+        Smaller components are left out, which the title says; 2 drops the isolated nodes.
     minimum, cut, maximum : float
         Edges weaker than `minimum` are hidden, which the title says. Those below `cut` are faint hairlines. One of
         size `maximum`, by default the strongest, is the widest.

@@ -15,7 +15,8 @@ MARKERS = "osDh"  # once the colours are used up
 OUTLINE = "#333333"
 DIAMETER = 0.7  # of a node, over the least distance between two
 LARGEST_DIAMETER = 44  # points
-LETTERS_ON_A_LINE, LETTERS_IN_THE_KEY = 7, 44
+LETTERS_ON_A_LINE, LETTERS_IN_THE_KEY, LETTERS_BESIDE = 7, 44, 24
+MOST_MOVED = 30  # labels; more would find no free place
 
 
 def _on_lines(label: str) -> str | None:
@@ -113,8 +114,19 @@ def label_inside(ax: Any, positions: np.ndarray, names: Labels, named: Any, dots
 
 
 def label_beside(ax: Any, positions: np.ndarray, names: Labels, named: Any, size: float) -> None:
+    """Hubs lie close together, so a few labels move aside until they are free, on a line to their node."""
     halo = [optional_module("matplotlib.patheffects").withStroke(linewidth=2.5, foreground="white")]
-    offset = {"xytext": (0, 2 + size**0.5 / 2), "textcoords": "offset points"}
-    for name, position in zip(names, positions):
-        if name in named:
-            ax.annotate(as_text(name), position, ha="center", fontsize=8, path_effects=halo, **offset)
+    chosen, taken = [j for j, name in enumerate(names) if name in named], np.empty((0, 3))
+    points = positions * 72 / ax.figure.dpi * min(ax.bbox.size / np.maximum(np.ptp(positions, axis=0), 1e-9))
+    near, angles = 2 + size**0.5 / 2, np.pi / 2 + np.arange(8) * np.pi / 4
+    ring = np.column_stack([1.8 * np.cos(angles), np.sin(angles)])
+    shifts = np.vstack([[0, near], *(ring * reach for reach in (18, 32, 46, 60))])
+    for j, text in zip(chosen, telling_parts([str(names[j]) for j in chosen], LETTERS_BESIDE)):
+        places, half, best = points[j] + shifts, 2.8 * len(text), 0
+        if len(chosen) <= MOST_MOVED:
+            gaps = np.abs(places[:, None] - taken[:, :2])
+            best = int(((gaps[:, :, 0] < half + taken[:, 2]) & (gaps[:, :, 1] < 11)).any(axis=1).argmin())
+            taken = np.vstack([taken, [*places[best], half]])
+        line = {"arrowprops": {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 1}} if best else {}
+        style = {"textcoords": "offset points", "ha": "center", "fontsize": 8, "path_effects": halo}
+        ax.annotate(as_text(text), positions[j], shifts[best], **style, **line)

@@ -32,7 +32,7 @@ def read(tmp_path_factory):
     def read_content(content, *options, name="data.csv"):
         file = folder / name
         file.write_text(content, "utf-8", newline="") if isinstance(content, str) else content(file)
-        return read_input(make_parser().parse_args(["fit", str(file), "--out", "out", *options]), Remarks())
+        return read_input(make_parser().parse_args(["fit", str(file), "--out", "out", *options]), Remarks()).data
 
     return read_content
 

@@ -30,7 +30,7 @@ def read(tmp_path):
     def read_content(content, name="data.csv", **options):
         if content is not None:
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return reading.read_table(tmp_path / name, ReadOptions(**options))[0]
+        return reading.read_table(tmp_path / name, ReadOptions(**options)).data
 
     return read_content
 
@@ -109,7 +109,7 @@ def test_whatever_pandas_writes_is_read_or_refused(tmp_path_factory, seed, separ
     file = tmp_path_factory.mktemp("pandas") / "data.txt"
     pd.DataFrame(values, columns=list("vwxyz")).to_csv(file, sep=separator, header=header, index=index)
     try:
-        assert_array_equal(reading.read_table(file, ReadOptions())[0], values)
+        assert_array_equal(reading.read_table(file, ReadOptions()).data, values)
     except ValueError as error:
         assert not header and "--no-header" in str(error)
 
@@ -242,7 +242,7 @@ def test_counts_are_held_once(tmp_path, monkeypatch, shape, transpose):
     counts = write_counts(tmp_path / "a.csv", *shape)
     tracemalloc.start()
     try:
-        frame = reading.read_table(tmp_path / "a.csv", ReadOptions(transpose=transpose, exclude=["g0"]))[0]
+        frame = reading.read_table(tmp_path / "a.csv", ReadOptions(transpose=transpose, exclude=["g0"])).data
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

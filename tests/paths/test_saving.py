@@ -47,7 +47,7 @@ def assert_same(found, expected, tolerance=0):
         names += ["intercepts", "node_lambdas"] * isinstance(expected, hg.IsingEstimate)
         names += ["residual", "n_iter", "route"] * (tolerance == 0)
     elif isinstance(expected, hg.Selection):
-        names = ["best", "index", "scores", "criterion", "path", "details"]
+        names = ["best", "index", "scores", "criterion", "path", "details", "noise_edges"]
         assert (found._at_end is None) == (expected._at_end is None)
     else:
         names = []

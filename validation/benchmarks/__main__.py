@@ -2,7 +2,7 @@
 
 import argparse
 
-from validation.benchmarks import from_r, huge_methods, lectures, paths, questionnaire, scale, selection, studies
+from validation.benchmarks import from_r, huge_methods, lectures, omics, paths, questionnaire, scale, selection, studies
 
 BENCHMARKS = {
     "paths": paths.run_paths,
@@ -16,6 +16,9 @@ BENCHMARKS = {
     "huge-glasso": huge_methods.run_huge_glasso,
     "selection": selection.run_selection,
     "questionnaire": questionnaire.run_questionnaire,
+    "omics": omics.run_omics,
+    "edge-tests": omics.run_edge_tests,
+    "omics-criteria": omics.run_criteria,
     "from-r": from_r.run_from_r,
     "criteria": selection.run_criteria,
     "lectures": lectures.run_lectures,

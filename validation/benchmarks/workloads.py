@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
+from hdglasso import simulate
 from hdglasso.r_compat import RSession, stockdata
 from tests.audit import correlation
 
@@ -112,10 +113,21 @@ def leukemia(count=None):
     return data if count is None else data[:, np.argsort(-data.var(axis=0), kind="stable")[:count]]
 
 
-def soil_log_ratios():
+def soil_counts():
     """Zhou et al.'s soil microbiome: the taxa seen in at least a quarter of its 56 samples."""
     counts = from_r("data(soilrep, package = 'phyloseq'); unname(t(soilrep@otu_table@.Data))")
-    logs = np.log1p(counts[:, (counts > 0).mean(axis=0) >= 0.25])
+    return counts[:, (counts > 0).mean(axis=0) >= 0.25]
+
+
+def simulated_counts(n, p, seed=0):
+    """Reads of taxa whose log abundances follow a random graph. Returns the counts, and the simulation."""
+    rng, truth = np.random.default_rng(seed), simulate(n, p, "random", seed=seed)
+    abundance = np.exp(truth.data + rng.normal(0, 1.5, p))
+    return rng.multinomial(rng.integers(10 * p, 40 * p, n), abundance / abundance.sum(axis=1, keepdims=True)), truth
+
+
+def soil_log_ratios():
+    logs = np.log1p(soil_counts())
     return logs - logs.mean(axis=1, keepdims=True)
 
 

@@ -1,11 +1,13 @@
 """What a transform declares. This one, the identity, is the default."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._data.tables import Labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,9 +18,14 @@ class Transform:
     keeps_units: ClassVar[bool] = True  # whether a rescaling leads back to the data; if not, S holds correlations
     is_pearson: ClassVar[bool] = True  # whether S is simply that of `values`, and so semidefinite
     is_coarse: ClassVar[bool] = False  # whether `apply` gives rows that correlate much less than S says
+    is_row_by_row: ClassVar[bool] = True  # whether `apply` needs no training rows, so that blocks of rows will do
     fewest_rows: ClassVar[int] = 2
 
     train: np.ndarray
+
+    @classmethod
+    def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
+        """Refuse data that it makes no sense of."""
 
     @classmethod
     def settings_for(cls, data: np.ndarray, ordered: np.ndarray) -> dict[str, Any]:

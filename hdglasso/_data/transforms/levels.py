@@ -49,6 +49,19 @@ class Levels:
         density = normal_density(self.upper)
         return (self._of_earlier(density, 0) - density) / self.shares
 
+    def spreads_of(self, scores: np.ndarray) -> np.ndarray:
+        """Of centred scores, by column; 1 for one that is constant."""
+        variances = self.sum_by_column(self.shares * scores**2)
+        return np.sqrt(np.where(variances > 0, variances, 1))
+
+    def scores_of(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Other rows, with these columns scored. A level that is new gets a score between its neighbours'."""
+        scores = rows.copy()
+        for j in columns[self.sizes[columns] > 0]:
+            own = slice(*self.starts[j : j + 2])
+            scores[:, j] = np.interp(rows[:, j], self.values[own], self.scores[own])
+        return np.where(np.isnan(rows), np.nan, scores)
+
     def of_entries(self, values: np.ndarray) -> np.ndarray:
         """n x p: what `values` holds for each entry's level."""
         with_gaps = np.insert(values, self.starts[1:], np.nan)

@@ -24,6 +24,7 @@ class Polychoric(Transform):
     """An ordinal column is a normal variable cut at thresholds. Its entries stand for that variable's means."""
 
     name, keeps_units, is_pearson, is_coarse, fewest_rows = "polychoric", False, False, True, 5
+    is_row_by_row = False
 
     ordinal: np.ndarray
 
@@ -47,19 +48,13 @@ class Polychoric(Transform):
 
     @cached_property
     def attenuation(self) -> np.ndarray:
-        variances = self.levels.sum_by_column(self.levels.shares * self._scores**2)
-        return np.sqrt(np.where(variances > 0, variances, 1))
+        return self.levels.spreads_of(self._scores)
 
     def values(self) -> np.ndarray:
         return self.levels.of_entries(self._scores)
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
-        """A level that the training rows lack gets a score between its neighbours'."""
-        levels, scores = self.levels, rows.copy()
-        for j in np.flatnonzero(self.ordinal & (levels.sizes > 0)):
-            own = slice(*levels.starts[j : j + 2])
-            scores[:, j] = np.interp(rows[:, j], levels.values[own], levels.scores[own])
-        return np.where(np.isnan(rows), np.nan, scores)
+        return self.levels.scores_of(rows, np.flatnonzero(self.ordinal))
 
     def matrix(self, pearson: np.ndarray, team: _ext.Team) -> np.ndarray:
         levels, matrix = self.levels, pearson / np.outer(self.attenuation, self.attenuation)

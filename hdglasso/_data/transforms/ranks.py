@@ -46,6 +46,7 @@ def ranks_among(train: np.ndarray, test: np.ndarray) -> np.ndarray:
 
 class RankTransform(Transform):
     keeps_units: ClassVar[bool] = False
+    is_row_by_row: ClassVar[bool] = False
 
     @cached_property
     def ranks(self) -> np.ndarray:

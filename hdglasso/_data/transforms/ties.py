@@ -12,8 +12,10 @@ from hdglasso._base.resources import require_memory
 from hdglasso._data.transforms.levels import Levels, normal_density
 
 DEGREE = 100  # leaves an error below 1e-3 at a correlation of 0.99, and below 1e-6 at 0.9
-PAIRS_PER_BLOCK = 2**16
-HALVINGS, NEWTON_STEPS = 8, 4
+PAIRS_PER_BLOCK, NEWTON_STEPS = 2**14, 2
+FINE_LEVELS = 400  # that stand in for a continuous range
+_GRID = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 65))
+_POWERS = _GRID[:, None] ** np.arange(1, DEGREE + 1)
 # The degrees a < b of each product of two Hermite polynomials, in the order of their sum.
 _LOW, _HIGH = np.array([(a, total - a) for total in range(1, DEGREE + 1) for a in range((total + 1) // 2)]).T
 _ENDS = np.searchsorted(_LOW + _HIGH, np.arange(1, DEGREE + 2))
@@ -43,26 +45,48 @@ def _solve_series(coefficients: np.ndarray, target: np.ndarray) -> np.ndarray:
             value *= x
         return value, slope
 
-    root, reach = np.zeros_like(target), 1.0
-    for _ in range(HALVINGS):
-        reach /= 2
-        root += np.where(value_and_slope(root)[0] < target, reach, -reach)
-    low, high = root - reach, root + reach
+    on_grid = np.maximum.accumulate(np.tensordot(_POWERS, coefficients, 1))
+    above = np.clip((on_grid < target).sum(axis=0), 1, len(_GRID) - 1)
+    low, high = _GRID[above - 1], _GRID[above]
+    at_low, at_high = (np.take_along_axis(on_grid, place[None], 0)[0] for place in (above - 1, above))
+    root = low + (high - low) * np.clip((target - at_low) / np.maximum(at_high - at_low, 1e-300), 0, 1)
     for _ in range(NEWTON_STEPS):
         value, slope = value_and_slope(root)
         root = np.clip(root + (target - value) / np.maximum(slope, 1e-12), low, high)
     return root
 
 
+def _latent(tau_a: np.ndarray, expansions: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """`tau_a` has the `chosen` rows. Where it is 0, as for a variable that is constant, so is the result."""
+    latent, step = np.empty_like(tau_a), max(1, PAIRS_PER_BLOCK // len(expansions))
+    by_degree = [np.ascontiguousarray(expansions[:, a:b].T) for a, b in pairwise(_ENDS)]
+    for first in range(0, len(chosen), step):
+        block = slice(first, first + step)
+        latent[block] = _solve_series(np.array([each[:, chosen[block]].T @ each for each in by_degree]), tau_a[block])
+    return np.where(tau_a == 0, 0, latent)
+
+
 def latent_of_tied(tau_b: np.ndarray, levels: Levels, chosen: np.ndarray) -> np.ndarray:
     """The `chosen` rows of the latent correlations."""
-    p = len(tau_b)
-    require_memory(16.0 * p * len(_LOW), "Kendall's correlations of tied variables")
-    parts = (slice(*levels.starts[j : j + 2]) for j in range(p))
+    require_memory(24.0 * len(tau_b) * len(_LOW), "Kendall's correlations of tied variables")
+    parts = (slice(*levels.starts[j : j + 2]) for j in range(len(tau_b)))
     expansions = np.array([_expansion(levels.upper[own], levels.shares[own]) for own in parts])
     untied = np.sqrt(np.maximum(1 - levels.sum_by_column(levels.shares**2), 0))
-    latent = []
-    for block in np.array_split(chosen, min(len(chosen), 1 + len(chosen) * p // PAIRS_PER_BLOCK)):
-        terms = [expansions[block, a:b] @ expansions[:, a:b].T for a, b in pairwise(_ENDS)]
-        latent.append(_solve_series(np.array(terms), tau_b[block] * np.outer(untied[block], untied)))
-    return np.where(tau_b[chosen] == 0, 0, np.vstack(latent))
+    return _latent(tau_b[chosen] * np.outer(untied[chosen], untied), expansions, chosen)
+
+
+def latent_of_truncated(tau_a: np.ndarray, zeros: np.ndarray, n: int) -> np.ndarray:
+    """For variables that are continuous above their so many zeros.
+
+    Rare variables that never coincide would get -1, and do that by chance. They are taken to coincide half a time.
+    """
+    from scipy.special import ndtri
+
+    require_memory(24.0 * len(tau_a) * (len(_LOW) + len(tau_a)), "the latent correlations")
+    counts, kind = np.unique(zeros, return_inverse=True)
+    through = [np.linspace(np.clip(count / n, 1e-9, 1 - 1e-9), 1, FINE_LEVELS) for count in counts]
+    expansions = np.array([_expansion(ndtri(each), np.diff(each, prepend=0)) for each in through])[kind]
+    present = 1 - zeros / n
+    apart = np.minimum((1 - 2 * n * np.outer(present, present)) / (n - 1), 0)
+    tau_a = np.where(present + present[:, None] < 1, np.maximum(tau_a, apart), tau_a)
+    return _latent(tau_a, expansions, np.arange(len(tau_a)))

@@ -17,6 +17,10 @@ def read_npy(content: bytes) -> pd.DataFrame:
     return pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False), copy=False)
 
 
+def read_parquet(content: bytes) -> pd.DataFrame:
+    return optional_module("pyarrow.parquet").read_table(io.BytesIO(content)).to_pandas()
+
+
 class _WhichTableError(ValueError):
     pass
 

@@ -23,7 +23,7 @@ def _names_rows(table: Table, j: int, options: ReadOptions) -> bool:
         return True
     words = table.text["cell"][table.text["column"] == j]
     if sum(not FORMATTED_NUMBER.fullmatch(word) for word in words) > 0.9 * len(values):
-        return words.is_unique or (options.transpose and j == 0)
+        return words.is_unique or bool(options.transpose and j == 0)
     if not distinct_integers(values):
         return False
     if ID_NAME.fullmatch(name) or (counts_up(values) and len(values) > 4) or (table.first_is_quoted and j == 0):

@@ -14,12 +14,13 @@ class ReadOptions:
     encoding: str = "utf-8-sig"
     sheet: str | None = None
     object: str | None = None
+    layer: str | None = None
     skip_rows: int = 0
     drop_lines: Sequence[int] = ()
     na_values: Sequence[str] = ()
     as_data: bool = False  # doubtful values get a note, and do not stop the reading
     covariance: bool = False
-    transpose: bool = False
+    transpose: bool | None = None
     exclude: Sequence[str] = ()
     variables: Sequence[str] = ()  # none means all
     factors: Sequence[str] = ()  # columns that group the rows

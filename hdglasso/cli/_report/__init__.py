@@ -30,7 +30,7 @@ def _cells(column: pd.Series) -> list[str]:
     if column.dtype.kind == "b":
         return ["yes" if value else "no" for value in column]
     if column.dtype.kind != "f":
-        return list(map(str, column))
+        return ["" if pd.isna(value) else str(value) for value in column]
     largest = column.abs().max()
     decimals = 0 if not (column % 1).any() else int(np.clip(2 - np.floor(np.log10(largest)), 3, 12))
     return ["" if np.isnan(value) else f"{value:.{decimals}f}" for value in column]
@@ -48,8 +48,8 @@ def _rows(table: pd.DataFrame) -> dict[str, Any]:
 def _variables(study: Study) -> pd.DataFrame:
     given = study.path.problem.input
     table = pd.DataFrame({"variable": study.path.labels})
-    if study.descriptions:
-        table["description"] = table["variable"].map(study.descriptions).fillna("")
+    if "description" in study.attributes:
+        table["description"] = table["variable"].map(study.attributes["description"])
     if "ordinal" in given.preparation.settings:
         table["treated as"] = np.where(given.preparation.settings["ordinal"], "ordinal", "continuous")
     if given.data is None:

@@ -13,6 +13,8 @@ REFERENCES = {
     "models. NIPS 23.",
     "Friedman et al., 2008": "Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the "
     "graphical lasso. Biostatistics 9.",
+    "Kurtz et al., 2015": "Kurtz et al. (2015). Sparse and compositionally robust inference of microbial ecological "
+    "networks. PLoS Computational Biology 11.",
     "Liu and Wang, 2017": "Liu and Wang (2017). TIGER: a tuning-insensitive approach for optimally estimating Gaussian "
     "graphical models. Electronic Journal of Statistics 11.",
     "Liu et al., 2009": "Liu, Lafferty and Wasserman (2009). The nonparanormal: semiparametric estimation of high "
@@ -32,6 +34,7 @@ REFERENCES = {
     "van Borkulo et al., 2023": "van Borkulo et al. (2023). Comparing network structures on three aspects: a "
     "permutation test. Psychological Methods 28.",
     "Westfall and Young, 1993": "Westfall and Young (1993). Resampling-Based Multiple Testing. Wiley.",
+    "Yoon et al., 2019": "Yoon, Gaynanova and Müller (2019). Microbial networks in SPRING. Frontiers in Genetics 10.",
     "Zhao et al., 2012": "Zhao, Liu, Roeder, Lafferty and Wasserman (2012). The huge package for high-dimensional "
     "undirected graph estimation in R. Journal of Machine Learning Research 13.",
 }
@@ -47,6 +50,8 @@ ASSOCIATIONS = {
     "truncation": "correlations of truncated normal scores (Liu et al., 2009)",
     "spearman": "latent correlations 2 sin(πρ/6), from Spearman's ρ (Liu et al., 2012)",
     "kendall": "latent correlations from Kendall's τ, allowing for ties (Liu et al., 2012)",
+    "clr": "correlations of centred log-ratios, after adding 1 to each count (Kurtz et al., 2015)",
+    "mclr": "latent correlations of the non-zero counts' log-ratios, with zeros taken as truncated (Yoon et al., 2019)",
 }
 CRITERIA = {
     "ebic": "the extended Bayesian information criterion with γ = {gamma} (Foygel and Drton, 2010)",
@@ -66,6 +71,10 @@ def _data(study: Study, given: dict[str, Any], options: dict[str, Any]) -> Itera
         return
     dropped = f", after leaving out {given['n_dropped']:,} incomplete ones" if given["n_dropped"] else ""
     yield f"We analysed {p:,} variables in {given['n_rows'] - given['n_dropped']:,} cases{dropped}."
+    if study.removed is not None and len(study.removed):
+        rules = ", ".join(f"{count:,} {reason}" for reason, count in study.removed["reason"].value_counts().items())
+        limit = f"; the least prevalence was {options['min_prevalence']:g}" if options["min_prevalence"] else ""
+        yield f"Other variables had been removed: {rules}{limit}."
     if (ordinal := problem.input.preparation.settings.get("ordinal")) is not None and ordinal.any():
         mixed = f" among the {ordinal.sum()} ordinal variables, and polyserial or Pearson's for the others"
         yield f"Associations were polychoric correlations (Olsson, 1979){'' if ordinal.all() else mixed}."

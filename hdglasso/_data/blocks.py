@@ -1,0 +1,110 @@
+"""Rows that are read a block at a time: sparse matrices, memory maps, Dask arrays and large arrays."""
+
+import mmap
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso._base.resources import require_memory
+
+ENTRIES_PER_BLOCK = 2**19
+FEWEST_ROWS_PER_BLOCK = 512  # fewer would spend the time on adding up p x p products
+LARGEST_HELD_DENSE = 2**26  # bytes
+
+
+def is_elsewhere(values: Any) -> bool:
+    """On a disk or a cluster, as memory maps and the arrays of Dask, HDF5 and Zarr are."""
+    return isinstance(values, np.memmap) or hasattr(values, "chunks") or hasattr(values, "to_memory")
+
+
+def suits_blocks(values: Any) -> bool:
+    """Wide data do not: their dense form is smaller than S, which they can do without."""
+    shape: Any = getattr(values, "shape", ())
+    if len(shape) != 2 or hasattr(values, "columns") or np.ma.isMaskedArray(values) or not shape[0] > shape[1] > 0:
+        return False
+    is_large = 8 * shape[0] * shape[1] > LARGEST_HELD_DENSE
+    return np.dtype(values.dtype).kind in "biuf" and (is_large or sparse.issparse(values) or is_elsewhere(values))
+
+
+def _mapped(place: tuple[Any, ...], picked: np.ndarray | None) -> "RowBlocks":
+    return RowBlocks(np.memmap(*place), picked)
+
+
+@dataclass(frozen=True, eq=False)
+class RowBlocks:
+    """The rows of `source` or, in any order and with repeats, those `picked`."""
+
+    source: Any
+    picked: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, values: Any, *, private: bool = True) -> "RowBlocks":
+        """What lies in memory is copied, in its own type, if later changes to it must not show."""
+        if sparse.issparse(values):
+            return cls(sparse.csr_array(values, copy=private))
+        return cls(values if is_elsewhere(values) or not private else np.array(values, order="C"))
+
+    def __reduce__(self) -> Any:
+        """A whole memory map travels to workers as its file's name."""
+        source = self.source
+        if not (isinstance(source, np.memmap) and isinstance(source.base, mmap.mmap) and source.mode != "c"):
+            return RowBlocks, (source, self.picked)
+        order = "C" if source.flags.c_contiguous else "F"
+        return _mapped, ((source.filename, source.dtype, "r", source.offset, source.shape, order), self.picked)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape[0] if self.picked is None else len(self.picked), self.source.shape[1]
+
+    def take(self, rows: np.ndarray) -> "RowBlocks":
+        return replace(self, picked=rows if self.picked is None else self.picked[rows])
+
+    def _bounds(self, step: int) -> list[int]:
+        """Of what is read at once. Dask would compute a whole chunk for any part of it."""
+        n, chunks = self.source.shape[0], getattr(self.source, "chunks", None)
+        if chunks and isinstance(chunks[0], tuple):
+            return [0, *np.cumsum(chunks[0]).tolist()]
+        return (
+            [0, n]
+            if isinstance(self.source, np.ndarray) or sparse.issparse(self.source)
+            else [*range(0, n, 8 * step), n]
+        )
+
+    def _read(self, first: int, end: int) -> Any:
+        part = (
+            self.source
+            if end - first == self.source.shape[0] and sparse.issparse(self.source)
+            else self.source[first:end]
+        )
+        part = part.compute() if hasattr(part, "compute") else part
+        return sparse.csr_array(part) if sparse.issparse(part) else np.asarray(part)
+
+    def blocks(self, *, keep_sparse: bool = False) -> Iterator[Any]:
+        """Fresh float64 matrices, in the order of the source."""
+        (n, p), source = self.source.shape, self.source
+        per_row = 1 + source.nnz // n if keep_sparse and sparse.issparse(source) else p
+        step, picked = max(FEWEST_ROWS_PER_BLOCK, ENTRIES_PER_BLOCK // per_row), self._sorted()
+        for first, end in pairwise(self._bounds(step)):
+            rows = picked[slice(*picked.searchsorted([first, end]))] - first
+            part = self._read(first, end) if len(rows) else None
+            for start in range(0, len(rows), step):
+                block = part[rows[start : start + step]].astype(float, copy=False)  # type: ignore[index]
+                if sparse.issparse(block):
+                    block.sum_duplicates()
+                yield block.toarray() if sparse.issparse(block) and not keep_sparse else block
+
+    def _sorted(self) -> np.ndarray:
+        return np.arange(self.source.shape[0]) if self.picked is None else np.sort(self.picked)
+
+    def dense(self, purpose: str) -> np.ndarray:
+        require_memory(8.0 * self.shape[0] * self.shape[1], purpose)
+        matrix, done = np.empty(self.shape), 0
+        places = np.arange(len(matrix)) if self.picked is None else np.argsort(self.picked, kind="stable")
+        for block in self.blocks():
+            matrix[places[done : done + len(block)]] = block
+            done += len(block)
+        return matrix

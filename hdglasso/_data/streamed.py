@@ -1,0 +1,102 @@
+"""Input whose rows are never all dense at once."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from hdglasso import _ext
+from hdglasso._base.resources import working_team
+from hdglasso._data.blocks import RowBlocks
+from hdglasso._data.centering import reject_constant_columns
+from hdglasso._data.input import Input, advice_on_gaps, check_complete_rows, names_of_kept
+from hdglasso._data.moments import Frame, RowMap, moments, square_root, survey
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.tables import Labels, check_finite
+from hdglasso._data.units import Variables, require_workable
+
+
+def _row_map(preparation: Preparation) -> RowMap:
+    return None if preparation.transform is None else preparation.transform_of(np.empty((0, 0))).apply
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamedInput(Input):
+    """`data` is None. What has no way to work in blocks gets `rows`, if those fit in memory."""
+
+    blocks: RowBlocks
+    frame: Frame
+    extremes: np.ndarray  # the least and the greatest of each column, before any transform
+    _fitted: list[np.ndarray] = field(default_factory=list)  # means and spreads in the frame, once S has been made
+
+    @property
+    def p(self) -> int:
+        return self.blocks.shape[1]
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.blocks.dense("this step works on dense rows, and a dense copy of the data")
+
+    def require_rows(self) -> None:
+        pass
+
+    def take(self, rows: np.ndarray) -> "StreamedInput":
+        return replace(self, blocks=self.blocks.take(rows), n_samples=len(rows), kept=None, row_names=None, _fitted=[])
+
+    def in_memory(self) -> Input:
+        return Input(
+            self.rows, None, self.n_samples, self.labels, self.preparation, self.kept, row_names=self.row_names
+        )
+
+    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+        preparation, unit = self.preparation, self.frame.unit
+        means, matrix = moments(self.blocks, self.frame, _row_map(preparation), team)
+        spreads = np.sqrt(matrix.diagonal())
+        self._fitted[:] = means, spreads
+        if preparation.gives_correlations:
+            if strict:
+                reject_constant_columns(self.extremes * (spreads > 0), self.labels)
+            factors, scales = 1 / np.where(spreads > 0, spreads, 1), spreads * unit
+        else:
+            with np.errstate(over="ignore"):
+                require_workable((spreads * unit) ** 2, "the variance of data", self.labels, spreads == 0)
+            factors, scales = unit, np.ones(self.p)
+        matrix *= np.outer(factors, factors)
+        if preparation.gives_correlations:
+            np.fill_diagonal(matrix, 1)
+        known = (self.frame.origin + means * unit, scales) if preparation.kind.keeps_units else ()
+        variables = Variables(self.labels, *known)
+        return SampleCovariance(matrix.diagonal().copy(), matrix=matrix, n_samples=self.n_samples, variables=variables)
+
+    def as_seen_by(self, train: Any) -> np.ndarray:
+        """At most p rows with the same mean products, which is all that a Gaussian loss depends on."""
+        with working_team(1, self.p) as team:
+            means, products = moments(self.blocks, self.frame, _row_map(self.preparation), team)
+            center, spreads = train._fitted
+            products += np.outer(means - center, means - center)
+            root = square_root(products)
+        factors = 1 / np.where(spreads > 0, spreads, np.inf) if self.preparation.gives_correlations else self.frame.unit
+        return root * (factors * np.sqrt(len(root)))
+
+
+def streamed(
+    values: Any, labels: Labels | None, row_names: Any, preparation: Preparation, remedies: Any
+) -> Input | None:
+    """None where pairwise deletion is called for, which needs all the rows at once."""
+    blocks = RowBlocks.of(values)
+    found, kept = survey(blocks), None
+    faults = np.where(found.infinite, np.inf, np.where(found.gaps, np.nan, 0))[None]
+    check_finite(faults, "data", labels, allow_missing=preparation.missing != "error", advice=advice_on_gaps(remedies))
+    if found.gaps.any():
+        if preparation.missing == "pairwise":
+            return None
+        check_complete_rows(kept := found.complete, "data", preparation, remedies)
+        blocks = blocks.take(np.flatnonzero(kept))
+    extremes, (n, _) = np.array([found.low, found.high]), blocks.shape
+    if (mapping := _row_map(preparation)) is not None:
+        preparation.kind.check(blocks.blocks(), labels, names_of_kept(row_names, kept))
+        found = survey(blocks, mapping)
+    frame = Frame.from_survey(found, mapping is None)
+    given = None, None, n, labels, preparation, kept
+    return StreamedInput(*given, row_names=row_names, blocks=blocks, frame=frame, extremes=extremes)

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import hdglasso as hg
+
+
+def test_tall_data_get_fishers_test_and_benjamini_and_hochbergs_rates():
+    data = hg.simulate(200, 8, "band", seed=0).data
+    found, precision = hg.edge_tests(data, fdr=1), np.linalg.inv(np.cov(data.T))
+    partial = (-precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal())))[found.source, found.target]
+    assert len(found) == 28
+    assert_allclose(found["weight"], partial, atol=1e-9)
+    assert_allclose(found["p"], 2 * stats.norm.sf(np.abs(np.arctanh(partial)) * np.sqrt(200 - 6 - 3)), rtol=1e-6)
+    assert_allclose(found["q"], stats.false_discovery_control(found["p"]), rtol=1e-9)
+
+
+def test_wide_data_give_a_chain_with_few_false_edges():
+    runs = [hg.edge_tests(hg.simulate(200, 250, "band", seed=seed).data, fdr=0.1) for seed in range(5)]
+    is_true = [(run["target"] - run["source"]) == 1 for run in runs]
+    assert 1 - np.mean([each.mean() for each in is_true]) <= 0.13
+    assert min(each.sum() for each in is_true) > 200
+
+
+@pytest.mark.parametrize("p", [10, 300])
+def test_a_planted_difference_is_found(p):
+    data = np.random.default_rng(0).normal(size=(400, p))
+    data[200:, 1] += data[200:, 0]
+    found = hg.edge_tests(data, groups=np.repeat(["a", "b"], 200), fdr=0.01)
+    assert found[["source", "target"]].to_numpy().tolist() == [[0, 1]]
+    assert found["lower"][0] < 0.5**0.5 < found["upper"][0]
+
+
+def test_a_duplicate_is_named():
+    data = np.random.default_rng(0).normal(size=(100, 4))
+    with pytest.raises(hg.NoSolutionError, match=r"determine column [04]"):
+        hg.edge_tests(data[:, [0, 1, 2, 3, 0]])

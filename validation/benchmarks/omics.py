@@ -1,0 +1,84 @@
+"""Counts, tall data and edge tests: their speed and memory, and how often their edges are true."""
+
+import warnings
+from itertools import product
+
+import numpy as np
+import pyhuge
+from scipy import sparse
+
+import hdglasso as hg
+from validation.benchmarks.measuring import measure, measure_apart, print_header, print_row, seconds, speedup
+from validation.benchmarks.scale import one_pass
+from validation.benchmarks.workloads import leukemia, simulated_counts
+
+GRAPHS = ("random", "hub", "cluster", "band", "scale-free")
+
+
+def _spiec_easi(counts):
+    path = hg.neighborhood_path(counts, transform="clr", n_lambdas=20, lambda_min_ratio=0.01, progress=False)
+    best = hg.select(path, "stars", threshold=0.05, seed=0, progress=False).best
+    return f"λ = {best.lam:.4f}, {best.n_edges:,} edges"
+
+
+def _spiec_easi_in_pyhuge(counts):
+    fit = pyhuge.huge(hg.log_ratios(counts), nlambda=20, lambda_min_ratio=0.01, verbose=False)
+    with warnings.catch_warnings(action="ignore"):
+        return f"λ = {pyhuge.huge_select(fit, 'stars', stars_thresh=0.05, n_jobs=2, verbose=False).opt_lambda:.4f}"
+
+
+def _fit_tall(values):
+    return hg.glasso_path(values, n_lambdas=3, lambda_min_ratio=0.7, progress=False)
+
+
+def run_omics(options):
+    genes = leukemia()
+    rows = np.ascontiguousarray(genes.T, np.float32)
+    baseline, tests = measure(one_pass, rows, repeats=3), measure_apart(hg.edge_tests, len, genes, repeats=1)
+    passes = tests.seconds / baseline.seconds
+    print(f"edge_tests: {seconds(tests)}, {passes:.0f} passes, {tests.megabytes:.0f} MiB, {tests.result:,} edges")
+    print_header("sparse rows", "input", "time", "rise of peak memory")
+    for n in (20_000, 200_000):
+        values = sparse.random_array((n, 2000), density=0.035, rng=0, format="csr")
+        run = measure_apart(_fit_tall, len, values, repeats=1)
+        print_row(f"{n:,}", f"{12 * values.nnz / 2**20:.0f} MiB", seconds(run), f"{run.megabytes:.0f} MiB")
+    counts, _ = simulated_counts(1300, 1000)
+    ours = measure(_spiec_easi, counts, repeats=3)
+    print(f"\nSpiecEasi's analysis: {seconds(ours)}, {ours.result}", flush=True)
+    if not options.quick:
+        peer = measure_apart(_spiec_easi_in_pyhuge, str, counts, repeats=1)
+        print(f"pyhuge: {seconds(peer)}, {peer.result}; faster by {speedup(ours, peer)}")
+
+
+def _rates(graph, n, p, seed):
+    truth = hg.simulate(n, p, graph, seed=seed)
+    tests, precision = hg.edge_tests(truth.data, fdr=1), np.linalg.inv(truth.covariance)
+    scales, pairs = precision.diagonal() ** -0.5, (tests["source"], tests["target"])
+    partial = -(precision * np.outer(scales, scales))[pairs]
+    is_edge, found = np.abs(partial) > 1e-8, tests["q"].to_numpy() <= 0.1
+    covered = ((tests["lower"] <= partial) & (partial <= tests["upper"])).to_numpy()
+    false_share = (found & ~is_edge).sum() / max(found.sum(), 1)
+    return false_share, found[is_edge].mean(), covered[~is_edge].mean(), covered[is_edge].mean()
+
+
+def run_edge_tests(_options):
+    print_header("graph", "n", "p", "false discoveries", "power", "coverage, no edge", "coverage, edge")
+    for (n, p), graph in product([(400, 100), (200, 300), (100, 200)], GRAPHS):
+        rates = np.mean([_rates(graph, n, p, seed) for seed in range(20)], axis=0)
+        print_row(graph, n, p, *(f"{rate:.2f}" for rate in rates))
+
+
+def run_criteria(_options):
+    criteria, (counts, taxa) = ("ebic", "stars", "ric"), simulated_counts(200, 200)
+    wide = {graph: hg.simulate(128, 500, graph, seed=0) for graph in ("random", "hub", "band")}
+    cases = {f"{graph}, 128 x 500": (truth.data, None, truth.adjacency) for graph, truth in wide.items()}
+    cases["counts, 200 x 200"] = counts, "clr", taxa.adjacency
+    cases["noise, 128 x 500"] = np.random.default_rng(0).normal(size=(128, 500)), None, sparse.csr_array((500, 500))
+    print_header("data", "true edges", *criteria, "edge_tests")
+    for name, (data, transform, true) in cases.items():
+        path, true = hg.glasso_path(data, n_lambdas=20, transform=transform), sparse.csr_array(true).toarray() != 0
+        with warnings.catch_warnings(action="ignore"):
+            found = [hg.select(path, criterion, seed=0).best.edges() for criterion in criteria]
+        found.append(hg.edge_tests(hg.log_ratios(data) if transform else data))
+        hits = [true[edges["source"], edges["target"]].sum() for edges in found]
+        print_row(name, true.sum() // 2, *(f"{count} of {len(edges):,}" for count, edges in zip(hits, found)))
