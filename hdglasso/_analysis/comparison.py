@@ -89,8 +89,10 @@ class NetworkComparison:
             adjusted = self._p_values(observed, np.maximum(np.maximum.accumulate(permuted[::-1])[::-1], beyond))
         else:
             order = np.argsort(p, kind="stable")
-            scaled = false_discovery_control(p[order]) * family / max(len(p), 1) if correction == "fdr" else None
-            adjusted = p[order] * (family - np.arange(len(p))) if scaled is None else scaled
+            if correction == "fdr":
+                adjusted = false_discovery_control(p[order]) * family / max(len(p), 1)
+            else:
+                adjusted = p[order] * (family - np.arange(len(p)))
         return {
             "difference": observed,
             "p": p,
@@ -150,10 +152,11 @@ def _persons(paired: Any, groups: Any, given: Input) -> np.ndarray:
     import pandas as pd
 
     if not isinstance(paired, bool | np.bool_ | None):
-        persons = pd.factorize(groups_of_rows(paired, given, "paired"))[0]
+        ids = groups_of_rows(paired, given, "paired")
+        persons = pd.factorize(ids)[0]
         visits = pd.DataFrame({"person": persons, "group": groups_of_rows(groups, given)})
         if (repeated := np.flatnonzero(visits.duplicated())).size:
-            person, group = groups_of_rows(paired, given).tolist()[repeated[0]], visits["group"].tolist()[repeated[0]]
+            person, group = ids.tolist()[repeated[0]], visits["group"].tolist()[repeated[0]]
             raise ValueError(f"{option('paired')} has the person {person!r} more than once in group {group!r}")
         if persons.max() + 1 == len(persons):
             raise ValueError(f"{option('paired')} has nobody in more than one group, so rows cannot be paired")
