@@ -26,16 +26,20 @@ def test_latent_correlations_are_latentcors():
     assert_allclose(found, expected["Rpointwise"], atol=2e-3)
 
 
-def test_the_chosen_microbiome_graph_is_huges(session):
-    counts = soil_counts()[:, :150]
+@pytest.mark.parametrize(
+    ("method", "fit_path", "taxa"), [("mb", hg.neighborhood_path, 400), ("glasso", hg.glasso_path, 150)]
+)
+def test_the_chosen_microbiome_graph_is_huges(session, method, fit_path, taxa):
+    counts = soil_counts()[:, :taxa]
     lam, graph = session.run(
-        """set.seed(1); fit <- huge::huge(x, nlambda = 20, verbose = FALSE)
+        """set.seed(1); fit <- huge::huge(x, nlambda = 20, lambda.min.ratio = 0.3, method = method, verbose = FALSE)
         chosen <- huge::huge.select(fit, "stars", stars.thresh = 0.05, verbose = FALSE)
         list(chosen$opt.lambda, as.matrix(chosen$refit))""",
         x=hg.log_ratios(counts),
+        method=method,
     )
     r_compat.set_seed(1)
-    fit = r_compat.huge(hg.log_ratios(counts), nlambda=20, verbose=False)
+    fit = r_compat.huge(hg.log_ratios(counts), nlambda=20, lambda_min_ratio=0.3, method=method, verbose=False)
     assert r_compat.huge_select(fit, "stars", stars_thresh=0.05, verbose=False).opt_lambda == pytest.approx(lam)
-    native = hg.neighborhood_path(counts, lambdas=lam, transform="clr")[0]
-    assert_array_equal(native.adjacency.toarray(), graph)
+    native = fit_path(counts, n_lambdas=20, lambda_min_ratio=0.3, transform="clr")
+    assert_array_equal(hg.select(native, "stars", threshold=0.05, seed=0).best.adjacency.toarray(), graph)

@@ -36,7 +36,7 @@ cdef Entries fixed_entries(Memory memory, Py_ssize_t capacity) except *:
 
 
 cdef void keep_largest(Entries* entries, int limit) noexcept nogil:
-    """Keep at most `limit` entries, those of largest value, by quickselect."""
+    """Keep at most `limit` entries, those of largest value, by quickselect. The next largest stays behind them."""
     cdef int left = 0, right = entries.count - 1, i, k
     cdef int* index = entries.index
     cdef double* size = entries.value

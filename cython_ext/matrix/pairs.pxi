@@ -108,7 +108,6 @@ def entries_at(Source source, const int[::1] heads, const int[::1] tails, Team t
 
 cdef enum:
     RESIDUALS = 128
-    MOST_PRODUCTS = 512
 
 cdef struct ProductJob:
     const double* residuals
@@ -116,24 +115,28 @@ cdef struct ProductJob:
     const double* data
     const float* rough_data
     const double* levels
+    const int* most
     Py_ssize_t count, p, n
     Entries* found
     Screening* scratch
 
 
-cdef void keep_large_products(const ProductJob* job, Py_ssize_t j, const float* products, int length,
-                              Py_ssize_t left, Worker* worker) noexcept nogil:
+cdef double keep_large_products(const ProductJob* job, Py_ssize_t j, const float* products, int length,
+                                Py_ssize_t left, double level, Worker* worker) noexcept nogil:
+    """Returns the level, which rises once enough larger products are known."""
     cdef Entries* found = job.found + j
     cdef Screening* scratch = job.scratch + worker.rank
-    cdef int a, k, count = list_above(scratch, products, job.levels[j] - (job.n + 4) * FLT_EPSILON, length)
+    cdef int a, k, count = list_above(scratch, products, level - (job.n + 4) * FLT_EPSILON, length)
     if not make_room(found, found.count + count):
         out_of_memory(worker)
-        return
+        return level
     for a in range(count):
         k = left + scratch.found[a]
         push(found, k, fabs(dot(job.residuals + j * job.n, job.data + k * job.n, job.n)))
-    if found.count > 2 * MOST_PRODUCTS or left + length == job.p:
-        keep_largest(found, MOST_PRODUCTS + job.n)
+    if found.count > job.most[j]:
+        keep_largest(found, job.most[j])
+        return max(level, found.value[job.most[j]])
+    return level
 
 
 cdef void scan_residuals(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
@@ -141,25 +144,27 @@ cdef void scan_residuals(void* context, Py_ssize_t index, Worker* worker) noexce
     cdef Py_ssize_t j, left = 0, top = index * RESIDUALS
     cdef int columns, rows = min(<Py_ssize_t>RESIDUALS, job.count - top)
     cdef float* tile = job.scratch[worker.rank].tile
+    cdef double[RESIDUALS] levels
+    memcpy(levels, job.levels + top, rows * sizeof(double))
     while left < job.p and not cancelled(worker):
         columns = min(<Py_ssize_t>STRIP, job.p - left)
         multiply(tile, job.rough_residuals + top * job.n, job.n, job.rough_data + left * job.n, job.n, True,
                  rows, columns, job.n, STRIP)
         for j in range(rows):
-            keep_large_products(job, top + j, tile + j * STRIP, columns, left, worker)
+            levels[j] = keep_large_products(job, top + j, tile + j * STRIP, columns, left, levels[j], worker)
         left += STRIP
 
 
 def large_products(const double[:, ::1] residuals, const double[:, ::1] data, const float[:, ::1] rough_data,
-                   const double[::1] levels, Team team):
-    """For each residual, the largest |data @ residual| near or above its level. No norm may exceed 1."""
-    require(data.shape[0] == rough_data.shape[0] and levels.shape[0] == residuals.shape[0]
+                   const double[::1] levels, const int[::1] most, Team team):
+    """For each residual, the `most` largest |data @ residual| near or above its level. No norm may exceed 1."""
+    require(data.shape[0] == rough_data.shape[0] and levels.shape[0] == most.shape[0] == residuals.shape[0]
             and residuals.shape[1] == data.shape[1] == rough_data.shape[1], "residuals and data differ in size")
     cdef Memory memory = Memory()
     rough = np.asarray(residuals, np.float32)
     cdef EntryLists found = EntryLists(residuals.shape[0])
     cdef ProductJob job = ProductJob(&residuals[0, 0], <float*>address(rough), &data[0, 0], &rough_data[0, 0],
-                                     &levels[0], found.count, data.shape[0], data.shape[1], found.lists,
+                                     &levels[0], &most[0], found.count, data.shape[0], data.shape[1], found.lists,
                                      new_screening(memory, STRIP, team))
     team.run(scan_residuals, &job, (job.count + RESIDUALS - 1) // RESIDUALS)
     return found.joined(0, job.count)

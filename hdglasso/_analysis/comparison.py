@@ -13,7 +13,7 @@ import numpy as np
 from hdglasso._analysis.networks import Edges, Networks, edges_of
 from hdglasso._analysis.procedure import FEWEST_ROWS, Procedure, procedure_of, repeat
 from hdglasso._base.arguments import Seed, check_choice, check_integer, make_generator
-from hdglasso._base.errors import option, warn
+from hdglasso._base.errors import naming_group, option, warn
 from hdglasso._base.parallel import task_seeds
 from hdglasso._data.frames import as_pandas
 from hdglasso._data.input import Input
@@ -205,11 +205,8 @@ def _on_one_level(given: Input, numbers: np.ndarray, binary: bool) -> Input:
 
 def _estimate_of(procedure: Procedure, name: Hashable, rows: np.ndarray, *settings: Any) -> Estimate:
     """Whatever is said of it names the group."""
-    try:
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as said:
-            estimate = procedure.chosen_from(procedure.path_on(rows, settings[-1]), rows, *settings)
-    except ValueError as error:
-        raise type(error)(f"in group {name!r}, {error}") from None
+    with naming_group(name), warnings.catch_warnings(record=True, action="always", category=UserWarning) as said:
+        estimate = procedure.chosen_from(procedure.path_on(rows, settings[-1]), rows, *settings)
     for each in said:
         warn(f"in group {name!r}, {each.message}", each.category)
     return estimate

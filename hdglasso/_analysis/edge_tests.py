@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from hdglasso._analysis.partial import Partials, partial_correlations
 from hdglasso._base.arguments import check_choice, check_number
+from hdglasso._base.errors import naming_group
 from hdglasso._base.parallel import count_jobs, run_tasks
 from hdglasso._base.resources import require_memory
 from hdglasso._data.intake import check_input
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 FEWEST_ROWS = 10
 ENTRIES_PER_BLOCK = 2**21
 FIRST_GUESS = 200  # discoveries for each variable; the search goes further if half of them are found
-LARGEST = 1 - 1e-6  # a corrected estimate can pass 1
+LARGEST = 1 - 1e-15  # rounding can take a correlation to 1
 Found = tuple[np.ndarray, np.ndarray, np.ndarray]  # heads, tails, and each group's partial correlations
 
 
@@ -33,26 +34,21 @@ def _fisher(correlations: np.ndarray) -> np.ndarray:
 
 def _scores(groups: Sequence[Partials], values: Any) -> np.ndarray:
     """Each estimate, or each difference, over its standard error."""
-    if all(group.is_classical for group in groups):
-        values = list(map(_fisher, values))
-    return (values[0] if len(groups) == 1 else values[1] - values[0]) / np.linalg.norm(
-        [group.error for group in groups]
-    )
+    fisher = list(map(_fisher, values))
+    error = np.linalg.norm([group.error for group in groups])
+    return (fisher[0] if len(groups) == 1 else fisher[1] - fisher[0]) / error
 
 
 def _beyond(groups: Sequence[Partials], z: float, rows: slice) -> Found:
     """The pairs of these variables with later ones whose score is at least z in size."""
     blocks = [group.block(rows) for group in groups]
-    down, across = np.divmod(np.flatnonzero(np.abs(_scores(groups, blocks)) >= z), blocks[0].shape[1])
+    if len(groups) == 1:  # one tanh, in place of an arctanh for every pair
+        passing = np.abs(blocks[0]) >= np.tanh(z * groups[0].error)
+    else:
+        passing = np.abs(_scores(groups, blocks)) >= z
+    down, across = np.divmod(np.flatnonzero(passing), passing.shape[1])
     down, across = down[down < across], across[down < across]
     return down + rows.start, across + rows.start, np.array([block[down, across] for block in blocks])
-
-
-def _p_values(groups: Sequence[Partials], values: np.ndarray) -> np.ndarray:
-    scores = _scores(groups, values)
-    if not all(group.is_classical for group in groups):  # the variance of a de-biased entry grows with its size
-        scores /= np.sqrt(1 + (values**2).max(axis=0))
-    return 2 * ndtr(-np.abs(scores))
 
 
 def _discover(groups: Sequence[Partials], p: int, fdr: float, n_jobs: int | None, progress: Any) -> tuple[Found, Any]:
@@ -65,7 +61,7 @@ def _discover(groups: Sequence[Partials], p: int, fdr: float, n_jobs: int | None
         work = partial(_beyond, groups, -ndtri(level / 2))
         parts = zip(*run_tasks(work, blocks, count_jobs(n_jobs), "edge tests", progress))
         heads, tails, values = (np.concatenate(some, axis=-1) for some in parts)
-        p_values = _p_values(groups, values)
+        p_values = 2 * ndtr(-np.abs(_scores(groups, values)))
         if most >= count or np.count_nonzero(p_values <= level) < most / 2:
             break
         most *= 4
@@ -78,10 +74,7 @@ def _discover(groups: Sequence[Partials], p: int, fdr: float, n_jobs: int | None
 def _intervals(groups: Sequence[Partials], found: Found, level: float) -> dict[str, np.ndarray]:
     """For a difference, the two groups' reaches are added in squares, as Zou does."""
     values, reach = found[2], ndtri((1 + level) / 2) * np.array([[group.error] for group in groups])
-    classical = np.array([[group.is_classical] for group in groups])
-    low, high = (
-        np.where(classical, np.tanh(_fisher(values) + each), values + each).clip(-1, 1) for each in (-reach, reach)
-    )
+    low, high = (np.tanh(_fisher(values) + each) for each in (-reach, reach))
     down, up = values - low, high - values
     if len(groups) == 1:
         return {"weight": values[0], "lower": values[0] - down[0], "upper": values[0] + up[0]}
@@ -165,10 +158,8 @@ def edge_tests(
         if len(names) > 2:
             raise ValueError(f"edge tests compare two groups, but groups has {len(names)}; compare_networks takes more")
         for k, name in enumerate(names):
-            try:
+            with naming_group(name):
                 fits.append(partial_correlations(given.take(np.flatnonzero(numbers == k)), n_threads, progress))
-            except ValueError as error:
-                raise type(error)(f"in group {name!r}, {error}") from None
     found, tests = _discover(fits, given.p, fdr, n_threads if n_jobs is None else n_jobs, progress)
     labels = pd.Index(given.labels or range(given.p), tupleize_cols=False)
     columns = {"source": labels[found[0]], "target": labels[found[1]]} | _intervals(fits, found, level) | tests

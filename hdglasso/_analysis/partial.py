@@ -24,16 +24,16 @@ LEAST_VARIANCE = 1e-9  # of a residual; less means that the others determine the
 
 @dataclass(frozen=True)
 class Partials:
-    """The matrix is ``residuals @ residuals.T + correction``, off its diagonal; if classical, its negative."""
+    """The matrix is ``sign * residuals @ residuals.T + correction``, off its diagonal."""
 
     residuals: np.ndarray
+    sign: int
     correction: sparse.csr_array
-    error: float  # the standard error of an entry or, if `is_classical`, of its Fisher transform
-    is_classical: bool
+    error: float  # the standard error of an entry's Fisher transform
 
     def block(self, rows: slice) -> np.ndarray:
         """These rows, from their own first column on."""
-        block = ((-1 if self.is_classical else 1) * self.residuals[rows]) @ self.residuals[rows.start :].T
+        block = (self.sign * self.residuals[rows]) @ self.residuals[rows.start :].T
         entries = self.correction[rows, rows.start :].tocoo()
         block[entries.row, entries.col] += entries.data
         return block
@@ -53,12 +53,24 @@ def _classical(sample: SampleCovariance, n: int, team: _ext.Team) -> Partials:
         raise _determined(np.abs(np.linalg.eigh(matrix)[1][:, 0]).argmax(keepdims=True), sample)
     rows = symmetric_inverse(matrix) @ factor
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return Partials(rows, sparse.csr_array(matrix.shape), (n - sample.p - 1) ** -0.5, True)
+    return Partials(rows, -1, sparse.csr_array(matrix.shape), (n - sample.p - 1) ** -0.5)
+
+
+def _correction(residuals: np.ndarray, coef: sparse.csc_array, team: _ext.Team) -> sparse.csr_array:
+    """For the pairs that predict each other: how their correlation changes once each has the other's part back."""
+    pairs = sparse.triu(abs(coef) + abs(coef.T), 1, format="coo")
+    if not pairs.nnz:
+        return sparse.csr_array(coef.shape)
+    a, b = coef[pairs.col, pairs.row], coef[pairs.row, pairs.col]
+    c = SampleCovariance(np.ones(len(residuals)), rows=residuals).entries(pairs.row, pairs.col, team)
+    restored = (c * (1 + a * b) + a + b) / np.sqrt((1 + 2 * a * c + a * a) * (1 + 2 * b * c + b * b))
+    return sparse.csr_array((restored - c, pairs.coords), coef.shape)
 
 
 def _debiased(sample: SampleCovariance, n: int, team: _ext.Team, progress: bool | None) -> Partials:
-    """With residuals e and coefficients b, a pair's is (e_j . e_k + b_jk |e_j|^2 + b_kj |e_k|^2) / (|e_j| |e_k|).
+    """With residuals e and coefficients b, a pair's is the correlation of e_j + b_kj e_k with e_k + b_jk e_j.
 
+    Those are what the other variables leave of the two, whatever the lasso did to b_kj and b_jk.
     Refitting each support by least squares gave less power and more false discoveries in simulations.
     """
     lam = np.sqrt(2 * np.log(max(sample.p / np.sqrt(n), 2)) / n)
@@ -72,8 +84,9 @@ def _debiased(sample: SampleCovariance, n: int, team: _ext.Team, progress: bool 
     if (exact := np.flatnonzero(spreads**2 < LEAST_VARIANCE)).size:
         raise _determined(exact, sample)
     residuals /= spreads[:, None]
-    scaled = scale_entries(coef, spreads, 1 / spreads)
-    return Partials(residuals, sparse.csr_array(scaled + scaled.T), (n - 1) ** -0.5, False)
+    freedom = max(n - 3 - 2 * coef.nnz / sample.p, 1)  # as Fisher's, given the predictors of both
+    correction = _correction(residuals, scale_entries(coef, spreads, 1 / spreads), team)
+    return Partials(residuals, 1, correction, freedom**-0.5)
 
 
 def partial_correlations(given: Input, n_threads: int | None, progress: bool | None) -> Partials:

@@ -87,14 +87,8 @@ class _Writer:
         if isinstance(value, date):
             return {"time" if hasattr(value, "hour") else "date": value.isoformat()}
         if id(value) not in self._seen:
-            write = (
-                self._array
-                if isinstance(value, np.ndarray)
-                else self._sparse
-                if sparse.issparse(value)
-                else self._object
-            )
-            self._seen[id(value)] = value, write(value)
+            write = self._sparse if sparse.issparse(value) else self._object
+            self._seen[id(value)] = value, self._array(value) if isinstance(value, np.ndarray) else write(value)
         return self._seen[id(value)][1]
 
 

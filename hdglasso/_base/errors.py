@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
@@ -69,6 +70,15 @@ def lack_of_memory(purpose: str, needed: float, available: float) -> MemoryLimit
     return MemoryLimitError(
         f"{purpose} needs {_in_binary_units(needed)} of memory, and {_in_binary_units(available)} is available"
     )
+
+
+@contextmanager
+def naming_group(name: Hashable) -> Iterator[None]:
+    """For work on one group's rows, whose errors should say which."""
+    try:
+        yield
+    except ValueError as error:
+        raise type(error)(f"in group {name!r}, {error}") from None
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

@@ -31,8 +31,9 @@ def _noise_like(problem: Problem) -> Input:
 def count_noise_edges(problem: Problem, lam: float) -> int | None:
     """None if noise has no fit there."""
     try:
-        return fit_resample(_noise_like(problem), problem.method, problem.grid, np.array([lam]), problem.n_threads)[
-            0
-        ].n_edges
+        (estimate,) = fit_resample(
+            _noise_like(problem), problem.method, problem.grid, np.array([lam]), problem.n_threads
+        )
     except (NoSolutionError, MemoryLimitError):
         return None
+    return estimate.n_edges

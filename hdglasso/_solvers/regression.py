@@ -10,11 +10,12 @@ from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import require_memory, serial_blas
-from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.sample import LISTED_DEGREE, SampleCovariance
 
 RESPONSES_PER_CALL = 512
 RESIDUALS_PER_PASS = 1024
-MOST_ADMITTED = 40  # violators of one response, in one pass
+MOST_ADMITTED = 25  # for one response in one pass: where a factor drives thousands of genes, a few mend them all
+STARTING_DEGREE = 10  # of a list of strong pairs that is too short to cover any regression, and only starts them
 
 
 def solve_in_chunks(
@@ -84,6 +85,8 @@ class RegressionSolver:
                 sample.stored(self.team)
                 break
             progress.slows_down = True
+            if not done and sample.level_for_degree(LISTED_DEGREE) > lambdas[0]:
+                sample.strong_pairs(sample.level_for_degree(STARTING_DEGREE), self.team)
             sample.screen_for(lambdas[-1], 0.5, self.team)
             yield (step := self._solve_without_matrix(lambdas[done : done + 1], start))
             start, done = step.coefficients, done + 1
@@ -140,7 +143,9 @@ class RegressionSolver:
         for first in range(0, len(responses), RESIDUALS_PER_PASS):
             some = responses[first : first + RESIDUALS_PER_PASS]
             residuals = rows[some] - coefficients[:, some].T @ rows
-            gradients, predictors, indptr = _ext.large_products(residuals, rows, rough_rows, levels[some], self.team)
+            most = (np.diff(coefficients.indptr)[some] + 1 + MOST_ADMITTED).astype(np.intc)  # beside its own
+            products = _ext.large_products(residuals, rows, rough_rows, levels[some], most, self.team)
+            gradients, predictors, indptr = products
             targets = some[column_of_entries(indptr)]
             if not len(targets):
                 continue
@@ -148,9 +153,5 @@ class RegressionSolver:
             excess = (np.abs(gradients) - levels[targets]) / outcomes["spread"][targets]
             violating = idle & (excess > self.tol)
             np.maximum.at(outcomes["residual"], targets[idle & ~violating], excess[idle & ~violating])
-            # Where a factor drives thousands of genes all of them violate, and a few are enough to mend that.
-            worst = np.flatnonzero(violating)
-            worst = worst[np.argsort(targets[worst] - excess[worst] / (1 + excess[worst]), kind="stable")]
-            worst = worst[np.arange(len(worst)) - targets[worst].searchsorted(targets[worst]) < MOST_ADMITTED]
-            found.append(np.array([predictors[worst], targets[worst]]))
+            found.append(np.array([predictors[violating], targets[violating]]))
         return np.concatenate(found, axis=1)

@@ -25,42 +25,56 @@ def _tables(file: Path, encoding: str) -> Iterator[pd.DataFrame]:
     for mark in DELIMITERS:
         records = delimited_records(file.read_bytes(), ReadOptions(delimiter=mark, encoding=encoding))[0]
         try:
-            yield pd.DataFrame([list(map(_plain, record.cells)) for record in records()] or [[""]]).fillna("")
+            yield pd.DataFrame([record.cells for record in records()] or [[""]]).fillna("")
         except UnicodeError:
             raise ValueError(
                 f"cannot read {file}: it is not {encoding.removesuffix('-sig')} text; save it so"
             ) from None
 
 
+def _by_variable(file: Path, names: list[str], encoding: str) -> tuple[pd.Series, pd.DataFrame]:
+    """The variables in the column that names the most of them, by row; and the other columns."""
+    known = {_plain(name): name for name in names}
+    table = max(_tables(file, encoding), key=lambda table: table.map(_plain).isin(list(known)).sum().max())
+    variables = table.pop(table.map(_plain).isin(list(known)).sum().idxmax()).map(_plain).map(known).dropna()
+    if not len(variables):
+        raise ValueError(f"{file} must list a variable on each line, but it names no variable")
+    return variables, table
+
+
 def _pairs_in_file(file: Path, names: list[str], encoding: str) -> Iterator[tuple[str, str]]:
-    """The column that names the most variables, and the only other. A group's spelling may vary in case."""
-    known, spellings = {_plain(name): name for name in names}, dict[str, str]()
-    table = max(_tables(file, encoding), key=lambda table: table.isin(list(known)).sum().max())
-    variables = table.pop(table.isin(list(known)).sum().idxmax())
-    listed = table[variables.isin(list(known))]
-    if not len(listed):
-        raise ValueError(f"{file} must list a variable and its group on each line, but it names no variable")
+    """A group's spelling may vary in case."""
+    (variables, table), spellings = _by_variable(file, names, encoding), dict[str, str]()
+    listed = table.loc[variables.index]
     if len(filled := [column for column in listed if listed[column].ne("").any()]) != 1:
         raise ValueError(f"{file} must have two columns, a variable and its group, but has {1 + len(filled)}")
-    for name, group in zip(variables[listed.index], listed[filled[0]]):
+    for name, group in zip(variables, listed[filled[0]]):
         if group:
-            yield known[name], spellings.setdefault(group.casefold().rstrip("."), group)
+            yield name, spellings.setdefault(_plain(group).casefold().rstrip("."), group)
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    """If it holds nothing else. A comma before three digits may part thousands, so such a column stays text."""
+    text = column.mask(column.str.lower().isin(("na", "n/a", "nan")))
+    if not text.dropna().str.fullmatch(r"-?\d+(,\d{3})*").all():
+        text = text.str.replace(",", ".")
+    numbers = pd.to_numeric(text, errors="coerce")
+    return numbers if numbers.count() == text.count() else column
 
 
 def _attributes_in_file(file: Path, names: list[str], encoding: str) -> pd.DataFrame:
-    """Under a header, with the variables in the first column. QIIME's lineages are split into their ranks."""
-    known = {_plain(name): name for name in names}
-    table = max(_tables(file, encoding), key=lambda table: table[0].isin(list(known)).sum())
-    header, listed = table[table.ne("").sum(axis=1) > 1][:1], table[table[0].isin(list(known))]
-    if not len(header) or not len(listed) or header.iloc[0, 0] in known:
-        raise ValueError(f"{file} must have a header, and name the variables in its first column")
-    columns = {name: listed[j].mask(listed[j] == "") for j, name in header.iloc[0, 1:].items() if name}
-    found = pd.DataFrame(columns).set_axis(listed[0].map(known))
+    """The header is the first row to name the most columns. QIIME's lineages are split into their ranks."""
+    variables, table = _by_variable(file, names, encoding)
+    above = table.loc[: variables.index[0] - 1]
+    if not len(above) or not above.ne("").any(axis=None):
+        raise ValueError(f"{file} must have a header, and a column for each attribute")
+    header, listed = above.loc[above.ne("").sum(axis=1).idxmax()], table.loc[variables.index].set_axis(variables)
+    found = pd.DataFrame({name: listed[j].mask(listed[j] == "") for j, name in header.items() if name})
     for name in list(found):
         if name.lower() in ("taxon", "taxonomy"):
             found = pd.concat([taxonomy_table(found.pop(name), found.index), found], axis=1)
-        elif (numbers := pd.to_numeric(found[name], errors="coerce")).count() == found[name].count():
-            found[name] = numbers
+        elif found[name].count():
+            found[name] = _as_numbers(found[name])
     return found
 
 

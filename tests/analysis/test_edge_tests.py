@@ -36,3 +36,10 @@ def test_a_duplicate_is_named():
     data = np.random.default_rng(0).normal(size=(100, 4))
     with pytest.raises(hg.NoSolutionError, match=r"determine column [04]"):
         hg.edge_tests(data[:, [0, 1, 2, 3, 0]])
+
+
+def test_a_near_duplicate_among_wide_data_has_a_weight_below_one_and_an_interval_that_covers():
+    data = np.random.default_rng(0).normal(size=(100, 200))
+    data[:, 1] = 0.99 * data[:, 0] + np.sqrt(1 - 0.99**2) * data[:, 1]
+    best = hg.edge_tests(data).iloc[0]
+    assert 0.98 < best["lower"] < 0.99 < best["upper"] < 0.995

@@ -6,12 +6,13 @@ import signal
 import time
 
 import dask
+import dask.array
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, KilledWorker, LocalCluster
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import hdglasso as hg
 from hdglasso._analysis.procedure import Procedure
@@ -43,6 +44,16 @@ def test_selection_gives_the_serial_bits(client, path, criterion, capsys):
         remote = hg.select(path, criterion, seed=0, progress=True)
     assert "100%" in capsys.readouterr().err
     assert_array_equal(remote.scores, hg.select(path, criterion, seed=0, n_jobs=1).scores)
+
+
+def test_an_array_that_lies_on_the_cluster_gives_the_fit_of_its_rows(client):
+    rows = chain_data(3000, 12) + 1e6
+    remote, local = (
+        hg.select(hg.glasso_path(each, lambdas=[0.9, 0.3, 0.01, 0], tol=1e-9), "cv", seed=0)
+        for each in (client.persist(dask.array.from_array(rows, (700, 5))), rows)
+    )
+    assert_allclose(remote.scores, local.scores, rtol=1e-8)
+    assert_allclose(remote.best.weights.toarray(), local.best.weights.toarray(), atol=1e-7)
 
 
 def test_studies_give_the_serial_bits(client, capsys):

@@ -63,3 +63,24 @@ def test_every_format_gives_the_librarys_graph(given):
 def test_a_missing_layer_is_named(capsys):
     assert main(["fit", "x.h5ad", "--out", "o", "--layer", "raw"]) == 2
     assert "no layer 'raw'; its layers are 'counts'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,depth,site\na,0.5,gut\nb,NA,skin\n",
+        ",Values,\nid,depth,site\na,0.5,gut\nb,,skin\n",
+        "site;depth;id\ngut;0,5;a\nskin;;b\n",
+    ],
+)
+def test_attributes_as_people_save_them(text):
+    Path("facts.csv").write_text(text)
+    assert main(["fit", "x.parquet", "--out", "o", "--lambdas", "0.5", "--node-attributes", "facts.csv"]) == 0
+    nodes = pd.read_csv("o/nodes.csv")
+    assert nodes["site"][:2].tolist() == ["gut", "skin"] and nodes["depth"].dropna().tolist() == [0.5]
+
+
+def test_the_lineages_of_a_qiime_table_may_come_first():
+    TABLE.T.assign(taxonomy=LINEAGES)[["taxonomy", *TABLE.index]].to_csv("x.tsv", sep="\t", index_label="#OTU ID")
+    assert main(["fit", "x.tsv", "--out", "o", "--select", "ric"]) == 0
+    assert pd.read_csv("o/nodes.csv")["phylum"].tolist() == PHYLA

@@ -1,6 +1,7 @@
 """Counts, tall data and edge tests: their speed and memory, and how often their edges are true."""
 
 import warnings
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -27,21 +28,33 @@ def _spiec_easi_in_pyhuge(counts):
         return f"λ = {pyhuge.huge_select(fit, 'stars', stars_thresh=0.05, n_jobs=2, verbose=False).opt_lambda:.4f}"
 
 
-def _fit_tall(values):
-    return hg.glasso_path(values, n_lambdas=3, lambda_min_ratio=0.7, progress=False)
+def _fit_tall(values, step):
+    path = hg.glasso_path(values, lambdas=[0.4, 0.2, 0.1], progress=False)
+    with warnings.catch_warnings(action="ignore"):
+        if step == "bootstrap":
+            hg.bootstrap(path, n_resamples=4, seed=0, progress=False)
+        elif step != "path":
+            hg.select(path, step, seed=0, progress=False)
+    return path
 
 
 def run_omics(options):
     genes = leukemia()
     rows = np.ascontiguousarray(genes.T, np.float32)
-    baseline, tests = measure(one_pass, rows, repeats=3), measure_apart(hg.edge_tests, len, genes, repeats=1)
+    baseline, tests = (
+        measure(one_pass, rows, repeats=3),
+        measure_apart(partial(hg.edge_tests, progress=False), len, genes, repeats=1),
+    )
     passes = tests.seconds / baseline.seconds
     print(f"edge_tests: {seconds(tests)}, {passes:.0f} passes, {tests.megabytes:.0f} MiB, {tests.result:,} edges")
-    print_header("sparse rows", "input", "time", "rise of peak memory")
+    steps = ("path", "cv", "stars", "bootstrap")
+    print_header("sparse rows", "input", *steps)
     for n in (20_000, 200_000):
-        values = sparse.random_array((n, 2000), density=0.035, rng=0, format="csr")
-        run = measure_apart(_fit_tall, len, values, repeats=1)
-        print_row(f"{n:,}", f"{12 * values.nnz / 2**20:.0f} MiB", seconds(run), f"{run.megabytes:.0f} MiB")
+        values = sparse.random_array((n, 2000), density=0.018, rng=0, format="csr")
+        values += values @ sparse.eye_array(2000, k=1)  # a chain
+        runs = [measure_apart(_fit_tall, len, values, step, repeats=1) for step in steps]
+        size = f"{12 * values.nnz / 2**20:.0f} MiB"
+        print_row(f"{n:,}", size, *(f"{seconds(run)}, {run.megabytes:.0f} MiB" for run in runs))
     counts, _ = simulated_counts(1300, 1000)
     ours = measure(_spiec_easi, counts, repeats=3)
     print(f"\nSpiecEasi's analysis: {seconds(ours)}, {ours.result}", flush=True)
@@ -61,11 +74,20 @@ def _rates(graph, n, p, seed):
     return false_share, found[is_edge].mean(), covered[~is_edge].mean(), covered[is_edge].mean()
 
 
+def _false_differences(graph, n, p, seed):
+    """The second group has the first's graph, but for the edges of a fifth of the variables, which change sign."""
+    truth, signs = hg.simulate(2 * n, p, graph, seed=seed), np.where(np.arange(p) % 5, 1, -1)
+    found = hg.edge_tests(np.vstack([truth.data[:n], truth.data[n:] * signs]), groups=np.arange(2 * n) // n, fdr=0.1)
+    differs = sparse.csr_array(truth.adjacency).toarray() * (np.outer(signs, signs) < 0)
+    return (differs[found["source"], found["target"]] == 0).sum() / max(len(found), 1)
+
+
 def run_edge_tests(_options):
-    print_header("graph", "n", "p", "false discoveries", "power", "coverage, no edge", "coverage, edge")
+    rates = "false discoveries", "power", "coverage, no edge", "coverage, edge", "false differences"
+    print_header("graph", "n", "p", *rates)
     for (n, p), graph in product([(400, 100), (200, 300), (100, 200)], GRAPHS):
-        rates = np.mean([_rates(graph, n, p, seed) for seed in range(20)], axis=0)
-        print_row(graph, n, p, *(f"{rate:.2f}" for rate in rates))
+        runs = [(*_rates(graph, n, p, seed), _false_differences(graph, n, p, seed)) for seed in range(100)]
+        print_row(graph, n, p, *(f"{rate:.2f}" for rate in np.mean(runs, axis=0)))
 
 
 def run_criteria(_options):

@@ -100,16 +100,16 @@ def _load(path: Path, options: ReadOptions, notes: list[str]) -> Table:
 
 
 def _as_qiime(table: Table, options: ReadOptions, notes: list[str]) -> tuple[ReadOptions, pd.DataFrame]:
-    """Such a table has its taxa in rows, and may end in their lineages."""
+    """Such a table has its taxa in rows, and may have a column of their lineages."""
     header, taxonomy = table.header or [""], pd.DataFrame()
     if header[0].lower() not in QIIME_CORNERS or options.transpose is False:
         return options, taxonomy
     if options.transpose is None:
         notes.append(f"read its rows as the variables, since it begins with {header[0]!r}")
-    if header[-1].lower() in LINEAGE_COLUMNS:
-        lineages = table.text[table.text["column"] == len(header) - 1]
+    if (column := next((j for j, name in enumerate(header) if name.lower() in LINEAGE_COLUMNS), None)) is not None:
+        lineages = table.text[table.text["column"] == column]
         taxonomy = taxonomy_table(lineages["cell"], np.array(table.first_column)[lineages["row"].to_numpy(int)])
-        options = replace(options, exclude=[*options.exclude, header[-1]])
+        options = replace(options, exclude=[*options.exclude, header[column]])
     return replace(options, transpose=True, row_names=True), taxonomy
 
 
