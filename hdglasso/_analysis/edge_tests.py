@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from hdglasso._analysis.partial import Partials, partial_correlations
+from hdglasso._analysis.tails import as_gaussian
 from hdglasso._base.arguments import check_choice, check_number
 from hdglasso._base.errors import naming_group
 from hdglasso._base.parallel import count_jobs, run_tasks
@@ -61,7 +62,8 @@ def _discover(groups: Sequence[Partials], p: int, fdr: float, n_jobs: int | None
         work = partial(_beyond, groups, -ndtri(level / 2))
         parts = zip(*run_tasks(work, blocks, count_jobs(n_jobs), "edge tests", progress))
         heads, tails, values = (np.concatenate(some, axis=-1) for some in parts)
-        p_values = 2 * ndtr(-np.abs(_scores(groups, values)))
+        skews = np.max([group.heaviness[heads] * group.heaviness[tails] for group in groups], axis=0)
+        p_values = 2 * ndtr(-as_gaussian(np.abs(_scores(groups, values)), skews))
         if most >= count or np.count_nonzero(p_values <= level) < most / 2:
             break
         most *= 4

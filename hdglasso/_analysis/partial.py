@@ -1,11 +1,13 @@
 """Partial correlations that are nearly unbiased, a block of the matrix at a time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
+from hdglasso._analysis.tails import heaviness
 from hdglasso._base.arguments import MAX_ITER
 from hdglasso._base.compressed import expand, scale_entries
 from hdglasso._base.errors import NoSolutionError
@@ -15,6 +17,7 @@ from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
 from hdglasso._data.moments import square_root
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.streamed import StreamedInput
 from hdglasso._data.tables import name_columns
 from hdglasso._solvers.regression import RegressionSolver
 
@@ -30,6 +33,7 @@ class Partials:
     sign: int
     correction: sparse.csr_array
     error: float  # the standard error of an entry's Fisher transform
+    heaviness: np.ndarray  # of each variable's residuals
 
     def block(self, rows: slice) -> np.ndarray:
         """These rows, from their own first column on."""
@@ -46,14 +50,32 @@ def _determined(columns: np.ndarray, sample: SampleCovariance) -> NoSolutionErro
     )
 
 
-def _classical(sample: SampleCovariance, n: int, team: _ext.Team) -> Partials:
-    matrix = sample.stored(team)
+def _standard_rows(given: Input, sample: SampleCovariance) -> Iterator[np.ndarray]:
+    if isinstance(given, StreamedInput):
+        return ((block - sample.variables.means) / sample.variables.scales for block in given.blocks.blocks())
+    assert sample.rows is not None
+    return iter([sample.rows.T])
+
+
+def _dependence(matrix: np.ndarray, sample: SampleCovariance) -> NoSolutionError:
+    combination = np.linalg.eigh(matrix)[1][:, 0]
+    if sample.p > 2 and ((combination > 1e-8).all() or (combination < -1e-8).all()):
+        return NoSolutionError(
+            "every row has the same sum, as log-ratios and shares do, so the others determine each variable and there "
+            "are no partial correlations, even with one left out. Fit a path, and select from it"
+        )
+    return _determined(np.abs(combination).argmax(keepdims=True), sample)
+
+
+def _classical(given: Input, sample: SampleCovariance, team: _ext.Team) -> Partials:
+    matrix, n = sample.stored(team), given.n_samples
     factor = cholesky_or_none(matrix + 1e-13 * np.eye(sample.p))
     if factor is None or factor.diagonal().min() ** 2 < LEAST_VARIANCE:
-        raise _determined(np.abs(np.linalg.eigh(matrix)[1][:, 0]).argmax(keepdims=True), sample)
-    rows = symmetric_inverse(matrix) @ factor
+        raise _dependence(matrix, sample)
+    precision = symmetric_inverse(matrix)
+    rows, tails = precision @ factor, heaviness((block @ precision for block in _standard_rows(given, sample)), n)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return Partials(rows, -1, sparse.csr_array(matrix.shape), (n - sample.p - 1) ** -0.5)
+    return Partials(rows, -1, sparse.csr_array(matrix.shape), (n - sample.p - 1) ** -0.5, tails)
 
 
 def _correction(residuals: np.ndarray, coef: sparse.csc_array, team: _ext.Team) -> sparse.csr_array:
@@ -67,12 +89,13 @@ def _correction(residuals: np.ndarray, coef: sparse.csc_array, team: _ext.Team) 
     return sparse.csr_array((restored - c, pairs.coords), coef.shape)
 
 
-def _debiased(sample: SampleCovariance, n: int, team: _ext.Team, progress: bool | None) -> Partials:
+def _debiased(given: Input, sample: SampleCovariance, team: _ext.Team, progress: bool | None) -> Partials:
     """With residuals e and coefficients b, a pair's is the correlation of e_j + b_kj e_k with e_k + b_jk e_j.
 
     Those are what the other variables leave of the two, whatever the lasso did to b_kj and b_jk.
     Refitting each support by least squares gave less power and more false discoveries in simulations.
     """
+    n = given.n_samples
     lam = np.sqrt(2 * np.log(max(sample.p / np.sqrt(n), 2)) / n)
     with Progress(1, "regressions", progress) as bar:
         team.watcher = bar.within_step
@@ -86,10 +109,11 @@ def _debiased(sample: SampleCovariance, n: int, team: _ext.Team, progress: bool 
     residuals /= spreads[:, None]
     freedom = max(n - 3 - 2 * coef.nnz / sample.p, 1)  # as Fisher's, given the predictors of both
     correction = _correction(residuals, scale_entries(coef, spreads, 1 / spreads), team)
-    return Partials(residuals, 1, correction, freedom**-0.5)
+    tails = heaviness((block - block @ coef for block in _standard_rows(given, sample)), n)
+    return Partials(residuals, 1, correction, freedom**-0.5, tails)
 
 
 def partial_correlations(given: Input, n_threads: int | None, progress: bool | None) -> Partials:
     with working_team(n_threads, given.p) as team:
-        sample, n = given.sample(team), given.n_samples
-        return _classical(sample, n, team) if n > 2 * given.p else _debiased(sample, n, team, progress)
+        sample, is_tall = given.sample(team), given.n_samples > 2 * given.p
+        return _classical(given, sample, team) if is_tall else _debiased(given, sample, team, progress)

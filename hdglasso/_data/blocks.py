@@ -63,23 +63,28 @@ class RowBlocks:
     def take(self, rows: np.ndarray) -> "RowBlocks":
         return replace(self, picked=rows if self.picked is None else self.picked[rows])
 
+    def shuffled(self, rng: np.random.Generator) -> "RowBlocks | None":
+        """With each column in an order of its own; None if the rows are elsewhere."""
+        if is_elsewhere(self.source):
+            return None
+        rows = self.source if self.picked is None else self.source[self.picked]
+        if not sparse.issparse(rows):
+            return RowBlocks(rng.permuted(rows, axis=0))
+        columns = rows.tocsc()
+        for first, end in pairwise(columns.indptr):
+            columns.indices[first:end] = rng.choice(rows.shape[0], end - first, replace=False)
+        return RowBlocks(columns.tocsr())
+
     def _bounds(self, step: int) -> list[int]:
         """Of what is read at once. Dask would compute a whole chunk for any part of it."""
         n, chunks = self.source.shape[0], getattr(self.source, "chunks", None)
         if chunks and isinstance(chunks[0], tuple):
             return [0, *np.cumsum(chunks[0]).tolist()]
-        return (
-            [0, n]
-            if isinstance(self.source, np.ndarray) or sparse.issparse(self.source)
-            else [*range(0, n, 8 * step), n]
-        )
+        is_at_hand = isinstance(self.source, np.ndarray) or sparse.issparse(self.source)
+        return [0, n] if is_at_hand else [*range(0, n, 8 * step), n]
 
     def _read(self, first: int, end: int) -> Any:
-        part = (
-            self.source
-            if end - first == self.source.shape[0] and sparse.issparse(self.source)
-            else self.source[first:end]
-        )
+        part = self.source if sparse.issparse(self.source) else self.source[first:end]  # the first is read whole
         part = part.compute() if hasattr(part, "compute") else part
         return sparse.csr_array(part) if sparse.issparse(part) else np.asarray(part)
 

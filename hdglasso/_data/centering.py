@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hdglasso._base.errors import option
 from hdglasso._base.resources import serial_blas
 from hdglasso._data.tables import Labels, name_columns
 
@@ -16,6 +17,7 @@ def reject_constant_columns(data: np.ndarray, labels: Labels | None, name: str =
             raise ValueError(f"{name} has no observed value in {name_columns(empty, labels)}; leave it out")
         raise ValueError(
             f"{name} is constant in {name_columns(flat, labels)}, so its correlations are undefined; leave it out"
+            + f", as {option('filter_variables')} does" * (len(flat) > 1)
         )
 
 

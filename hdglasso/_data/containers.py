@@ -97,6 +97,8 @@ def unwrapped(data: Any, layer: str | None = None) -> Any:
         import pandas as pd
 
         return LabelledMatrix(data.matrix_data.T, data.ids("observation"), pd.Index(data.ids("sample")))
+    if hasattr(type(data), "compute_chunk_sizes") and np.isnan(data.shape).any():  # Dask, after a filter
+        return data.copy().compute_chunk_sizes()
     if _is_sparse_frame(data):
         return LabelledMatrix(data.sparse.to_coo(), data.columns, data.index)
     return data

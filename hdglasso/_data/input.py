@@ -90,6 +90,10 @@ class Input:
         """These rows, on the scale of a model that was fitted to others."""
         return self.preparation.as_training_saw(train.rows, self.rows)
 
+    def shuffled(self, rng: np.random.Generator) -> "Input | None":
+        """With each column in an order of its own; None if the rows are not in memory."""
+        return None if self.data is None else replace(self, data=rng.permuted(self.data, axis=0))
+
     def without_rows(self) -> "Input":
         if self.cov is not None:
             return self

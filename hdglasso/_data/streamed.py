@@ -44,6 +44,10 @@ class StreamedInput(Input):
     def take(self, rows: np.ndarray) -> "StreamedInput":
         return replace(self, blocks=self.blocks.take(rows), n_samples=len(rows), kept=None, row_names=None, _fitted=[])
 
+    def shuffled(self, rng: np.random.Generator) -> Input | None:
+        blocks = self.blocks.shuffled(rng)
+        return None if blocks is None else replace(self, blocks=blocks, _fitted=[])
+
     def in_memory(self) -> Input:
         return Input(
             self.rows, None, self.n_samples, self.labels, self.preparation, self.kept, row_names=self.row_names

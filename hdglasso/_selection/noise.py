@@ -1,7 +1,5 @@
 """How many edges the same fit would find in data that have none."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from hdglasso._base.errors import MemoryLimitError, NoSolutionError
@@ -15,8 +13,8 @@ from hdglasso._selection.refit import fit_resample
 def _noise_like(problem: Problem) -> Input:
     """Each column shuffled on its own. Where the rows are not at hand, normal variables with the same variances."""
     given, sample, rng = problem.input, problem.sample, np.random.default_rng(0)
-    if given.data is not None:
-        return replace(given, data=rng.permuted(given.data, axis=0))
+    if shuffled := given.shuffled(rng):
+        return shuffled
     n, p, spreads = int(sample.n_samples or 2), sample.p, np.sqrt(sample.variances)
     if n <= p:
         matrix = correlations_of(rng.standard_normal((n, p)))

@@ -57,7 +57,7 @@ class Selection:
         """How many edges the same fit finds at the chosen lambda once each column is shuffled on its own.
 
         Near the chosen graph's own count, it says that the graph may be all noise. It takes one more fit, and is None
-        if that has no solution. For a covariance, or rows read in blocks, the noise is Gaussian.
+        if that has no solution. For a covariance, a memory map or a Dask array, the noise is Gaussian.
         """
         if "noise_edges" not in self._found:
             self._found["noise_edges"] = count_noise_edges(self.path.problem, self.best.lam)

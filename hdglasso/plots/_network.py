@@ -28,7 +28,7 @@ MOST_NODES = 1500
 MOST_PANELS_ACROSS = 3
 KEY_LINES = 36  # in a column of the legend
 OPAQUE_SHARE = 0.4  # of the maximum: stronger edges are at full colour
-LEAST_NEGATIVE = 0.35  # as opacity, and as width in points
+LEAST_POSITIVE, LEAST_NEGATIVE = 0.28, 0.35  # in a large graph: as opacity, and as width in points
 HUBS = 10
 SMALLEST_NODE = 0.55  # of the largest's diameter
 
@@ -62,7 +62,9 @@ def _draw_edges(ax: Any, weights: sparse.csc_array, positions: np.ndarray, scale
     # In a large graph, a minority of negative edges would drown. They go on top, and fade only so far.
     stands_out = (edges.data < 0) & (weights.shape[0] > MOST_LABELS) & (np.mean(edges.data < 0) < 0.5)
     order = np.lexsort((np.abs(edges.data), stands_out))
-    values, sizes, least = edges.data[order], np.abs(edges.data[order]), LEAST_NEGATIVE * stands_out[order]
+    values, sizes = edges.data[order], np.abs(edges.data[order])
+    is_sparse = weights.shape[0] > MOST_LABELS / 2 and edges.nnz < 4 * weights.shape[0]  # no node may look isolated
+    least = np.where(stands_out[order], LEAST_NEGATIVE, LEAST_POSITIVE * is_sparse)
     lines = optional_module("matplotlib.collections").LineCollection(
         np.stack([positions[edges.row[order]], positions[edges.col[order]]], axis=1),
         colors=np.where(values < 0, NEGATIVE, POSITIVE).tolist() if scale else NEUTRAL,
@@ -97,6 +99,13 @@ def _nodes_of_strongest_edges(weights: sparse.csc_array) -> np.ndarray:
     ends = np.column_stack([edges.row, edges.col])[np.argsort(-np.abs(edges.data), kind="stable")].ravel()
     nodes, first = np.unique(np.append(ends, np.arange(0 if len(ends) else MOST_NODES)), return_index=True)
     return np.sort(nodes[np.argsort(first)[:MOST_NODES]])
+
+
+def _in_components(union: sparse.csc_array, nodes: np.ndarray, least: int) -> np.ndarray:
+    component = connected_components(union[:, nodes][nodes], directed=False)[1]
+    if (sizes := np.bincount(component)).max() < least:
+        raise ValueError(f"min_component is {least}, but the largest has {sizes.max()} nodes")
+    return nodes[sizes[component] >= least]
 
 
 def _node_scales(sizes: Any, matrices: list[sparse.csc_array], names: Labels) -> np.ndarray:
@@ -135,14 +144,11 @@ def draw_networks(
         groups = attribute_of(next(iter(graphs.values())), groups)
     numbers, kinds = (np.full(len(names), -1), []) if groups is None else group_of_each(groups, names)
     union = sum(map(abs, matrices[1:]), abs(matrices[0]))
-    component = connected_components(union, directed=False)[1]
-    shown = np.flatnonzero(np.bincount(component)[component] >= check_integer("min_component", min_component))
-    if not len(shown):
-        raise ValueError(f"min_component is {min_component}, but the largest has {np.bincount(component).max()} nodes")
+    shown = _in_components(union, np.arange(len(names)), check_integer("min_component", min_component))
     if len(shown) < len(names):
         remarks.append(f"{len(names) - len(shown):,} nodes in components of fewer than {min_component} are left out")
     if len(shown) > MOST_NODES and positions is None:
-        shown = shown[_nodes_of_strongest_edges(union[:, shown][shown])]
+        shown = _in_components(union, shown[_nodes_of_strongest_edges(union[:, shown][shown])], min_component)
         remarks.append(f"the {len(shown):,} of {len(names):,} variables on the strongest edges")
     if positions is not None:
         if (positions := as_finite(positions, "positions")).shape != (len(names), 2):
@@ -174,12 +180,13 @@ def draw_networks(
             key = label_inside(ax, positions, names, named, dots, own)
         else:
             label_beside(ax, positions, names, named, size)
-        ax.set_title(f"{title}\n({'; '.join(remarks)})".strip() if remarks else title, fontsize=11, pad=6)
+        ax.set_title("\n".join([title, *(f"({remark})" for remark in remarks)]).strip(), fontsize=11, pad=6)
         ax.set_aspect("equal", "datalim")
         ax.margins(0.01 if inside else 0.04)
         ax.set_axis_off()
     if legend:
-        _draw_legend(ax, values, scale, {number: kinds[number] for number in np.unique(numbers[numbers >= 0])}, key)
+        present = sorted(set(numbers), key=lambda number: (number < 0, number)) if kinds else []
+        _draw_legend(ax, values, scale, {number: [*kinds, "other"][number] for number in present}, key)
 
 
 def _describe(graph: Any) -> str:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import sparse, stats
 
 import hdglasso as hg
 
@@ -43,3 +43,22 @@ def test_a_near_duplicate_among_wide_data_has_a_weight_below_one_and_an_interval
     data[:, 1] = 0.99 * data[:, 0] + np.sqrt(1 - 0.99**2) * data[:, 1]
     best = hg.edge_tests(data).iloc[0]
     assert 0.98 < best["lower"] < 0.99 < best["upper"] < 0.995
+
+
+@pytest.mark.parametrize(("mean", "n", "p"), [(0.02, 2000, 200), (0.1, 300, 300), (None, 300, 300)])
+@pytest.mark.parametrize("held", [np.asarray, sparse.csr_array])
+def test_independent_rare_counts_and_heavy_tails_give_next_to_no_edges(mean, n, p, held):
+    rng = np.random.default_rng(0)
+    samples = [np.log1p(rng.poisson(mean, (n, p))) if mean else rng.standard_t(3, (n, p)) for _ in range(5)]
+    assert sum(len(hg.edge_tests(held(sample))) for sample in samples) <= 2
+
+
+def test_rare_counts_that_occur_together_are_found():
+    counts = np.random.default_rng(0).poisson(0.02, (2000, 50))
+    counts[:1000, 1] = counts[:1000, 0]
+    assert hg.edge_tests(counts)[["source", "target"]].to_numpy().tolist() == [[0, 1]]
+
+
+def test_log_ratios_are_refused_by_name():
+    with pytest.raises(hg.NoSolutionError, match="as log-ratios"):
+        hg.edge_tests(hg.log_ratios(np.random.default_rng(0).poisson(50, (200, 10))))

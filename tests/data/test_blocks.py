@@ -62,3 +62,8 @@ def test_a_sparse_matrix_never_becomes_dense():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * np.prod(values.shape) / 4
+
+
+def test_a_dask_array_of_unknown_length():
+    rows = da.from_array(VALUES, (400, 5))
+    assert hg.glasso_path(rows[rows[:, 0] > 0]).n_samples == (VALUES[:, 0] > 0).sum()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 import hdglasso as hg
 
@@ -16,3 +17,10 @@ def test_a_true_graph_is_far_larger_and_its_edges_carry_their_stability():
     assert chosen.noise_edges < chosen.best.n_edges / 4
     edges = chosen.best.edges()
     assert edges["stability"][edges["target"] - edges["source"] == 1].min() > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_sparse_counts_are_shuffled_too():
+    counts = sparse.csr_array(np.random.default_rng(0).poisson(0.01, (1000, 200)))
+    chosen = hg.select(hg.glasso_path(counts), "stars", seed=0)
+    assert chosen.noise_edges == pytest.approx(chosen.best.n_edges, rel=0.3)

@@ -34,7 +34,10 @@ def check_counts(blocks: Iterable[np.ndarray], labels: Labels | None, row_names:
         totals.append(block.sum(axis=1))
         has_fractions = has_fractions or bool((block % 1).any())
     if (empty := np.flatnonzero(np.concatenate(totals) == 0)).size:
-        raise ValueError(f"data is all zeros in {samples(empty)}, which therefore has no log-ratios; leave it out")
+        raise ValueError(
+            f"data is all zeros in {samples(empty)}, which therefore has no log-ratios; leave it out. "
+            "A filter can empty a sample that has only rare taxa"
+        )
     return has_fractions and np.concatenate(totals).max() <= PERCENT
 
 
