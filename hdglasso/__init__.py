@@ -17,10 +17,14 @@ from hdglasso._data.nonparanormal import nonparanormal
 from hdglasso._data.ordinal import polychoric
 from hdglasso._models.glasso import glasso_path, graph_mle
 from hdglasso._models.ising import IsingEstimate, ising_path
+from hdglasso._models.joint import joint_glasso_path
+from hdglasso._models.latent import latent_glasso_path
 from hdglasso._models.neighborhood import neighborhood_path
 from hdglasso._models.threshold import threshold_path
 from hdglasso._models.tiger import tiger_path
 from hdglasso._paths.estimate import Estimate
+from hdglasso._paths.joint import JointEstimate
+from hdglasso._paths.latent import LatentEstimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.choose import select
 from hdglasso._selection.result import Selection
@@ -35,7 +39,9 @@ __all__ = [
     "Filtered",
     "GraphPath",
     "IsingEstimate",
+    "JointEstimate",
     "LabelledMatrix",
+    "LatentEstimate",
     "MemoryLimitError",
     "NetworkComparison",
     "NoSolutionError",
@@ -50,6 +56,8 @@ __all__ = [
     "glasso_path",
     "graph_mle",
     "ising_path",
+    "joint_glasso_path",
+    "latent_glasso_path",
     "load",
     "log_ratios",
     "neighborhood_path",

@@ -10,6 +10,7 @@ from hdglasso._base.compressed import compress
 from hdglasso._data.centering import correlations_of
 from hdglasso._data.containers import unwrapped
 from hdglasso._data.frames import as_pandas
+from hdglasso._data.groups import check_grouped_input
 from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
 from hdglasso._data.penalties import as_square, check_weights, with_zeros, zero_pairs
@@ -20,6 +21,7 @@ from hdglasso._data.transforms import TRANSFORMS
 from hdglasso._data.units import Variables
 from hdglasso._models import MODELS
 from hdglasso._models.glasso import GlassoMethod, ScreenedGlassoMethod
+from hdglasso._models.joint import JointMethod
 from hdglasso._models.neighborhood import NeighborhoodMethod
 from hdglasso._models.threshold import ThresholdMethod, thresholds_keeping
 from hdglasso._models.tiger import TigerMethod
@@ -33,4 +35,6 @@ from hdglasso._paths.starts import check_start
 from hdglasso._selection.choose import CRITERIA, check_criterion, check_selection, choose, options_of, warn_of_doubts
 from hdglasso._selection.cross_validation import cross_validate
 from hdglasso._selection.ric import ric_on
+from hdglasso._selection.second import check_search
 from hdglasso._selection.stars import stars_on, subsample_size
+from hdglasso._solvers.joint import COUPLINGS

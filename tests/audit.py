@@ -1,6 +1,7 @@
 """Optimality conditions in plain NumPy. Nothing here is shared with the solvers."""
 
 import numpy as np
+from scipy.optimize import isotonic_regression, lsq_linear
 
 
 def dense(matrix):
@@ -74,3 +75,76 @@ def has_obvious_minimizer(s, penalty):
     shrunk = s / units * (1 - (penalty[pairs] / np.abs(s[pairs])).min(initial=1))
     np.fill_diagonal(shrunk, 1)
     return np.linalg.eigvalsh(shrunk)[0] > 1e-8
+
+
+def _soft(values, level):
+    return np.sign(values) * np.maximum(np.abs(values) - level, 0)
+
+
+def _fuse_all_pairs(values, level):
+    order, count = np.argsort(values), len(values)
+    fused = np.empty(count)
+    fused[order] = isotonic_regression(values[order] - level * (2 * np.arange(count) + 1 - count)).x
+    return fused
+
+
+def _fuse_neighbors(values, level):
+    """By its dual, a bounded least-squares problem."""
+    differences = np.diff(np.eye(len(values)), axis=0).T
+    if level == 0 or len(values) == 1:
+        return values
+    return values - differences @ lsq_linear(differences, values, (-level, level), "bvls", tol=1e-15).x
+
+
+def joint_residual(s, precisions, lam, coupled, coupling, weights=1):
+    """How far the precisions are from the penalty's proximal map at T + G. It takes S to be of the order of 1."""
+    s, t = np.asarray(s, dtype=float), np.array([dense(each) for each in precisions])
+    if (t != t.transpose(0, 2, 1)).any() or np.linalg.eigvalsh(t).min() <= 0:
+        return np.inf
+    moved = t + np.reshape(weights, (-1, 1, 1)) * (np.linalg.inv(t) - s)
+    off_diagonal = 1 - np.eye(s.shape[1])
+    if coupling == "group":
+        moved = _soft(moved, lam * off_diagonal)
+        moved *= np.maximum(1 - coupled * off_diagonal / np.maximum(np.linalg.norm(moved, axis=0), 1e-300), 0)
+        return float(np.abs(moved - t).max())
+    fuse = _fuse_all_pairs if coupling == "fused" else _fuse_neighbors
+    rows, columns = np.triu_indices(s.shape[1], int(coupling == "sequence"))
+    live = np.abs(moved[:, rows, columns]).max(axis=0) > lam * off_diagonal[rows, columns]  # the others end at zero
+    for j, k in zip(rows[live], columns[live]):
+        moved[:, j, k] = moved[:, k, j] = fuse(moved[:, j, k], coupled)
+    return float(np.abs(_soft(moved, lam * off_diagonal) - t).max())
+
+
+def latent_residual(s, precision, low_rank, lam, mu):
+    """The lasso's conditions on T, G + mu I semidefinite, and (G + mu I) L = 0. It takes S to be of the order of 1."""
+    t = dense(precision)
+    if (t != t.T).any() or np.linalg.eigvalsh(t - low_rank)[0] <= 0 or np.linalg.eigvalsh(low_rank)[0] < -1e-9:
+        return np.inf
+    slack = np.linalg.inv(t - low_rank) - s
+    lasso, shifted = subgradient_gap(slack, lam * (1 - np.eye(len(s))), t), slack + mu * np.eye(len(s))
+    return float(max(lasso.max(), -np.linalg.eigvalsh(shifted)[0], np.abs(shifted @ low_rank).max()))
+
+
+def best_dual_eigenvalue(s, lam, coupled=0, coupling="group", mu=None):
+    """The largest least eigenvalue of any feasible W, by cvxpy; for the latent model, of one S and with `mu`."""
+    import cvxpy as cp
+
+    count, p = len(s), len(s[0])
+    pairs = [(k, other) for k in range(count) for other in range(k) if coupling == "fused" or other == k - 1]
+    own, shared = (
+        [cp.Variable((p, p), symmetric=True) for _ in each] for each in (s, s if coupling == "group" else pairs)
+    )
+    off_diagonal = 1 - np.eye(p)
+    limits = [cp.abs(each) <= lam * off_diagonal for each in own]
+    if coupling == "group":
+        lengths = cp.norm(cp.vstack([cp.vec(each, "C") for each in shared]), axis=0)
+        slack, limits = [a + b for a, b in zip(own, shared)], [*limits, lengths <= coupled * off_diagonal.ravel()]
+    else:
+        slack = [
+            own[k] + sum(each * ((k == a) - (k == b)) for each, (a, b) in zip(shared, pairs)) for k in range(count)
+        ]
+        limits += [cp.abs(each) <= coupled * (1 if coupling == "fused" else off_diagonal) for each in shared]
+    limits += [] if mu is None else [slack[0] + mu * np.eye(p) >> 0]
+    least = cp.Variable()
+    limits += [matrix + each - least * np.eye(p) >> 0 for matrix, each in zip(s, slack)]
+    return cp.Problem(cp.Maximize(least), limits).solve(solver="CLARABEL")

@@ -152,7 +152,6 @@ def check_ising(seed, largest=40):
         assert_certified(fit, audit.logistic_residual(x, fit.coef, fit.intercepts, fit.lam))
 
 
-# The campaign deals its seeds out to these in turn.
 def check_ordinal_correlations(seed, largest=40):
     """Sparse tables, rare levels, gaps and outliers: no nearby correlation is likelier."""
     rng = np.random.default_rng(seed)
@@ -177,7 +176,50 @@ def check_ordinal_correlations(seed, largest=40):
             assert likelihood(rho) >= max(map(likelihood, others)) - 1e-8
 
 
+def _correlations(p, rng):
+    """Of any kind of data. Some are made indefinite."""
+    s = audit.correlation(random_data(KINDS[rng.integers(len(KINDS))], p, rng))
+    errors = np.triu(rng.normal(0, rng.choice([0, 0, 0, 0.2]), (p, p)), 1)
+    return np.clip(s + errors + errors.T, -1, 1)
+
+
+def check_joint(seed, largest=40):
+    rng = np.random.default_rng(seed)
+    p, count = int(rng.integers(2, largest // 2 + 1)), int(rng.integers(1, 6))
+    s = [_correlations(p, rng) for _ in range(count)]
+    s = np.array([s[0] + rng.choice([0, 0.1, 1]) * (each - s[0]) for each in s])
+    spreads = rng.uniform(rng.choice([0.5, 1]), 1, (count, p))
+    s *= spreads[:, :, None] * spreads[:, None]
+    coupling, similarity = rng.choice(["group", "fused", "sequence"]), rng.choice([0, 0.05, 0.5, 5])
+    weights, lambdas = rng.uniform(rng.choice([0.1, 1]), 1, count), np.geomspace(0.8, rng.choice([0.2, 0.03, 0.005]), 3)
+    options = {"coupling": coupling, "similarity": similarity, "group_weights": weights, "progress": False}
+    path = solved_part(hg.joint_glasso_path, cov=s, lambdas=lambdas[rng.integers(3) :], **options)
+    for fit in path:
+        precisions = [fit[k].precision for k in fit]
+        assert_certified(fit, audit.joint_residual(s, precisions, fit.lam, similarity * fit.lam, coupling, weights))
+    if path.problem.cut_short and p <= 12:
+        lam = path.problem.grid.lambdas[len(path)]
+        assert audit.best_dual_eigenvalue(s * weights[:, None, None], lam, similarity * lam, coupling) < 1e-5
+
+
+def check_latent(seed, largest=40):
+    rng = np.random.default_rng(seed)
+    s = _correlations(p := int(rng.integers(2, largest + 1)), rng)
+    lambdas = np.geomspace(0.5, rng.choice([0.1, 0.02]), 3)[rng.integers(3) :]
+    penalty = {"rank": rng.integers(min(p, 4))} if rng.random() < 0.3 else {"rank_penalty": 10 ** rng.uniform(-1.5, 1)}
+    path = solved_part(hg.latent_glasso_path, cov=s, lambdas=lambdas, progress=False, **penalty)
+    for fit in path:
+        low_rank = fit.loadings @ fit.loadings.T
+        assert_certified(fit, audit.latent_residual(s, fit.precision, low_rank, fit.lam, fit.rank_penalty))
+        assert fit.rank <= penalty.get("rank", p)
+    if path.problem.cut_short and p <= 12:
+        assert audit.best_dual_eigenvalue([s], lambdas[len(path)], mu=penalty.get("rank_penalty")) < 1e-5
+
+
+# The campaign deals its seeds out to these in turn.
 CHECKS = (
+    check_joint,
+    check_latent,
     check_ordinal_correlations,
     *[check_glasso] * 4,
     *[check_glasso_in_sparse_storage] * 3,

@@ -12,15 +12,24 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hdglasso as hg
-from hdglasso.estimators import GraphicalLasso, GraphicalLassoCV, graphical_lasso
-from tests.audit import correlation, glasso_residual
+from hdglasso.estimators import (
+    GraphicalLasso,
+    GraphicalLassoCV,
+    GroupSparseCovariance,
+    JointGraphicalLasso,
+    LatentGraphicalLasso,
+    graphical_lasso,
+)
+from tests.audit import correlation, glasso_residual, joint_residual
 from tests.problems import chain_data, factor_data
 
 DATA = 2 * chain_data(120, 10) + 1
 TIGHT = {"tol": 1e-9, "enet_tol": 1e-11, "max_iter": 2000}
 
 
-@parametrize_with_checks([GraphicalLasso(), GraphicalLassoCV(cv=3, n_refinements=2)])
+@parametrize_with_checks(
+    [GraphicalLasso(), GraphicalLassoCV(cv=3, n_refinements=2), LatentGraphicalLasso(), JointGraphicalLasso()]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -189,3 +198,20 @@ def test_weights_in_a_score_count_as_repeated_rows():
     assert model.score(DATA, sample_weight=weights) == pytest.approx(model.score(DATA.repeat(weights, axis=0)))
     with pytest.raises(ValueError, match="sample_weight"):
         model.score(DATA, sample_weight=-weights)
+
+
+def test_a_grid_search_over_both_penalties():
+    data, groups = chain_data(400, 10), np.array(["a", "b"] * 200)
+    grid = {"alpha": [0.02, 0.9], "similarity": [0, 5]}
+    search = GridSearchCV(JointGraphicalLasso(coupling="fused"), grid).fit(data, groups)
+    assert search.best_params_ == {"alpha": 0.02, "similarity": 5}
+    model = GridSearchCV(LatentGraphicalLasso(0.3), {"rank": [0, 1]}).fit(factor_data(300, 12, 1)).best_estimator_
+    assert model.rank == 1
+    assert_allclose(model.precision_ @ model.covariance_, np.eye(12), atol=1e-9)
+
+
+def test_group_sparse_covariance_minimises_nilearns_objective():
+    model = GroupSparseCovariance(0.2).fit([DATA[:90], DATA[90:]])
+    s, t = (np.moveaxis(each, 2, 0) for each in (model.covariances_, model.precisions_))
+    assert_allclose(s[1], np.cov(DATA[90:].T, bias=True))
+    assert joint_residual(s, t, 0, 0.2, "group", [0.75, 0.25]) < 1e-4 and ((t[0] == 0) == (t[1] == 0)).all()

@@ -1,6 +1,6 @@
-# LAPACK's Cholesky routines, in place and without the GIL.
+# LAPACK's factorisations, in place and without the GIL.
 
-from scipy.linalg.cython_lapack cimport dpotrf, dpotri
+from scipy.linalg.cython_lapack cimport dpotrf, dpotri, dsygvx
 
 
 cdef int factorize(double[:, ::1] matrix) except -1:
@@ -22,17 +22,45 @@ def log_determinant(double[:, ::1] matrix):
     return 2 * total
 
 
-def invert_definite(array):
-    """Overwrites a positive definite matrix by its inverse, and returns it."""
-    cdef double[:, ::1] matrix = array
+cdef void invert_factor(double[:, ::1] matrix) noexcept:
     cdef int size = matrix.shape[0], failure, j, k
-    factorize(matrix)
     with nogil:
         dpotri(b"L", &size, &matrix[0, 0], &size, &failure)
         for j in range(size):
             for k in range(j):
                 matrix[j, k] = matrix[k, j]
+
+
+def invert_definite(array):
+    """Overwrites a positive definite matrix by its inverse, and returns it."""
+    cdef double[:, ::1] matrix = array
+    factorize(matrix)
+    invert_factor(matrix)
     return array
+
+
+def eigenpairs_above_one(double[:, ::1] matrix, double[:, ::1] metric):
+    """Of matrix @ metric, rising, with vectors of length 1 in the metric; and the metric's log-determinant.
+
+    The matrix is spoilt, and the metric is overwritten by its inverse.
+    """
+    cdef int size = side_of(matrix), kind = 2, unused = 1, count = 0, room = 72 * size, failure
+    cdef double low = 1, high = 1e300, accuracy = 0
+    require(side_of(metric) == size, "a metric of another size")
+    cdef Memory memory = Memory()
+    cdef double[::1] values = np.empty(size)
+    cdef double[:, ::1] vectors = np.empty((size, size))
+    cdef double* work = memory.doubles(room)
+    cdef int* marks = memory.ints(6 * size)
+    with nogil:
+        dsygvx(&kind, b"V", b"V", b"L", &size, &matrix[0, 0], &size, &metric[0, 0], &size, &low, &high, &unused,
+               &unused, &accuracy, &count, &values[0], &vectors[0, 0], &size, work, &room, marks, marks + 5 * size,
+               &failure)
+    if failure > size:  # a vector that is merely inexact shows in the certificate
+        raise np.linalg.LinAlgError("the metric is not positive definite")
+    volume = 2 * np.log(np.asarray(metric).diagonal()).sum()
+    invert_factor(metric)
+    return np.asarray(values)[:count], np.asarray(vectors)[:count].T, volume
 
 
 cdef double small_gaussian_fit(const Covariance* s, const Compressed* precision, double* dense) noexcept nogil:

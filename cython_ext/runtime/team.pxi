@@ -136,6 +136,10 @@ cdef class Team:
         for rank in range(n_threads):
             self.workers[rank] = Worker(&self.board, rank)
 
+    @property
+    def threads(self):
+        return self.board.threads
+
     def __enter__(self):
         self.guard.__enter__()
         try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -40,14 +40,19 @@ class Bootstrap:
         How many resamples count, and how many more had no fit.
     level : float
         The coverage of the percentile intervals.
+    groups : dict
+        For a joint fit, each group's own `Bootstrap`. All else here is then of the mean graph.
     """
 
-    def __init__(self, estimate: Estimate, networks: Networks, n_failed: int, level: float) -> None:
-        self.n_failed, self.level = n_failed, level
+    def __init__(self, estimate: Estimate, layers: Sequence[Networks], n_failed: int, level: float) -> None:
+        self.n_failed, self.level, networks = n_failed, level, layers[0]
         self._networks, self.n_resamples = networks, networks.table.shape[1] - 1  # the full data come first
         self._frequencies = np.diff(networks.table[:, 1:].indptr) / self.n_resamples
         upper = sparse.csc_array((self._frequencies, (networks.heads, networks.tails)), (networks.p, networks.p))
-        self.estimate = replace(estimate, _stability=upper + upper.T)
+        parts = [Bootstrap(part, [own], n_failed, level) for part, own in zip(estimate._layers()[1:], layers[1:])]
+        shares = sparse.hstack([upper + upper.T, *(part.estimate._stability for part in parts)], "csc")
+        self.estimate: Estimate = estimate._with_stability(shares)
+        self.groups = dict(zip(getattr(estimate, "groups", ()), parts))
 
     def __repr__(self) -> str:
         edges = f"{self.estimate.n_edges} edges in the full data, {len(self._networks.heads)} in any"
@@ -209,7 +214,8 @@ def bootstrap(
         procedure, path.problem, tasks, partial(_resample, procedure.subjects), "bootstrap", n_jobs, progress
     )
     graphs = [edges_of(estimate), *(draw[0] for draw in draws if draw)]
-    return Bootstrap(estimate, Networks(graphs, path.labels, progress), draws.count(None), level)
+    layers = [Networks(graphs, path.labels, progress, layer) for layer in range(len(estimate._layers()))]
+    return Bootstrap(estimate, layers, draws.count(None), level)
 
 
 def bootstrap_edges(path: GraphPath, criterion: str | None = "ebic", **options: Any) -> pd.DataFrame:

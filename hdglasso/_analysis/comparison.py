@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hdglasso._analysis.networks import Edges, Networks, edges_of
-from hdglasso._analysis.procedure import FEWEST_ROWS, Procedure, procedure_of, repeat
+from hdglasso._analysis.procedure import Procedure, procedure_of, repeat
 from hdglasso._base.arguments import Seed, check_choice, check_integer, make_generator
 from hdglasso._base.errors import naming_group, option, warn
 from hdglasso._base.parallel import task_seeds
 from hdglasso._data.frames import as_pandas
+from hdglasso._data.groups import FEWEST_ROWS, groups_of_rows, numbered_groups
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.nodes import CENTRALITIES
 from hdglasso._paths.path import GraphPath
-from hdglasso._selection.subjects import groups_of_rows, numbered_groups
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,9 +15,9 @@ from hdglasso._base.arguments import check_choice, check_number
 from hdglasso._base.errors import naming_group
 from hdglasso._base.parallel import count_jobs, run_tasks
 from hdglasso._base.resources import require_memory
+from hdglasso._data.groups import numbered_groups
 from hdglasso._data.intake import check_input
 from hdglasso._data.preparation import Preparation
-from hdglasso._selection.subjects import numbered_groups
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,22 +17,28 @@ from hdglasso._paths.nodes import BY_PATHS, LOCAL, path_measures
 if TYPE_CHECKING:
     import pandas as pd
 
-Edges = tuple[np.ndarray, np.ndarray]  # each as the number row * p + column, and its weight
+Edges = tuple[np.ndarray, np.ndarray]  # each as the number (layer * p + row) * p + column, and its weight
 
 ENTRIES_PER_BLOCK = 2**22
 
 
 def edges_of(estimate: Estimate) -> Edges:
-    entries = estimate.weights.tocoo()
-    upper = entries.row < entries.col
-    return entries.row[upper].astype(np.int64) * estimate.n_variables + entries.col[upper], entries.data[upper]
+    codes, weights, p = [], [], estimate.n_variables
+    for number, layer in enumerate(estimate._layers()):
+        entries = layer.weights.tocoo()
+        upper = entries.row < entries.col
+        codes.append((entries.row[upper].astype(np.int64) + number * p) * p + entries.col[upper])
+        weights.append(entries.data[upper])
+    return np.concatenate(codes), np.concatenate(weights)
 
 
 class Networks:
-    """`table` has a row for each edge that any of them has, and a column for each graph."""
+    """`table` has a row for each edge that any of them has in this layer, and a column for each graph."""
 
-    def __init__(self, graphs: Sequence[Edges], labels: Labels, progress: bool | None) -> None:
+    def __init__(self, graphs: Sequence[Edges], labels: Labels, progress: bool | None, layer: int = 0) -> None:
         self.labels, self.p, self._progress = labels, len(labels), progress
+        kept = [codes // self.p**2 == layer for codes, _ in graphs]
+        graphs = [(codes[own] % self.p**2, weights[own]) for (codes, weights), own in zip(graphs, kept)]
         codes, edge = np.unique(np.concatenate([codes for codes, _ in graphs]), return_inverse=True)
         graph = np.repeat(np.arange(len(graphs)), [len(codes) for codes, _ in graphs])
         weights = np.concatenate([weights for _, weights in graphs])

@@ -11,6 +11,7 @@ from hdglasso._analysis.networks import Edges, edges_of
 from hdglasso._base.arguments import check_flag
 from hdglasso._base.errors import ConvergenceWarning, NoSolutionError, option, warn
 from hdglasso._base.parallel import run_tasks
+from hdglasso._data.groups import FEWEST_ROWS
 from hdglasso._data.input import Input
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import describe_shortfall, fit_path, worst_unconverged
@@ -22,7 +23,6 @@ from hdglasso._selection.cross_validation import N_FOLDS, make_folds
 from hdglasso._selection.refit import fit_resample, jobs_and_threads
 from hdglasso._selection.subjects import Subjects
 
-FEWEST_ROWS = 5  # of any sample that is fitted; with fewer, a graph says nothing
 SHARE_AT_AN_END = 0.025  # more choices at an end of the path would show in a 95% interval
 
 
@@ -91,7 +91,7 @@ def procedure_of(
         raise ValueError(f"without a {option('criterion')}, the path must have one lambda, and no option applies")
     if criterion is not None:
         check_selection(path, criterion, refit)
-        options_of(criterion, *options)
+        options_of(criterion, *options.keys() - problem.method.second_penalties)
     if criterion == "cv":
         options["cv"] = make_folds(options.get("cv", N_FOLDS), path, groups, rng)
     grid = problem.grid

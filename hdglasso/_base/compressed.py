@@ -31,6 +31,10 @@ def to_dense(compressed: Compressed) -> np.ndarray:
     return dense
 
 
+def entries_of(matrix: sparse.sparray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return matrix[rows, columns] if len(rows) else np.empty(0)  # SciPy would answer with a sparse array
+
+
 def embed(block: sparse.sparray, members: np.ndarray, p: int) -> sparse.csc_array:
     """A p x p matrix that is `block` at these rows and columns, and zero elsewhere."""
     entries = block.tocoo()

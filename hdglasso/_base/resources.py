@@ -59,22 +59,38 @@ def working_team(n_threads: int | None, size: int, *, small: bool | None = None)
     return _ext.Team(1 if small else prepare_threads(threads), serial_blas)
 
 
-def interruptible(function: Callable[..., T], matrix: Any, *args: Any) -> T:
-    """Call a factorisation so that Ctrl-C need not wait for it, if there is room for a thread."""
-    outcome: Future[T]
+def _in_background(function: Callable[..., T], *args: Any) -> Future[T]:
+    outcome: Future[T] = Future()
 
     def work() -> None:
         try:
-            outcome.set_result(blas.run_for_holder(function, matrix, *args))
+            outcome.set_result(blas.run_for_holder(function, *args))
         except BaseException as error:
             outcome.set_exception(error)
 
+    threading.Thread(target=work, daemon=True).start()
+    return outcome
+
+
+def interruptible(function: Callable[..., T], matrix: Any, *args: Any) -> T:
+    """Call a factorisation so that Ctrl-C need not wait for it, if there is room for a thread."""
     with serial_blas:
         if matrix.shape[0] < 1000 or _threads_that_fit(2) == 1:
             return function(matrix, *args)
-        outcome = Future()
-        threading.Thread(target=work, daemon=True).start()
-        return outcome.result()
+        return _in_background(function, matrix, *args).result()
+
+
+def factorize_each(function: Callable[..., T], matrices: Any, threads: int) -> list[T]:
+    """Likewise, so many at a time."""
+    threads = _threads_that_fit(min(threads, len(matrices)) + 1) - 1
+    if threads < 2 or matrices[0].shape[0] < 2 * FEWEST_VARIABLES_FOR_THREADS:
+        return [interruptible(function, matrix) for matrix in matrices]
+    results = []
+    with serial_blas:
+        for first in range(0, len(matrices), threads):
+            running = [_in_background(function, matrix) for matrix in matrices[first : first + threads]]
+            results += [outcome.result() for outcome in running]
+    return results
 
 
 def available_memory() -> int:

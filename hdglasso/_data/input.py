@@ -47,6 +47,8 @@ class Input:
     preparation: Preparation = PLAIN
     kept: np.ndarray | None = None  # which of the caller's rows `data` holds, if some were dropped
     groups: np.ndarray | None = None  # one for each row, for an estimator that tells rows apart
+    group_names: list[Any] = field(default_factory=list, kw_only=True)  # if `groups` are numbers from 0
+    parts: tuple["Input", ...] = field(default=(), kw_only=True)  # each group's covariance; `cov` is then their mean
     row_names: Any = field(default=None, kw_only=True, metadata=UNSAVED)  # the caller's index, with any dropped rows
 
     @classmethod
@@ -79,6 +81,22 @@ class Input:
         assert self.data is not None
         return self.data
 
+    @property
+    def strata(self) -> np.ndarray | None:
+        """The groups, if each has a graph of its own, and so needs its share of every resample."""
+        return self.groups if self.group_names else None
+
+    @property
+    def fewest_rows(self) -> int | None:
+        """Of any group that has a graph of its own."""
+        return min(self.group_sizes) if self.group_names and self.n_samples else self.n_samples
+
+    @property
+    def group_sizes(self) -> list[int]:
+        if self.groups is None:
+            return [part.n_samples for part in self.parts]
+        return np.bincount(self.groups, minlength=len(self.group_names)).tolist()
+
     def require_rows(self) -> None:
         if self.data is None:
             raise ValueError("this needs the rows of data, and the path was saved without them; save it with data=True")
@@ -102,6 +120,10 @@ class Input:
     def take(self, rows: np.ndarray) -> "Input":
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, data=self.rows[rows], n_samples=len(rows), kept=None, groups=groups, row_names=None)
+
+    def by_group(self) -> list["Input"]:
+        rows = (np.flatnonzero(self.groups == k) for k in range(len(self.group_names)))
+        return list(self.parts or map(self.take, rows))
 
     def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         if self.cov is not None:

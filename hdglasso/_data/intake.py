@@ -30,6 +30,13 @@ def _of_rows(data: Any, preparation: Preparation, remedies: Sequence[str]) -> In
     )
 
 
+def check_source(data: Any, cov: Any, preparation: Preparation, layer: str | None) -> None:
+    if (data is None) == (cov is None):
+        raise ValueError("pass either data (n x p) or cov (p x p), and not both")
+    if cov is not None and (preparation.transform is not None or preparation.missing != "error" or layer is not None):
+        raise ValueError("transform, missing and layer apply to data, not to cov")
+
+
 def check_input(
     data: Any,
     cov: Any,
@@ -39,13 +46,10 @@ def check_input(
     layer: str | None = None,
     remedies: Sequence[str] = ("pairwise", "complete"),
 ) -> Input:
-    if (data is None) == (cov is None):
-        raise ValueError("pass either data (n x p) or cov (p x p), and not both")
+    check_source(data, cov, preparation, layer)
     if n_samples is not None:
         n_samples = check_integer("n_samples", n_samples, 2)
     if cov is not None:
-        if preparation.transform is not None or preparation.missing != "error" or layer is not None:
-            raise ValueError("transform, missing and layer apply to data, not to cov")
         return Input.of_covariance(cov, "cov", n_samples, n_threads)
     given = _of_rows(as_pandas(unwrapped(data, layer)), preparation, remedies)
     if n_samples not in (None, n_rows := given.n_samples if given.kept is None else len(given.kept)):

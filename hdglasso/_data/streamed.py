@@ -1,6 +1,6 @@
 """Input whose rows are never all dense at once."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -42,16 +42,16 @@ class StreamedInput(Input):
         pass
 
     def take(self, rows: np.ndarray) -> "StreamedInput":
-        return replace(self, blocks=self.blocks.take(rows), n_samples=len(rows), kept=None, row_names=None, _fitted=[])
+        own: dict[str, Any] = {"blocks": self.blocks.take(rows), "_fitted": []}
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, n_samples=len(rows), kept=None, groups=groups, row_names=None, **own)
 
     def shuffled(self, rng: np.random.Generator) -> Input | None:
         blocks = self.blocks.shuffled(rng)
         return None if blocks is None else replace(self, blocks=blocks, _fitted=[])
 
     def in_memory(self) -> Input:
-        return Input(
-            self.rows, None, self.n_samples, self.labels, self.preparation, self.kept, row_names=self.row_names
-        )
+        return replace(Input(**{each.name: getattr(self, each.name) for each in fields(Input)}), data=self.rows)
 
     def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         preparation, unit = self.preparation, self.frame.unit

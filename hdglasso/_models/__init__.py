@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from hdglasso._models.glasso import GlassoMethod, glasso_path
 from hdglasso._models.ising import IsingMethod, ising_path
+from hdglasso._models.joint import JointMethod, joint_glasso_path
+from hdglasso._models.latent import LatentMethod, latent_glasso_path
 from hdglasso._models.neighborhood import NeighborhoodMethod, neighborhood_path
 from hdglasso._models.threshold import ThresholdMethod, threshold_path
 from hdglasso._models.tiger import TigerMethod, tiger_path
@@ -16,4 +18,6 @@ MODELS: dict[str, tuple[type[Method], Callable[..., GraphPath]]] = {
     TigerMethod.name: (TigerMethod, tiger_path),
     ThresholdMethod.name: (ThresholdMethod, threshold_path),
     IsingMethod.name: (IsingMethod, ising_path),
+    JointMethod.name: (JointMethod, joint_glasso_path),
+    LatentMethod.name: (LatentMethod, latent_glasso_path),
 }

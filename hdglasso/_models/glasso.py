@@ -1,6 +1,6 @@
 """The graphical lasso, and the maximum-likelihood fit of a known graph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,6 +40,28 @@ def _check_units(sample: SampleCovariance, diagonal: np.ndarray, lambdas: np.nda
         require_workable(fitted, "the variance plus its penalty", sample.labels, fitted == 0)
 
 
+def with_variances(given: Input, team: _ext.Team, strict: bool) -> SampleCovariance:
+    """For a free diagonal. A column that a resample leaves flat has no edges, whatever variance it is given."""
+    sample = given.sample(team, strict=strict)
+    if not (strict or sample.variances.all()):
+        sample.variances[sample.variances == 0] = sample.variances.mean() or 1
+        np.fill_diagonal(sample.stored(team), sample.variances)
+    return sample
+
+
+def require_finite_precisions(sample: SampleCovariance, diagonal: Any = 0) -> None:
+    if (flat := np.flatnonzero((sample.variances == 0) & (diagonal == 0))).size:
+        raise NoSolutionError(
+            f"{name_columns(flat, sample.labels)} has zero variance and no penalty on its diagonal, "
+            "so its precision is infinite; leave it out"
+        )
+
+
+def gaussian_losses(estimates: Iterable[Estimate], train: Input, test: Input) -> np.ndarray:
+    rows = test.as_seen_by(train)
+    return np.array([-mean_log_likelihood(estimate._observed, rows) for estimate in estimates])
+
+
 @stored("glasso")
 @dataclass(frozen=True)
 class GlassoMethod(Gaussian, Likelihood, Predictive):
@@ -54,11 +76,7 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
     takes_s_at_its_word: bool = False  # as R's packages do: even where the likelihood has no maximum
 
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
-        sample = given.sample(team, strict=strict)
-        if not (strict or self.penalize_diagonal or sample.variances.all()):  # it has no edges, whatever its variance
-            sample.variances[sample.variances == 0] = sample.variances.mean() or 1
-            np.fill_diagonal(sample.stored(team), sample.variances)
-        return sample
+        return given.sample(team, strict=strict) if self.penalize_diagonal else with_variances(given, team, strict)
 
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         return with_rarity(self.weights, sample.rarity)
@@ -71,11 +89,7 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
         self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
     ) -> Iterator[Estimate]:
         diagonal = self.penalize_diagonal * (np.ones(sample.p) if self.weights is None else self.weights.diagonal())
-        if (flat := np.flatnonzero((sample.variances == 0) & (diagonal == 0))).size:
-            raise NoSolutionError(
-                f"{name_columns(flat, sample.labels)} has zero variance and no penalty on its diagonal, "
-                "so its precision is infinite; leave it out"
-            )
+        require_finite_precisions(sample, diagonal)
         _check_units(sample, diagonal, lambdas)
         problem = GlassoProblem(sample, self.pair_weights(sample), diagonal, self.tol, self.max_iter)
         progress.slows_down, start = (
@@ -93,8 +107,7 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
         return gaussian_deviance(given, sample)
 
     def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:
-        rows = test.as_seen_by(path.problem.input)
-        return [-mean_log_likelihood(estimate._matrix, rows) for estimate in path]
+        return list(gaussian_losses(path, path.problem.input, test))
 
     def objective(self, sample: SampleCovariance, estimate: Estimate) -> tuple[float, float]:
         """What is minimised, and the duality gap."""

@@ -20,7 +20,7 @@ ENOUGH_INFORMATION = 0.5  # as items with three well-used levels have; from here
 
 def gaussian_fits(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np.ndarray:
     """log det T - tr(S T) for each."""
-    return fits_to_covariance(sample, (estimate._matrix for estimate in estimates))
+    return fits_to_covariance(sample, (estimate._observed for estimate in estimates))
 
 
 def _eigenvalues_exceed(sample: SampleCovariance, least: float) -> bool:
@@ -52,7 +52,7 @@ def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
         has_rare_pairs = not (sample.overlap is None or sample.overlap.is_light)
         if given.cov is None and (has_rare_pairs or (indefinite and not given.preparation.kind.is_coarse)):
             rows = given.as_seen_by(given)
-            return lambda estimates: -np.array([fit_to_rows(estimate._matrix, rows) for estimate in estimates])
+            return lambda estimates: -np.array([fit_to_rows(estimate._observed, rows) for estimate in estimates])
         worth = min(1, sample.information / ENOUGH_INFORMATION)
         if indefinite or (n > sample.p and not regular) or worth < 1:
             n *= worth

@@ -11,7 +11,16 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso._base.archive import File, stored, write_archive
-from hdglasso._base.compressed import Compressed, compress, expand, off_diagonal, pattern, scale_entries, to_dense
+from hdglasso._base.compressed import (
+    Compressed,
+    compress,
+    entries_of,
+    expand,
+    off_diagonal,
+    pattern,
+    scale_entries,
+    to_dense,
+)
 from hdglasso._base.linalg import inverse_of_sparse
 from hdglasso._base.resources import require_memory
 from hdglasso._data.likelihood import mean_log_likelihood
@@ -88,6 +97,30 @@ class Estimate:
     def _make_coef(self) -> sparse.csc_array | None:
         return None
 
+    @property
+    def _observed(self) -> Compressed:
+        """The precision of the observed variables alone, where `_matrix` is a precision."""
+        return self._matrix
+
+    def _layers(self) -> list[Estimate]:
+        """Itself, and then the graphs that it sums up, if any. Resampling follows each of them."""
+        return [self]
+
+    def _with_stability(self, shares: sparse.csc_array | None) -> Estimate:
+        """`shares` has the layers side by side."""
+        return replace(self, _stability=shares)
+
+    def _edge_columns(self, heads: np.ndarray, tails: np.ndarray) -> dict[str, Any]:
+        return {} if self._stability is None else {"stability": entries_of(self._stability, heads, tails)}
+
+    def _facts(self) -> dict[str, float]:
+        """More columns for a path's summary."""
+        return {}
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        """What else it has to tell, by the name of a file."""
+        return {}
+
     def _in_units(self, matrix: sparse.csc_array | None, column_power: int) -> sparse.csc_array | None:
         scales = self._variables.scales
         if matrix is None or scales is None or not self._in_data_units:
@@ -158,9 +191,7 @@ class Estimate:
         names = pd.Index(self.labels, tupleize_cols=False)
         heads, tails = upper.row[order], upper.col[order]
         columns = {"source": names[heads], "target": names[tails], "weight": upper.data[order]}
-        if self._stability is not None:
-            columns["stability"] = self._stability[heads, tails] if len(heads) else np.empty(0)
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns | self._edge_columns(heads, tails))
 
     def with_attributes(self, attributes: Any) -> Estimate:
         """The same fit, with facts about each variable for `nodes`, `to_networkx` and the plots' ``groups``.
@@ -251,7 +282,8 @@ class Estimate:
         -------
         float
         """
-        precision, scales = self._required_precision("score()"), self._required_scales("score()")
+        self._required_precision("score()")
+        scales = self._required_scales("score()")
         if hasattr(means, "to_frame") and self._labels is not None:
             means = means.reindex(self._labels)
         means = self._variables.means if means is None else as_finite(means, "means")
@@ -261,7 +293,7 @@ class Estimate:
         values = in_fitted_order(*given, "rows", self.n_variables, self._labels)
         try:
             with np.errstate(over="ignore", invalid="ignore"):
-                score = mean_log_likelihood(compress(precision), standardized(values, means, scales))
+                score = mean_log_likelihood(self._observed, standardized(values, means, scales))
         except np.linalg.LinAlgError:
             raise ValueError("score() needs a positive definite precision matrix, and this one is not") from None
         if not np.isfinite(score):
@@ -270,7 +302,8 @@ class Estimate:
 
     def covariance(self) -> Any:
         """The inverse of `precision`, on its scale: a dense array, or a DataFrame if the input had labels."""
-        precision = self._in_units(self._required_precision("covariance()"), -1)
+        self._required_precision("covariance()")
+        precision = self._in_units(expand(self._observed), -1)
         require_memory(16.0 * self.n_variables**2, "covariance(), a dense matrix,")
         return labelled(inverse_of_sparse(compress(precision)), self._labels, self._labels)
 
@@ -286,7 +319,7 @@ class Estimate:
         """The graph, with every variable as a node that has its attributes.
 
         Each edge has its signed ``weight``, that weight's size as ``strength``, and 1 over the size as ``distance``.
-        It has any ``stability`` too.
+        It has the other columns of `edges` too.
         Pass ``weight="distance"`` to networkx for paths, and ``weight="strength"`` for communities and layouts.
         """
         import networkx
@@ -297,8 +330,8 @@ class Estimate:
                 [(label, {name: own[j] for name, own in self._attributes.items() if own[j] is not None})]
             )
         edges = self.edges()
-        for source, target, *values in zip(*(edges[column].tolist() for column in edges)):
-            graph.add_edge(source, target, **edge_values(*values))
+        for source, target, weight, *others in zip(*(edges[column].tolist() for column in edges)):
+            graph.add_edge(source, target, **edge_values(weight), **dict(zip(edges.columns[3:], others)))
         return graph
 
     def save(self, file: File) -> None:
@@ -363,8 +396,7 @@ class RegressionEstimate(Estimate):
     def _on_edges(self, matrix: sparse.csc_array) -> sparse.csc_array:
         """An edge whose two coefficients cancel stays, with a weight of zero."""
         edges = self._make_adjacency().tocoo()
-        values = matrix[edges.row, edges.col] if edges.nnz else np.empty(0)
-        return sparse.csc_array((values, (edges.row, edges.col)), edges.shape)
+        return sparse.csc_array((entries_of(matrix, *edges.coords), edges.coords), edges.shape)
 
     def _make_weights(self) -> sparse.csc_array:
         coef = self._own()

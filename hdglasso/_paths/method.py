@@ -28,6 +28,12 @@ class Method(ABC):
     weight_name: ClassVar[str]  # what an edge's weight is
     on_correlations: ClassVar[bool] = False  # whether it rescales S
     binary: ClassVar[bool] = False  # whether its variables have two levels, which may be text
+    by_group: ClassVar[bool] = False  # whether it needs a group for each row
+    second_penalties: ClassVar[tuple[str, ...]] = ()  # settings that selection may search along with lambda
+
+    def with_penalty(self, name: str, value: Any) -> Method:
+        """The same method, at another value of one of its `second_penalties`."""
+        raise NotImplementedError
 
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         """All that `solve` needs of the data; a subclass may hold more. Only `strict` refuses flat columns."""
@@ -73,6 +79,10 @@ class Likelihood(Method):
 
     def n_parameters(self, estimate: Any) -> Any:
         return estimate.n_edges
+
+    def n_unselected(self, estimate: Any) -> int:
+        """Further parameters, not picked from many candidates, for which EBIC charges only BIC's price."""
+        return 0
 
     def log_candidates(self, p: int) -> float:
         """The log of how many places a parameter could take, which EBIC charges for."""

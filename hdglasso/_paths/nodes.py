@@ -27,10 +27,9 @@ def check_statistics(statistics: str | Iterable[str], known: Sequence[str]) -> l
     return [check_choice("statistics", name, known) for name in dict.fromkeys(names)]
 
 
-def edge_values(weight: float, stability: float | None = None) -> dict[str, float]:
+def edge_values(weight: float) -> dict[str, float]:
     """For graph libraries. An edge whose two coefficients cancel is as good as infinitely long."""
-    values = {"weight": weight, "strength": abs(weight), "distance": 1 / max(abs(weight), 1e-300)}
-    return values if stability is None else values | {"stability": stability}
+    return {"weight": weight, "strength": abs(weight), "distance": 1 / max(abs(weight), 1e-300)}
 
 
 def attributes_by_node(attributes: Any, labels: Sequence[Any]) -> dict[str, list[Any]]:

@@ -65,7 +65,7 @@ class GraphPath(Sequence[Estimate]):
     lambdas : ndarray
         In the caller's order; decreasing by default.
     method : str
-        Such as "glasso", "neighborhood", "tiger", "threshold" or "ising".
+        Such as "glasso", "neighborhood", "tiger", "threshold", "ising", "joint" or "latent".
     labels : list
         The variables' names, or 0 to p - 1.
     n_samples : int or None
@@ -128,7 +128,10 @@ class GraphPath(Sequence[Estimate]):
         return f"GraphPath({self.method}, {size}, {len(self)} lambdas{span})"
 
     def summary(self) -> pd.DataFrame:
-        """A row for each lambda: its edges, their share of all pairs, the residual, and convergence."""
+        """A row for each lambda: its edges, their share of all pairs, the residual, and convergence.
+
+        A joint path adds its similarity and its shared edges, and a latent one its rank and rank penalty.
+        """
         import pandas as pd
 
         p = self.problem.input.p
@@ -141,7 +144,7 @@ class GraphPath(Sequence[Estimate]):
                 "residual": [estimate.residual for estimate in self],
                 "converged": [estimate.converged for estimate in self],
             }
-        )
+        ).join(pd.DataFrame([estimate._facts() for estimate in self]))
 
     def _to_store(self, _with_data: bool) -> dict[str, Any]:
         return {"estimates": self._estimates, "problem": self.problem}

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from hdglasso._base.arguments import Seed, check_choice, check_flag
@@ -16,6 +16,7 @@ from hdglasso._selection.cross_validation import select_by_cross_validation
 from hdglasso._selection.information import select_by_information
 from hdglasso._selection.result import Selection
 from hdglasso._selection.ric import select_by_ric
+from hdglasso._selection.second import choose_both
 from hdglasso._selection.stars import select_by_stars
 
 
@@ -69,7 +70,8 @@ def check_criterion(criterion: str, method: type[Method], has_rows: bool, has_si
 def check_selection(path: GraphPath, criterion: str, refit: bool = False) -> None:
     problem = path.problem
     check_criterion(criterion, type(problem.method), problem.input.cov is None, path.n_samples is not None, refit)
-    if CRITERIA[criterion].resamples or problem.sample.matrix is None or not isinstance(problem.method, Gaussian):
+    is_enough = problem.sample.matrix is not None and isinstance(problem.method, Gaussian)  # S alone
+    if problem.input.cov is None and (CRITERIA[criterion].resamples or not is_enough):
         problem.input.require_rows()
 
 
@@ -77,6 +79,8 @@ def choose(
     path: GraphPath, criterion: str, seed: Seed, n_jobs: int | None, progress: bool | None, options: dict[str, Any]
 ) -> Selection:
     """`select` without its checks of the path, and without its warnings."""
+    if searched := [name for name in path.problem.method.second_penalties if name in options]:
+        return choose_both(path, criterion, searched, seed, progress, options, partial(choose, n_jobs=n_jobs))
     options_of(criterion, *options)
     rule = CRITERIA[criterion]
     return rule.choose(path, *((seed, n_jobs) if rule.resamples else (criterion,)), progress, **options)
@@ -151,6 +155,9 @@ def select(
         For "stars": 0.1, 20, and 10 / sqrt(n) if n > 144, else 0.8.
     n_rotations : int
         For "ric": 20.
+    similarity, rank_penalty, rank : sequence
+        For a joint or a latent path, but not with "stars": values of its second penalty. Each gets a path of its own,
+        and the best fit of all is chosen.
 
     Returns
     -------
@@ -180,7 +187,8 @@ def select(
     """
     check_path(path)
     check_selection(path, criterion, check_flag("refit", refit))
-    selection, known = choose(path, criterion, seed, n_jobs, progress, options), set(path.lambdas)
+    selection = choose(path, criterion, seed, n_jobs, progress, options)
+    known = set(path.lambdas if selection.path.problem.method is path.problem.method else ())
     warn_unconverged([estimate for estimate in selection.path if estimate.lam not in known])
     warn_of_doubts(selection)
     return refitted(selection) if refit else selection

@@ -10,12 +10,12 @@ import numpy as np
 
 from hdglasso._base.arguments import Seed, check_integer, make_generator
 from hdglasso._base.errors import option
+from hdglasso._data.groups import groups_of_rows
 from hdglasso._data.input import Input
 from hdglasso._paths.path import GraphPath, Problem
 from hdglasso._selection.refit import refit_each
 from hdglasso._selection.result import Selection, lowest_score
 from hdglasso._selection.search import may_fall_further, search
-from hdglasso._selection.subjects import groups_of_rows
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -23,19 +23,21 @@ N_FOLDS = 5
 
 
 def make_folds(cv: Any, path: GraphPath, groups: Any, seed: Seed) -> list[Fold]:
-    from sklearn.model_selection import GroupKFold, KFold
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
     data = np.zeros((path.problem.input.n_samples, 1)) if path.problem.input.data is None else path.problem.input.data
     groups = None if groups is None else groups_of_rows(groups, path.problem.input)
+    strata = path.problem.input.strata
     if isinstance(cv, Integral):
         count, state = check_integer("cv", cv, 2), int(make_generator(seed).integers(2**32))
         if count > len(data):
             raise ValueError(f"{option('cv')} asks for {count} folds, but there are only {len(data)} rows")
-        cv = KFold(count, shuffle=True, random_state=state) if groups is None else GroupKFold(count)
+        kind = KFold if strata is None else StratifiedKFold
+        cv = kind(count, shuffle=True, random_state=state) if groups is None else GroupKFold(count)
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise TypeError(f"cv must be a number of folds, a scikit-learn splitter or (train, test) pairs, not {cv!r}")
     rows = np.arange(len(data))
-    splits = cv.split(data, None, groups) if hasattr(cv, "split") else cv
+    splits = cv.split(data, strata, groups) if hasattr(cv, "split") else cv
     try:
         folds = [(rows[train], rows[test]) for train, test in splits]
     except IndexError as error:

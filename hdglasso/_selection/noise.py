@@ -10,12 +10,17 @@ from hdglasso._paths.path import Problem
 from hdglasso._selection.refit import fit_resample
 
 
-def _noise_like(problem: Problem) -> Input:
+def _noise_like(given: Input, variances: np.ndarray, n: int, rng: np.random.Generator) -> Input:
     """Each column shuffled on its own. Where the rows are not at hand, normal variables with the same variances."""
-    given, sample, rng = problem.input, problem.sample, np.random.default_rng(0)
     if shuffled := given.shuffled(rng):
         return shuffled
-    n, p, spreads = int(sample.n_samples or 2), sample.p, np.sqrt(sample.variances)
+    if given.group_names:
+        sizes = [
+            (each, variances if each.cov is None else each.cov.diagonal(), each.n_samples) for each in given.by_group()
+        ]
+        parts = tuple(_noise_like(*each, rng) for each in sizes)
+        return Input(None, parts[0].cov, n, given.labels, group_names=given.group_names, parts=parts)
+    p, spreads = given.p, np.sqrt(variances)
     if n <= p:
         matrix = correlations_of(rng.standard_normal((n, p)))
     else:  # Bartlett's factor of a Wishart matrix, whose size does not grow with n
@@ -28,10 +33,10 @@ def _noise_like(problem: Problem) -> Input:
 
 def count_noise_edges(problem: Problem, lam: float) -> int | None:
     """None if noise has no fit there."""
+    sample = problem.sample
+    noise = _noise_like(problem.input, sample.variances, int(sample.n_samples or 2), np.random.default_rng(0))
     try:
-        (estimate,) = fit_resample(
-            _noise_like(problem), problem.method, problem.grid, np.array([lam]), problem.n_threads
-        )
+        (estimate,) = fit_resample(noise, problem.method, problem.grid, np.array([lam]), problem.n_threads)
     except (NoSolutionError, MemoryLimitError):
         return None
     return estimate.n_edges

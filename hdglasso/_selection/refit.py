@@ -21,11 +21,11 @@ T = TypeVar("T")
 
 
 def fit_resample(
-    given: Input, method: Method, grid: Grid, lambdas: np.ndarray | None, n_threads: int | None
+    given: Input, method: Method, grid: Grid, lambdas: np.ndarray | None, n_threads: int | None, sample: Any = None
 ) -> GraphPath:
     """Quietly, as far as it has solutions: along these decreasing lambdas, or else along its own grid."""
     with working_team(n_threads, given.p) as team:
-        sample = method.prepare(given, team, strict=False)
+        sample = sample or method.prepare(given, team, strict=False)
         lambdas = grid.lambdas_for(method, sample, team) if lambdas is None else lambdas
         estimates, error = solve_prefix(method, sample, lambdas, team, Progress(0, "", False))
     if error is not None and (not estimates or isinstance(error, MemoryError)):  # no evidence against a lambda

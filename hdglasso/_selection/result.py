@@ -41,6 +41,8 @@ class Selection:
     details : dict
         For StARS, ``frequencies`` (each lambda's sparse matrix of edge frequencies, or None where it has no score)
         and ``threshold``. For cross-validation, ``fold_scores``, by fold and lambda. For EBIC, ``gamma``.
+        After a search of a second penalty, ``searched`` has its ``name``, its ``values``, each one's least of the
+        ``scores``, and the ``chosen`` value. A joint fit's frequencies are p columns of the union, then of each group.
     """
 
     best: Estimate
@@ -65,6 +67,8 @@ class Selection:
 
     def __repr__(self) -> str:
         choice = f"lambda={self.best.lam:.6g}, edges={self.best.n_edges}"
+        if "searched" in self.details:
+            choice = "{name}={chosen:g}, ".format(**self.details["searched"]) + choice
         return f"Selection({self.criterion}: {choice}{self.path._describe_samples()})"
 
     def _columns(self) -> dict[str, np.ndarray]:

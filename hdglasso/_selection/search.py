@@ -56,7 +56,7 @@ def may_fall_further(path: GraphPath, scores: np.ndarray) -> np.ndarray:
     near_the_end = lambdas[np.nanargmin(scores, axis=0)] * MARGIN < lambdas[-1]
     earlier = np.flatnonzero(lambdas * MARGIN >= lambdas[-1])
     # With no more samples than variables, a likelihood rises for ever, so its trend says nothing.
-    if not earlier.size or (path.n_samples or 0) <= path[0].n_variables:
+    if not earlier.size or min(path.n_samples or 0, path.problem.input.fewest_rows or math.inf) <= path[0].n_variables:
         return near_the_end
     fall_in_a_decade = (scores[earlier[-1]] - scores[-1]) / math.log10(lambdas[earlier[-1]] / lambdas[-1])
     return near_the_end | (scores[-1] - fall_in_a_decade < np.nanmin(scores, axis=0))
@@ -66,7 +66,7 @@ def _can_grow(path: GraphPath) -> bool:
     problem, p = path.problem, path.problem.sample.p
     weights = problem.method.pair_weights(problem.sample)
     allowed = p * (p - 1) // 2 if weights is None else np.triu(np.isfinite(weights) | np.isfinite(weights).T, 1).sum()
-    return path[-1].n_edges < allowed
+    return any(layer.n_edges < allowed for layer in path[-1]._layers())
 
 
 def _obstacle(path: GraphPath, below_noise: bool) -> str | None:
@@ -81,8 +81,8 @@ def _obstacle(path: GraphPath, below_noise: bool) -> str | None:
         return "the score still falls where the penalty is next to nothing, as when some columns determine another"
     if not below_noise and problem.grid.ends_at_noise(problem.sample):
         return f"with so many variables the grid ends at the level of noise; {option('lambda_min_ratio')} goes below it"
-    rank = (problem.input.n_samples or p + 1) - 1
-    if rank < p and path[-1].n_edges + p >= rank * p - rank * (rank - 1) // 2:
+    rank = (problem.input.fewest_rows or p + 1) - 1
+    if rank < p and min(layer.n_edges for layer in path[-1]._layers()) + p >= rank * p - rank * (rank - 1) // 2:
         return f"that graph already has more parameters than {rank + 1} samples can determine"
     return None
 

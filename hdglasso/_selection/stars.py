@@ -25,11 +25,15 @@ FIRST_RATE = 1.2  # a guess at the instability over the density, which is never 
 OVERSHOOT = 1.1  # one more stage costs more than one more lambda
 
 
+def _default_ratio(n: float) -> float:
+    return 10 * math.sqrt(n) / n if n > 144 else 0.8
+
+
 def subsample_size(n: int, ratio: float | None, name: str = "subsample_ratio", noun: str = "rows") -> int:
     if n < 3:
         raise ValueError(f"StARS needs at least 3 {noun}, but there are {n}")
     if ratio is None:
-        ratio = 10 * math.sqrt(n) / n if n > 144 else 0.8
+        ratio = _default_ratio(n)
     size = math.floor(n * check_number(name, ratio, 0, 1, above=True))
     if not 2 <= size < n:
         raise ValueError(f"{name} = {ratio:g} gives subsamples of {size} of the {n} {noun}; StARS needs 2 to {n - 1}")
@@ -37,12 +41,14 @@ def subsample_size(n: int, ratio: float | None, name: str = "subsample_ratio", n
 
 
 def _graphs(_whole: Input, path: GraphPath, _task: Any) -> list[sparse.csc_array]:
-    return [estimate.adjacency for estimate in path]
+    return [sparse.hstack([layer.adjacency for layer in estimate._layers()], "csc") for estimate in path]
 
 
 def _instability(shares: sparse.csc_array) -> float:
+    """Of the graph or, if it sums up several, of those."""
     p = shares.shape[0]
-    return 4 * (shares.data * (1 - shares.data)).sum() / max(p * (p - 1), 1)
+    shares = shares[:, p:] if shares.shape[1] > p else shares
+    return 4 * (shares.data * (1 - shares.data)).sum() / max(shares.shape[1] * (p - 1), 1)
 
 
 def _last_stable(path: GraphPath, instability: np.ndarray, threshold: float, clear_of_noise: float) -> tuple[int, bool]:
@@ -101,7 +107,7 @@ def stars_on(
     shares: dict[float, sparse.csc_array] = {}
 
     def at(lambdas: np.ndarray) -> np.ndarray:
-        counts = [sparse.csc_array((p, p), dtype=np.int32)] * len(lambdas)
+        counts = [sparse.csc_array((p, p * len(path[0]._layers())), dtype=np.int32)] * len(lambdas)
         try:
             for graphs in refit_each(path.problem, lambdas, tasks, rows_of, _graphs, "stars", n_jobs, progress):
                 counts = [count + graph for count, graph in zip(counts, graphs)]
@@ -125,7 +131,7 @@ def stars_on(
     )
     index = _last_stable(found.path, found.scores, threshold, clear_of_noise)[0]
     frequencies = [shares.get(lam) for lam in found.path.lambdas]
-    estimates = [replace(estimate, _stability=each) for estimate, each in zip(found.path, frequencies)]
+    estimates = [estimate._with_stability(each) for estimate, each in zip(found.path, frequencies)]
     found = replace(found, path=GraphPath(estimates, found.path.problem))
     return found.choice("stars", index, {"frequencies": frequencies, "threshold": threshold})
 
@@ -142,6 +148,8 @@ def select_by_stars(
     groups: Any = None,
 ) -> Selection:
     subjects = Subjects(groups, path.problem.input)
+    if subsample_ratio is None:
+        subsample_ratio = _default_ratio(subjects.count / len(subjects.strata))
     rows_of = partial(subjects.subsample, subsample_size(subjects.count, subsample_ratio, noun=subjects.noun))
     tasks = task_seeds(make_generator(seed), check_integer("n_subsamples", n_subsamples, 2))
     threshold, problem = check_number("threshold", threshold, 0, 1, above=True), path.problem

@@ -12,7 +12,7 @@ MOST_UNKNOWNS = 2500  # the Hessian is dense
 MOST_STEPS = 60
 
 
-def _violations(gradient: np.ndarray, bound: np.ndarray, precision: np.ndarray) -> np.ndarray:
+def violations(gradient: np.ndarray, bound: np.ndarray, precision: np.ndarray) -> np.ndarray:
     """`gradient` is inv(precision) - s."""
     on_support = np.abs(gradient - np.copysign(bound, precision))
     return np.where(precision != 0, on_support, np.abs(gradient) - bound)
@@ -23,7 +23,7 @@ def residual_of(s: np.ndarray, bound: np.ndarray, precision: np.ndarray) -> floa
     if not np.isfinite(precision).all() or cholesky_or_none(precision) is None:
         return np.inf
     rounding = 4 * np.finfo(float).eps * np.abs(precision).sum(axis=0).max()
-    return float(_violations(symmetric_inverse(precision) - s, bound, precision).max() + rounding)
+    return float(violations(symmetric_inverse(precision) - s, bound, precision).max() + rounding)
 
 
 def _objective(s: np.ndarray, bound: np.ndarray, precision: np.ndarray) -> float:
@@ -68,12 +68,12 @@ def newton_steps(s: np.ndarray, bound: np.ndarray, precision: np.ndarray, tol: f
         return None
     for _ in range(MOST_STEPS):
         w = symmetric_inverse(precision)
-        violations = _violations(w - s, bound, precision)
+        found = violations(w - s, bound, precision)
         support = precision != 0
-        if violations.max() <= 0.1 * min(tol, 1e-3 / precision.diagonal().max()):
+        if found.max() <= 0.1 * min(tol, 1e-3 / precision.diagonal().max()):
             break
         signs = np.sign(np.where(support, precision, w - s))
-        free = support | (violations > max(violations[support].max(), 0.3 * violations.max()))
+        free = support | (found > max(found[support].max(), 0.3 * found.max()))
         downhill = np.where(free, w - s - np.copysign(bound, signs), 0)
         step = _direction(w, precision, free, downhill)
         while step is not None and (backwards := ~support & (step * signs < 0) & (bound > 0)).any():
@@ -92,7 +92,7 @@ def newton_steps(s: np.ndarray, bound: np.ndarray, precision: np.ndarray, tol: f
                 break
         else:
             break
-        if trial_value > value - rounding and residual_of(s, bound, trial) >= violations.max():
+        if trial_value > value - rounding and residual_of(s, bound, trial) >= found.max():
             break
         precision, value = trial, trial_value
     return precision

@@ -9,7 +9,14 @@ import pandas as pd
 import hdglasso as hg
 from hdglasso._base.optional import optional_module
 from hdglasso._core import MODELS, name_columns, options_of
-from hdglasso.cli._input import SELECTION_OPTIONS, defaults_of, model_options, read_input, selection_options
+from hdglasso.cli._input import (
+    SELECTION_OPTIONS,
+    defaults_of,
+    model_options,
+    read_input,
+    searched_penalties,
+    selection_options,
+)
 from hdglasso.cli._node_groups import node_attributes, read_node_groups
 from hdglasso.cli._outcome import Exit, Remarks, say
 from hdglasso.cli._outputs import check_folder, holds_earlier_run, write_outputs
@@ -22,7 +29,9 @@ from hdglasso.r_compat._rds import require_room_for_rds
 def _fill_in_implied(arguments: Namespace) -> None:
     arguments.figures = list(dict.fromkeys(arguments.figures + ["png"] * arguments.plots))
     has_one_lambda = sum(map(len, arguments.lambdas or ())) == 1
-    if arguments.select is None and wants_a_graph(arguments) and not has_one_lambda:
+    if arguments.select is None and (
+        searched_penalties(arguments) or (wants_a_graph(arguments) and not has_one_lambda)
+    ):
         arguments.select = "ebic"
 
 
@@ -65,8 +74,11 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     options, choosing = model_options(arguments), selection_options(arguments)
     check_study_options(arguments)
     _check_outputs(arguments)
-    reading = read_input(arguments, remarks, [name for name in (arguments.compare, arguments.subject) if name])
+    reading = read_input(arguments, remarks, [*filter(None, (arguments.compare, arguments.subject, arguments.groups))])
     frame, factors = reading.data, reading.factors
+    if arguments.groups:  # a file gives text no order but that of its rows
+        groups = factors[arguments.groups]
+        options["groups"] = groups if groups.ordered else groups.to_numpy()
     attributes = node_attributes(reading, arguments.node_attributes, arguments.encoding)
     node_groups = read_node_groups(arguments.node_groups, list(frame), arguments.encoding)
     grouped = {name for members in node_groups.values() for name in members}

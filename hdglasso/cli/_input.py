@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hdglasso import filter_variables
-from hdglasso._core import MODELS, as_data, check_criterion, looks_like_covariance
+from hdglasso._core import MODELS, as_data, check_criterion, check_search, looks_like_covariance
 from hdglasso.cli._files.labels import excluded_names, kept_variables, named_variables
 from hdglasso.cli._files.options import ReadOptions
 from hdglasso.cli._files.reading import Reading, read_table
@@ -18,6 +18,8 @@ from hdglasso.cli._outcome import Remarks, flag
 
 FILTERS = ("min_prevalence", "min_variance", "most_variable", "drop_constant")
 MODEL_OPTIONS = ("n_lambdas", "lambda_min_ratio", "missing", "rule", "penalize_diagonal", "standardize", "transform")
+SECOND_PENALTIES = ("similarity", "rank", "rank_penalty")
+FIT_OPTIONS = ("tol", "max_iter", "groups", "coupling", "group_weights")
 # Each option's criterion, and its keyword in select.
 SELECTION_OPTIONS = {
     "gamma": ("ebic", "gamma"),
@@ -34,7 +36,7 @@ def defaults_of(method: str) -> dict[str, Any]:
 
 def model_options(arguments: Namespace) -> dict[str, Any]:
     """The library's keywords for the options that were given. One that would do nothing is an error."""
-    names, known = (*MODEL_OPTIONS, "tol", "max_iter"), defaults_of(arguments.method)
+    names, known = (*MODEL_OPTIONS, *SECOND_PENALTIES, *FIT_OPTIONS), defaults_of(arguments.method)
     options = {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
     for name in options:
         if name not in known:
@@ -45,11 +47,19 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
             raise ValueError(f"pass --lambdas or {flag(name)}, not both")
     if arguments.n_samples is not None and not arguments.covariance:
         raise ValueError("--n-samples goes with --covariance")
-    if arguments.covariance and "cov" not in known:
+    by_group = MODELS[arguments.method][0].by_group
+    if arguments.covariance and ("cov" not in known or by_group):
         raise ValueError(f"--method {arguments.method} needs data, not --covariance")
+    if by_group and "groups" not in options:
+        raise ValueError(f"--method {arguments.method} needs --groups, the column that holds each row's group")
+    options |= {name: options[name][0] for name in SECOND_PENALTIES if name in options}
     if arguments.lambdas:
         options["lambdas"] = [lam for some in arguments.lambdas for lam in some]
     return options
+
+
+def searched_penalties(arguments: Namespace) -> dict[str, list[float]]:
+    return {name: values for name in SECOND_PENALTIES if len(values := getattr(arguments, name, None) or []) > 1}
 
 
 def selection_options(arguments: Namespace) -> dict[str, Any]:
@@ -65,7 +75,9 @@ def selection_options(arguments: Namespace) -> dict[str, Any]:
         check_criterion(criterion, MODELS[arguments.method][0], has_rows, has_rows or arguments.n_samples, refit)
     elif refit:
         raise ValueError("--refit goes with --select")
-    return options
+    if searched := searched_penalties(arguments):
+        check_search(criterion, list(searched))
+    return options | searched
 
 
 def _with_every_factor(reading: Reading) -> None:

@@ -22,6 +22,8 @@ WRITTEN: dict[str, tuple[str, ...]] = {
     "command": ("run.json", "path.csv", "edges.csv", "path"),
     "select": ("selection",),
     "graph": ("selected_edges.csv", "selected.graphml", "nodes.csv", "weights.csv", "network", "matrix", "centrality"),
+    "groups": ("shared_edges.csv", "differing_edges.csv", "bootstrap_groups.csv"),
+    **dict.fromkeys(("rank", "rank_penalty"), ("factors.csv",)),
     **dict.fromkeys(FILTERS, ("removed.csv",)),
     "bootstrap": (
         *("bootstrap_edges.csv", "bootstrap_nodes.csv", "strength_differences.csv"),
@@ -86,10 +88,10 @@ def _write_table(stream: Any, table: pd.DataFrame, header: bool = True) -> None:
     )
 
 
-def _write_edges(file: Path, estimates: Any, columns: slice = slice(None)) -> None:
+def _write_edges(file: Path, estimates: Any, without: tuple[str, ...] = ()) -> None:
     with file.open("w", encoding="utf-8", newline="") as stream:
         for number, estimate in enumerate(estimates):
-            edges = estimate.edges().iloc[:, columns]
+            edges = estimate.edges().drop(columns=list(without), errors="ignore")
             edges.insert(0, "lambda", estimate.lam)
             _write_table(stream, edges, number == 0)
 
@@ -110,7 +112,7 @@ def write_outputs(arguments: Namespace, study: Study, run: dict[str, Any]) -> No
     path = study.path if selection is None else selection.path
     with replacing_files(arguments.out, _earlier_files(arguments.out)) as folder:
         (selection or path).summary().to_csv(folder / "path.csv", index=False)
-        _write_edges(folder / "edges.csv", path, slice(3))  # not every lambda has a stability
+        _write_edges(folder / "edges.csv", path, ("stability",))  # not every lambda has one
         if study.best is not None:
             _write_edges(folder / "selected_edges.csv", [study.best])
             write_graphml(folder / "selected.graphml", study.best)

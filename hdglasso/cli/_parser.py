@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from hdglasso import __version__
 from hdglasso._base.arguments import check_integer, check_lambdas, check_number
-from hdglasso._core import CRITERIA, MODELS, TRANSFORMS
+from hdglasso._core import COUPLINGS, CRITERIA, MODELS, TRANSFORMS
 from hdglasso.cli._outcome import Exit, say
 from hdglasso.r_compat._huge import HUGE_NAMES
 
@@ -106,6 +106,16 @@ def _add_selection_options(parser: argparse.ArgumentParser, criteria: list[str])
     return add
 
 
+def _add_second_penalties(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("joint and latent", "Among several values, --select chooses.").add_argument
+    add("--groups", metavar="COLUMN", help="for joint: the column that holds each row's group")
+    add("--coupling", choices=list(COUPLINGS), help="for joint (default: group)")
+    add("--group-weights", choices=["equal", "size"], help="for joint (default: equal)")
+    add("--similarity", type=_checked(check_number), nargs="+", metavar="X", help="for joint (default: 0.5)")
+    add("--rank", type=_checked(check_integer, 0), nargs="+", metavar="N", help="for latent: the number of factors")
+    add("--rank-penalty", type=_checked(check_number, above=True), nargs="+", metavar="X", help="in place of --rank")
+
+
 def _add_fit(commands: Any) -> None:
     parser = commands.add_parser("fit", help="fit a path to a file", description="Fit a path of graphs to a file.")
     _add_input_options(parser)
@@ -113,6 +123,7 @@ def _add_fit(commands: Any) -> None:
     add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
     add("--tol", type=_checked(check_number, above=True), help="the largest optimality residual (default: 1e-5)")
     add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")
+    _add_second_penalties(parser)
     add = _add_selection_options(parser, list(CRITERIA))
     add("--folds", type=_checked(check_integer, 2), metavar="N", help="for cv (default: 5)")
     add("--refit", action="store_true", help="refit the chosen graph without a penalty")

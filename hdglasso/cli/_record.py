@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 import hdglasso as hg
+from hdglasso.cli._input import SECOND_PENALTIES
 from hdglasso.cli._study import Study
 
 FORMAT_VERSION = 1
@@ -37,6 +38,7 @@ def describe_run(
         "lambda": selection.best.lam,
         "edges": selection.best.n_edges,
         "noise_edges": selection.noise_edges,
+        **selection.best._facts(),
     }
     options["node_attributes"] = arguments.node_attributes and str(arguments.node_attributes)
     return {
@@ -50,6 +52,7 @@ def describe_run(
             "n_samples": path.n_samples,
             "n_variables": len(path.labels),
             "variables": path.labels,
+            "groups": path.problem.input.group_names or None,
         },
         "options": options | {"lambdas": arguments.lambdas and [lam for some in arguments.lambdas for lam in some]},
         "path": grid_of(path),
@@ -85,6 +88,8 @@ def print_summary(run: dict[str, Any], table: pd.DataFrame) -> None:
         print(f"rows: {given['n_rows']} read, {given['n_dropped']} dropped; sample size {given['n_samples']:.10g}")
     more = ", ... (run.json lists them all)" * (given["n_variables"] > VARIABLES_SHOWN)
     print(f"variables: {', '.join(given['variables'][:VARIABLES_SHOWN])}{more}")
+    if given["groups"]:
+        print(f"groups: {', '.join(given['groups'])}")
     shown = {name: value for name, value in options.items() if name not in NOT_SHOWN and value not in (None, [])}
     switched_off = [name for name in ("covariance", "transpose", "as_data", "refit") if not options[name]]
     print("options:", ", ".join(f"{name}={value}" for name, value in shown.items() if name not in switched_off))
@@ -94,7 +99,8 @@ def print_summary(run: dict[str, Any], table: pd.DataFrame) -> None:
         )
     )
     if chosen is not None:
-        print("{criterion} chose lambda = {lambda:.6g}, with {edges} edges".format(**chosen))
+        others = "".join(f", {name} = {chosen[name]:.4g}" for name in SECOND_PENALTIES if name in chosen)
+        print("{criterion} chose lambda = {lambda:.6g}{}, with {edges} edges".format(others, **chosen))
         if chosen["noise_edges"] is not None:
             print(f"noise of the same shape gives {chosen['noise_edges']} edges at that lambda")
     if run["case_dropping"]:

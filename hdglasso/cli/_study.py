@@ -47,6 +47,10 @@ class Study:
         if (best := self.best) is None:
             return tables
         tables["nodes"] = best.nodes(["degree", *self.centralities(), "community"]).rename_axis("node").reset_index()
+        tables |= best._tables()
+        if self.bootstrap is not None and self.bootstrap.groups:
+            by_group = {name: each.edges() for name, each in self.bootstrap.groups.items()}
+            tables["bootstrap_groups"] = pd.concat(by_group, names=["group"]).reset_index("group")
         if self.bootstrap is not None:
             by_statistic = {name: self.bootstrap.nodes(name).rename(columns={name: "value"}) for name in LOCAL}
             tables["bootstrap_edges"] = self.bootstrap.edges()
@@ -113,6 +117,8 @@ def check_study_options(arguments: Namespace) -> None:
         raise ValueError("--subject goes with --bootstrap, --case-dropping, --compare, or --select cv or stars")
     if arguments.subject and arguments.subject == arguments.compare:
         raise ValueError("--subject and --compare must name different columns")
+    if arguments.groups and arguments.groups in (arguments.subject, arguments.compare):
+        raise ValueError("--groups must name another column than --subject and --compare")
 
 
 def analyse(study: Study, arguments: Namespace, factors: dict[str, Any], choosing: Any, remarks: Remarks) -> None:

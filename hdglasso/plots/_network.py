@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +12,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hdglasso._base.arguments import check_choice, check_integer, check_number
+from hdglasso._base.compressed import compress
 from hdglasso._base.optional import optional_module
 from hdglasso._data.tables import Labels, as_finite
 from hdglasso._paths.estimate import Estimate
+from hdglasso._paths.joint import JointEstimate
 from hdglasso._paths.nodes import CENTRALITIES, node_measures
 from hdglasso.plots._graphs import attribute_of, graph_weights, group_of_each, of_each_node, on_same_variables, titled
 from hdglasso.plots._layout import MOST_SPACED, network_layout
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 MOST_LABELS = 60
 MOST_NODES = 1500
 MOST_PANELS_ACROSS = 3
+MOST_GROUP_PANELS = 8
 KEY_LINES = 36  # in a column of the legend
 OPAQUE_SHARE = 0.4  # of the maximum: stronger edges are at full colour
 LEAST_POSITIVE, LEAST_NEGATIVE = 0.28, 0.35  # in a large graph: as opacity, and as width in points
@@ -280,3 +284,36 @@ def plot_networks(graphs: Any, **options: Any) -> Figure:
         ax.set_axis_off()
     draw_networks(axes.flat, panels, **options)
     return figure
+
+
+def plot_groups(fit: JointEstimate, *, only: Sequence[Any] | None = None, **options: Any) -> Figure:
+    """Draw each group of a joint fit, and the edges that all of them share, with one layout and one scale.
+
+    Parameters
+    ----------
+    fit : JointEstimate
+        From `hdglasso.joint_glasso_path`.
+    only : sequence, optional
+        The groups to draw. By default all, or the first eight.
+    **options
+        The other parameters of `plot_network`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> from hdglasso.plots import plot_groups
+    >>> path = hg.joint_glasso_path(hg.simulate(500, 6, "band", seed=0).data, ["ill", "well"] * 250)
+    >>> plot_groups(path[-1]).savefig("figure.png")
+    """
+    if isinstance(options.get("groups"), str):  # communities are those of all the groups together
+        options["groups"] = attribute_of(fit, options["groups"])
+    signs = [fit[name].weights.sign() for name in fit]
+    shared = sparse.csc_array(fit.weights.multiply(abs(sum(signs[1:], signs[0])) == len(signs)))
+    shared.eliminate_zeros()
+    panels: dict[Any, Any] = {name: fit[name] for name in (fit.groups[:MOST_GROUP_PANELS] if only is None else only)}
+    panels[f"shared by all {len(signs)}"] = Estimate(fit.lam, 0, 0, 0, fit._variables, compress(shared))
+    return plot_networks(panels, **options)

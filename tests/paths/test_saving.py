@@ -30,6 +30,9 @@ RESULTS = {
     "ising": lambda: hg.select(hg.ising_path(DATA > 0, lambdas=[0.1, 0.01])),
     "covariance": lambda: hg.glasso_path(cov=DATA.cov(), n_samples=80, zeros=[("a", 2)], **FEW),
     "screened": lambda: r_compat.huge(DATA.to_numpy(), 0.3, method="glasso", scr=True, verbose=False).graph_path,
+    "joint": lambda: hg.select(hg.joint_glasso_path(DATA, [1, 2] * 40, coupling="fused", **FEW), similarity=[0.1, 1]),
+    "covariances": lambda: hg.joint_glasso_path(cov={"a": DATA[:40].cov(), "b": DATA[40:].cov()}, n_samples=40, **FEW),
+    "latent": lambda: hg.select(hg.latent_glasso_path(DATA, rank_penalty=0.3, **FEW), "stars", seed=0),
     "estimate": lambda: hg.glasso_path(DATA.set_axis([date(2020, 1, k) for k in range(1, 5)], axis=1), **FEW)[
         1
     ].in_data_units(),
@@ -45,6 +48,8 @@ def assert_same(found, expected, tolerance=0):
     elif isinstance(expected, hg.Estimate):
         names = ["lam", "tol", "converged", "labels", "weights", "precision", "coef", "means", "scales"]
         names += ["intercepts", "node_lambdas"] * isinstance(expected, hg.IsingEstimate)
+        names += ["groups", "coupling", "similarity", "_parts"] * isinstance(expected, hg.JointEstimate)
+        names += ["loadings", "rank_penalty"] * isinstance(expected, hg.LatentEstimate)
         names += ["residual", "n_iter", "route"] * (tolerance == 0)
     elif isinstance(expected, hg.Selection):
         names = ["best", "index", "scores", "criterion", "path", "details", "noise_edges"]
@@ -138,4 +143,4 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path, frame):
 if __name__ == "__main__":
     for name, make in RESULTS.items():
         if not (file := SAMPLES / f"version{FORMAT_VERSION}-{name}.npz").exists():
-            save(make(), file, name in ("ebic", "cv"))
+            save(make(), file, name in ("ebic", "cv", "joint"))

@@ -60,3 +60,15 @@ def test_reordering_rescaling_and_shifting_columns_changes_no_weight(seed, lam, 
     moved = (data[:, order] + rng.normal(0, 100, 12)) * 10.0 ** rng.uniform(-150, 150, 12)
     original, other = (dense(function(x, lambdas=lam, tol=1e-9)[0].weights) for x in (data, moved))
     assert_allclose(other, original[np.ix_(order, order)], atol=1e-6)
+
+
+@settings(max_examples=120)
+@given(seeds)
+def test_joint_fits_are_certified_or_have_no_minimiser(seed):
+    properties.check_joint(seed, 30)
+
+
+@settings(max_examples=80)
+@given(seeds)
+def test_latent_fits_are_certified_or_have_no_minimiser(seed):
+    properties.check_latent(seed, 20)

@@ -2,7 +2,18 @@
 
 import argparse
 
-from validation.benchmarks import from_r, huge_methods, lectures, omics, paths, questionnaire, scale, selection, studies
+from validation.benchmarks import (
+    from_r,
+    huge_methods,
+    joint,
+    lectures,
+    omics,
+    paths,
+    questionnaire,
+    scale,
+    selection,
+    studies,
+)
 
 BENCHMARKS = {
     "paths": paths.run_paths,
@@ -19,6 +30,8 @@ BENCHMARKS = {
     "omics": omics.run_omics,
     "edge-tests": omics.run_edge_tests,
     "omics-criteria": omics.run_criteria,
+    "joint": joint.run_joint,
+    "joint-scale": joint.run_joint_scale,
     "from-r": from_r.run_from_r,
     "criteria": selection.run_criteria,
     "lectures": lectures.run_lectures,

@@ -102,6 +102,20 @@ def scale_free(p, n=200, seed=7):
 
 
 @cache
+def related_groups(count, n, p, seed=8):
+    """Each has nine tenths of one random graph, and a few edges of its own."""
+    rng = np.random.default_rng(seed)
+    shared = rng.random((p, p)) < 3 / p
+    graphs = (shared & (rng.random((p, p)) < 0.9) | (rng.random((p, p)) < 0.3 / p) for _ in range(count))
+    return [_gaussian_on(np.triu(graph, 1).astype(float), n, rng) for graph in graphs]
+
+
+def with_factors(n, p, seed=9):
+    """A random graph under five factors."""
+    rng = np.random.default_rng(seed)
+    return simulate(n, p, "random", seed=seed).data + 0.4 * rng.normal(size=(n, 5)) @ rng.normal(size=(5, p))
+
+
 def from_r(code):
     with RSession() as r:
         return np.asarray(r.run(code), dtype=float)

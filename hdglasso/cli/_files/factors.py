@@ -9,7 +9,7 @@ from hdglasso.cli._files.table import Table
 
 
 def factor_of(table: Table, name: str, na_values: Sequence[str]) -> pd.Categorical:
-    """Numbers come first, in their order and under their labels; then text."""
+    """Numbers come first, in their order and under their labels; then text, which makes it unordered."""
     if (table.header or []).count(name) != 1:
         raise ValueError(f"it has {'several columns' if name in (table.header or []) else 'no column'} called {name!r}")
     assert table.header is not None
@@ -23,4 +23,11 @@ def factor_of(table: Table, name: str, na_values: Sequence[str]) -> pd.Categoric
     named = {text: labels.get(number) or text for number, text in zip(numbers, written)}
     shown = [named.get(level) or labels.get(level) or level for level in levels]
     positions = pd.Index(levels, dtype=object).get_indexer(cells)
-    return pd.Categorical.from_codes(positions, shown if len(set(shown)) == len(shown) else levels)
+    is_ordered = set(levels) <= set(written)
+    return pd.Categorical.from_codes(positions, shown if len(set(shown)) == len(shown) else levels, is_ordered)
+
+
+def as_factor(column: pd.Series) -> pd.Categorical:
+    """With text for its levels. Numbers keep their order."""
+    factor = pd.Categorical(column)
+    return (factor.as_ordered() if factor.categories.dtype.kind in "iufM" else factor).rename_categories(str)

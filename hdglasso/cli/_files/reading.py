@@ -18,7 +18,7 @@ import pandas as pd
 from hdglasso._base.errors import MemoryLimitError
 from hdglasso._core import name_columns
 from hdglasso.cli._files.doubts import find_doubts
-from hdglasso.cli._files.factors import factor_of
+from hdglasso.cli._files.factors import as_factor, factor_of
 from hdglasso.cli._files.frames import read_npy, read_parquet, read_r_file
 from hdglasso.cli._files.labels import excluded_names, kept_variables, named_variables
 from hdglasso.cli._files.layout import parse_records
@@ -120,7 +120,7 @@ def _read_sparse(path: Path, ending: str, options: ReadOptions) -> Reading:
     names = list(map(str, matrix))
     others = set(names) - set(named_variables(options.variables, names, "--variables") if options.variables else names)
     kept = kept_variables(names, excluded_names(options.exclude, set(names)) | others)
-    factors = {name: pd.Categorical(of_samples[name]).rename_categories(str) for name in options.factors}
+    factors = {name: as_factor(of_samples[name]) for name in options.factors}
     return Reading(
         matrix if len(kept) == len(names) else matrix.columns_at(np.array(kept)), notes, factors, of_variables
     )

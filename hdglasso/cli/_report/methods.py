@@ -7,6 +7,10 @@ from hdglasso.cli._study import Study
 
 # By how the text cites them.
 REFERENCES = {
+    "Chandrasekaran et al., 2012": "Chandrasekaran, Parrilo and Willsky (2012). Latent variable graphical model "
+    "selection via convex optimization. Annals of Statistics 40.",
+    "Danaher et al., 2014": "Danaher, Wang and Witten (2014). The joint graphical lasso for inverse covariance "
+    "estimation across multiple classes. Journal of the Royal Statistical Society B 76.",
     "Epskamp et al., 2018": "Epskamp, Borsboom and Fried (2018). Estimating psychological networks and their accuracy: "
     "a tutorial paper. Behavior Research Methods 50.",
     "Foygel and Drton, 2010": "Foygel and Drton (2010). Extended Bayesian information criteria for Gaussian graphical "
@@ -44,6 +48,10 @@ ESTIMATORS = {
     "tiger": "a square-root lasso of each variable on the others (Liu and Wang, 2017)",
     "threshold": "thresholding the correlations (Zhao et al., 2012)",
     "ising": "a logistic lasso of each variable on the others (Ravikumar et al., 2010)",
+    "joint": "the joint graphical lasso over the groups of {groups} (Danaher et al., 2014), with the {coupling} "
+    "coupling at {similarity:g} times λ, and group weights set to {group_weights!r}",
+    "latent": "the latent-variable graphical lasso (Chandrasekaran et al., 2012), with a rank of {rank} at a rank "
+    "penalty of {rank_penalty:.3g}",
 }
 ASSOCIATIONS = {
     "shrinkage": "correlations of normal scores (Liu et al., 2009)",
@@ -93,6 +101,7 @@ def _data(study: Study, given: dict[str, Any], options: dict[str, Any]) -> Itera
 def _estimation(study: Study, run: dict[str, Any], options: dict[str, Any]) -> Iterator[str]:
     assert study.best is not None
     best, selection, how = study.best, study.selection, ESTIMATORS.get(options["method"], options["method"])
+    how = how.format(**options | best._facts())
     if options["penalize_diagonal"] is not None:
         how += f", with the diagonal {'' if options['penalize_diagonal'] else 'un'}penalised"
     if options["rule"] is not None:
@@ -111,6 +120,9 @@ def _estimation(study: Study, run: dict[str, Any], options: dict[str, Any]) -> I
         yield f"Each variable's penalty was chosen{among} by {criterion}, which gave {outcome}."
     else:
         yield f"The penalty was chosen{among} by {criterion}, which gave λ = {best.lam:.3g} and {outcome}."
+    if searched := selection.details.get("searched"):
+        values = ", ".join(f"{value:g}" for value in searched["values"])
+        yield f"The {searched['name'].replace('_', ' ')} was chosen along with it, among {values}."
     if options["refit"]:
         yield "The chosen graph was then refitted without a penalty."
 

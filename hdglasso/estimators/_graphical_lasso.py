@@ -1,7 +1,7 @@
-"""scikit-learn estimators: change the import, and keep the rest of the script."""
+"""scikit-learn's own graphical lasso estimators."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import pinvh
-from sklearn import exceptions, get_config
+from sklearn import get_config
 from sklearn.covariance import EmpiricalCovariance, log_likelihood
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_array, check_scalar
@@ -18,7 +18,6 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import validate_data
 
 from hdglasso import Estimate, GraphPath, _ext
-from hdglasso._base import errors
 from hdglasso._base.arguments import (
     check_choice,
     check_flag,
@@ -27,7 +26,7 @@ from hdglasso._base.arguments import (
     check_number,
     check_stopping,
 )
-from hdglasso._base.errors import NoSolutionError, convergence_category
+from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import interruptible, serial_blas
 from hdglasso._core import (
@@ -41,25 +40,11 @@ from hdglasso._core import (
     fit_path,
     gaussian_fits,
 )
-
-__all__ = ["ConvergenceWarning", "GraphicalLasso", "GraphicalLassoCV", "graphical_lasso"]
+from hdglasso.estimators._warnings import scikit_learn_warnings
 
 FEWEST_ROWS_FOR_OWN_MEAN = 4
 MOST_VARIABLES_POLISHED = 16
 POLISHED_TOL = 1e-10
-
-
-class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
-    """A fit stopped short of ``tol``. A filter for hdglasso's warning, or for scikit-learn's, matches it."""
-
-
-@contextmanager
-def _scikit_learn_warnings() -> Iterator[None]:
-    token = convergence_category.set(ConvergenceWarning)
-    try:
-        yield
-    finally:
-        convergence_category.reset(token)
 
 
 @dataclass(frozen=True)
@@ -140,7 +125,7 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
     def _fit_at(self, given: Input, alpha: float, sample: SampleCovariance | None = None) -> None:
         method = self._method(_PolishedMethod)
         earlier = getattr(self, "estimate_", None) if check_flag("warm_start", self.warm_start) else None
-        with _scikit_learn_warnings():
+        with scikit_learn_warnings():
             start = check_start(earlier, given)
             path = fit_path(given, method, Grid(np.array([alpha])), None, bool(self.verbose), sample, start)
         self.estimate_ = path[0]
@@ -373,7 +358,7 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
         alphas, table = np.empty(0), np.empty((0, len(folds)))
         for _ in range(n_grids):
             scores = np.full((len(grid), len(folds)), np.nan)
-            with _scikit_learn_warnings(), suppress(NoSolutionError):
+            with scikit_learn_warnings(), suppress(NoSolutionError):
                 scores = -cross_validate(problem, grid, folds, self.n_jobs, bool(self.verbose))
             alphas, table = np.append(alphas, grid), np.vstack([table, np.where(np.isnan(scores), -np.inf, scores)])
             order = np.argsort(-alphas, kind="stable")

@@ -1,0 +1,244 @@
+# The penalty on one pair's values x in all the groups: sparsity * |x|_1 + similarity * coupling(x).
+
+cpdef enum Coupling:
+    GROUP  # the length of x
+    FUSED  # the differences between every two groups
+    SEQUENCE  # those between neighbours
+
+# Minimise sum(curvature * x^2 / 2 - pull * x) plus the penalty. For a diagonal entry, which has `weights`, the terms
+# are curvature / x - pull * x - weight * log(x). Solving it spoils `pull`.
+cdef struct Pair:
+    Coupling coupling
+    int groups
+    double sparsity, similarity
+    double* pull
+    double* curvature
+    const double* weights
+    double* x
+    double* slope
+    int* order
+    char* moves
+
+cdef double LEAST_GAIN = 1e-13  # as a share of the pulls; a smaller one could part two values in the wrong order
+
+
+cdef Pair new_pair(Memory memory, Coupling coupling, int groups) except *:
+    return Pair(coupling, groups, 0, 0, memory.doubles(groups), memory.doubles(groups), NULL, memory.doubles(groups),
+                memory.doubles(groups), memory.ints(groups), <char*>memory.zeros(groups, 1))
+
+
+cdef inline double soft_threshold(double value, double level) noexcept nogil:
+    return value - min(max(value, -level), level)
+
+
+cdef inline void sort_by(int* order, const double* key, int first, int end) noexcept nogil:
+    cdef int a, b, k
+    for a in range(first + 1, end):
+        k, b = order[a], a
+        while b > first and key[order[b - 1]] > key[k]:
+            order[b], b = order[b - 1], b - 1
+        order[b] = k
+
+
+cdef double common_level(Pair* pair, int first, int end) noexcept nogil:
+    """The best single value for these places in `order`. Also sets each one's slope upwards from there."""
+    cdef double pull = 0, curvature = 0, weight = 0, level
+    cdef int a, k
+    for a in range(first, end):
+        k = pair.order[a]
+        pull, curvature = pull + pair.pull[k], curvature + pair.curvature[k]
+        weight += pair.weights[k] if pair.weights != NULL else 0
+    if pair.weights == NULL:
+        level = soft_threshold(pull, (end - first) * pair.sparsity) / curvature
+    else:
+        level = (weight + sqrt(weight * weight - 4 * pull * curvature)) / (-2 * pull)
+    for a in range(first, end):
+        k = pair.order[a]
+        if pair.weights == NULL:
+            pair.slope[k] = pair.curvature[k] * level - pair.pull[k] + (-pair.sparsity if level < 0 else pair.sparsity)
+        else:
+            pair.slope[k] = -(pair.curvature[k] / level + pair.weights[k]) / level - pair.pull[k]
+    return level
+
+
+cdef double best_of_all_pairs(Pair* pair, int first, int end) noexcept nogil:
+    """Marks the groups that gain most by moving together, and returns the change in the objective."""
+    cdef double total = 0, change, best = 0
+    cdef int a, last = first
+    sort_by(pair.order, pair.slope, first, end)
+    for a in range(first + 1, end):
+        total += pair.slope[pair.order[a - 1]]
+        change = total + pair.similarity * (a - first) * (end - a)
+        if change < best:
+            best, last = change, a
+    for a in range(first, end):
+        pair.moves[a] = a < last
+    return best
+
+
+cdef double best_of_sequence(Pair* pair, int first, int end) noexcept nogil:
+    """Likewise, by dynamic programming. `x` holds what moving costs each group, given the best for those before."""
+    cdef double limit = pair.similarity, cost = 0, change = 0
+    cdef bint moves, parted = False
+    cdef int k
+    for k in range(first, end):
+        pair.x[k] = cost = pair.slope[k] + min(max(cost, -limit), limit)
+    moves = cost < 0
+    for k in range(end - 1, first - 1, -1):
+        if (pair.x[k] > limit) if moves else (pair.x[k] < -limit):
+            moves, parted, change = not moves, True, change + limit
+        pair.moves[k] = moves
+        change += pair.slope[k] * moves
+    return change if parted else 0
+
+
+cdef bint part(Pair* pair, int first, int end, double direction) noexcept nogil:
+    """If some of these gain by moving that way, the order of the parts is known, and each is solved alone."""
+    cdef double size = 0, force = direction * pair.similarity
+    cdef int a, start = first, moving = 0
+    for a in range(first, end):
+        size += fabs(pair.pull[pair.order[a]])
+    if not (best_of_all_pairs if pair.coupling == FUSED else best_of_sequence)(pair, first, end) < -LEAST_GAIN * size:
+        return False
+    for a in range(first, end):
+        moving += pair.moves[a]
+    for a in range(first, end):
+        if pair.coupling == FUSED:
+            pair.pull[pair.order[a]] += force * (moving - (end - first) * pair.moves[a])
+        elif a > first:
+            pair.pull[a] -= force * (pair.moves[a] - pair.moves[a - 1])
+            pair.pull[a - 1] += force * (pair.moves[a] - pair.moves[a - 1])
+    for a in range(first + 1, end + 1):
+        if a == end or pair.moves[a] != pair.moves[start]:
+            fuse(pair, start, a)
+            start = a
+    return True
+
+
+cdef void fuse(Pair* pair, int first, int end) noexcept nogil:
+    """Divide and conquer. Groups that are never parted get the same bits."""
+    cdef double level = common_level(pair, first, end)
+    cdef int a
+    if end - first > 1 and part(pair, first, end, 1):
+        return
+    if end - first > 1 and level == 0:
+        for a in range(first, end):
+            pair.slope[pair.order[a]] = pair.pull[pair.order[a]] + pair.sparsity
+        if part(pair, first, end, -1):
+            return
+    for a in range(first, end):
+        pair.x[pair.order[a]] = level
+
+
+cdef inline void reset_order(Pair* pair) noexcept nogil:
+    cdef int k
+    for k in range(pair.groups):
+        pair.order[k] = k
+
+
+cdef void shrink_together(Pair* pair) noexcept nogil:
+    """Newton's method finds the length of x from below, since the equation is concave in it."""
+    cdef double squares = 0, steepest = 0, limit = pair.similarity, length, total, slope, term, factor
+    cdef int k
+    for k in range(pair.groups):
+        pair.x[k] = soft_threshold(pair.pull[k], pair.sparsity)
+        squares += pair.x[k] * pair.x[k]
+        steepest = max(steepest, pair.curvature[k] if pair.x[k] != 0 else 0)
+    if squares <= limit * limit:
+        memset(pair.x, 0, pair.groups * sizeof(double))
+        return
+    length = (sqrt(squares) - limit) / steepest
+    for _ in range(50 if length > 0 else 0):
+        total = slope = 0
+        for k in range(pair.groups):
+            factor = 1 / (pair.curvature[k] * length + limit)
+            term = (pair.x[k] * factor) ** 2
+            total, slope = total + term, slope + term * factor * pair.curvature[k]
+        term = total * (sqrt(total) - 1) / slope
+        length += max(term, 0.0)
+        if term <= 1e-8 * length:
+            break
+    for k in range(pair.groups):
+        pair.x[k] *= length / (pair.curvature[k] * length + limit)
+
+
+cdef inline void shrink(Pair* pair) noexcept nogil:
+    if pair.coupling == GROUP:
+        shrink_together(pair)
+    else:
+        reset_order(pair)
+        fuse(pair, 0, pair.groups)
+
+
+cdef inline double excess_of(Pair* pair) noexcept nogil:
+    """How far the pulls are from leaving x at zero; 0 if they do."""
+    cdef double largest = 0
+    cdef int k
+    for k in range(pair.groups):
+        largest, pair.curvature[k] = max(largest, fabs(pair.pull[k])), 1
+    if largest <= pair.sparsity:
+        return 0
+    shrink(pair)
+    largest = 0
+    for k in range(pair.groups):
+        largest = max(largest, fabs(pair.x[k]))
+    return largest
+
+
+cdef double penalty_on(const Pair* pair, const double* x, Py_ssize_t stride) noexcept nogil:
+    cdef double sizes = 0, coupled = 0
+    cdef int k, other
+    for k in range(pair.groups):
+        sizes += fabs(x[k * stride])
+        if pair.coupling == GROUP:
+            coupled += x[k * stride] ** 2
+        else:
+            for other in range(0 if pair.coupling == FUSED else max(k - 1, 0), k):
+                coupled += fabs(x[k * stride] - x[other * stride])
+    return pair.sparsity * sizes + pair.similarity * (sqrt(coupled) if pair.coupling == GROUP else coupled)
+
+
+cdef void violate_together(Pair* pair, const double* at) noexcept nogil:
+    cdef double squares = 0
+    cdef int k
+    for k in range(pair.groups):
+        squares += at[k] * at[k]
+    if squares == 0:
+        shrink_together(pair)
+        return
+    for k in range(pair.groups):
+        if at[k] == 0:
+            pair.x[k] = soft_threshold(pair.pull[k], pair.sparsity)
+        else:
+            pair.x[k] = pair.pull[k] - copysign(pair.sparsity, at[k]) - pair.similarity * at[k] / sqrt(squares)
+
+
+cdef void violate_fused(Pair* pair, const double* at) noexcept nogil:
+    """Only ties and zeros leave the subgradient any freedom, so each set of equal values is a problem of its own."""
+    cdef double sparsity = pair.sparsity, value, force
+    cdef int a, first = 0, end, count = pair.groups
+    reset_order(pair)
+    if pair.coupling == FUSED:
+        sort_by(pair.order, at, 0, count)
+    while first < count:
+        value, end = at[pair.order[first]], first + 1
+        while end < count and at[pair.order[end]] == value:
+            end += 1
+        if pair.coupling == SEQUENCE and end < count:
+            force = copysign(pair.similarity, value - at[end])
+            pair.pull[end - 1], pair.pull[end] = pair.pull[end - 1] - force, pair.pull[end] + force
+        force = pair.similarity * (first + end - count) if pair.coupling == FUSED else 0
+        for a in range(first, end):
+            pair.pull[pair.order[a]] -= force + (copysign(sparsity, value) if value != 0 else 0)
+        pair.sparsity = sparsity if value == 0 else 0
+        fuse(pair, first, end)
+        first = end
+    pair.sparsity = sparsity
+
+
+cdef void find_violation(Pair* pair, const double* at) noexcept nogil:
+    """Sets x to the pulls, less the nearest subgradient of the penalty at these values."""
+    cdef int k
+    for k in range(pair.groups):
+        pair.curvature[k] = 1
+    (violate_together if pair.coupling == GROUP else violate_fused)(pair, at)

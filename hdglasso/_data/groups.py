@@ -1,0 +1,205 @@
+"""Rows that fall into groups: from a value for each row, or from a table or a covariance for each group."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hdglasso._base.arguments import check_integer
+from hdglasso._base.errors import naming_group, warn
+from hdglasso._data.containers import unwrapped
+from hdglasso._data.frames import as_pandas
+from hdglasso._data.input import Input, advice_on_gaps
+from hdglasso._data.intake import check_input, check_source
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.tables import Labels, as_covariance, as_data, labelled, name_columns
+
+FEWEST_ROWS = 5  # of any sample that is fitted; with fewer, a graph says nothing
+
+
+def groups_of_rows(groups: Any, given: Input, name: str = "groups") -> np.ndarray:
+    """A group for each row of the path. `groups` may also cover the incomplete rows that were dropped."""
+    import pandas as pd
+
+    groups = as_pandas(groups)
+    own, known = groups.index if hasattr(groups, "iloc") else None, given.row_names
+    if (
+        own is not None
+        and known is not None
+        and len(own) == len(known)
+        and not own.equals(known)
+        and own.isin(known).all()
+    ):
+        raise ValueError(
+            f"{name} has the index of the data in another order; pass {name}.loc[data.index] to match the rows by "
+            f"label, or {name}.to_numpy() to match them by position"
+        )
+    groups = np.asarray(groups)
+    groups = groups[:, 0] if groups.shape[1:] == (1,) else groups
+    if groups.ndim == 0:
+        raise TypeError(f"{name} must hold a value for each row, such as a column of the table, not {groups.item()!r}")
+    if given.kept is not None and len(groups) == len(given.kept):
+        groups = groups[given.kept]
+    if groups.shape != (given.n_samples,):
+        size = " x ".join(map(str, groups.shape))
+        raise ValueError(f"{name} has {size} entries, but the path was fitted to {given.n_samples} rows")
+    if (unknown := np.flatnonzero(pd.isna(groups))).size:
+        raise ValueError(f"{name} has missing values (NaN), the first in row {unknown[0]}")
+    return groups
+
+
+def _require_rows(names: list[Hashable], sizes: np.ndarray, fewest_rows: int) -> None:
+    if sizes.min() < fewest_rows:
+        rows = f"{sizes.min()} row{'s' * int(sizes.min() != 1)}"
+        raise ValueError(f"group {names[sizes.argmin()]!r} has {rows}, and a network needs at least {fewest_rows}")
+
+
+def numbered_groups(groups: Any, given: Input, fewest_rows: int) -> tuple[np.ndarray, list[Hashable]]:
+    """Each row's group, of those to compare: in the order of a categorical's levels, or else sorted."""
+    import pandas as pd
+
+    levels = getattr(getattr(groups := as_pandas(groups), "dtype", None), "categories", None)
+    found = pd.Categorical(groups_of_rows(groups, given), levels).remove_unused_categories()
+    names, numbers = found.categories.tolist(), np.asarray(found.codes)
+    if len(names) < 2:
+        raise ValueError(f"groups has only the one value {names[0]!r}, so there is nothing to compare")
+    _require_rows(names, np.bincount(numbers), fewest_rows)
+    return numbers, names
+
+
+def _in_sequence(numbers: np.ndarray, names: list[Hashable]) -> tuple[np.ndarray, list[Hashable]]:
+    """Names such as "before" and "after" do not sort by their meaning, so the order of the rows counts."""
+    order = np.argsort(np.unique(numbers, return_index=True)[1])
+    if np.count_nonzero(np.diff(numbers)) == len(names) - 1:
+        return np.argsort(order)[numbers], [names[k] for k in order]
+    if len(names) > 2:
+        warn(
+            f"the groups' rows are mixed, so their sequence is taken to be {', '.join(map(repr, names))}; "
+            "number the groups, or make them a categorical, to set another"
+        )
+    return numbers, names
+
+
+def _of_one_table(data: Any, groups: Any, is_sequence: bool, *intake: Any) -> Input:
+    if groups is None:
+        raise ValueError("pass groups, with one for each row of data, or else a list or a dict of tables")
+    if isinstance(groups, str):
+        table = data.obs if hasattr(type(data), "obs_names") else (data := as_pandas(data))
+        if groups not in getattr(table, "columns", ()):
+            raise ValueError(f"groups is {groups!r}, but data has no such column")
+        data, groups = data.drop(columns=groups) if table is data else data, table[groups]
+    given = check_input(data, None, *intake)
+    if given.kept is not None and len(groups) == len(given.kept):  # a group may have lost all its rows
+        numbers, names = numbered_groups(groups, replace(given, kept=None, n_samples=len(groups)), 1)
+        _require_rows(names, np.bincount(numbers[given.kept], minlength=len(names)), FEWEST_ROWS)
+    numbers, names = numbered_groups(groups, given, FEWEST_ROWS)
+    if (
+        is_sequence
+        and isinstance(names[0], str)
+        and not hasattr(getattr(as_pandas(groups), "dtype", None), "categories")
+    ):
+        numbers, names = _in_sequence(numbers, names)
+    return replace(given, groups=numbers, group_names=names)
+
+
+def _dimensions(values: Any) -> int:
+    """Without turning it into an array."""
+    if isinstance(values, list | tuple) and values:
+        return 1 + _dimensions(values[0])
+    return len(getattr(values, "shape", ()))
+
+
+def _by_name(several: Any, groups: Any, name: str) -> dict[Hashable, Any] | None:
+    """None if it is a single table."""
+    if isinstance(several, Mapping) and all(_dimensions(each) == 2 for each in several.values()):
+        if groups is not None:
+            raise ValueError(f"{name} is a dict, whose keys name the groups, so groups does not apply")
+        return dict(several)
+    if _dimensions(several) != 3:
+        return None
+    names = list(range(len(several))) if groups is None else list(groups)
+    if len(names) != len(several) or len(set(names)) < len(names):
+        raise ValueError(f"{name} holds {len(several)} tables, so groups must be as many different names")
+    return dict(zip((each.item() if isinstance(each, np.generic) else each for each in names), several))
+
+
+def _column_orders(columns: dict[Hashable, tuple[int, Labels | None]]) -> tuple[list[Any], Labels | None]:
+    """What brings each group's columns into one order, and their labels."""
+    first = next((name for name, (_, labels) in columns.items() if labels is not None), next(iter(columns)))
+    (width, labels), orders = columns[first], list[Any]()
+    for name, (count, own) in columns.items():
+        for owner, has, other, lacks in ((first, labels, name, own), (name, own, first, labels)):
+            known = set(lacks or has or ())
+            if absent := [j for j, label in enumerate(has or ()) if label not in known]:
+                raise ValueError(f"group {other!r} lacks {name_columns(absent, has)}, which group {owner!r} has")
+        if count != width:
+            raise ValueError(f"group {name!r} has {count} columns, but group {first!r} has {width}")
+        position = {label: j for j, label in enumerate(own or ())}
+        orders.append([position[label] for label in labels] if own and labels else slice(None))
+    return orders, labels
+
+
+def _of_tables(
+    tables: dict[Hashable, Any], preparation: Preparation, n_threads: int | None, layer: str | None
+) -> Input:
+    import pandas as pd
+
+    checked, advice = {}, advice_on_gaps(("pairwise", "complete"))
+    for name, table in tables.items():
+        with naming_group(name):
+            tables[name] = table = as_pandas(unwrapped(table, layer))
+            checked[name] = as_data(table, allow_missing=preparation.missing != "error", advice=advice, fewest_rows=0)
+    orders, labels = _column_orders({name: (matrix.shape[1], own) for name, (matrix, own) in checked.items()})
+    whole = np.vstack([matrix[:, order] for (matrix, _), order in zip(checked.values(), orders)])
+    if all(hasattr(table, "iloc") for table in tables.values()):  # their ordered categoricals count as ordinal
+        whole = pd.concat(tables.values(), ignore_index=True)
+    else:
+        whole = labelled(whole, labels)
+    sizes = np.array([len(matrix) for matrix, _ in checked.values()])
+    _require_rows(list(tables), sizes, FEWEST_ROWS)
+    given, numbers = check_input(whole, None, None, preparation, n_threads), np.repeat(np.arange(len(sizes)), sizes)
+    numbers = numbers if given.kept is None else numbers[given.kept]
+    _require_rows(list(tables), np.bincount(numbers, minlength=len(sizes)), FEWEST_ROWS)
+    return replace(given, groups=numbers, group_names=list(tables))
+
+
+def _of_covariances(matrices: dict[Hashable, Any], n_samples: Any, n_threads: int | None) -> Input:
+    sizes = [n_samples] * len(matrices) if np.ndim(n_samples) == 0 else list(n_samples)
+    if isinstance(n_samples, Mapping):
+        sizes = [n_samples.get(name, 0) for name in matrices]
+    if len(sizes) != len(matrices):
+        raise ValueError(f"n_samples has {len(sizes)} entries for {len(matrices)} groups")
+    checked = {}
+    for k, (name, matrix) in enumerate(matrices.items()):
+        with naming_group(name):
+            checked[name] = as_covariance(matrix, "cov", n_threads)
+            sizes[k] = None if n_samples is None else check_integer("n_samples", sizes[k], 2)
+    orders, labels = _column_orders({name: (len(matrix), own) for name, (matrix, own) in checked.items()})
+    ordered = [np.ascontiguousarray(matrix[order][:, order]) for (matrix, _), order in zip(checked.values(), orders)]
+    parts = tuple(Input(None, matrix, size, labels) for matrix, size in zip(ordered, sizes))
+    total = None if n_samples is None else sum(sizes)
+    return Input(None, np.mean(ordered, axis=0), total, labels, group_names=list(matrices), parts=parts)
+
+
+def check_grouped_input(
+    data: Any,
+    groups: Any,
+    cov: Any,
+    n_samples: Any,
+    preparation: Preparation,
+    n_threads: int | None,
+    layer: str | None,
+    *,
+    is_sequence: bool,
+) -> Input:
+    check_source(data, cov, preparation, layer)
+    if cov is not None:
+        if not (matrices := _by_name(cov, groups, "cov")):
+            raise ValueError("cov must be a list or a dict of matrices, one for each group")
+        return _of_covariances(matrices, n_samples, n_threads)
+    if n_samples is not None:
+        raise ValueError("n_samples goes with cov")
+    if tables := _by_name(data, groups, "data"):
+        return _of_tables(tables, preparation, n_threads, layer)
+    return _of_one_table(data, groups, is_sequence, None, preparation, n_threads, layer)
