@@ -17,7 +17,7 @@ MODULES = ["hdglasso", *(f"hdglasso.{name}" for name in ("r_compat", "estimators
 PUBLIC = [getattr(module, name) for module in map(importlib.import_module, MODULES) for name in module.__all__]
 WITH_EXAMPLES = [each for each in PUBLIC if inspect.isfunction(each) or ">>>" in each.__doc__]
 NEED_R = {"check.md", "questionnaire.md", "r-package.md", "stocks.md", "stocks.py", "senate.py", "equities.py"}
-NEED_R |= {"omics.md", "compare_with_r", "RSession", "stockdata"}
+NEED_R |= {"omics.md", "groups-and-factors.md", "compare_with_r", "RSession", "stockdata"}
 
 
 def run_page(page, with_r=False):

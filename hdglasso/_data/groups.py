@@ -49,6 +49,10 @@ def groups_of_rows(groups: Any, given: Input, name: str = "groups") -> np.ndarra
     return groups
 
 
+def _levels(groups: Any) -> Any:
+    return getattr(getattr(as_pandas(groups), "dtype", None), "categories", None)
+
+
 def _require_rows(names: list[Hashable], sizes: np.ndarray, fewest_rows: int) -> None:
     if sizes.min() < fewest_rows:
         rows = f"{sizes.min()} row{'s' * int(sizes.min() != 1)}"
@@ -59,8 +63,7 @@ def numbered_groups(groups: Any, given: Input, fewest_rows: int) -> tuple[np.nda
     """Each row's group, of those to compare: in the order of a categorical's levels, or else sorted."""
     import pandas as pd
 
-    levels = getattr(getattr(groups := as_pandas(groups), "dtype", None), "categories", None)
-    found = pd.Categorical(groups_of_rows(groups, given), levels).remove_unused_categories()
+    found = pd.Categorical(groups_of_rows(groups, given), _levels(groups)).remove_unused_categories()
     names, numbers = found.categories.tolist(), np.asarray(found.codes)
     if len(names) < 2:
         raise ValueError(f"groups has only the one value {names[0]!r}, so there is nothing to compare")
@@ -94,11 +97,7 @@ def _of_one_table(data: Any, groups: Any, is_sequence: bool, *intake: Any) -> In
         numbers, names = numbered_groups(groups, replace(given, kept=None, n_samples=len(groups)), 1)
         _require_rows(names, np.bincount(numbers[given.kept], minlength=len(names)), FEWEST_ROWS)
     numbers, names = numbered_groups(groups, given, FEWEST_ROWS)
-    if (
-        is_sequence
-        and isinstance(names[0], str)
-        and not hasattr(getattr(as_pandas(groups), "dtype", None), "categories")
-    ):
+    if is_sequence and isinstance(names[0], str) and _levels(groups) is None:
         numbers, names = _in_sequence(numbers, names)
     return replace(given, groups=numbers, group_names=names)
 
@@ -151,11 +150,10 @@ def _of_tables(
             tables[name] = table = as_pandas(unwrapped(table, layer))
             checked[name] = as_data(table, allow_missing=preparation.missing != "error", advice=advice, fewest_rows=0)
     orders, labels = _column_orders({name: (matrix.shape[1], own) for name, (matrix, own) in checked.items()})
-    whole = np.vstack([matrix[:, order] for (matrix, _), order in zip(checked.values(), orders)])
     if all(hasattr(table, "iloc") for table in tables.values()):  # their ordered categoricals count as ordinal
         whole = pd.concat(tables.values(), ignore_index=True)
     else:
-        whole = labelled(whole, labels)
+        whole = labelled(np.vstack([matrix[:, order] for (matrix, _), order in zip(checked.values(), orders)]), labels)
     sizes = np.array([len(matrix) for matrix, _ in checked.values()])
     _require_rows(list(tables), sizes, FEWEST_ROWS)
     given, numbers = check_input(whole, None, None, preparation, n_threads), np.repeat(np.arange(len(sizes)), sizes)

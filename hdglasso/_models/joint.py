@@ -107,14 +107,23 @@ class JointMethod(Likelihood, Predictive):
         of_groups = dict(zip(sample.names, map(gaussian_deviance, sample.inputs, sample.parts)))
         return lambda fits: np.sum([own([fit[name] for fit in fits]) for name, own in of_groups.items()], axis=0)  # type: ignore[index]
 
-    def n_unselected(self, estimate: Any) -> int:
-        """A pair is picked once for all groups. Its further values count here, and those that are tied count once."""
+    def n_unselected(self, estimate: Any, sample: Any) -> float:
+        """A pair is picked once for all groups, and its further values count here.
+
+        Tied ones count once. The group penalty leaves them only a share of their freedom, as Yuan and Lin found.
+        """
+        heads, tails = sparse.triu(estimate.adjacency, 1, format="coo").coords
+        values = np.array([entries_of(part._own(), heads, tails) for part in estimate._parts])
         if self.coupling == "group":
-            return sum(part.n_edges for part in estimate._parts) - estimate.n_edges
-        pairs = sparse.triu(estimate.adjacency, 1, format="coo").coords
-        values = np.array([entries_of(part._own(), *pairs) for part in estimate._parts])
+            curvatures = [part.variances[heads] * part.variances[tails] for part in sample.parts]
+            pulls = np.linalg.norm(self.group_weights[:, None] * curvatures * values, axis=0)
+            return (np.count_nonzero(values, axis=0) - 1) @ (pulls / (pulls + self.similarity * estimate.lam))
         values = np.sort(values, axis=0) if self.coupling == "fused" else values
-        return int(np.count_nonzero((np.diff(values, axis=0, prepend=0) != 0) & (values != 0))) - estimate.n_edges
+        return float(np.count_nonzero((np.diff(values, axis=0, prepend=0) != 0) & (values != 0)) - len(heads))
+
+    def rows_per_parameter(self, sample: Any) -> float:
+        """Only fusion lets one value rest on the rows of several groups."""
+        return sample.n_samples / (len(sample.parts) if self.coupling == "group" or not self.similarity else 1)
 
     def held_out_losses(self, path: Any, test: Input) -> Sequence[float]:
         sample = path.problem.sample

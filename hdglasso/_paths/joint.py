@@ -114,7 +114,7 @@ class JointEstimate(Estimate):
         return replace(self, _parts=[part.in_data_units() for part in self._parts])
 
     def plot(self, **options: Any) -> Figure:
-        """Draw the groups and what they share, on one layout. See `hdglasso.plots.plot_groups`."""
+        """Draw the groups, what they share and what not, on one layout. See `hdglasso.plots.plot_groups`."""
         from hdglasso.plots import plot_groups
 
         return plot_groups(self, **options)

@@ -80,9 +80,13 @@ class Likelihood(Method):
     def n_parameters(self, estimate: Any) -> Any:
         return estimate.n_edges
 
-    def n_unselected(self, estimate: Any) -> int:
+    def n_unselected(self, estimate: Any, sample: Any) -> float:
         """Further parameters, not picked from many candidates, for which EBIC charges only BIC's price."""
         return 0
+
+    def rows_per_parameter(self, sample: Any) -> float:
+        """BIC's price is its logarithm."""
+        return sample.n_samples
 
     def log_candidates(self, p: int) -> float:
         """The log of how many places a parameter could take, which EBIC charges for."""

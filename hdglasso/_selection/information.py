@@ -21,12 +21,14 @@ def select_by_information(
     if gamma is not None and criterion != "ebic":
         raise ValueError(f'gamma applies to "ebic" only, not to {criterion!r}')
     gamma = 0.0 if criterion != "ebic" else method.default_gamma if gamma is None else check_number("gamma", gamma)
-    least_price = 2 if criterion == "aic" else np.log(path.n_samples)
+    least_price = 2 if criterion == "aic" else np.log(method.rows_per_parameter(problem.sample))
     price = least_price + 2 * gamma * method.log_candidates(problem.sample.p)
     deviance, details = method.deviance(problem.input, problem.sample), {"gamma": gamma} if criterion == "ebic" else {}
 
     def score(part: Sequence[Estimate]) -> np.ndarray:
-        charges = [price * method.n_parameters(each) + least_price * method.n_unselected(each) for each in part]
+        charges = [
+            price * method.n_parameters(each) + least_price * method.n_unselected(each, problem.sample) for each in part
+        ]
         return deviance(part) + np.array(charges)
 
     def is_open(whole: GraphPath, scores: np.ndarray) -> bool:

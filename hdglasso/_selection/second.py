@@ -47,7 +47,9 @@ def choose_both(
     with Progress(len(values), name, progress) as bar:
         for k, method in enumerate(methods):
             try:
-                own = fit_resample(problem.input, method, problem.grid, lambdas, problem.n_threads, problem.sample)
+                own = path
+                if getattr(problem.method, name) != values[k]:
+                    own = fit_resample(problem.input, method, problem.grid, lambdas, problem.n_threads, problem.sample)
                 selection = choose(own, criterion, seed, progress=False, options=options)
             except NoSolutionError as error:
                 failure = error

@@ -14,6 +14,7 @@ from scipy.linalg import eigh
 from hdglasso import _ext
 from hdglasso._base.compressed import compress, expand
 from hdglasso._base.errors import NoSolutionError
+from hdglasso._base.linalg import cholesky_or_none
 from hdglasso._base.resources import factorize_each, interruptible, require_memory
 
 COUPLINGS = {"group": _ext.Coupling.GROUP, "fused": _ext.Coupling.FUSED, "sequence": _ext.Coupling.SEQUENCE}
@@ -21,6 +22,7 @@ SMALLEST_BUNDLE = 48  # smaller components are solved together, since each call 
 INNER_SHARE = 0.1  # of the last sweep's change: how well each column is solved
 FINEST_CHANGE = 1e-15
 MOST_SHORT_STEPS, TOL_ON_THE_WAY = 40, 1e-4
+ROUNDING = 1e-9  # a smaller negative eigenvalue is a zero
 KEPT_DEFINITENESS = 0.3  # by a step towards an indefinite S
 
 
@@ -33,7 +35,7 @@ class JointProblem:
     coupling: str
     sparsity: float  # the two penalties at lambda = 1
     similarity: float
-    is_semidefinite: bool  # known without looking
+    is_semidefinite: bool  # False if that is not known
     tol: float
     max_iter: int
 
@@ -114,9 +116,9 @@ class _Block:
         if self.problem.is_semidefinite:
             return 0
         least = min(interruptible(_least_eigenvalue, s, w) for s, w in zip(self.problem.s, self.w))
-        return 0 if least > -1e-9 else -least / (1 - KEPT_DEFINITENESS - least)
+        return 0 if least > -ROUNDING else -least / (1 - KEPT_DEFINITENESS - least)
 
-    def solve(self, lam: float, reached: float, together: np.ndarray | bool) -> JointSolution:
+    def solve(self, lam: float, reached: float, together: np.ndarray) -> JointSolution:
         """W is zero between components, which is where `together` is false."""
         problem = self.problem
         for _ in range(MOST_SHORT_STEPS):
@@ -186,6 +188,9 @@ def solve_joint(problem: JointProblem, lambdas: np.ndarray, team: _ext.Team) -> 
     k, i = np.divmod(np.arange(n_groups * p), p)
     precisions, reached = _stacked(k, i, i, 1 / problem.s[k, i, i], problem.s.shape), source.top_lambda(team)
     blocks: list[tuple[np.ndarray, np.ndarray]] = []
+    if not problem.is_semidefinite:
+        lifted = (s + np.diag(ROUNDING * s.diagonal()) for s in problem.s)
+        problem = replace(problem, is_semidefinite=all(cholesky_or_none(s) is not None for s in lifted))
     for lam in lambdas.tolist():
         if lam == 0:
             require_memory(80.0 * n_groups * p**2, f"{n_groups} dense precision matrices")

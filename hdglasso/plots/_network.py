@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hdglasso._base.arguments import check_choice, check_integer, check_number
-from hdglasso._base.compressed import compress
+from hdglasso._base.compressed import compress, entries_of
 from hdglasso._base.optional import optional_module
 from hdglasso._data.tables import Labels, as_finite
 from hdglasso._paths.estimate import Estimate
@@ -29,10 +29,11 @@ if TYPE_CHECKING:
 MOST_LABELS = 60
 MOST_NODES = 1500
 MOST_PANELS_ACROSS = 3
-MOST_GROUP_PANELS = 8
+MOST_GROUP_PANELS = 7
 KEY_LINES = 36  # in a column of the legend
 OPAQUE_SHARE = 0.4  # of the maximum: stronger edges are at full colour
 LEAST_POSITIVE, LEAST_NEGATIVE = 0.28, 0.35  # in a large graph: as opacity, and as width in points
+FEW_NEGATIVE = 0.2  # as a share of the edges; more need no help to be seen
 HUBS = 10
 SMALLEST_NODE = 0.55  # of the largest's diameter
 
@@ -63,8 +64,8 @@ def _draw_edges(ax: Any, weights: sparse.csc_array, positions: np.ndarray, scale
     edges = sparse.triu(weights, 1, format="coo")
     if not edges.nnz:
         return
-    # In a large graph, a minority of negative edges would drown. They go on top, and fade only so far.
-    stands_out = (edges.data < 0) & (weights.shape[0] > MOST_LABELS) & (np.mean(edges.data < 0) < 0.5)
+    # In a large graph, a few negative edges would drown. They go on top, and fade only so far.
+    stands_out = (edges.data < 0) & (weights.shape[0] > MOST_LABELS) & (np.mean(edges.data < 0) < FEW_NEGATIVE)
     order = np.lexsort((np.abs(edges.data), stands_out))
     values, sizes = edges.data[order], np.abs(edges.data[order])
     is_sparse = weights.shape[0] > MOST_LABELS / 2 and edges.nnz < 4 * weights.shape[0]  # no node may look isolated
@@ -287,14 +288,14 @@ def plot_networks(graphs: Any, **options: Any) -> Figure:
 
 
 def plot_groups(fit: JointEstimate, *, only: Sequence[Any] | None = None, **options: Any) -> Figure:
-    """Draw each group of a joint fit, and the edges that all of them share, with one layout and one scale.
+    """Draw the groups of a joint fit, then the shared edges and the others by their mean weights, on one layout.
 
     Parameters
     ----------
     fit : JointEstimate
         From `hdglasso.joint_glasso_path`.
     only : sequence, optional
-        The groups to draw. By default all, or the first eight.
+        The groups to draw. By default all, or the first seven.
     **options
         The other parameters of `plot_network`.
 
@@ -312,8 +313,10 @@ def plot_groups(fit: JointEstimate, *, only: Sequence[Any] | None = None, **opti
     if isinstance(options.get("groups"), str):  # communities are those of all the groups together
         options["groups"] = attribute_of(fit, options["groups"])
     signs = [fit[name].weights.sign() for name in fit]
-    shared = sparse.csc_array(fit.weights.multiply(abs(sum(signs[1:], signs[0])) == len(signs)))
-    shared.eliminate_zeros()
     panels: dict[Any, Any] = {name: fit[name] for name in (fit.groups[:MOST_GROUP_PANELS] if only is None else only)}
-    panels[f"shared by all {len(signs)}"] = Estimate(fit.lam, 0, 0, 0, fit._variables, compress(shared))
+    edges = fit.weights.tocoo()
+    is_shared = entries_of(abs(sum(signs[1:], signs[0])), *edges.coords) == len(signs)
+    for title, kept in (("shared edges", is_shared), ("differing edges", ~is_shared)):
+        graph = sparse.csc_array((edges.data[kept], (edges.row[kept], edges.col[kept])), edges.shape)
+        panels[title] = Estimate(fit.lam, 0, 0, 0, fit._variables, compress(graph))
     return plot_networks(panels, **options)

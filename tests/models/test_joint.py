@@ -167,10 +167,22 @@ def test_the_bootstrap_follows_each_group_and_keeps_a_small_one():
 def test_the_figure_has_each_group_and_the_shared_edges():
     fit = hg.joint_glasso_path(FRAME, NAMES, lambdas=0.15)[0]
     titles = [ax.get_title() for ax in fit.plot(groups="community").axes]
-    assert [title.split(":")[0] for title in titles] == ["a", "b", "c", "shared by all 3"]
-    assert f"{len(fit.shared_edges())} edges" in titles[-1]
+    assert [title.split(":")[0] for title in titles] == ["a", "b", "c", "shared edges", "differing edges", ""]
+    assert f"{len(fit.shared_edges())} edges" in titles[3] and f"{len(fit.differing_edges())} edge" in titles[4]
     with pytest.raises(ValueError, match=r"as in fit\['a'\]"):
         fit.covariance()
+
+
+@pytest.mark.parametrize("coupling", ["group", "fused"])
+def test_small_groups_with_one_graph_recover_it_better_together(coupling):
+    truth = hg.simulate(240, 40, "random", seed=0)
+
+    def f1(estimate):
+        return estimate.adjacency.multiply(truth.adjacency).sum() / (estimate.n_edges + truth.adjacency.sum() / 2)
+
+    together = hg.select(hg.joint_glasso_path(np.split(truth.data, 4), coupling=coupling), "bic").best
+    alone = [hg.select(hg.glasso_path(rows), "bic").best for rows in np.split(truth.data, 4)]
+    assert np.mean([f1(together[k]) for k in together]) > np.mean([f1(each) for each in alone]) + 0.05
 
 
 def test_a_fit_that_is_cut_short_warns():

@@ -27,7 +27,7 @@ def gglasso_joint(s, lam, coupled, coupling, **options):
 def gglasso_latent(s, lam, mu, **options):
     with contextlib.redirect_stdout(io.StringIO()):
         solution = ADMM_SGL(s, lam, np.eye(len(s)), latent=True, mu1=mu, **PEER_TOLERANCES | options)[0]
-    return solution["Theta"], solution["L"]
+    return tuple((solution[name] + solution[name].T) / 2 for name in ("Theta", "L"))  # rounding spoils their symmetry
 
 
 def _timed_peer(work, *args):
