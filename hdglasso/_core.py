@@ -21,7 +21,7 @@ from hdglasso._data.transforms import TRANSFORMS
 from hdglasso._data.units import Variables
 from hdglasso._models import MODELS
 from hdglasso._models.glasso import GlassoMethod, ScreenedGlassoMethod
-from hdglasso._models.joint import JointMethod
+from hdglasso._models.joint import GROUP_WEIGHTS, JointMethod
 from hdglasso._models.neighborhood import NeighborhoodMethod
 from hdglasso._models.threshold import ThresholdMethod, thresholds_keeping
 from hdglasso._models.tiger import TigerMethod

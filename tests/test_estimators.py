@@ -3,6 +3,7 @@ import warnings
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import config_context, covariance, exceptions
@@ -215,3 +216,11 @@ def test_group_sparse_covariance_minimises_nilearns_objective():
     s, t = (np.moveaxis(each, 2, 0) for each in (model.covariances_, model.precisions_))
     assert_allclose(s[1], np.cov(DATA[90:].T, bias=True))
     assert joint_residual(s, t, 0, 0.2, "group", [0.75, 0.25]) < 1e-4 and ((t[0] == 0) == (t[1] == 0)).all()
+
+
+def test_group_sparse_covariance_matches_named_columns():
+    frame = pd.DataFrame(DATA).rename(columns=str)
+    found, expected = (GroupSparseCovariance().fit([frame[:60], each[60:]]) for each in (frame.iloc[:, ::-1], frame))
+    assert_allclose(found.precisions_, expected.precisions_, atol=1e-9)
+    with pytest.raises(ValueError, match="group 1 lacks column '0'"):
+        GroupSparseCovariance().fit([frame, frame.rename(columns={"0": "x"})])

@@ -1,5 +1,5 @@
 # Block coordinate descent on every group's W, a column at a time. Each new diagonal entry of W is its column's fit
-# plus 1 / t, so W stays definite however roughly a column is solved.
+# plus 1 / t, so W stays definite although the columns are solved only roughly.
 
 cdef int MOST_JOINT_PASSES = 500  # for one column in one round; the next sweep goes on from there
 cdef double LEAST_SHARED_WORK = 3e4  # multiplications for each group, below which threads cost more than they save
@@ -67,7 +67,7 @@ cdef void store_group(void* context, Py_ssize_t k, Worker* _worker) noexcept nog
         change = max(change, fabs(fit[i] - w[j * size + i]) * scales[i])
         w[i * size + j] = fit[i]
     memcpy(w + j * size, fit, size * sizeof(double))
-    job.changes[k] = larger(job.changes[k], change * scales[j] if fit[j] < INFINITY else INFINITY)
+    job.changes[k] = larger(job.changes[k], change * scales[j])
 
 
 cdef inline void for_each_group(JointSweep* job, Task task, double work) noexcept nogil:
@@ -99,15 +99,18 @@ cdef bint open_joint_column(JointSweep* job) noexcept nogil:
     return c.gram != NULL
 
 
-cdef bint close_joint_column(JointSweep* job) noexcept nogil:
+cdef bint close_joint_column(JointSweep* job, bint keep) noexcept nogil:
     cdef JointColumn* c = &job.column
     cdef Entries* stored = job.columns + c.j
     cdef Py_ssize_t a, k, groups = c.joint.groups
+    for a in range(c.count + 1):
+        job.place[c.active[a]] = IDLE
+    if not keep:
+        return True
     if not make_room(stored, groups * (c.count + 1)):
         return False
     stored.count = 0
     for a in range(c.count + 1):
-        job.place[c.active[a]] = IDLE
         for k in range(groups):
             if c.x[k * c.width + a] != 0:
                 push(stored, c.active[a] * groups + k, c.x[k * c.width + a])
@@ -155,14 +158,15 @@ cdef Status update_joint_column(JointSweep* job, double tol) noexcept nogil:
         left = descend_joint_column(c, tol, MOST_JOINT_PASSES)
         for_each_group(job, fit_group, <double>c.count * c.joint.size)
         worst = find_joint_violators(job)
-        if not close_joint_column(job):
+        if not close_joint_column(job, left < INFINITY):
             return out_of_memory(c.worker)
         if cancelled(c.worker):
             return CANCELLED
-        if not worst > tol:
+        if not (worst > tol and left < INFINITY):
             break
     job.changes[0] = larger(larger(left, worst), job.changes[0])
-    for_each_group(job, store_group, <double>c.count * c.joint.size)
+    if left <= tol and worst <= tol:  # a rougher column would take W out of its set, and leave others unbounded
+        for_each_group(job, store_group, <double>c.count * c.joint.size)
     return SOLVED
 
 

@@ -6,10 +6,11 @@ The names of the `stored` classes and of their fields are the format: changing o
 import dataclasses
 import json
 import math
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable
-from datetime import date
+from datetime import date, timedelta
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -49,6 +50,17 @@ def _is_plain(kind: type) -> bool:
     return dataclasses.is_dataclass(kind) and not hasattr(kind, "_restored")
 
 
+def _as_span(value: Any) -> list[Any] | None:
+    """Groups are often age bands or periods. Nobody has one of those without pandas."""
+    if (pd := sys.modules.get("pandas")) is None:
+        return None
+    if isinstance(value, pd.Interval):
+        return ["interval", value.left, value.right, value.closed]
+    if isinstance(value, pd.Period):
+        return ["period", value.start_time, value.freqstr]
+    return ["duration", pd.Timedelta(value).isoformat()] if isinstance(value, timedelta) else None
+
+
 class _Writer:
     """An array or an object that occurs many times, as the labels do, is written once."""
 
@@ -86,6 +98,8 @@ class _Writer:
             return {"dict": {name: self(each) for name, each in value.items()}}
         if isinstance(value, date):
             return {"time" if hasattr(value, "hour") else "date": value.isoformat()}
+        if (span := _as_span(value)) is not None:
+            return {"span": self(span)}
         if id(value) not in self._seen:
             write = self._sparse if sparse.issparse(value) else self._object
             self._seen[id(value)] = value, self._array(value) if isinstance(value, np.ndarray) else write(value)
@@ -115,6 +129,11 @@ class _Reader:
                 return {name: self(each) for name, each in content.items()}
             case "sparse":
                 return expand(self(content))
+            case "span":
+                import pandas as pd
+
+                kind, *arguments = self(content)
+                return {"interval": pd.Interval, "period": pd.Period, "duration": pd.Timedelta}[kind](*arguments)
             case "time":
                 import pandas as pd
 

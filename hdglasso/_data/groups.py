@@ -35,7 +35,9 @@ def groups_of_rows(groups: Any, given: Input, name: str = "groups") -> np.ndarra
             f"{name} has the index of the data in another order; pass {name}.loc[data.index] to match the rows by "
             f"label, or {name}.to_numpy() to match them by position"
         )
-    groups = np.asarray(groups)
+    groups = np.asarray(
+        pd.Series(groups) if isinstance(groups, list) and groups and type(groups[0]) is tuple else groups
+    )
     groups = groups[:, 0] if groups.shape[1:] == (1,) else groups
     if groups.ndim == 0:
         raise TypeError(f"{name} must hold a value for each row, such as a column of the table, not {groups.item()!r}")
@@ -45,7 +47,7 @@ def groups_of_rows(groups: Any, given: Input, name: str = "groups") -> np.ndarra
         size = " x ".join(map(str, groups.shape))
         raise ValueError(f"{name} has {size} entries, but the path was fitted to {given.n_samples} rows")
     if (unknown := np.flatnonzero(pd.isna(groups))).size:
-        raise ValueError(f"{name} has missing values (NaN), the first in row {unknown[0]}")
+        raise ValueError(f"{name} has missing values (NaN), the first in row {unknown[0]}; leave those rows out")
     return groups
 
 
@@ -164,7 +166,7 @@ def _of_tables(
 
 def _of_covariances(matrices: dict[Hashable, Any], n_samples: Any, n_threads: int | None) -> Input:
     sizes = [n_samples] * len(matrices) if np.ndim(n_samples) == 0 else list(n_samples)
-    if isinstance(n_samples, Mapping):
+    if isinstance(n_samples, Mapping) or hasattr(n_samples, "iloc"):
         sizes = [n_samples.get(name, 0) for name in matrices]
     if len(sizes) != len(matrices):
         raise ValueError(f"n_samples has {len(sizes)} entries for {len(matrices)} groups")

@@ -11,7 +11,7 @@ from hdglasso import _ext
 from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, TOL, check_choice, check_number, check_stopping
 from hdglasso._base.compressed import compress, entries_of
-from hdglasso._base.errors import NoSolutionError, naming_group, option
+from hdglasso._base.errors import NoSolutionError, naming_group, option, warn
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import require_memory
 from hdglasso._data.groups import check_grouped_input
@@ -19,8 +19,9 @@ from hdglasso._data.input import Input
 from hdglasso._data.missing import Overlap
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.tables import name_columns
 from hdglasso._data.units import Variables, require_workable
-from hdglasso._models.glasso import gaussian_losses, require_finite_precisions, with_variances
+from hdglasso._models.glasso import gaussian_losses, with_variances
 from hdglasso._paths.deviance import gaussian_deviance
 from hdglasso._paths.estimate import Estimate, PrecisionEstimate
 from hdglasso._paths.fitting import fit_path
@@ -29,6 +30,9 @@ from hdglasso._paths.joint import JointEstimate, mean_graph
 from hdglasso._paths.method import Deviance, Likelihood, Predictive
 from hdglasso._paths.path import GraphPath
 from hdglasso._solvers.joint import COUPLINGS, JointProblem, solve_joint
+
+GROUP_WEIGHTS = ("equal", "sqrt", "size")
+MOST_UNEQUAL = 8  # sizes that equal weights serve without a warning
 
 
 def _overlap(parts: list[SampleCovariance]) -> Overlap | None:
@@ -52,7 +56,8 @@ class GroupedSample(SampleCovariance):
                 if own.cov is None and own.n_samples < own.preparation.kind.fewest_rows:
                     raise NoSolutionError(f"a resample has only {own.n_samples} of the rows")
                 self.parts.append(part := with_variances(own, team, strict))
-                require_finite_precisions(part)
+                if (flat := np.flatnonzero(part.variances == 0)).size:
+                    raise NoSolutionError(f"{name_columns(flat, part.labels)} has zero variance; leave it out")
                 require_workable(part.variances, "the variance", part.labels, power=4)
             matrix[:] = part.stored(team)
             part.matrix = matrix
@@ -134,20 +139,30 @@ class JointMethod(Likelihood, Predictive):
         )
 
 
+def _named_weights(rule: str, given: Input) -> np.ndarray:
+    if given.n_samples is None:
+        if rule != "equal":
+            raise ValueError(f"{option('group_weights', rule)} needs {option('n_samples')}")
+        return np.ones(len(given.group_names))
+    sizes = np.array(given.group_sizes)
+    if rule == "equal" and sizes.max() > MOST_UNEQUAL * sizes.min():
+        warn(
+            f"group {given.group_names[sizes.argmin()]!r} has {sizes.min():,} rows and another {sizes.max():,}, so a "
+            f"lambda that suits the larger gives it many false edges; {option('group_weights', 'sqrt')} suits both"
+        )
+    return {"equal": np.ones(len(sizes)), "size": sizes / sizes.sum(), "sqrt": np.sqrt(sizes / sizes.mean())}[rule]
+
+
 def check_group_weights(weights: Any, given: Input) -> np.ndarray:
     names = given.group_names
     if isinstance(weights, str):
-        if check_choice("group_weights", weights, ("equal", "size")) == "equal":
-            return np.ones(len(names))
-        if given.n_samples is None:
-            raise ValueError(f"{option('group_weights', 'size')} needs {option('n_samples')}")
-        return np.array(given.group_sizes) / given.n_samples
+        return _named_weights(check_choice("group_weights", weights, GROUP_WEIGHTS), given)
     if isinstance(weights, Mapping) or hasattr(weights, "iloc"):
         if absent := [name for name in names if name not in weights]:
             raise ValueError(f"group_weights has no entry for group {absent[0]!r}")
         weights = [weights[name] for name in names]
     if np.shape(weights) != (len(names),):
-        raise ValueError(f"group_weights must be 'equal', 'size', or a number for each of the {len(names)} groups")
+        raise ValueError(f"group_weights must be a rule's name, or a number for each of the {len(names)} groups")
     return np.array([check_number("group_weights", weight, above=True) for weight in weights])
 
 
@@ -191,8 +206,9 @@ def joint_glasso_path(
         "sequence" charges those between consecutive groups only.
     similarity : float
         The coupling's penalty over lambda. With 0, each group gets its own graphical lasso. `select` can choose it.
-    group_weights : {"equal", "size"}, sequence or mapping
-        Of the likelihoods: all 1, each group's share of the rows, or as given.
+    group_weights : {"equal", "sqrt", "size"}, sequence or mapping
+        Of the likelihoods: all 1; the root of each group's size over the mean, which keeps its penalty in step with its
+        noise, and is best where sizes differ much; its share of the rows; or as given.
     cov : list or dict of matrices, optional
         Each group's S, in place of `data`.
     n_samples : int or sequence of int, optional

@@ -15,6 +15,7 @@ from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.tables import name_columns
 from hdglasso._data.units import require_workable
 from hdglasso._models.glasso import gaussian_losses, require_finite_precisions, with_variances
 from hdglasso._paths.deviance import gaussian_deviance
@@ -28,6 +29,7 @@ from hdglasso._solvers.latent import LatentSolution, LatentSolver
 from hdglasso._solvers.rank import RankSearch
 
 MAX_STEPS = 2000
+WIDEST_RANGE = 1e10  # of the variances; beyond it, rounding decides which eigenvalues are factors
 TOP_MARGIN = 1.01  # the top lambda comes from a fit, and so is not exact
 
 
@@ -51,6 +53,12 @@ class LatentMethod(Likelihood, Predictive):
         sample = with_variances(given, team, strict)
         require_finite_precisions(sample)
         require_workable(sample.variances, "the variance", sample.labels, power=4)
+        least, most = sample.variances.argmin(), sample.variances.argmax()
+        if strict and sample.variances[most] > WIDEST_RANGE * sample.variances[least]:
+            raise ValueError(
+                f"the variances of {name_columns([least, most], sample.labels)} differ over {WIDEST_RANGE:g} times, "
+                "and one rank penalty cannot serve both; standardise the variables"
+            )
         return sample
 
     def _solutions(

@@ -31,7 +31,7 @@ CRITERIA = {
     **dict.fromkeys(("ebic", "bic", "aic"), Criterion(select_by_information, Likelihood, "a likelihood", False)),
     "cv": Criterion(select_by_cross_validation, Predictive, "a model to predict with", True),
     "stars": Criterion(select_by_stars, Method, "", True),
-    "ric": Criterion(select_by_ric, Gaussian, "a Gaussian model", True),
+    "ric": Criterion(select_by_ric, Gaussian, "a single Gaussian graph, with no hidden factors", True),
 }
 
 
@@ -64,7 +64,9 @@ def check_criterion(criterion: str, method: type[Method], has_rows: bool, has_si
     if not has_size:
         raise ValueError(f"{criterion} needs the sample size: pass {option('n_samples')} along with the covariance")
     if refit and not issubclass(method, Gaussian):
-        raise ValueError(f"{option('refit')} fits a Gaussian model, so it does not apply to the {method.name} method")
+        raise ValueError(
+            f"{option('refit')} fits a single Gaussian graph, so it does not apply to the {method.name} method"
+        )
 
 
 def check_selection(path: GraphPath, criterion: str, refit: bool = False) -> None:

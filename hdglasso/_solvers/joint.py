@@ -20,7 +20,7 @@ from hdglasso._base.resources import factorize_each, interruptible, require_memo
 COUPLINGS = {"group": _ext.Coupling.GROUP, "fused": _ext.Coupling.FUSED, "sequence": _ext.Coupling.SEQUENCE}
 SMALLEST_BUNDLE = 48  # smaller components are solved together, since each call has its cost
 INNER_SHARE = 0.1  # of the last sweep's change: how well each column is solved
-FINEST_CHANGE = 1e-15
+FINEST_CHANGE = 1e-14
 MOST_SHORT_STEPS, TOL_ON_THE_WAY = 40, 1e-4
 ROUNDING = 1e-9  # a smaller negative eigenvalue is a zero
 KEPT_DEFINITENESS = 0.3  # by a step towards an indefinite S
@@ -130,7 +130,7 @@ class _Block:
                 w *= together
             reached = step
             solution, penalty = self._converge(step, problem.tol if step == lam else TOL_ON_THE_WAY)
-            if not np.isfinite(self.w).all():
+            if solution.residual == np.inf and self._sweeps < problem.max_iter and not problem.is_semidefinite:
                 break
             if step == lam or self._sweeps >= problem.max_iter:
                 return solution if step == lam else self._certify(lam)[0]
@@ -186,7 +186,8 @@ def _earlier_w(s: np.ndarray, members: np.ndarray, blocks: list[tuple[np.ndarray
 def solve_joint(problem: JointProblem, lambdas: np.ndarray, team: _ext.Team) -> Iterator[JointSolution]:
     (n_groups, p, _), source = problem.s.shape, problem.source()
     k, i = np.divmod(np.arange(n_groups * p), p)
-    precisions, reached = _stacked(k, i, i, 1 / problem.s[k, i, i], problem.s.shape), source.top_lambda(team)
+    precisions, top = _stacked(k, i, i, 1 / problem.s[k, i, i], problem.s.shape), source.top_lambda(team)
+    reached = top
     blocks: list[tuple[np.ndarray, np.ndarray]] = []
     if not problem.is_semidefinite:
         lifted = (s + np.diag(ROUNDING * s.diagonal()) for s in problem.s)
@@ -206,7 +207,8 @@ def solve_joint(problem: JointProblem, lambdas: np.ndarray, team: _ext.Team) -> 
             parts.append((k, members[i], members[j], values))
             solved.append((members, block.w))
         k, i, j, values = map(np.concatenate, zip(*parts))
-        precisions, blocks, reached = _stacked(k, i, j, values, problem.s.shape), solved, lam
+        precisions = _stacked(k, i, j, values, problem.s.shape)
+        blocks, reached = (solved, lam) if lam < top else ([], top)
         yield JointSolution(
             precisions, max(each.residual for each in solutions), max(each.sweeps for each in solutions)
         )

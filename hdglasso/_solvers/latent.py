@@ -17,6 +17,7 @@ from hdglasso._base.linalg import cholesky_or_none, symmetric_inverse
 from hdglasso._base.resources import interruptible, require_memory
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._solvers.glasso import GlassoProblem, solve_glasso
+from hdglasso._solvers.latent_newton import MOST_UNKNOWNS, free_pairs, newton_target
 from hdglasso._solvers.newton import violations
 
 REMEMBERED = 10  # steps
@@ -26,6 +27,8 @@ LONGEST_STEP = 1  # in any entry, on the scale of correlations
 KEPT_DEFINITENESS = 0.1  # by one step
 MOST_RETRIES = 8  # of one step; then rounding has the last word
 ROUGH_TOL = 1e-3
+LARGE_PRECISION = 100  # on the scale of correlations
+PATIENCE, FIRST_DAMPING, LEAST_DAMPING = 30, 1e-3, 1e-12  # steps before Newton's, and their damping
 
 
 class LatentSolution(NamedTuple):
@@ -91,6 +94,7 @@ class LatentSolver:
         self._units = np.sqrt(np.outer(s.diagonal(), s.diagonal()))
         self._lam, self._bound, self._steps = np.inf, np.zeros_like(s), 0
         self._curvature = _Curvature(self._units)
+        self._damping: float | None = None  # of Newton's steps, while they are in use
         inverse, t = np.diag(s.diagonal()), np.diag(1 / s.diagonal())
         self.point = _Point(s - inverse, compress(t), t, inverse, t[:, :0], inverse - s, np.inf, np.inf, 0)
 
@@ -151,6 +155,41 @@ class LatentSolver:
                 step, curvature.count = point.gap / 2, 0
         return None
 
+    def _point_at(self, t: np.ndarray, mu: float) -> _Point:
+        """Any definite T is the graphical lasso's solution for some offset. This one's gap is what T violates."""
+        point = self._completed(np.zeros_like(t), compress(t), mu, 0)
+        slack = point.inverse + point.gap - self._s
+        gap = slack - np.where(t != 0, np.copysign(self._bound, t), np.clip(slack, -self._bound, self._bound))
+        return replace(point, offset=point.gap - gap, gap=gap)
+
+    def _newton_is_due(self) -> bool:
+        """Once the fixed point has cost about as much as some of its steps would."""
+        if self._steps < PATIENCE and self._damping is None:
+            return False
+        unknowns = len(free_pairs(self.point.t, self.slack, self._bound)[0])
+        price = unknowns**3 / (2e6 + 2 * len(self._s) ** 3)  # in steps of the fixed point
+        return unknowns <= MOST_UNKNOWNS and self._steps >= PATIENCE * (self._damping is None) + price - 1
+
+    def _take_newton_step(self, mu: float) -> bool:
+        """Damped until it lowers the objective."""
+        shifted, slack = self._s - mu * np.eye(len(self._s)), self.slack
+        point, self._damping = self._point_at(self.point.t, mu), self._damping or FIRST_DAMPING
+        for _ in range(MOST_RETRIES):
+            target = newton_target(shifted, point.t, slack, self._bound, self._damping, self._team)
+            self._steps += 1
+            for length in (1, 0.4, 0.1):
+                if cholesky_or_none(t := (1 - length) * point.t + length * target) is None:
+                    continue
+                trial = self._point_at(t, mu)
+                is_nearer = self._size(trial.gap) < min(self._size(point.gap) / 2, ROUGH_TOL)
+                if trial.value < point.value or (is_nearer and trial.value < point.value + 1e-9):
+                    self.point, self._curvature.count = trial, 0
+                    self._damping = max(self._damping / 10, LEAST_DAMPING) if length == 1 else 3 * self._damping
+                    return True
+            self._damping *= 30
+        self._damping = None
+        return False
+
     def _residual(self, mu: float) -> float:
         """From the true inverse. That no factor is missing is the eigensolver's part."""
         point, units = self.point, self._units
@@ -160,7 +199,8 @@ class LatentSolver:
         except np.linalg.LinAlgError:
             return np.inf
         unbalanced = ((slack @ loadings + mu * loadings) / spreads[:, None]) @ (loadings.T * spreads)
-        rounding = 4 * np.finfo(float).eps * np.abs(point.t * units).sum(axis=0).max()
+        sizes = (np.abs(each * units).sum(axis=0).max() for each in (point.t, loadings @ loadings.T))
+        rounding = 4 * np.finfo(float).eps * next(sizes) * (1 + next(sizes))
         return float(max((violations(slack, self._bound, point.t) / units).max(), np.abs(unbalanced).max()) + rounding)
 
     def solve(self, mu: float, tol: float) -> LatentSolution:
@@ -177,6 +217,8 @@ class LatentSolver:
                     return self._solution(mu, residual)
                 goal = size / 4
             is_over = self._steps >= self._max_iter or size <= FINEST_TOL
+            if not is_over and self._newton_is_due() and self._take_newton_step(mu):
+                continue
             if is_over or (further := self._advance(reach, mu)) is None:
                 return self._solution(mu, self._residual(mu))
             reach = further
@@ -195,6 +237,11 @@ class LatentSolver:
         loadings = self.point.loadings[:, ::-1]
         loadings = loadings * np.where(loadings.sum(axis=0) < 0, -1, 1)
         return LatentSolution(self.point.precision, loadings, float(mu), residual, self._steps)
+
+    def is_nearly_unbounded(self) -> bool:
+        """Whether S is indefinite, and T has grown large."""
+        is_large = (self.point.t * self._units).max() > LARGE_PRECISION
+        return is_large and cholesky_or_none(self._s / self._units + 1e-9 * np.eye(len(self._s))) is None
 
     def eigenvalues_around(self, rank: int) -> np.ndarray:
         """Given T, L has a factor for each eigenvalue of S - inv(T) above the penalty. These two bound a rank."""

@@ -10,7 +10,7 @@ from hdglasso._solvers.latent import ROUGH_TOL, LatentSolution, LatentSolver
 LEEWAY = 0.02  # how far the penalty may lie above the first eigenvalue that it excludes
 MOST_TRIALS = 30
 LEAST_PENALTY = 1e-4  # over the least variance
-NEARLY_UNBOUNDED = 100  # a precision, on the scale of correlations, at which a trial that stalls counts as too low
+LONGEST_RISE = 2  # in the fine search, where one factor too many can call for far too high a penalty
 
 
 class RankSearch:
@@ -32,7 +32,7 @@ class RankSearch:
         before = self._solver.point
         try:
             fit = self._solver.solve(mu, tol)
-            if fit.residual <= tol or (self._solver.point.t.diagonal() * self._variances).max() < NEARLY_UNBOUNDED:
+            if fit.residual <= tol or not self._solver.is_nearly_unbounded():
                 return fit
         except NoSolutionError:
             if mu >= self._ceiling:
@@ -52,6 +52,7 @@ class RankSearch:
             if last is not None:
                 self._slope = float(np.clip((miss - last[1]) / math.log(mu / last[0]), -3, -0.2))
             last, mu = (mu, miss), mu * math.exp(-miss / self._slope)
+            mu = mu if is_rough else min(mu, LONGEST_RISE * last[0])
             mu = mu if low < mu < high else math.sqrt(low * high)
         return self._solver.solve(high, tol)
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from hdglasso import __version__
 from hdglasso._base.arguments import check_integer, check_lambdas, check_number
-from hdglasso._core import COUPLINGS, CRITERIA, MODELS, TRANSFORMS
+from hdglasso._core import COUPLINGS, CRITERIA, GROUP_WEIGHTS, MODELS, TRANSFORMS
 from hdglasso.cli._outcome import Exit, say
 from hdglasso.r_compat._huge import HUGE_NAMES
 
@@ -110,7 +110,7 @@ def _add_second_penalties(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("joint and latent", "Among several values, --select chooses.").add_argument
     add("--groups", metavar="COLUMN", help="for joint: the column that holds each row's group")
     add("--coupling", choices=list(COUPLINGS), help="for joint (default: group)")
-    add("--group-weights", choices=["equal", "size"], help="for joint (default: equal)")
+    add("--group-weights", choices=GROUP_WEIGHTS, help="for joint (default: equal; sqrt suits very unequal groups)")
     add("--similarity", type=_checked(check_number), nargs="+", metavar="X", help="for joint (default: 0.5)")
     add("--rank", type=_checked(check_integer, 0), nargs="+", metavar="N", help="for latent: the number of factors")
     add("--rank-penalty", type=_checked(check_number, above=True), nargs="+", metavar="X", help="in place of --rank")

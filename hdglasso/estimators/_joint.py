@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -72,11 +73,15 @@ class JointGraphicalLasso(BaseEstimator):
         tags.target_tags.required = True
         return tags
 
+    def _checked(self, X: Any, y: Any, **limits: Any) -> tuple[np.ndarray, pd.Series]:
+        rows, groups = validate_data(self, X, y, dtype=np.float64, **limits)
+        return rows, pd.Series(y.array if hasattr(y, "array") else groups)  # which keeps a categorical's order
+
     def fit(self, X: Any, y: Any) -> "JointGraphicalLasso":
         """Fit to X, of shape (n, p), whose rows belong to the groups in y."""
-        rows, _ = validate_data(self, X, y, ensure_min_features=2, ensure_min_samples=2, dtype=np.float64)
+        rows, groups = self._checked(X, y, ensure_min_features=2, ensure_min_samples=2)
         data, options = labelled(rows, list(getattr(self, "feature_names_in_", ())) or None), self.get_params()
-        lam, groups = check_number("alpha", options.pop("alpha")), y.array if hasattr(y, "array") else y
+        lam = check_number("alpha", options.pop("alpha"))
         with scikit_learn_warnings():
             self.estimate_ = cast(
                 JointEstimate, joint_glasso_path(data, groups, lambdas=lam, progress=False, **options)[0]
@@ -91,11 +96,12 @@ class JointGraphicalLasso(BaseEstimator):
     def score(self, X: Any, y: Any) -> float:
         """The mean log-likelihood of new rows, each under the model of its group in y."""
         check_is_fitted(self)
-        rows, groups = validate_data(self, X, y, reset=False, dtype=np.float64)
-        names, counts = np.unique(groups, return_counts=True)
-        if unknown := [name for name in names.tolist() if name not in self.estimate_.groups]:
+        rows, groups = self._checked(X, y, reset=False)
+        numbers, names = groups.factorize()
+        if unknown := [name for name in names if name not in self.estimate_.groups]:
             raise ValueError(f"y has the group {unknown[0]!r}, which was not fitted")
-        return float(np.average([self.estimate_[name].score(rows[groups == name]) for name in names], weights=counts))
+        scores = [self.estimate_[name].score(rows[numbers == k]) for k, name in enumerate(names)]
+        return float(np.average(scores, weights=np.bincount(numbers)))
 
 
 class GroupSparseCovariance(BaseEstimator):
@@ -158,9 +164,10 @@ class GroupSparseCovariance(BaseEstimator):
         tol, max_iter = check_stopping(1e-3 if self.tol is None else self.tol, self.max_iter)
         for number, rows in enumerate([subjects] if len(getattr(subjects, "shape", ())) == 2 else subjects):
             with naming_group(number), serial_blas:
+                labels = list(getattr(rows, "columns", ())) or None
                 rows = check_array(rows, ensure_min_features=2, ensure_min_samples=2, dtype=np.float64)
                 sizes.append(len(rows))
-                matrices.append(np.cov(rows, rowvar=False, bias=True))
+                matrices.append(labelled(np.cov(rows, rowvar=False, bias=True), labels, labels))
         given = check_grouped_input(None, None, matrices, sizes, Preparation(), None, None, is_sequence=False)
         method = JointMethod("group", 1.0, np.array(sizes) / sum(sizes), tol / 100, max_iter, sparsity=0.0)
         with scikit_learn_warnings():
@@ -168,6 +175,6 @@ class GroupSparseCovariance(BaseEstimator):
                 JointEstimate, fit_path(given, method, Grid(np.array([alpha])), None, bool(self.verbose))[0]
             )
         fits: list[Any] = [self.estimate_[subject] for subject in self.estimate_]
-        self.covariances_, self.n_features_in_ = np.dstack(matrices), given.p
+        self.covariances_, self.n_features_in_ = np.dstack([part.matrix() for part in given.parts]), given.p
         self.precisions_ = np.dstack([fit.precision.toarray() for fit in fits])
         return self

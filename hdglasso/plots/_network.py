@@ -288,7 +288,7 @@ def plot_networks(graphs: Any, **options: Any) -> Figure:
 
 
 def plot_groups(fit: JointEstimate, *, only: Sequence[Any] | None = None, **options: Any) -> Figure:
-    """Draw the groups of a joint fit, then the shared edges and the others by their mean weights, on one layout.
+    """Draw the groups of a joint fit, the shared edges' mean weights and the others' differences, on one layout.
 
     Parameters
     ----------
@@ -312,11 +312,18 @@ def plot_groups(fit: JointEstimate, *, only: Sequence[Any] | None = None, **opti
     """
     if isinstance(options.get("groups"), str):  # communities are those of all the groups together
         options["groups"] = attribute_of(fit, options["groups"])
-    signs = [fit[name].weights.sign() for name in fit]
     panels: dict[Any, Any] = {name: fit[name] for name in (fit.groups[:MOST_GROUP_PANELS] if only is None else only)}
     edges = fit.weights.tocoo()
-    is_shared = entries_of(abs(sum(signs[1:], signs[0])), *edges.coords) == len(signs)
-    for title, kept in (("shared edges", is_shared), ("differing edges", ~is_shared)):
-        graph = sparse.csc_array((edges.data[kept], (edges.row[kept], edges.col[kept])), edges.shape)
+    weights = np.array([entries_of(fit[name].weights, *edges.coords) for name in fit])
+    is_shared = np.abs(np.sign(weights).sum(axis=0)) == len(weights)
+    if len(weights) == 2:
+        how, differences = "{1} less {0}".format(*fit.groups), weights[1] - weights[0]
+    else:
+        how, differences = "by their range", np.ptp(weights, axis=0)
+    for title, kept, values in (
+        ("shared edges", is_shared, edges.data),
+        (f"the others, {how}", ~is_shared, differences),
+    ):
+        graph = sparse.csc_array((values[kept], (edges.row[kept], edges.col[kept])), edges.shape)
         panels[title] = Estimate(fit.lam, 0, 0, 0, fit._variables, compress(graph))
     return plot_networks(panels, **options)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import hdglasso as hg
+from hdglasso.estimators import JointGraphicalLasso
 from tests.audit import correlation, dense, joint_residual
 from tests.problems import chain_data, factor_data
 
@@ -81,11 +82,15 @@ def test_components_that_merge_along_a_path_are_solved_exactly_on_any_threads(co
         {"data": TABLES | {"b": TABLES["b"].iloc[:, ::-1]}},
         {"data": [table.to_numpy() * 1e100 + 1e101 for table in TABLES.values()], "groups": list("abc")},
         {"data": sparse.csr_array(FRAME), "groups": NAMES},
-        {"cov": {name: table.corr() for name, table in TABLES.items()}, "n_samples": [300, 250, 200]},
+        {
+            "cov": {name: table.corr() for name, table in TABLES.items()},
+            "n_samples": pd.Series(NAMES[::-1]).value_counts(sort=False),
+        },
     ],
 )
 def test_every_form_of_input_gives_the_same_choice(given):
     found, expected = (hg.select(hg.joint_glasso_path(**each)) for each in (given, {"data": FRAME, "groups": NAMES}))
+    assert found.path.problem.input.group_sizes == [300, 250, 200]
     assert found.best.groups == list("abc") and found.noise_edges < found.best.n_edges
     assert_allclose(precisions(found.best), precisions(expected.best), atol=1e-4)
 
@@ -160,14 +165,21 @@ def test_the_bootstrap_follows_each_group_and_keeps_a_small_one():
     }
     assert shares["c"]["s", "z"] == 1 and shares["a"].get(("s", "z"), 0) < 0.3
     assert resampled.estimate["c"].edges()["stability"].max() == 1
-    small = hg.joint_glasso_path(FRAME[:305], NAMES[:305], n_lambdas=3)
+    small = hg.joint_glasso_path(FRAME[:305], NAMES[:305], group_weights=[1, 1], n_lambdas=3)
     assert hg.bootstrap(small, n_resamples=30, seed=0, similarity=[0.2, 1]).n_failed == 0
 
 
 def test_the_figure_has_each_group_and_the_shared_edges():
     fit = hg.joint_glasso_path(FRAME, NAMES, lambdas=0.15)[0]
     titles = [ax.get_title() for ax in fit.plot(groups="community").axes]
-    assert [title.split(":")[0] for title in titles] == ["a", "b", "c", "shared edges", "differing edges", ""]
+    assert [title.split(":")[0] for title in titles] == [
+        "a",
+        "b",
+        "c",
+        "shared edges",
+        "the others, by their range",
+        "",
+    ]
     assert f"{len(fit.shared_edges())} edges" in titles[3] and f"{len(fit.differing_edges())} edge" in titles[4]
     with pytest.raises(ValueError, match=r"as in fit\['a'\]"):
         fit.covariance()
@@ -188,3 +200,45 @@ def test_small_groups_with_one_graph_recover_it_better_together(coupling):
 def test_a_fit_that_is_cut_short_warns():
     with pytest.warns(hg.ConvergenceWarning, match="Allow more iterations"):
         hg.joint_glasso_path(FRAME, NAMES, lambdas=0.01, max_iter=1)
+
+
+def test_a_small_group_beside_a_large_one():
+    data, groups = hg.simulate(2000, 30, "band", seed=0).data, np.arange(2000) < 40
+    with pytest.warns(UserWarning, match='group True has 40 rows.*group_weights="sqrt"'):
+        hg.joint_glasso_path(data, groups, n_lambdas=2)
+    small = hg.select(hg.joint_glasso_path(data, groups, group_weights="sqrt")).best[True]
+    assert 20 <= small.adjacency.diagonal(1).sum() >= 0.7 * small.n_edges
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        pd.cut(np.arange(750), 2),
+        pd.date_range("2020-07-01", periods=750).to_period("Y"),
+        pd.to_timedelta(np.arange(750) % 2, "D"),
+        pd.to_datetime(np.arange(750) % 2, unit="D"),
+        [("f", 1), ("m", 2)] * 375,
+    ],
+)
+def test_bands_periods_and_tuples_name_groups(groups, tmp_path):
+    (path := hg.joint_glasso_path(FRAME, groups, lambdas=0.3, group_weights="sqrt")).save(tmp_path / "fit")
+    assert hg.load(tmp_path / "fit")[0].groups == path[0].groups == sorted(set(groups))
+    y = pd.Series(groups)
+    expected = np.mean([path[0][name].score(FRAME.loc[[k]]) for k, name in y[:9].items()])
+    assert JointGraphicalLasso(0.3, group_weights="sqrt").fit(FRAME, y).score(FRAME[:9], y[:9]) == pytest.approx(
+        expected
+    )
+
+
+def test_a_lambda_far_above_the_top_does_not_harm_the_next():
+    upper = np.triu(np.random.default_rng(0).uniform(-1, 1, (20, 20)), 1)
+    s = [upper + upper.T + np.eye(20)] * 2
+    fit = hg.joint_glasso_path(cov=s, lambdas=[1000, 0.4])[1]
+    assert joint_residual(s, precisions(fit), 0.4, 0.2, "group") <= 1e-5
+
+
+def test_columns_that_are_cut_short_never_pass_for_an_indefinite_matrix():
+    rng = np.random.default_rng(0)
+    data = (rng.normal(size=(2, 8, 10)) + 5 * rng.normal(size=(2, 8, 1))) * np.exp(1.5 * rng.normal(size=(2, 1, 10)))
+    with pytest.warns(hg.ConvergenceWarning, match="Allow more iterations"):
+        assert len(hg.joint_glasso_path(data, standardize=False, lambdas=[0.5, 1e-4], max_iter=20)) == 2

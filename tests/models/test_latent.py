@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn.datasets import load_wine
 
 import hdglasso as hg
 from tests.audit import correlation, dense, latent_residual
@@ -84,6 +85,7 @@ def test_threads_change_no_bit():
         ({"data": DATA, "rank_penalty": 0}, "above 0"),
         ({"cov": np.diag([1, 0.0]), "rank": 1}, "column 1 has zero variance"),
         ({"cov": [[1, 2], [2, 1]], "rank_penalty": 1, "lambdas": 0.1}, "S is indefinite"),
+        ({"cov": np.diag([1, 1e11]), "rank": 1}, "variances of columns 0, 1 differ"),
         ({"cov": [[1, 2], [2, 1]], "rank": 1, "lambdas": 0.1}, "S is indefinite"),
         ({"data": DATA[:10], "rank_penalty": 1, "lambdas": 0}, "S is singular"),
     ],
@@ -96,3 +98,9 @@ def test_errors_name_the_cause(options, message):
 def test_a_fit_that_is_cut_short_warns():
     with pytest.warns(hg.ConvergenceWarning, match="Allow more iterations"):
         hg.latent_glasso_path(DATA, rank_penalty=1, lambdas=0.05, max_iter=1)
+
+
+@pytest.mark.parametrize("penalty", [{"rank": 2}, {"rank_penalty": 1}])
+def test_very_unequal_units(penalty):
+    path = hg.latent_glasso_path(load_wine().data, standardize=False, **penalty)
+    assert all(fit.converged and fit.rank == penalty.get("rank", fit.rank) for fit in path)
