@@ -9,7 +9,7 @@ from hdglasso._solvers.latent import ROUGH_TOL, LatentSolution, LatentSolver
 
 LEEWAY = 0.02  # how far the penalty may lie above the first eigenvalue that it excludes
 MOST_TRIALS = 30
-LEAST_PENALTY = 1e-4  # over the least variance
+LEAST_PENALTY = 1e-2  # over the least variance; with less, data of an exact rank would give a T lost in rounding
 LONGEST_RISE = 2  # in the fine search, where one factor too many can call for far too high a penalty
 
 
