@@ -16,11 +16,11 @@ from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.linalg import cholesky_or_none, symmetric_inverse
 from hdglasso._base.resources import interruptible, require_memory
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._solvers.curvature import REMEMBERED, Curvature
 from hdglasso._solvers.glasso import GlassoProblem, solve_glasso
 from hdglasso._solvers.latent_newton import MOST_UNKNOWNS, free_pairs, newton_target
 from hdglasso._solvers.newton import violations
 
-REMEMBERED = 10  # steps
 MATRICES = 18 + 1.5 * REMEMBERED  # of p x p float64, at the peak
 INNER_SHARE, FINEST_TOL, MOST_SWEEPS = 0.03, 1e-12, 1000  # of each graphical lasso
 LONGEST_STEP = 1  # in any entry, on the scale of correlations
@@ -54,37 +54,6 @@ class _Point:
     accuracy: float  # of the graphical lasso
 
 
-class _Curvature:
-    """The last steps, by which T, the gap and F F' changed. They are on the scale of correlations."""
-
-    def __init__(self, units: np.ndarray) -> None:
-        self._units, self.count = units, 0
-        self._moves, self._gaps, self._factors = np.empty((3, REMEMBERED, units.size), np.float32)
-        self._products = np.zeros((REMEMBERED, REMEMBERED))
-
-    def add(self, old: _Point, new: _Point) -> None:
-        move, change = (new.t - old.t) * self._units, (new.gap - old.gap) / self._units
-        if np.vdot(move, change) < -1e-30:
-            slot, self.count = self.count % REMEMBERED, self.count + 1
-            self._moves[slot], self._gaps[slot] = move.ravel(), change.ravel()
-            self._factors[slot] = (change + (new.offset - old.offset) / self._units).ravel()
-            used = slice(min(self.count, REMEMBERED))
-            products = self._moves[used] @ self._gaps[slot] + self._gaps[used] @ self._moves[slot]
-            self._products[slot, used] = self._products[used, slot] = -products / 2
-
-    def step(self, gap: np.ndarray) -> np.ndarray:
-        """Newton's step within their span, and the plain one from there."""
-        if not (used := min(self.count, REMEMBERED)):
-            return gap
-        scale = np.abs(self._products.diagonal()[:used]) ** -0.5
-        values, vectors = np.linalg.eigh(self._products[:used, :used] * np.outer(scale, scale))
-        clear = values > max(1e-5, -2 * values[0])  # a negative one shows how far the steps disagree
-        slopes = scale * (self._moves[:used] @ (gap / self._units).astype(np.float32).ravel())
-        shares = scale * (vectors[:, clear] @ (slopes @ vectors[:, clear] / values[clear]))
-        further = (shares.astype(np.float32) @ self._factors[:used]).reshape(gap.shape)
-        return gap + (further + further.T) * (self._units / 2)
-
-
 class LatentSolver:
     """Solves decreasing lambdas, each from the solution before it."""
 
@@ -93,7 +62,7 @@ class LatentSolver:
         self._s, self._weights, self._max_iter, self._team = s, weights, max_iter, team
         self._units = np.sqrt(np.outer(s.diagonal(), s.diagonal()))
         self._lam, self._bound, self._steps = np.inf, np.zeros_like(s), 0
-        self._curvature = _Curvature(self._units)
+        self._curvature = Curvature(self._units)
         self._damping: float | None = None  # of Newton's steps, while they are in use
         inverse, t = np.diag(s.diagonal()), np.diag(1 / s.diagonal())
         self.point = _Point(s - inverse, compress(t), t, inverse, t[:, :0], inverse - s, np.inf, np.inf, 0)
@@ -132,7 +101,7 @@ class LatentSolver:
                     tol = max(INNER_SHARE * min(size, INNER_SHARE), FINEST_TOL)
                     return self._completed(offset, self._glasso(s, tol, point.precision, w), mu, tol)
             step = step / 2
-        return replace(point, value=np.inf, gap=-2 * point.gap)
+        return replace(point, value=np.inf)
 
     def _advance(self, reach: float, mu: float) -> float | None:
         """One step that lowers the objective. Returns how long the next may be, or None if there is no such step."""
@@ -142,7 +111,7 @@ class LatentSolver:
             step = step * min(1, reach / np.linalg.norm(step / self._units), LONGEST_STEP / self._size(step))
         for retry in range(MOST_RETRIES):
             trial, self._steps = self._try(step, mu), self._steps + 1
-            curvature.add(point, trial)
+            curvature.add(trial.t - point.t, trial.gap - point.gap, trial.offset - point.offset)
             # Near the end, the slopes show a fall that the objective itself would lose in rounding.
             falls = np.vdot(point.gap + trial.gap, trial.t - point.t) >= 0 and self._size(trial.gap) < ROUGH_TOL
             if trial.value <= point.value + 1e-14 * len(step) or (falls and trial.value < np.inf):
@@ -199,8 +168,8 @@ class LatentSolver:
         except np.linalg.LinAlgError:
             return np.inf
         unbalanced = ((slack @ loadings + mu * loadings) / spreads[:, None]) @ (loadings.T * spreads)
-        sizes = (np.abs(each * units).sum(axis=0).max() for each in (point.t, loadings @ loadings.T))
-        rounding = 4 * np.finfo(float).eps * next(sizes) * (1 + next(sizes))
+        norm, low_rank_norm = (np.abs(each * units).sum(axis=0).max() for each in (point.t, loadings @ loadings.T))
+        rounding = 4 * np.finfo(float).eps * norm * (1 + low_rank_norm)
         return float(max((violations(slack, self._bound, point.t) / units).max(), np.abs(unbalanced).max()) + rounding)
 
     def solve(self, mu: float, tol: float) -> LatentSolution:

@@ -56,6 +56,17 @@ def test_an_array_that_lies_on_the_cluster_gives_the_fit_of_its_rows(client):
     assert_allclose(remote.best.weights.toarray(), local.best.weights.toarray(), atol=1e-7)
 
 
+def test_groups_and_factors_give_the_serial_bits(client):
+    data = chain_data(200, 8)
+    for path in (
+        hg.joint_glasso_path(data, [0, 1] * 100, n_lambdas=4),
+        hg.latent_glasso_path(data, rank=1, n_lambdas=4),
+    ):
+        with joblib.parallel_config(backend="dask"):
+            remote = hg.bootstrap_edges(path, n_resamples=4, seed=0)
+        assert remote.equals(hg.bootstrap_edges(path, n_resamples=4, seed=0, n_jobs=1))
+
+
 def test_studies_give_the_serial_bits(client, capsys):
     answers = np.digitize(chain_data(120, 6), [-1, 0, 1])
     path = hg.glasso_path(answers, transform="polychoric")

@@ -8,6 +8,7 @@ import pytest
 
 import hdglasso as hg
 from hdglasso._base import parallel, resources, system
+from tests.problems import noise
 
 MIB = 2**20
 NO_V1_LIMIT = 2**63 - 4096
@@ -110,3 +111,16 @@ def test_under_ulimit_a_fit_finishes_or_is_refused(limit, p):
     outcomes = result.stdout.split()
     assert len(outcomes) == len(rooms) and outcomes[0] == "refused:0" != outcomes[-1], result.stderr
     assert set(outcomes) == {"refused:0", outcomes[-1]} and outcomes[-1].endswith(":0"), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("fit", "purpose"),
+    [
+        (lambda x: hg.joint_glasso_path(x, [0, 1] * 10), "2 covariance matrices"),
+        (lambda x: hg.latent_glasso_path(x, rank=1), "a latent model of 1,500 variables"),
+    ],
+)
+def test_groups_and_factors_that_cannot_fit_are_refused_at_once(fit, purpose, monkeypatch):
+    monkeypatch.setattr(system, "free_memory", lambda: 40 * MIB)
+    with pytest.raises(hg.MemoryLimitError, match=purpose):
+        fit(noise(20, 1500))
