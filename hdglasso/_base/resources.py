@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -72,12 +72,18 @@ def _in_background(function: Callable[..., T], *args: Any) -> Future[T]:
     return outcome
 
 
+def _awaited(outcome: Future[T]) -> T:
+    while not wait([outcome], 0.1).done:  # on Windows, Ctrl-C does not end a wait
+        pass
+    return outcome.result()
+
+
 def interruptible(function: Callable[..., T], matrix: Any, *args: Any) -> T:
     """Call a factorisation so that Ctrl-C need not wait for it, if there is room for a thread."""
     with serial_blas:
         if matrix.shape[0] < 1000 or _threads_that_fit(2) == 1:
             return function(matrix, *args)
-        return _in_background(function, matrix, *args).result()
+        return _awaited(_in_background(function, matrix, *args))
 
 
 def factorize_each(function: Callable[..., T], matrices: Any, threads: int) -> list[T]:
@@ -85,11 +91,11 @@ def factorize_each(function: Callable[..., T], matrices: Any, threads: int) -> l
     threads = _threads_that_fit(min(threads, len(matrices)) + 1) - 1
     if threads < 2 or matrices[0].shape[0] < 2 * FEWEST_VARIABLES_FOR_THREADS:
         return [interruptible(function, matrix) for matrix in matrices]
-    results = []
+    results: list[T] = []
     with serial_blas:
         for first in range(0, len(matrices), threads):
             running = [_in_background(function, matrix) for matrix in matrices[first : first + threads]]
-            results += [outcome.result() for outcome in running]
+            results += map(_awaited, running)
     return results
 
 
