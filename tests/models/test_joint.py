@@ -1,4 +1,3 @@
-import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -25,6 +24,8 @@ def precisions(fit):
 
 @COUPLINGS
 def test_it_is_cvxpys_minimiser(coupling):
+    import cvxpy as cp  # only here, since it has no free-threaded build
+
     weights, s, lam, coupled = [1, 0.5, 2], S[:, :5, :5] * np.array([1, 2, 0.7])[:, None, None], 0.05, 0.04
     t, off = [cp.Variable((5, 5), PSD=True) for _ in s], 1 - np.eye(5)
     couplings = {

@@ -1,4 +1,3 @@
-import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +15,8 @@ DATA = (hg.simulate(1500, 40, "band", seed=0).data + FACTORS @ PULLS) * RNG.unif
 
 
 def test_it_is_cvxpys_minimiser():
+    import cvxpy as cp  # only here, since it has no free-threaded build
+
     s, t, low = correlation(DATA[:, :8]), cp.Variable((8, 8), symmetric=True), cp.Variable((8, 8), PSD=True)
     penalty = 0.05 * cp.sum(cp.abs(cp.multiply(1 - np.eye(8), t))) + 0.12 * cp.trace(low)
     cp.Problem(cp.Minimize(cp.trace(s @ (t - low)) - cp.log_det(t - low) + penalty)).solve("SCS", eps=1e-9)
