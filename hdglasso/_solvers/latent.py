@@ -21,7 +21,7 @@ from hdglasso._solvers.glasso import GlassoProblem, solve_glasso
 from hdglasso._solvers.latent_newton import MOST_UNKNOWNS, free_pairs, newton_target
 from hdglasso._solvers.newton import violations
 
-MATRICES = 18 + 1.5 * REMEMBERED  # of p x p float64, at the peak
+MATRICES = 20 + 1.5 * REMEMBERED  # of p x p float64, at the peak
 INNER_SHARE, FINEST_TOL, MOST_SWEEPS = 0.03, 1e-12, 1000  # of each graphical lasso
 LONGEST_STEP = 1  # in any entry, on the scale of correlations
 KEPT_DEFINITENESS = 0.1  # by one step
