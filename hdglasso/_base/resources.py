@@ -1,6 +1,8 @@
 """How many threads and how much memory a computation gets."""
 
+import atexit
 import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -18,6 +20,7 @@ T = TypeVar("T")
 FEWEST_VARIABLES_FOR_THREADS = 128
 LARGEST_UNCHECKED = 2**26  # bytes; asking the system would cost small fits more than their work
 SHARE_FOR_THREADS = 0.25  # of a limited address space; the rest is left for the matrices
+FACTORIZER = "hdglasso factorisation"  # the name of such threads
 
 serial_blas = blas.guard
 # For a front end whose functions have no n_threads.
@@ -68,8 +71,17 @@ def _in_background(function: Callable[..., T], *args: Any) -> Future[T]:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
+    threading.Thread(target=work, name=FACTORIZER, daemon=True).start()
     return outcome
+
+
+@atexit.register
+def _finish_abandoned() -> None:
+    """A normal exit frees BLAS's buffers under a factorisation that Ctrl-C left running; one by Ctrl-C does not."""
+    if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        for thread in threading.enumerate():
+            if thread.name == FACTORIZER:
+                thread.join()
 
 
 def _awaited(outcome: Future[T]) -> T:
