@@ -24,4 +24,4 @@ def global_random_seed(request):
 
 def test_none_of_scikit_learns_solvers_is_left_in_its_suite():
     solvers = {name for name in covariance.__all__ if "lasso" in name.lower()} & vars(suite).keys()
-    assert {getattr(suite, name).__module__ for name in solvers} == {estimators.__name__}
+    assert solvers and all(getattr(suite, name) is getattr(estimators, name) for name in solvers)
