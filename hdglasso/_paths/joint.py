@@ -18,15 +18,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _weights_at(parts: list[Estimate], heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+def weights_at(parts: list[Estimate], heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
     return np.array([entries_of(part._make_weights(), heads, tails) for part in parts])
+
+
+def held_by_all(weights: np.ndarray) -> np.ndarray:
+    """Of weights by group and edge: which edges every group has, with the same sign."""
+    return np.abs(np.sign(weights).sum(axis=0)) == len(weights)
 
 
 def mean_graph(parts: list[Estimate]) -> Compressed:
     """An edge whose weights cancel stays, with a weight of zero."""
     graphs = [part._make_adjacency() for part in parts]
     union = sum(graphs[1:], graphs[0]).tocoo()
-    return compress(sparse.csc_array((_weights_at(parts, *union.coords).mean(axis=0), union.coords), union.shape))
+    return compress(sparse.csc_array((weights_at(parts, *union.coords).mean(axis=0), union.coords), union.shape))
 
 
 @stored("joint estimate")
@@ -74,7 +79,7 @@ class JointEstimate(Estimate):
         )
 
     def _edge_columns(self, heads: np.ndarray, tails: np.ndarray) -> dict[str, Any]:
-        by_group = {f"weight_{name}": own for name, own in zip(self.groups, _weights_at(self._parts, heads, tails))}
+        by_group = {f"weight_{name}": own for name, own in zip(self.groups, weights_at(self._parts, heads, tails))}
         return by_group | super()._edge_columns(heads, tails)
 
     def _facts(self) -> dict[str, float]:
@@ -88,7 +93,7 @@ class JointEstimate(Estimate):
 
     def _split_edges(self) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         weights = (edges := self.edges()).iloc[:, 3 : 3 + len(self.groups)].to_numpy(float)
-        return edges, (weights > 0).all(axis=1) | (weights < 0).all(axis=1), np.ptp(weights, axis=1)
+        return edges, held_by_all(weights.T), np.ptp(weights, axis=1)
 
     def shared_edges(self) -> pd.DataFrame:
         """The rows of `edges` that every group has, with the same sign."""

@@ -12,11 +12,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hdglasso._base.arguments import check_choice, check_integer, check_number
-from hdglasso._base.compressed import compress, entries_of
+from hdglasso._base.compressed import compress
 from hdglasso._base.optional import optional_module
 from hdglasso._data.tables import Labels, as_finite
 from hdglasso._paths.estimate import Estimate
-from hdglasso._paths.joint import JointEstimate
+from hdglasso._paths.joint import JointEstimate, held_by_all, weights_at
 from hdglasso._paths.nodes import CENTRALITIES, node_measures
 from hdglasso.plots._graphs import attribute_of, graph_weights, group_of_each, of_each_node, on_same_variables, titled
 from hdglasso.plots._layout import MOST_SPACED, network_layout
@@ -314,8 +314,8 @@ def plot_groups(fit: JointEstimate, *, only: Sequence[Any] | None = None, **opti
         options["groups"] = attribute_of(fit, options["groups"])
     panels: dict[Any, Any] = {name: fit[name] for name in (fit.groups[:MOST_GROUP_PANELS] if only is None else only)}
     edges = fit.weights.tocoo()
-    weights = np.array([entries_of(fit[name].weights, *edges.coords) for name in fit])
-    is_shared = np.abs(np.sign(weights).sum(axis=0)) == len(weights)
+    weights = weights_at([fit[name] for name in fit], *edges.coords)
+    is_shared = held_by_all(weights)
     if len(weights) == 2:
         how, differences = "{1} less {0}".format(*fit.groups), weights[1] - weights[0]
     else:
