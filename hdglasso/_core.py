@@ -7,17 +7,32 @@ from hdglasso._analysis.inference import entry_p_values
 from hdglasso._analysis.recovery import area_under_curve, recovery_rates
 from hdglasso._analysis.simulate import gaussian_sample
 from hdglasso._base.compressed import compress
+from hdglasso._data.binary import needs_an_order, no_then_yes
 from hdglasso._data.centering import correlations_of
-from hdglasso._data.containers import unwrapped
+from hdglasso._data.cleaning import as_float, is_fraction, is_stored_zero, restore_whole_numbers, with_quiet_gaps
+from hdglasso._data.containers import GENES, matrix_of_anndata, unwrapped
 from hdglasso._data.frames import as_pandas
+from hdglasso._data.group_labels import as_number, negative_codes, plain_spelling, spellings_of_one
 from hdglasso._data.groups import check_grouped_input
+from hdglasso._data.identifiers import ID_NAME, counts_up, distinct_integers
 from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
+from hdglasso._data.level_order import reject_contradicted_orders
+from hdglasso._data.lineages import RANKS, describe_nested_ranks, last_rank, ranks_of
 from hdglasso._data.penalties import as_square, check_weights, with_zeros, zero_pairs
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.tables import as_data, as_sparse, labelled, looks_like_covariance, name_columns, numbered_categories
+from hdglasso._data.tables import (
+    as_data,
+    as_sparse,
+    labelled,
+    looks_like_covariance,
+    name_columns,
+    numbered_categories,
+    numbers_of_levels,
+)
 from hdglasso._data.transforms import TRANSFORMS
+from hdglasso._data.transforms.clr import are_shares
 from hdglasso._data.units import Variables
 from hdglasso._models import MODELS
 from hdglasso._models.glasso import GlassoMethod, ScreenedGlassoMethod

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from hdglasso._analysis.networks import Networks, edges_of
 from hdglasso._analysis.procedure import procedure_of, repeat
-from hdglasso._base.arguments import Seed, check_choice, check_integer, check_number, make_generator
+from hdglasso._base.arguments import Seed, check_choice, check_number, check_repeats, make_generator
 from hdglasso._base.parallel import task_seeds
 from hdglasso._base.resources import require_memory
 from hdglasso._paths.estimate import Estimate
@@ -206,7 +206,7 @@ def bootstrap(
     (['strength', 'mean', 'lower', 'upper'], 15)
     """
     level, rng = check_number("level", level, 0, 1, above=True), make_generator(seed)
-    n_resamples = check_integer("n_resamples", n_resamples)
+    n_resamples = check_repeats("n_resamples", n_resamples)
     procedure = procedure_of(path, criterion, options, groups, rng, "the bootstrap")
     estimate = procedure.chosen_from(path, np.arange(procedure.input.n_samples), rng, n_jobs, progress)
     tasks = list(zip(task_seeds(rng, n_resamples)))  # only now, so that the choice above is that of select

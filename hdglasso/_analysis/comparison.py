@@ -12,7 +12,7 @@ import numpy as np
 
 from hdglasso._analysis.networks import Edges, Networks, edges_of
 from hdglasso._analysis.procedure import Procedure, procedure_of, repeat
-from hdglasso._base.arguments import Seed, check_choice, check_integer, make_generator
+from hdglasso._base.arguments import Seed, check_choice, check_repeats, make_generator
 from hdglasso._base.errors import naming_group, option, warn
 from hdglasso._base.parallel import task_seeds
 from hdglasso._data.frames import as_pandas
@@ -199,7 +199,7 @@ def _on_one_level(given: Input, numbers: np.ndarray, binary: bool) -> Input:
                 "That alone can make the tests reject, above all that of global strength"
             )
     if preparation.kind.is_row_by_row:  # it has been applied, and the rows are counts no more
-        preparation = Preparation(preparation.gives_correlations, preparation.missing)
+        preparation = Preparation(preparation.gives_correlations, preparation.missing, columns=preparation.columns)
     return replace(given, data=rows, preparation=preparation)
 
 
@@ -267,7 +267,7 @@ def compare_networks(
     (0.01, [0, 1])
     """
     rng, groups = make_generator(seed), as_pandas(groups)
-    tasks = list(zip(task_seeds(rng, check_integer("n_permutations", n_permutations))))
+    tasks = list(zip(task_seeds(rng, check_repeats("n_permutations", n_permutations))))
     procedure = procedure_of(path, criterion, options, None, rng, "comparing networks")
     numbers, names = numbered_groups(groups, procedure.input, FEWEST_ROWS)
     samples_of = partial(_permuted, numbers, _persons(paired, groups, procedure.input))

@@ -12,7 +12,7 @@ import numpy as np
 from hdglasso._analysis.bootstrap import STATISTICS
 from hdglasso._analysis.networks import Networks, edges_of
 from hdglasso._analysis.procedure import FEWEST_ROWS, procedure_of, repeat
-from hdglasso._base.arguments import Seed, check_integer, check_number, make_generator
+from hdglasso._base.arguments import Seed, check_number, check_repeats, make_generator
 from hdglasso._base.parallel import task_seeds
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.nodes import check_statistics
@@ -126,7 +126,7 @@ def case_dropping(
 
     statistics, rng = check_statistics(statistics, STATISTICS), make_generator(seed)
     threshold = check_number("correlation", correlation, 0, 1)
-    n_resamples = check_integer("n_resamples", n_resamples, len(DROPPED))
+    n_resamples = check_repeats("n_resamples", n_resamples, len(DROPPED))
     procedure = procedure_of(path, criterion, options, groups, rng, "case dropping")
     subjects, dropped = procedure.subjects, np.resize(DROPPED, n_resamples)
     sizes = np.round((1 - dropped) * subjects.count).astype(int)

@@ -13,19 +13,33 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from os import PathLike
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from hdglasso._base.compressed import compress, expand
+from hdglasso._base.compressed import check_compressed, compress, expand
+from hdglasso._base.resources import require_memory
 from hdglasso._base.writing import replacing_file
 
 File = str | PathLike[str]
 Class = TypeVar("Class", bound=type)
 
-FORMAT, FORMAT_VERSION, DOCUMENT = "hdglasso", 1, "content.json"
+FORMAT, FORMAT_VERSION, DOCUMENT = "hdglasso", 2, "content.json"
 UNSAVED = {"saved": False}  # the metadata of a field that is left out
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RuntimeError,
+    TokenError,
+    SyntaxError,
+)
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 
@@ -114,6 +128,19 @@ class _Reader:
             names = _fields(kind)
             fields = {names.get(name, name): self(value) for name, value in each["fields"].items()}
             self._objects.append(getattr(kind, "_restored", kind)(**fields))
+            if hasattr(kind, "check_sizes"):
+                self._objects[-1].check_sizes()
+
+    def _array(self, name: str) -> np.ndarray:
+        npy, size = np.lib.format, self._archive.getinfo(name).file_size
+        require_memory(size, "an array of the file")
+        with self._archive.open(name) as member:
+            read_header = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
+            shape, _, dtype = read_header(member)
+            if math.prod(shape) * dtype.itemsize > size:
+                raise ValueError("an array is shorter than it says")
+            member.seek(0)
+            return npy.read_array(member, allow_pickle=False)
 
     def __call__(self, node: Any) -> Any:
         if not isinstance(node, dict):
@@ -121,14 +148,19 @@ class _Reader:
         ((tag, content),) = node.items()
         match tag:
             case "array":
-                with self._archive.open(content) as member:
-                    return np.lib.format.read_array(member, allow_pickle=False)
+                return self._array(content)
             case "object":
                 return self._objects[content]
             case "dict":
                 return {name: self(each) for name, each in content.items()}
             case "sparse":
-                return expand(self(content))
+                check_compressed(parts := self(content))
+                return expand(parts)
+            case "tuple":
+                parts = tuple(self(content))
+                if any(isinstance(part, np.ndarray) for part in parts):  # only a sparse matrix is stored so
+                    check_compressed(parts)
+                return parts
             case "span":
                 import pandas as pd
 
@@ -138,7 +170,7 @@ class _Reader:
                 import pandas as pd
 
                 return pd.Timestamp(content)
-        readers: dict[str, Callable[[Any], Any]] = {"tuple": tuple, "float": float, "date": date.fromisoformat}
+        readers: dict[str, Callable[[Any], Any]] = {"float": float, "date": date.fromisoformat}
         return readers[tag](self(content))
 
 
@@ -156,8 +188,8 @@ def read_archive(file: File) -> Any:
     try:
         with zipfile.ZipFile(file) as archive:
             document = json.loads(archive.read(DOCUMENT))
-            if (version := document["format_version"]) == FORMAT_VERSION:
+            if (version := document["format_version"]) in range(1, FORMAT_VERSION + 1):
                 return _Reader(archive, document["objects"])(document["content"])
-    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as error:
+    except DAMAGE as error:
         raise ValueError(f"{file} is damaged, or was not written by hdglasso's save() ({error})") from None
     raise ValueError(f"{file} has format version {version}, and this hdglasso reads {FORMAT_VERSION}; upgrade hdglasso")

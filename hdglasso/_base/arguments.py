@@ -10,6 +10,7 @@ import numpy as np
 Seed = int | np.random.Generator | None
 
 TOL, MAX_ITER = 1e-5, 10_000
+MOST_REPEATS = 1_000_000  # resamples or lambdas; more would fill the memory long before they ended
 RULES = ("or", "and")  # by which two regressions make an edge
 
 
@@ -25,6 +26,14 @@ def check_integer(name: str, value: Any, least: int = 1) -> int:
     if not (isinstance(value, Integral) or float(value).is_integer()) or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
     return int(value)  # type: ignore[call-overload]
+
+
+def check_repeats(name: str, value: Any, least: int = 1) -> int:
+    """How many resamples to draw, or lambdas to fit."""
+    count = check_integer(name, value, least)
+    if count > MOST_REPEATS:
+        raise ValueError(f"{name} is {count:,}, which is over the limit of {MOST_REPEATS:,}")
+    return count
 
 
 def check_number(name: str, value: Any, low: float = 0, high: float = math.inf, *, above: bool = False) -> float:

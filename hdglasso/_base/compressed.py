@@ -20,6 +20,18 @@ def expand(compressed: Compressed, n_rows: int | None = None) -> sparse.csc_arra
     return sparse.csc_array((data, indices, narrow), shape=(n_rows or n_columns, n_columns))
 
 
+def check_compressed(compressed: Compressed) -> None:
+    """For a square matrix from a file. SciPy and the kernels trust these numbers, and would read anywhere."""
+    data, indices, indptr = compressed
+    has_types = (data.dtype, indices.dtype, indptr.dtype) == (np.float64, np.intc, np.int64)
+    if not (has_types and data.ndim == indices.ndim == indptr.ndim == 1 and len(indptr) > 1):
+        raise ValueError("a sparse matrix has arrays of the wrong type")
+    if not (indptr[0] == 0 and (np.diff(indptr) >= 0).all() and indptr[-1] == len(indices) == len(data)):
+        raise ValueError("a sparse matrix has columns that do not fit its entries")
+    if len(indices) and not 0 <= indices.min() <= indices.max() < len(indptr) - 1:
+        raise ValueError("a sparse matrix has a row that does not exist")
+
+
 def column_of_entries(indptr: np.ndarray) -> np.ndarray:
     return np.arange(len(indptr) - 1, dtype=np.intc).repeat(indptr[1:] - indptr[:-1])
 

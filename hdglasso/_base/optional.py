@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 EXTRAS = {"matplotlib": "plot", "jinja2": "plot", "rdata": "files", "openpyxl": "files", "pyreadstat": "files"}
-EXTRAS |= {"pyarrow": "files", "anndata": "omics", "biom": "omics"}
+EXTRAS |= {"pyarrow": "files", "anndata": "omics", "biom": "omics", "h5py": "omics"}
 
 
 def optional_module(name: str) -> Any:

@@ -1,13 +1,17 @@
 """Writes files so that an interruption leaves either the old ones or the new ones."""
 
 import os
+import shutil
 import signal
 import tempfile
+import threading
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def spreadsheet_text(label: object) -> str:
@@ -17,54 +21,97 @@ def spreadsheet_text(label: object) -> str:
 
 
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Signals that arrive meanwhile are dropped: the run is about to end anyway."""
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+def _handled(numbers: Collection[int], handler: Any) -> Iterator[None]:
+    """These signals go to the handler meanwhile. Only the main thread can arrange that."""
+    is_main = threading.current_thread() is threading.main_thread()
+    earlier = {number: signal.signal(number, handler) for number in numbers if is_main}
     try:
         yield
     finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+        for number, own in earlier.items():
+            signal.signal(number, own)
 
 
-def _swap_in(new: Path, folder: Path, old: Path, owned: Collection[str]) -> None:
-    moves = [(folder / name, old / name) for name in owned if (folder / name).exists()]
-    moves += [(file, folder / file.name) for file in sorted(new.iterdir())]
-    done = []
-    try:
-        for source, target in moves:
-            os.replace(source, target)
-            done.append((source, target))
-    except OSError:
-        for source, target in reversed(done):
-            os.replace(target, source)
-        raise
+class _Terminated(BaseException):
+    """Unwinds the stack for a signal that would have ended the process on the spot."""
+
+
+def _unwind(number: int, _frame: object) -> None:
+    raise _Terminated(number)
 
 
 @contextmanager
-def replacing_files(folder: Path, owned: Collection[str]) -> Iterator[Path]:
-    """A folder to write in. On success its files replace those of `folder` that are named in `owned`."""
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder that is removed even if the process is told to end, which it then does."""
+    fatal = [number for number in ENDING_SIGNALS if signal.getsignal(number) is signal.SIG_DFL]
+    try:
+        with _handled(fatal, _unwind), tempfile.TemporaryDirectory(prefix=".hdglasso-", dir=parent) as scratch:
+            yield Path(scratch)
+    except _Terminated as ending:
+        signal.raise_signal(ending.args[0])
+        raise
+
+
+def _inherit_access(fresh: Path, earlier: Path) -> None:
+    """A private file stays private when it is replaced."""
+    if not earlier.is_file():
+        return
+    if hasattr(os, "chown"):
+        for owner in (-1, earlier.stat().st_uid):  # the group, which a member may set; then the user, which root may
+            with suppress(PermissionError):
+                os.chown(fresh, owner, earlier.stat().st_gid)
+    shutil.copymode(earlier, fresh)
+
+
+@contextmanager
+def staging_folder(folder: Path) -> Iterator[Path]:
+    """An empty folder to write in, on the disk of `folder`. Whatever `swap_in` has not taken from it is removed."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".hdglasso-", dir=folder if folder.exists() else folder.parent) as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
-        new.mkdir()
+    with _scratch_folder(folder if folder.exists() else folder.parent) as scratch:
+        (scratch / "new").mkdir()
+        yield scratch / "new"
+
+
+def swap_in(staged: Path, folder: Path, replaced: Collection[str]) -> None:
+    """Move the staged files to `folder`, and remove those named in `replaced` from it: all of that, or nothing."""
+    with _handled((signal.SIGINT, signal.SIGTERM), signal.SIG_IGN):  # the run is about to end anyway
+        if not folder.exists():
+            staged.rename(folder)
+            return
+        old = staged.with_name("old")
         old.mkdir()
-        yield new
-        with _uninterrupted():
-            if folder.exists():
-                _swap_in(new, folder, old, owned)
-            else:
-                new.rename(folder)
+        files = sorted(staged.iterdir())
+        for file in files:
+            _inherit_access(file, folder / file.name)
+        moves = [(folder / name, old / name) for name in replaced if (folder / name).exists()]
+        moves += [(file, folder / file.name) for file in files]
+        done = []
+        try:
+            for source, target in moves:
+                os.replace(source, target)
+                done.append((source, target))
+        except OSError:
+            for source, target in reversed(done):
+                os.replace(target, source)
+            raise
 
 
 @contextmanager
 def replacing_file(path: Path) -> Iterator[Path]:
-    """A file to write. On success it takes the place of `path`."""
-    if not path.parent.is_dir():
+    """A file to write. On success it takes the place of `path`, or of what that links to, with the same permissions."""
+    if path.exists() and not path.is_file():  # a device or a pipe can only be written to
+        yield path
+        return
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
         raise FileNotFoundError(f"the folder of {path} does not exist")
-    with tempfile.TemporaryDirectory(prefix=".hdglasso-", dir=path.parent) as scratch:
-        yield Path(scratch, path.name)
-        os.replace(Path(scratch, path.name), path)
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(f"{path} is read-only")
+    with _scratch_folder(target.parent) as scratch:
+        fresh = scratch / target.name
+        yield fresh
+        _inherit_access(fresh, target)
+        os.replace(fresh, target)
 
 
 def write_text(path: Path, text: str) -> None:

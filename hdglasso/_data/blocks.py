@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hdglasso._base.optional import optional_module
 from hdglasso._base.resources import require_memory
+from hdglasso._data.cleaning import as_float, with_quiet_gaps
 
 ENTRIES_PER_BLOCK = 2**19
 FEWEST_ROWS_PER_BLOCK = 512  # fewer would spend the time on adding up p x p products
@@ -34,6 +36,13 @@ def _mapped(place: tuple[Any, ...], picked: np.ndarray | None) -> "RowBlocks":
     return RowBlocks(np.memmap(*place), picked)
 
 
+def _reopened(file: str, name: str, picked: np.ndarray | None) -> "RowBlocks":
+    """A matrix in an HDF5 file, as a backed AnnData has it: a dense one is a dataset, and a sparse one a group."""
+    stored = optional_module("h5py").File(file, "r", locking=False)[name]
+    is_dense = hasattr(stored, "shape")
+    return RowBlocks(stored if is_dense else optional_module("anndata.io").sparse_dataset(stored), picked)
+
+
 @dataclass(frozen=True, eq=False)
 class RowBlocks:
     """The rows of `source` or, in any order and with repeats, those `picked`."""
@@ -49,8 +58,11 @@ class RowBlocks:
         return cls(values if is_elsewhere(values) or not private else np.array(values, order="C"))
 
     def __reduce__(self) -> Any:
-        """A whole memory map travels to workers as its file's name."""
+        """A whole memory map, or a matrix in an HDF5 file, travels to workers as its file's name."""
         source = self.source
+        stored = getattr(source, "group", source)
+        if type(stored).__module__.startswith("h5py"):
+            return _reopened, (stored.file.filename, stored.name, self.picked)
         if not (isinstance(source, np.memmap) and isinstance(source.base, mmap.mmap) and source.mode != "c"):
             return RowBlocks, (source, self.picked)
         order = "C" if source.flags.c_contiguous else "F"
@@ -86,7 +98,7 @@ class RowBlocks:
     def _read(self, first: int, end: int) -> Any:
         part = self.source if sparse.issparse(self.source) else self.source[first:end]  # the first is read whole
         part = part.compute() if hasattr(part, "compute") else part
-        return sparse.csr_array(part) if sparse.issparse(part) else np.asarray(part)
+        return sparse.csr_array(part) if sparse.issparse(part) else np.asanyarray(part)  # which keeps a mask
 
     def blocks(self, *, keep_sparse: bool = False) -> Iterator[Any]:
         """Fresh float64 matrices, in the order of the source."""
@@ -97,10 +109,26 @@ class RowBlocks:
             rows = picked[slice(*picked.searchsorted([first, end]))] - first
             part = self._read(first, end) if len(rows) else None
             for start in range(0, len(rows), step):
-                block = part[rows[start : start + step]].astype(float, copy=False)  # type: ignore[index]
-                if sparse.issparse(block):
-                    block.sum_duplicates()
-                yield block.toarray() if sparse.issparse(block) and not keep_sparse else block
+                block = part[rows[start : start + step]]  # type: ignore[index]
+                if not sparse.issparse(block):
+                    yield with_quiet_gaps(np.asarray(as_float(block)))
+                    continue
+                block = sparse.csr_array(
+                    (with_quiet_gaps(as_float(block.data)), block.indices, block.indptr), block.shape
+                )
+                block.sum_duplicates()
+                yield block if keep_sparse else block.toarray()
+
+    def signature(self) -> np.ndarray:
+        """Two sums of each column: of its sizes, and of its values under weights that differ from row to row."""
+        sums = np.zeros((2, self.shape[1]))
+        done = 0
+        for block in self.blocks():
+            block = np.nan_to_num(block, copy=False) / self.shape[0]
+            sums[0] += np.abs(block).sum(axis=0)
+            sums[1] += np.einsum("i,ij->j", np.cos(done + np.arange(len(block))), block)
+            done += len(block)
+        return sums
 
     def _sorted(self) -> np.ndarray:
         return np.arange(self.source.shape[0]) if self.picked is None else np.sort(self.picked)

@@ -2,22 +2,27 @@
 
 import numpy as np
 
-from hdglasso._base.errors import option
+from hdglasso._base.advice import advice
 from hdglasso._base.resources import serial_blas
-from hdglasso._data.tables import Labels, name_columns
+from hdglasso._data.tables import Labels, labels_at, name_columns
 
 
 def constant_columns(data: np.ndarray) -> np.ndarray:
     return ~(np.fmax.reduce(data, axis=0) > np.fmin.reduce(data, axis=0))
 
 
+def reject_empty_columns(data: np.ndarray, labels: Labels | None, name: str) -> None:
+    if (empty := np.flatnonzero(np.isnan(data).all(axis=0))).size:
+        remedy = advice.get().drop_constant_columns(labels_at(empty, labels))
+        raise ValueError(f"{name} has no observed value in {name_columns(empty, labels)}; {remedy}")
+
+
 def reject_constant_columns(data: np.ndarray, labels: Labels | None, name: str = "data") -> None:
     if (flat := np.flatnonzero(constant_columns(data))).size:
-        if (empty := flat[np.isnan(data[:, flat]).all(axis=0)]).size:
-            raise ValueError(f"{name} has no observed value in {name_columns(empty, labels)}; leave it out")
+        reject_empty_columns(data, labels, name)
+        remedy = advice.get().drop_constant_columns(labels_at(flat, labels))
         raise ValueError(
-            f"{name} is constant in {name_columns(flat, labels)}, so its correlations are undefined; leave it out"
-            + f", as {option('filter_variables')} does" * (len(flat) > 1)
+            f"{name} is constant in {name_columns(flat, labels)}, so its correlations are undefined; {remedy}"
         )
 
 

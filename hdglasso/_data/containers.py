@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from hdglasso._base.errors import warn
+
+GENES = "Gene Expression"  # as Cell Ranger calls that type of feature
 
 
 def require_distinct(labels: list[Hashable], name: str, advice: str = "") -> None:
@@ -26,6 +30,8 @@ class LabelledMatrix:
         One for each column.
     row_names : pandas Index, optional
         Messages name a sample by it.
+    levels : dict, optional
+        For each ordinal column, by label: the name of each of its values, in rising order.
 
     Examples
     --------
@@ -39,6 +45,7 @@ class LabelledMatrix:
     values: Any
     labels: list[Hashable]
     row_names: Any = None
+    levels: dict[Hashable, dict[float, Any]] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(
@@ -58,6 +65,10 @@ class LabelledMatrix:
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self.labels)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        values = self.values.toarray() if sparse.issparse(self.values) else self.values
+        return np.array(values, dtype, copy=copy)
+
     def __repr__(self) -> str:
         return "LabelledMatrix({} x {}, {})".format(*self.shape, type(self.values).__name__)
 
@@ -66,34 +77,60 @@ class LabelledMatrix:
 
     def columns_at(self, positions: np.ndarray) -> "LabelledMatrix":
         """Only these columns."""
-        return LabelledMatrix(self._indexable()[:, positions], [self.labels[j] for j in positions], self.row_names)
+        labels = [self.labels[j] for j in positions]
+        levels = {label: self.levels[label] for label in labels if label in self.levels}
+        return LabelledMatrix(self._indexable()[:, positions], labels, self.row_names, levels=levels)
 
     def rows_at(self, positions: np.ndarray) -> "LabelledMatrix":
         """Only these rows."""
         names = None if self.row_names is None else self.row_names[positions]
-        return LabelledMatrix(self._indexable()[positions], self.labels, names)
+        return LabelledMatrix(self._indexable()[positions], self.labels, names, levels=self.levels)
 
 
 def _is_sparse_frame(data: Any) -> bool:
-    if not (hasattr(data, "iloc") and data.ndim == 2 and data.shape[1] and hasattr(data.iloc[:0, 0], "sparse")):
+    if not hasattr(data, "iloc") or hasattr(data, "compute") or data.ndim != 2:
+        return False
+    if not (data.shape[1] and hasattr(data.iloc[:0, 0], "sparse")):
         return False
     return all(getattr(dtype, "fill_value", None) == 0 for dtype in data.dtypes)
+
+
+def is_anndata(data: Any) -> bool:
+    return hasattr(type(data), "var_names") and hasattr(type(data), "obs_names")
+
+
+def is_biom_table(data: Any) -> bool:
+    return hasattr(type(data), "matrix_data") and hasattr(type(data), "ids")
+
+
+def matrix_of_anndata(data: Any, layer: str | None) -> LabelledMatrix:
+    layers = [name for name in getattr(data, "layers", ()) if name is not None]
+    if (data.X is None) if layer is None else (layer not in layers):
+        missing = "no X" if layer is None else f"no layer {layer!r}"
+        raise ValueError(f"data has {missing}; its layers are {', '.join(map(repr, layers)) or 'none'}")
+    require_distinct(list(data.var_names), "data", "; var_names_make_unique() mends that")
+    return LabelledMatrix(data.X if layer is None else data.layers[layer], data.var_names, data.obs_names)
+
+
+def _only_genes(data: Any) -> Any:
+    """A 10x matrix may hold antibodies and sample tags beside its genes, on quite another scale."""
+    types = data.var.get("feature_types")
+    if types is None or not 0 < (types == GENES).sum() < len(types):
+        return data
+    others = ", ".join(sorted(set(map(str, types)) - {GENES}))
+    warn(f"only the genes of data are variables, and not its {others}; drop var['feature_types'] to fit them all")
+    return data[:, (types == GENES).to_numpy()]
 
 
 def unwrapped(data: Any, layer: str | None = None) -> Any:
     """Such a container as a `LabelledMatrix`. Anything else passes through."""
     if isinstance(data, np.ndarray) and layer is None:
         return data
-    if hasattr(type(data), "var_names") and hasattr(type(data), "obs_names"):
-        layers = [name for name in getattr(data, "layers", ()) if name is not None]
-        if (data.X is None) if layer is None else (layer not in layers):
-            missing = "no X" if layer is None else f"no layer {layer!r}"
-            raise ValueError(f"data has {missing}; its layers are {', '.join(map(repr, layers)) or 'none'}")
-        require_distinct(list(data.var_names), "data", "; var_names_make_unique() mends that")
-        return LabelledMatrix(data.X if layer is None else data.layers[layer], data.var_names, data.obs_names)
+    if is_anndata(data):
+        return matrix_of_anndata(_only_genes(data), layer)
     if layer is not None:
         raise ValueError(f"layer applies to AnnData, not to {type(data).__name__}")
-    if hasattr(type(data), "matrix_data") and hasattr(type(data), "ids"):
+    if is_biom_table(data):
         import pandas as pd
 
         return LabelledMatrix(data.matrix_data.T, data.ids("observation"), pd.Index(data.ids("sample")))

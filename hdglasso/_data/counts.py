@@ -10,8 +10,10 @@ from scipy import sparse
 
 from hdglasso._base.arguments import check_choice, check_flag, check_integer, check_number
 from hdglasso._data.blocks import RowBlocks, is_elsewhere
-from hdglasso._data.containers import LabelledMatrix, unwrapped
-from hdglasso._data.frames import as_table
+from hdglasso._data.cleaning import is_stored_zero
+from hdglasso._data.containers import LabelledMatrix, is_anndata, is_biom_table, unwrapped
+from hdglasso._data.frames import as_pandas, as_table
+from hdglasso._data.identifiers import without_identifiers
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.tables import as_matrix, labelled, name_columns
@@ -27,8 +29,9 @@ class Filtered:
 
     Attributes
     ----------
-    data : DataFrame or LabelledMatrix
-        The columns that stay, under their labels or else their old positions. Sparse data stay sparse.
+    data : DataFrame, AnnData, BIOM table or LabelledMatrix
+        The columns that stay, in the kind of table that was passed. A bare matrix becomes a `LabelledMatrix`, with
+        their old positions as labels. An AnnData has the ``layer`` as its ``X``. Sparse data stay sparse.
     removed : DataFrame
         By label: the first ``reason`` that applied, the ``prevalence`` and the ``variance``.
     """
@@ -37,7 +40,7 @@ class Filtered:
     removed: pd.DataFrame
 
     def __repr__(self) -> str:
-        kept = self.data.shape[1]
+        kept = self.data.shape[0 if is_biom_table(self.data) else 1]
         parts = [
             f"{len(some):,} {reason} ({name_columns(range(len(some)), some.index.tolist())})"
             for reason, some in self.removed.groupby("reason", sort=False)
@@ -47,20 +50,46 @@ class Filtered:
         )
 
 
-def _column_summaries(values: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _column_summaries(rows: RowBlocks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Over the observed entries: the share that is not zero, the variance, and whether any two differ."""
-    rows, p = RowBlocks.of(values, private=False), values.shape[1]
+    p = rows.shape[1]
     seen, nonzero, sums, squares, origin = np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p), np.full(p, np.nan)
     for block in rows.blocks():
         origin = np.where(np.isnan(origin), np.fmin.reduce(block), origin)
         seen += (~np.isnan(block)).sum(axis=0)
-        nonzero += (np.abs(block) > 0).sum(axis=0)
+        nonzero += ((np.abs(block) > 0) & ~is_stored_zero(block)).sum(axis=0)
         with np.errstate(over="ignore", invalid="ignore"):
             np.nan_to_num(np.subtract(block, origin, out=block), copy=False)
             sums += block.sum(axis=0)
             squares += np.einsum("ij,ij->j", block, block)
     seen = np.maximum(seen, 1)
     return nonzero / seen, np.maximum(squares / seen - (sums / seen) ** 2, 0), squares > 0
+
+
+def _varies_in_every_group(rows: RowBlocks, groups: Any) -> np.ndarray:
+    import pandas as pd
+
+    numbers = pd.factorize(pd.Series(as_pandas(groups)))[0]
+    if len(numbers) != rows.shape[0]:
+        raise ValueError(f"groups has {len(numbers)} entries, but data has {rows.shape[0]} rows")
+    by_group = (rows.take(np.flatnonzero(numbers == k)) for k in range(numbers.max() + 1))
+    return np.all([_column_summaries(own)[2] for own in by_group], axis=0)
+
+
+def _columns_of(data: Any, table: LabelledMatrix, kept: np.ndarray, layer: str | None) -> Any:
+    """The `kept` columns of `table`, in a container like the `data` that it came from."""
+    labels = [table.labels[j] for j in kept]
+    if is_anndata(data):
+        part = data[:, labels]
+        part = part.to_memory() if part.isbacked else part.copy()
+        if layer is not None:
+            part.X = part.layers[layer]
+        return part
+    if is_biom_table(data):
+        return data.filter(labels, axis="observation", inplace=False)
+    if hasattr(data, "iloc"):
+        return data.iloc[:, data.columns.get_indexer(labels)]
+    return table.columns_at(kept)
 
 
 def filter_variables(
@@ -70,6 +99,7 @@ def filter_variables(
     min_variance: float | None = None,
     most_variable: int | None = None,
     drop_constant: bool = True,
+    groups: Any = None,
     layer: str | None = None,
 ) -> Filtered:
     """Leave out variables that are rare, or hardly vary. The rules apply in the order below, to the values as they are.
@@ -80,6 +110,8 @@ def filter_variables(
         Missing values are passed over.
     drop_constant : bool
         Remove those with a single value.
+    groups : array of shape (n,), optional
+        Each row's group. A variable that has a single value in any one group then counts as constant.
     min_prevalence : float, optional
         The least share of the samples in which a variable is not zero.
     min_variance : float, optional
@@ -102,11 +134,15 @@ def filter_variables(
     """
     import pandas as pd
 
-    data = table = as_table(unwrapped(data, layer), "data")
+    data = as_table(data, "data")
+    table = without_identifiers(as_table(unwrapped(data, layer), "data"))
     if not isinstance(table, LabelledMatrix):
-        values, labels = (data, None) if sparse.issparse(data) or is_elsewhere(data) else as_matrix(data, "data")
+        values, labels = (table, None) if sparse.issparse(table) or is_elsewhere(table) else as_matrix(table, "data")
         table = LabelledMatrix(values, labels or list(range(values.shape[-1])))
-    prevalence, variance, varies = _column_summaries(table.values)
+    rows = RowBlocks.of(table.values, private=False)
+    prevalence, variance, varies = _column_summaries(rows)
+    if groups is not None:
+        varies &= _varies_in_every_group(rows, groups)
     reasons = np.where(~varies & check_flag("drop_constant", drop_constant), "constant", "").astype(object)
     if min_prevalence is not None:
         reasons[(reasons == "") & (prevalence < check_number("min_prevalence", min_prevalence, 0, 1))] = "too rare"
@@ -120,7 +156,7 @@ def filter_variables(
         raise ValueError(f"the filters leave no variable; the highest prevalence is {prevalence.max():.3g}")
     columns = {"reason": reasons, "prevalence": prevalence, "variance": variance}
     removed = pd.DataFrame(columns, pd.Index(table.labels, tupleize_cols=False))[reasons != ""]
-    return Filtered(data.iloc[:, kept] if hasattr(data, "iloc") else table.columns_at(kept), removed)
+    return Filtered(_columns_of(data, table, kept, layer), removed)
 
 
 def log_ratios(counts: Any, method: str = "clr", *, layer: str | None = None) -> Any:
@@ -155,7 +191,7 @@ def log_ratios(counts: Any, method: str = "clr", *, layer: str | None = None) ->
      [ 0.     0.   ]]
     """
     preparation = Preparation(transform=check_choice("method", method, ("clr", "mclr")))
-    given = Input.of_data(unwrapped(counts, layer), "counts", preparation)
+    given = Input.of_data(without_identifiers(as_pandas(unwrapped(counts, layer))), "counts", preparation)
     transform = preparation.transform_of(given.rows)
     values = transform.log_ratios(given.rows) if isinstance(transform, Mclr) else transform.values()
     return labelled(values, given.labels, given.row_names)

@@ -26,8 +26,24 @@ def _column(series: Any) -> Any:
     return pd.Series(series.to_list(), dtype=object)
 
 
+def frame_of_arrow(table: Any) -> Any:
+    """pyarrow knows which columns were an index. Left to itself, it rounds long integers that have gaps."""
+    import pandas as pd
+    import pyarrow as pa
+
+    nullable = {pa.bool_(): pd.BooleanDtype(), pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    frame = table.to_pandas(types_mapper=nullable.get)
+    if frame.ndim == 2:
+        for j, dtype in enumerate(frame.dtypes):
+            if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:  # its levels are in order of appearance
+                frame.isetitem(j, frame.iloc[:, j].cat.reorder_categories(dtype.categories.sort_values()))
+    return frame
+
+
 def as_pandas(values: Any) -> Any:
     """A polars, pyarrow or similar table as a DataFrame, and a column of one as a Series. Others pass through."""
+    if hasattr(values, "iloc") and hasattr(values, "compute"):  # Dask's
+        return values.compute()
     if (
         isinstance(values, np.ndarray | list | tuple | LabelledMatrix)
         or hasattr(values, "iloc")
@@ -35,7 +51,7 @@ def as_pandas(values: Any) -> Any:
     ):
         return values
     if type(values).__module__.startswith("pyarrow") and hasattr(values, "to_pandas"):
-        return values.to_pandas()  # it knows which columns were an index
+        return frame_of_arrow(values)
     import narwhals as nw
     import pandas as pd
 

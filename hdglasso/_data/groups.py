@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from hdglasso._base.advice import advice
 from hdglasso._base.arguments import check_integer
-from hdglasso._base.errors import naming_group, warn
-from hdglasso._data.containers import unwrapped
-from hdglasso._data.frames import as_pandas
+from hdglasso._base.errors import naming_group
+from hdglasso._data.containers import is_anndata, unwrapped
+from hdglasso._data.frames import as_pandas, as_table
+from hdglasso._data.group_labels import negative_codes, spellings_of_one
+from hdglasso._data.identifiers import without_identifiers
 from hdglasso._data.input import Input, advice_on_gaps
 from hdglasso._data.intake import check_input, check_source
 from hdglasso._data.preparation import Preparation
@@ -58,7 +61,21 @@ def _levels(groups: Any) -> Any:
 def _require_rows(names: list[Hashable], sizes: np.ndarray, fewest_rows: int) -> None:
     if sizes.min() < fewest_rows:
         rows = f"{sizes.min()} row{'s' * int(sizes.min() != 1)}"
-        raise ValueError(f"group {names[sizes.argmin()]!r} has {rows}, and a network needs at least {fewest_rows}")
+        small = [name for name, size in zip(names, sizes) if size < fewest_rows]
+        remedy = f"; {advice.get().drop_groups(small)}" if len(names) - len(small) > 1 else ""
+        raise ValueError(
+            f"group {names[sizes.argmin()]!r} has {rows}, and a network needs at least {fewest_rows}{remedy}"
+        )
+
+
+def _reject_mistaken_names(names: list[Hashable]) -> None:
+    otherwise = "If they are meant so, pass the groups as an ordered Categorical"
+    if spellings := spellings_of_one(names):
+        raise ValueError(f"groups has {' beside '.join(map(repr, spellings))}; spell them alike. {otherwise}")
+    if codes := negative_codes(names):
+        raise ValueError(
+            f"groups has {codes[0]!r}, which looks like a missing value; leave those rows out. {otherwise}"
+        )
 
 
 def numbered_groups(groups: Any, given: Input, fewest_rows: int) -> tuple[np.ndarray, list[Hashable]]:
@@ -67,39 +84,60 @@ def numbered_groups(groups: Any, given: Input, fewest_rows: int) -> tuple[np.nda
 
     found = pd.Categorical(groups_of_rows(groups, given), _levels(groups)).remove_unused_categories()
     names, numbers = found.categories.tolist(), np.asarray(found.codes)
+    if not getattr(getattr(as_pandas(groups), "dtype", None), "ordered", False):
+        _reject_mistaken_names(names)
     if len(names) < 2:
         raise ValueError(f"groups has only the one value {names[0]!r}, so there is nothing to compare")
     _require_rows(names, np.bincount(numbers), fewest_rows)
     return numbers, names
 
 
+def _is_sorted(names: list[Any]) -> bool:
+    return any(order in (sorted(names), sorted(names, key=str.casefold)) for order in (names, names[::-1]))
+
+
 def _in_sequence(numbers: np.ndarray, names: list[Hashable]) -> tuple[np.ndarray, list[Hashable]]:
-    """Names such as "before" and "after" do not sort by their meaning, so the order of the rows counts."""
+    """Text has no order of its own. That of the rows counts, if each group's stand together and were not sorted."""
     order = np.argsort(np.unique(numbers, return_index=True)[1])
-    if np.count_nonzero(np.diff(numbers)) == len(names) - 1:
-        return np.argsort(order)[numbers], [names[k] for k in order]
-    if len(names) > 2:
-        warn(
-            f"the groups' rows are mixed, so their sequence is taken to be {', '.join(map(repr, names))}; "
-            "number the groups, or make them a categorical, to set another"
-        )
-    return numbers, names
+    by_rows = [names[k] for k in order]
+    stand_together = np.count_nonzero(np.diff(numbers)) == len(names) - 1
+    if stand_together and (len(names) == 2 or not _is_sorted(by_rows)):
+        return np.argsort(order)[numbers], by_rows
+    if len(names) == 2:  # either order gives the same fit
+        return numbers, names
+    raise ValueError(
+        f"a sequence needs an order, and the groups {', '.join(map(repr, names))} have none but the alphabet's; "
+        f"{advice.get().order_groups(names)}"
+    )
+
+
+def _has_an_order(groups: Any, names: list[Hashable]) -> bool:
+    """Numbers and dates do, and so do the levels of a categorical that is ordered or that somebody arranged."""
+    if not all(isinstance(name, str) for name in names):
+        return True
+    dtype: Any = getattr(as_pandas(groups), "dtype", None)
+    return hasattr(dtype, "categories") and (dtype.ordered or names != sorted(map(str, names)))
+
+
+def split_off_column(data: Any, label: str, name: str) -> tuple[Any, Any]:
+    """The table without this column, and the column. That of an AnnData is in its ``obs``."""
+    table = data.obs if is_anndata(data) else as_pandas(data)
+    if label not in getattr(table, "columns", ()):
+        raise ValueError(f"{name} is {label!r}, but data has no such column")
+    return data if is_anndata(data) else table.drop(columns=label), table[label]
 
 
 def _of_one_table(data: Any, groups: Any, is_sequence: bool, *intake: Any) -> Input:
     if groups is None:
         raise ValueError("pass groups, with one for each row of data, or else a list or a dict of tables")
     if isinstance(groups, str):
-        table = data.obs if hasattr(type(data), "obs_names") else (data := as_pandas(data))
-        if groups not in getattr(table, "columns", ()):
-            raise ValueError(f"groups is {groups!r}, but data has no such column")
-        data, groups = data.drop(columns=groups) if table is data else data, table[groups]
+        data, groups = split_off_column(data, groups, "groups")
     given = check_input(data, None, *intake)
     if given.kept is not None and len(groups) == len(given.kept):  # a group may have lost all its rows
         numbers, names = numbered_groups(groups, replace(given, kept=None, n_samples=len(groups)), 1)
         _require_rows(names, np.bincount(numbers[given.kept], minlength=len(names)), FEWEST_ROWS)
     numbers, names = numbered_groups(groups, given, FEWEST_ROWS)
-    if is_sequence and isinstance(names[0], str) and _levels(groups) is None:
+    if is_sequence and not _has_an_order(groups, names):
         numbers, names = _in_sequence(numbers, names)
     return replace(given, groups=numbers, group_names=names)
 
@@ -146,11 +184,14 @@ def _of_tables(
 ) -> Input:
     import pandas as pd
 
-    checked, advice = {}, advice_on_gaps(("pairwise", "complete"))
+    checked, remedy = (
+        {},
+        advice_on_gaps(["complete"] if preparation.kind.needs_whole_rows else ["pairwise", "complete"]),
+    )
     for name, table in tables.items():
         with naming_group(name):
-            tables[name] = table = as_pandas(unwrapped(table, layer))
-            checked[name] = as_data(table, allow_missing=preparation.missing != "error", advice=advice, fewest_rows=0)
+            tables[name] = table = without_identifiers(as_table(unwrapped(table, layer), "data"))
+            checked[name] = as_data(table, allow_missing=preparation.missing != "error", remedy=remedy, fewest_rows=0)
     orders, labels = _column_orders({name: (matrix.shape[1], own) for name, (matrix, own) in checked.items()})
     if all(hasattr(table, "iloc") for table in tables.values()):  # their ordered categoricals count as ordinal
         whole = pd.concat(tables.values(), ignore_index=True)

@@ -1,6 +1,6 @@
 """What a path is fitted to: checked, private copies of the caller's data or covariance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,11 +10,15 @@ from hdglasso import _ext
 from hdglasso._base.archive import UNSAVED, stored
 from hdglasso._base.errors import option, warn
 from hdglasso._base.resources import working_team
+from hdglasso._data.centering import reject_empty_columns
+from hdglasso._data.cleaning import restore_whole_numbers
+from hdglasso._data.columns import Columns, plain_levels
 from hdglasso._data.containers import unwrapped
 from hdglasso._data.frames import as_pandas
+from hdglasso._data.level_order import reject_contradicted_orders
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.tables import Labels, as_covariance, as_data, ordered_columns
+from hdglasso._data.tables import Labels, as_covariance, as_data, declared_levels
 
 PLAIN = Preparation()
 
@@ -25,11 +29,11 @@ def advice_on_gaps(remedies: Sequence[str]) -> str:
 
 def check_complete_rows(complete: np.ndarray, name: str, preparation: Preparation, remedies: Sequence[str]) -> None:
     count = np.count_nonzero(complete)
-    advice = f"; {option('missing', 'pairwise')} uses every row" * ("pairwise" in remedies)
+    remedy = f"; pass {option('missing', 'pairwise')} to use the rest" if "pairwise" in remedies else ""
     if count < preparation.kind.fewest_rows:
-        raise ValueError(f"{name} has {count} complete rows{advice}")
+        raise ValueError(f"{name} has {count} complete rows{remedy}")
     if count < len(complete) / 2:
-        warn(f"only {count:,} of the {len(complete):,} rows are complete, and the rest are dropped{advice}")
+        warn(f"only {count:,} of the {len(complete):,} rows are complete, and the others are dropped{remedy}")
 
 
 def names_of_kept(row_names: Any, kept: np.ndarray | None) -> Any:
@@ -61,15 +65,33 @@ class Input:
         """`remedies` are the values of ``missing`` that the caller offers."""
         data, kept = as_pandas(unwrapped(data)), None
         limits = {"allow_missing": preparation.missing != "error", "fewest_rows": preparation.kind.fewest_rows}
-        matrix, labels = as_data(data, name, advice=advice_on_gaps(remedies), **limits)  # type: ignore[arg-type]
+        matrix, labels = as_data(data, name, remedy=advice_on_gaps(remedies), **limits)  # type: ignore[arg-type]
         row_names = data.index if hasattr(data, "iloc") else getattr(data, "row_names", None)
         if preparation.missing == "complete" and not (complete := ~np.isnan(matrix).any(axis=1)).all():
+            reject_empty_columns(matrix, labels, name)
             check_complete_rows(complete, name, preparation, remedies)
             matrix, kept = matrix[complete], complete
+        matrix = np.array(matrix, order="C")
+        restore_whole_numbers(matrix)
         preparation.kind.check([matrix], labels, names_of_kept(row_names, kept))
-        if settings := preparation.kind.settings_for(matrix, ordered_columns(data, labels, matrix.shape[1])):
-            preparation = replace(preparation, settings=settings)
-        return cls(np.array(matrix, order="C"), None, len(matrix), labels, preparation, kept, row_names=row_names)
+        declared = declared_levels(data)
+        levels = {
+            j: plain_levels([*declared[label].values()]) for j, label in enumerate(labels or ()) if label in declared
+        }
+        if hasattr(data, "iloc"):
+            reject_contradicted_orders(matrix, levels, labels)
+        kind = preparation.kind.column_kind
+        columns = Columns(kind, tuple((j, kind, own) for j, own in levels.items()))
+        preparation = replace(preparation, columns=columns)
+        return cls(matrix, None, len(matrix), labels, preparation, kept, row_names=row_names)
+
+    def settled(self) -> "Input":
+        """With what the whole data decide once for every resample, such as which columns are ordinal."""
+        preparation = self.preparation
+        if self.data is None or preparation.columns is None:
+            return self
+        settings, columns = preparation.kind.settings_for(self.data, preparation.columns, self.labels)
+        return replace(self, preparation=replace(preparation, settings=settings, columns=columns))
 
     @property
     def p(self) -> int:
@@ -112,6 +134,28 @@ class Input:
         """With each column in an order of its own; None if the rows are not in memory."""
         return None if self.data is None else replace(self, data=rng.permuted(self.data, axis=0))
 
+    def singles_out_a_row(self) -> bool:
+        """Whether all rows but one agree in some column. Its covariances are then that row's values, rescaled."""
+        if self.strata is not None and self.cov is None:
+            return any(replace(group, group_names=[]).singles_out_a_row() for group in self.by_group())
+        low, high = self.column_ranges()
+        off_low, off_high = np.zeros((2, self.p), int)
+        for block in self.row_blocks():
+            off_low += (block > low).sum(axis=0)
+            off_high += (block < high).sum(axis=0)
+        return bool(((off_low == 1) | (off_high == 1)).any())
+
+    def row_blocks(self) -> Iterator[np.ndarray]:
+        """The rows, some at a time; none if they are not at hand."""
+        return iter([] if self.data is None else [self.data])
+
+    def column_ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        low, high = np.full((2, self.p), np.nan)
+        for block in self.row_blocks():
+            low = np.fmin(low, np.fmin.reduce(block))
+            high = np.fmax(high, np.fmax.reduce(block))
+        return low, high
+
     def without_rows(self) -> "Input":
         if self.cov is not None:
             return self
@@ -125,10 +169,12 @@ class Input:
         rows = (np.flatnonzero(self.groups == k) for k in range(len(self.group_names)))
         return list(self.parts or map(self.take, rows))
 
-    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
+        """S. A pair with an infinite penalty weight plays no part, so it need never be observed together."""
         if self.cov is not None:
             return SampleCovariance.from_matrix(self.cov, self.n_samples, self.labels)
-        return self.preparation(self.rows, self.labels, team, strict=strict)
+        unneeded = False if weights is None else np.isinf(weights) & np.isinf(weights.T)
+        return self.preparation(self.rows, self.labels, team, strict=strict, unneeded=unneeded)
 
     def matrix(self, *, rescaled: bool = False) -> np.ndarray:
         """S, or its correlations."""

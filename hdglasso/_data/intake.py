@@ -8,26 +8,26 @@ from hdglasso._base.errors import warn
 from hdglasso._data.blocks import LARGEST_HELD_DENSE, suits_blocks
 from hdglasso._data.containers import LabelledMatrix, unwrapped
 from hdglasso._data.frames import as_pandas, as_table
+from hdglasso._data.identifiers import without_identifiers
 from hdglasso._data.input import PLAIN, Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.streamed import streamed
-from hdglasso._data.tables import looks_like_covariance
+from hdglasso._data.tables import as_labelled, declared_levels, looks_like_covariance
 
 
 def _of_rows(data: Any, preparation: Preparation, remedies: Sequence[str]) -> Input:
-    if hasattr(data, "iloc") and 8 * data.size > LARGEST_HELD_DENSE and data.ndim == 2:
-        data = as_table(data, "data")
-        if all(dtype.kind in "biuf" and not hasattr(dtype, "na_value") for dtype in data.dtypes):
-            data = LabelledMatrix(
-                data.to_numpy(None if data.dtypes.nunique() == 1 else float), data.columns, data.index
-            )
-    values, *names = (
-        (data.values, data.labels, data.row_names) if isinstance(data, LabelledMatrix) else (data, None, None)
-    )
-    in_blocks = preparation.kind.is_row_by_row and suits_blocks(values)
-    return (in_blocks and streamed(values, names[0], names[1], preparation, remedies)) or Input.of_data(
-        data, "data", preparation, remedies
-    )
+    if hasattr(data, "iloc") and data.ndim == 2:
+        data = without_identifiers(as_table(data, "data"))
+        if 8 * data.size > LARGEST_HELD_DENSE and not declared_levels(data):
+            data = as_labelled(data, "data")
+    values, labels, row_names = data, None, None
+    if isinstance(data, LabelledMatrix):
+        values, labels, row_names = data.values, data.labels, data.row_names
+    if preparation.kind.is_row_by_row and suits_blocks(values) and not declared_levels(data):
+        given = streamed(values, labels, row_names, preparation, remedies)
+        if given is not None:
+            return given
+    return Input.of_data(data, "data", preparation, remedies).settled()
 
 
 def check_source(data: Any, cov: Any, preparation: Preparation, layer: str | None) -> None:
@@ -51,6 +51,8 @@ def check_input(
         n_samples = check_integer("n_samples", n_samples, 2)
     if cov is not None:
         return Input.of_covariance(cov, "cov", n_samples, n_threads)
+    if preparation.kind.needs_whole_rows:
+        remedies = [remedy for remedy in remedies if remedy != "pairwise"]
     given = _of_rows(as_pandas(unwrapped(data, layer)), preparation, remedies)
     if n_samples not in (None, n_rows := given.n_samples if given.kept is None else len(given.kept)):
         raise ValueError(f"n_samples is {n_samples}, but data has {n_rows} rows")

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hdglasso._base.advice import advice
 from hdglasso._base.archive import stored
 from hdglasso._base.resources import require_memory
-from hdglasso._data.tables import Labels, name_columns
+from hdglasso._data.tables import Labels, labels_at, name_columns
 
 LIGHT_SHARE = 0.8  # a pair with this share of the rows is as good as complete
 RARE_SHARE = 0.25  # a pair with less than this share of the best count is rare, however much counts vary by chance
@@ -39,9 +40,9 @@ def _overlap(counts: np.ndarray, n: int) -> Overlap:
 
 
 def pairwise_covariance(
-    rows: np.ndarray, observed: np.ndarray, standardize: bool, labels: Labels | None, strict: bool
+    rows: np.ndarray, observed: np.ndarray, standardize: bool, labels: Labels | None, needed: np.ndarray
 ) -> tuple[np.ndarray, Overlap]:
-    """From p x n centred rows that are zero where they are not `observed`."""
+    """From p x n centred rows that are zero where they are not `observed`. A pair that is `needed` must have one."""
     require_memory(56.0 * len(rows) ** 2, "pairwise covariances")
     seen, n = observed.astype(float), rows.shape[1]
     counts = seen @ seen.T
@@ -56,9 +57,12 @@ def pairwise_covariance(
         divisor = np.sqrt(np.abs(spread * spread.T))
     else:
         divisor = counts / n
-    if strict and undefined.any():
-        pair = np.unique(np.argwhere(undefined)[0])
-        raise ValueError(f"data has too few rows in which {name_columns(pair, labels)} are observed together and vary")
+    if (lacking := np.argwhere(undefined & needed)).size:
+        pair = np.unique(lacking[0])
+        remedy = advice.get().drop_one_of(labels_at(pair, labels))
+        raise ValueError(
+            f"data has too few rows in which {name_columns(pair, labels)} are observed together and vary; {remedy}"
+        )
     matrix = np.where(undefined, 0, products / np.where(undefined, 1, divisor))
     return np.clip(matrix, -1, 1) if standardize else matrix, _overlap(counts, n)
 

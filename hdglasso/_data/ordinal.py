@@ -4,15 +4,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from hdglasso._base.arguments import check_choice, check_integer
 from hdglasso._base.resources import working_team
-from hdglasso._data.frames import as_pandas
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
-from hdglasso._data.tables import labelled, ordered_columns
-from hdglasso._data.transforms.polychoric import MOST_LEVELS, few_whole_numbers
+from hdglasso._data.tables import labelled
+from hdglasso._data.transforms.answers import MOST_LEVELS, find_ordinal
 
 
 def polychoric(
@@ -32,7 +29,8 @@ def polychoric(
     Parameters
     ----------
     data : array or DataFrame of shape (n, p)
-        Ordered categoricals are ordinal, as are columns of whole numbers with at most `max_levels` values.
+        Ordered categoricals are ordinal, as are columns with at most `max_levels` values. Whole numbers with a few
+        fractions among them, as imputed means leave, are an error.
     ordinal : sequence of labels, optional
         More ordinal columns; for an array, their positions.
     max_levels : int
@@ -61,13 +59,14 @@ def polychoric(
     [1.  0.5]
     """
     check_choice("missing", missing, ("pairwise", "complete", "error"))
-    data = as_pandas(data)
     given = Input.of_data(data, "data", Preparation(True, missing, "polychoric"), ("pairwise", "complete"))
     labels, ordinal = given.labels or list(range(given.p)), [ordinal] if isinstance(ordinal, str) else list(ordinal)
     if unknown := [name for name in ordinal if name not in labels]:
         raise ValueError(f"ordinal names {unknown[0]!r}, which is not a column of data")
-    declared = np.array([label in ordinal for label in labels]) | ordered_columns(data, given.labels, given.p)
-    settings = {"ordinal": declared | few_whole_numbers(given.rows, check_integer("max_levels", max_levels, 0))}
+    assert given.preparation.columns is not None
+    declared = [*given.preparation.columns.levels_by_position(), *map(labels.index, ordinal)]
+    most_levels = check_integer("max_levels", max_levels, 0)
+    settings = {"ordinal": find_ordinal(given.rows, declared, given.labels, most_levels)}
     with working_team(n_threads, given.p, small=given.p < 16) as team:
         sample = replace(given, preparation=replace(given.preparation, settings=settings)).sample(team)
         return labelled(sample.stored(team), given.labels, given.labels)

@@ -12,6 +12,7 @@ from hdglasso import _ext
 from hdglasso._base.archive import stored
 from hdglasso._base.arguments import check_choice, check_flag
 from hdglasso._data.centering import center, constant_columns, reject_constant_columns
+from hdglasso._data.columns import Columns
 from hdglasso._data.missing import pairwise_covariance
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import Labels
@@ -27,6 +28,7 @@ class Preparation:
     missing: str = "error"
     transform: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # of the transform
+    columns: Columns | None = None  # how the columns were read, once they have been
 
     def __post_init__(self) -> None:
         check_flag("standardize", self.standardize)
@@ -41,6 +43,12 @@ class Preparation:
     def kind(self) -> type[Transform]:
         return TRANSFORMS[self.transform]
 
+    def variables(self, labels: Labels | None, means: np.ndarray, scales: np.ndarray) -> Variables:
+        """Without the means and scales if the transform leaves no way back to the data."""
+        if self.kind.keeps_units:
+            return Variables(labels, means, scales, self.columns)
+        return Variables(labels, columns=self.columns)
+
     def transform_of(self, train: np.ndarray) -> Transform:
         return self.kind(train, **self.settings)
 
@@ -53,9 +61,12 @@ class Preparation:
         return standardized(rows, means, np.where(spreads > 0, spreads, np.inf))
 
     def __call__(
-        self, data: np.ndarray, labels: Labels | None, team: _ext.Team, *, strict: bool = True
+        self, data: np.ndarray, labels: Labels | None, team: _ext.Team, *, strict: bool = True, unneeded: Any = False
     ) -> SampleCovariance:
-        """Unless `strict`, as in a resample, a column that does not vary is uncorrelated with all others."""
+        """Unless `strict`, as in a resample, a column that does not vary is uncorrelated with all others.
+
+        `unneeded` marks the pairs whose covariance plays no part, and so need never be observed together.
+        """
         unit, overlap = self.gives_correlations, None
         if strict and unit:
             reject_constant_columns(data, labels)
@@ -63,12 +74,12 @@ class Preparation:
         data = transform.values()
         rows, means, spreads = center(data, unit)
         scales = spreads if unit else np.ones(len(rows))
-        variables = Variables(labels, means, scales) if transform.keeps_units else Variables(labels)
+        variables = self.variables(labels, means, scales)
         if not unit:
             with np.errstate(over="ignore"):
                 require_workable(spreads**2, "the variance of data", labels, constant_columns(data))
         if self.missing == "pairwise" and not (observed := ~np.isnan(data.T)).all():
-            matrix, overlap = pairwise_covariance(rows, observed, unit, labels, strict)
+            matrix, overlap = pairwise_covariance(rows, observed, unit, labels, strict & ~np.asarray(unneeded))
         else:
             variances = np.ones(len(rows)) if unit else np.einsum("ij,ij->i", rows, rows)
             sample = SampleCovariance(variances, rows=rows, n_samples=len(data), variables=variables)

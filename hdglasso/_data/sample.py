@@ -10,6 +10,7 @@ from hdglasso._base.compressed import Compressed, column_of_entries, compress, e
 from hdglasso._base.resources import require_memory
 from hdglasso._base.system import total_memory
 from hdglasso._data.centering import centered_rows
+from hdglasso._data.columns import Columns
 from hdglasso._data.missing import Overlap
 from hdglasso._data.tables import Labels, name_columns
 from hdglasso._data.units import Variables, require_workable, require_workable_squares
@@ -55,7 +56,7 @@ class SampleCovariance:
     def from_matrix(
         cls, matrix: np.ndarray, n_samples: int | None = None, labels: Labels | None = None
     ) -> "SampleCovariance":
-        variables = Variables(labels, None, np.ones(len(matrix)))
+        variables = Variables(labels, None, np.ones(len(matrix)), Columns())
         return cls(matrix.diagonal().copy(), matrix=matrix, n_samples=n_samples, variables=variables)
 
     @classmethod
@@ -66,7 +67,7 @@ class SampleCovariance:
         require_workable_squares(data, "X", labels)
         rows = np.array(data.T / np.sqrt(len(data)), order="C") if is_centered else centered_rows(data, False)
         variances, ones = np.einsum("ij,ij->i", rows, rows), np.ones(len(rows))
-        variables = Variables(labels, 0 * ones if is_centered else data.mean(axis=0), ones)
+        variables = Variables(labels, 0 * ones if is_centered else data.mean(axis=0), ones, Columns())
         sample = cls(np.where(variances > 0, variances, stand_ins), rows=rows, variables=variables)
         sample.stored(team)
         return sample

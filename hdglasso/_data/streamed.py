@@ -1,5 +1,6 @@
 """Input whose rows are never all dense at once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -7,14 +8,17 @@ import numpy as np
 
 from hdglasso import _ext
 from hdglasso._base.resources import working_team
-from hdglasso._data.blocks import RowBlocks
+from hdglasso._data.blocks import RowBlocks, is_elsewhere
 from hdglasso._data.centering import reject_constant_columns
+from hdglasso._data.columns import Columns
 from hdglasso._data.input import Input, advice_on_gaps, check_complete_rows, names_of_kept
 from hdglasso._data.moments import Frame, RowMap, moments, square_root, survey
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import Labels, check_finite
-from hdglasso._data.units import Variables, require_workable
+from hdglasso._data.units import require_workable
+
+ROUNDING = 1e-12  # by which a column that is computed anew may differ, relative to its size
 
 
 def _row_map(preparation: Preparation) -> RowMap:
@@ -28,6 +32,7 @@ class StreamedInput(Input):
     blocks: RowBlocks
     frame: Frame
     extremes: np.ndarray  # the least and the greatest of each column, before any transform
+    signature: np.ndarray | None  # of rows that were not copied, to notice a change
     _fitted: list[np.ndarray] = field(default_factory=list)  # means and spreads in the frame, once S has been made
 
     @property
@@ -36,13 +41,23 @@ class StreamedInput(Input):
 
     @property
     def rows(self) -> np.ndarray:
+        self.require_rows()
         return self.blocks.dense("this step works on dense rows, and a dense copy of the data")
 
     def require_rows(self) -> None:
-        pass
+        if self.signature is None:
+            return
+        sizes = self.signature[0]
+        if not (np.abs(self.blocks.signature() - self.signature) <= ROUNDING * sizes).all():
+            raise ValueError(
+                "the data have changed since the path was fitted; fit it again, or fit a copy such as np.array(data)"
+            )
+
+    def row_blocks(self) -> Iterator[np.ndarray]:
+        return self.blocks.blocks()
 
     def take(self, rows: np.ndarray) -> "StreamedInput":
-        own: dict[str, Any] = {"blocks": self.blocks.take(rows), "_fitted": []}
+        own: dict[str, Any] = {"blocks": self.blocks.take(rows), "signature": None, "_fitted": []}
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, n_samples=len(rows), kept=None, groups=groups, row_names=None, **own)
 
@@ -53,7 +68,7 @@ class StreamedInput(Input):
     def in_memory(self) -> Input:
         return replace(Input(**{each.name: getattr(self, each.name) for each in fields(Input)}), data=self.rows)
 
-    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
         preparation, unit = self.preparation, self.frame.unit
         means, matrix = moments(self.blocks, self.frame, _row_map(preparation), team)
         spreads = np.sqrt(matrix.diagonal())
@@ -69,8 +84,7 @@ class StreamedInput(Input):
         matrix *= np.outer(factors, factors)
         if preparation.gives_correlations:
             np.fill_diagonal(matrix, 1)
-        known = (self.frame.origin + means * unit, scales) if preparation.kind.keeps_units else ()
-        variables = Variables(self.labels, *known)
+        variables = preparation.variables(self.labels, self.frame.origin + means * unit, scales)
         return SampleCovariance(matrix.diagonal().copy(), matrix=matrix, n_samples=self.n_samples, variables=variables)
 
     def as_seen_by(self, train: Any) -> np.ndarray:
@@ -91,7 +105,7 @@ def streamed(
     blocks = RowBlocks.of(values)
     found, kept = survey(blocks), None
     faults = np.where(found.infinite, np.inf, np.where(found.gaps, np.nan, 0))[None]
-    check_finite(faults, "data", labels, allow_missing=preparation.missing != "error", advice=advice_on_gaps(remedies))
+    check_finite(faults, "data", labels, allow_missing=preparation.missing != "error", remedy=advice_on_gaps(remedies))
     if found.gaps.any():
         if preparation.missing == "pairwise":
             return None
@@ -102,5 +116,9 @@ def streamed(
         preparation.kind.check(blocks.blocks(), labels, names_of_kept(row_names, kept))
         found = survey(blocks, mapping)
     frame = Frame.from_survey(found, mapping is None)
+    preparation = replace(preparation, columns=Columns(preparation.kind.column_kind))
+    signature = blocks.signature() if is_elsewhere(blocks.source) else None
     given = None, None, n, labels, preparation, kept
-    return StreamedInput(*given, row_names=row_names, blocks=blocks, frame=frame, extremes=extremes)
+    return StreamedInput(
+        *given, row_names=row_names, blocks=blocks, frame=frame, extremes=extremes, signature=signature
+    )

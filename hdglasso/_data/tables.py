@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
+from hdglasso._base.advice import advice
 from hdglasso._base.errors import column_spelling
 from hdglasso._base.resources import count_threads, require_memory
 from hdglasso._data.blocks import RowBlocks, is_elsewhere
+from hdglasso._data.cleaning import as_float, with_quiet_gaps
 from hdglasso._data.containers import LabelledMatrix, require_distinct, unwrapped
 from hdglasso._data.frames import as_table
 
@@ -25,33 +27,84 @@ def name_columns(columns: Iterable[Any], labels: Labels | None) -> str:
     return f"column{'s' * (len(names) > 1)} {', '.join(names[:10])}{more}"
 
 
-def ordered_columns(table: Any, labels: Labels | None, p: int) -> np.ndarray:
-    """Which of these columns are ordered categoricals."""
-    if labels is None or not hasattr(table, "dtypes"):
-        return np.zeros(p, bool)
-    ordered = {label for label, dtype in zip(table.columns, table.dtypes) if getattr(dtype, "ordered", False)}
-    return np.array([label in ordered for label in labels]) if ordered else np.zeros(p, bool)
+def labels_at(columns: Iterable[Any], labels: Labels | None) -> Labels:
+    return [int(j) if labels is None else labels[j] for j in columns]
+
+
+def numbers_of_levels(levels: Any) -> np.ndarray:
+    """Levels that are rising numbers stay so, even as text, which is how R holds them. Others count from 1."""
+    try:
+        numbers = np.array(levels.tolist(), dtype=float)
+        if numbers.ndim == 1 and np.isfinite(numbers).all() and (np.diff(numbers) > 0).all():
+            return numbers
+    except (TypeError, ValueError):
+        pass
+    return 1.0 + np.arange(len(levels))
 
 
 def numbered_categories(column: Any) -> np.ndarray:
-    """Categories that are rising numbers stay so. Others count from 1."""
-    categories = column.cat.categories
-    rising = categories.dtype.kind in "iuf" and categories.is_monotonic_increasing
-    return np.append(categories if rising else 1.0 + np.arange(len(categories)), np.nan)[column.cat.codes]
+    return np.append(numbers_of_levels(column.cat.categories), np.nan)[column.cat.codes]
+
+
+def declared_levels(table: Any) -> dict[Hashable, dict[float, Any]]:
+    """For each ordered column, by label: the name of each of its values."""
+    if isinstance(table, LabelledMatrix):
+        return table.levels
+    if not hasattr(table, "iloc") or table.ndim != 2:
+        return {}
+    return {
+        label: dict(zip(numbers_of_levels(dtype.categories).tolist(), dtype.categories.tolist()))
+        for label, dtype in zip(table.columns, table.dtypes)
+        if getattr(dtype, "ordered", False)
+    }
+
+
+def _holds_numbers(column: Any) -> bool:
+    """As Python objects, which is how pandas holds decimals, and booleans with gaps."""
+    from pandas.api.types import infer_dtype
+
+    return infer_dtype(column) in ("decimal", "boolean", "integer", "floating", "mixed-integer-float", "empty")
+
+
+def _not_numeric(frame: Any, positions: list[int], name: str) -> ValueError:
+    dtype = frame.dtypes.iloc[positions[0]]
+    labels = list(frame.columns)
+    remedy = advice.get().drop_columns([labels[j] for j in positions])
+    if dtype.kind in "OU":
+        remedy = f"levels need an order, so {advice.get().order_levels({})}, or else {remedy}"
+    if hasattr(dtype, "categories"):
+        remedy += ". pd.read_spss and pd.read_stata keep the file's own codes with convert_categoricals=False"
+    return ValueError(f"{name} must be numeric, but {name_columns(positions, labels)} is not; {remedy}")
 
 
 def _frame_to_matrix(frame: Any, name: str) -> tuple[np.ndarray, Labels]:
     labels = list(frame.columns)
     require_distinct(labels, name)
-    frame = frame.infer_objects()
-    if (ordered := np.flatnonzero(ordered_columns(frame, labels, len(labels)))).size:
-        frame = frame.copy(deep=False)
-        for j in ordered.tolist():
-            frame.isetitem(j, numbered_categories(frame.iloc[:, j]))
-    if text := [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]:
-        advice = "; levels need an order, as an ordered Categorical has" * (frame.dtypes.iloc[text[0]].kind == "O")
-        raise ValueError(f"{name} must be numeric, but {name_columns(text, labels)} is not{advice}")
-    return frame.to_numpy(dtype=float, na_value=np.nan), labels
+    others = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]
+    frame = frame.copy(deep=False) if others else frame
+    text = []
+    for j in others:
+        column = frame.iloc[:, j]
+        if getattr(column.dtype, "ordered", False):
+            frame.isetitem(j, numbered_categories(column))
+        elif _holds_numbers(column):
+            frame.isetitem(j, column.to_numpy(object, na_value=np.nan).astype(float))
+        else:
+            text.append(j)
+    if text:
+        raise _not_numeric(frame, text, name)
+    with np.errstate(invalid="ignore"):  # which widening a signalling NaN raises
+        return frame.to_numpy(dtype=float, na_value=np.nan), labels
+
+
+def as_labelled(frame: Any, name: str) -> LabelledMatrix:
+    """A DataFrame as numbers, with the levels of its ordered columns."""
+    if all(dtype.kind in "biuf" and not hasattr(dtype, "na_value") for dtype in frame.dtypes):
+        require_distinct(list(frame.columns), name)
+        values = frame.to_numpy(None if frame.dtypes.nunique() == 1 else float)
+    else:
+        values = _frame_to_matrix(frame, name)[0]
+    return LabelledMatrix(values, frame.columns, frame.index, levels=declared_levels(frame))
 
 
 def _array_to_matrix(values: Any, name: str) -> np.ndarray:
@@ -61,11 +114,9 @@ def _array_to_matrix(values: Any, name: str) -> np.ndarray:
     elif is_elsewhere(values) and len(values.shape) == 2 and not isinstance(values, np.ndarray):
         values = RowBlocks(values).dense(f"a dense copy of {name}")
     try:
-        if np.ma.isMaskedArray(values):
-            values = np.ma.filled(values.astype(float), np.nan)
-        array = np.asarray(values)
+        array = values if np.ma.isMaskedArray(values) else np.asarray(values)
         if array.dtype.kind in "biufO":
-            return array.astype(float, copy=False)
+            return as_float(array)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a numeric matrix: {error}") from None
     raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
@@ -85,7 +136,7 @@ def as_matrix(values: Any, name: str) -> tuple[np.ndarray, Labels | None]:
 
 
 def check_finite(
-    matrix: np.ndarray, name: str, labels: Labels | None, *, allow_missing: bool = False, advice: str = ""
+    matrix: np.ndarray, name: str, labels: Labels | None, *, allow_missing: bool = False, remedy: str = ""
 ) -> None:
     if np.isfinite(matrix).all():
         return
@@ -93,7 +144,7 @@ def check_finite(
         raise ValueError(f"{name} has infinite values in {name_columns(infinite, labels)}")
     if not allow_missing:
         missing = np.flatnonzero(np.isnan(matrix).any(axis=0))
-        raise ValueError(f"{name} has missing values (NaN) in {name_columns(missing, labels)}{advice}")
+        raise ValueError(f"{name} has missing values (NaN) in {name_columns(missing, labels)}{remedy}")
 
 
 def as_sparse(values: Any, name: str) -> tuple[sparse.csc_array, Labels | None]:
@@ -129,13 +180,13 @@ def in_fitted_order(
 
 
 def as_data(
-    data: Any, name: str = "data", *, allow_missing: bool = False, advice: str = "", fewest_rows: int = 2
+    data: Any, name: str = "data", *, allow_missing: bool = False, remedy: str = "", fewest_rows: int = 2
 ) -> tuple[np.ndarray, Labels | None]:
     matrix, labels = as_matrix(data, name)
     if len(matrix) < fewest_rows:
         raise ValueError(f"{name} needs at least {fewest_rows} rows (samples), but has {len(matrix)}")
-    check_finite(matrix, name, labels, allow_missing=allow_missing, advice=advice)
-    return matrix, labels
+    check_finite(matrix, name, labels, allow_missing=allow_missing, remedy=remedy)
+    return with_quiet_gaps(matrix) if allow_missing else matrix, labels
 
 
 def relative_asymmetry(matrix: np.ndarray, copy: np.ndarray | None = None, n_threads: int | None = 1) -> float:

@@ -1,11 +1,18 @@
 """The variables' names and units, and the range of sizes that float64 can work in."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hdglasso._base.archive import stored
+from hdglasso._data.columns import Columns
 from hdglasso._data.tables import Labels, name_columns
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A precision matrix has entries from 1e-16 to 1e11 times the variances' reciprocals, and all must stay normal.
 LEAST_VARIANCE, MOST_VARIANCE = 1e-290, 1e290
@@ -19,6 +26,14 @@ class Variables:
     labels: Labels | None = None
     means: np.ndarray | None = None
     scales: np.ndarray | None = None
+    columns: Columns | None = None  # None if a saved file does not say
+
+    def described(self, p: int) -> pd.DataFrame:
+        import pandas as pd
+
+        unknown: dict[str, Any] = {"kind": None, "levels": None}
+        names = pd.Index(self.labels or range(p), tupleize_cols=False)
+        return pd.DataFrame(unknown if self.columns is None else self.columns.described(p), names)
 
 
 def standardized(rows: np.ndarray, means: np.ndarray, scales: np.ndarray) -> np.ndarray:

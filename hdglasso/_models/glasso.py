@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.advice import advice
 from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, TOL, check_flag, check_stopping
 from hdglasso._base.compressed import Compressed, column_of_entries
@@ -18,7 +19,7 @@ from hdglasso._data.likelihood import mean_log_likelihood
 from hdglasso._data.penalties import as_square, penalty_weights, with_rarity
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.tables import name_columns
+from hdglasso._data.tables import labels_at, name_columns
 from hdglasso._data.units import require_workable
 from hdglasso._paths.deviance import gaussian_deviance, gaussian_fits
 from hdglasso._paths.estimate import Estimate, PrecisionEstimate
@@ -40,9 +41,9 @@ def _check_units(sample: SampleCovariance, diagonal: np.ndarray, lambdas: np.nda
         require_workable(fitted, "the variance plus its penalty", sample.labels, fitted == 0)
 
 
-def with_variances(given: Input, team: _ext.Team, strict: bool) -> SampleCovariance:
+def with_variances(given: Input, team: _ext.Team, strict: bool, weights: np.ndarray | None = None) -> SampleCovariance:
     """For a free diagonal. A column that a resample leaves flat has no edges, whatever variance it is given."""
-    sample = given.sample(team, strict=strict)
+    sample = given.sample(team, strict=strict, weights=weights)
     if not (strict or sample.variances.all()):
         sample.variances[sample.variances == 0] = sample.variances.mean() or 1
         np.fill_diagonal(sample.stored(team), sample.variances)
@@ -53,7 +54,7 @@ def require_finite_precisions(sample: SampleCovariance, diagonal: Any = 0) -> No
     if (flat := np.flatnonzero((sample.variances == 0) & (diagonal == 0))).size:
         raise NoSolutionError(
             f"{name_columns(flat, sample.labels)} has zero variance and no penalty on its diagonal, "
-            "so its precision is infinite; leave it out"
+            f"so its precision is infinite; {advice.get().drop_columns(labels_at(flat, sample.labels))}"
         )
 
 
@@ -76,7 +77,9 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
     takes_s_at_its_word: bool = False  # as R's packages do: even where the likelihood has no maximum
 
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
-        return given.sample(team, strict=strict) if self.penalize_diagonal else with_variances(given, team, strict)
+        if self.penalize_diagonal:
+            return given.sample(team, strict=strict, weights=self.weights)
+        return with_variances(given, team, strict, self.weights)
 
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         return with_rarity(self.weights, sample.rarity)

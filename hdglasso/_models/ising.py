@@ -13,14 +13,11 @@ from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_stopping
 from hdglasso._base.compressed import compress, embed, expand
 from hdglasso._base.progress import Progress
+from hdglasso._data.binary import as_binary
 from hdglasso._data.centering import centered_rows, reject_constant_columns
-from hdglasso._data.containers import LabelledMatrix, unwrapped
-from hdglasso._data.frames import as_table
+from hdglasso._data.containers import unwrapped
 from hdglasso._data.input import Input
-from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.tables import name_columns
-from hdglasso._data.units import Variables
 from hdglasso._paths.estimate import Estimate, RegressionEstimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import check_grid
@@ -60,7 +57,7 @@ class BinarySample(SampleCovariance):
 
     def __init__(self, given: Input) -> None:
         self.outcomes, self.shares = given.rows, given.rows.mean(axis=0)
-        variables = Variables(given.labels, np.zeros(given.p), np.ones(given.p))  # coef is on the 0/1 scale
+        variables = given.preparation.variables(given.labels, np.zeros(given.p), np.ones(given.p))  # coef is for 0/1
         rows = centered_rows(given.rows, True)
         super().__init__(np.ones(given.p), rows=rows, n_samples=given.n_samples, variables=variables)
 
@@ -155,32 +152,6 @@ class IsingMethod(NodewiseLikelihood, Predictive):
         return estimates, stops.cumsum(axis=0) > stops
 
 
-def _numbered_levels(data: Any) -> Any:
-    """Text and categories become their rank among the column's levels."""
-    if not hasattr(data, "iloc") and np.asarray(data).dtype.kind not in "OUS":
-        return data
-    import pandas as pd
-
-    frame = pd.DataFrame(data).infer_objects().copy()
-    for j, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biuf":
-            codes = frame.iloc[:, j].astype("category").cat.codes
-            frame.isetitem(j, codes.where(codes >= 0))
-    return frame if hasattr(data, "iloc") else frame.to_numpy(float, na_value=np.nan)
-
-
-def as_binary(data: Any, missing: str) -> Input:
-    """Each column's larger value, or later level, becomes 1."""
-    values = (
-        data if sparse.issparse(data) or isinstance(data, LabelledMatrix) else _numbered_levels(as_table(data, "data"))
-    )
-    given = Input.of_data(values, "data", Preparation(missing=missing), ["complete"])
-    high, low = given.rows == given.rows.max(axis=0), given.rows == given.rows.min(axis=0)
-    if (wide := np.flatnonzero(~(high | low).all(axis=0))).size:
-        raise ValueError(f"data must be binary, but has more than two values in {name_columns(wide, given.labels)}")
-    return replace(given, data=high.astype(float))
-
-
 def ising_path(
     data: Any,
     *,
@@ -203,8 +174,8 @@ def ising_path(
     Parameters
     ----------
     data : array or DataFrame of shape (n, p)
-        Two values in each column: 0/1, -1/+1, booleans, text or categories. The larger, or the later
-        level, counts as 1.
+        Two values in each column: 0/1, -1/+1, booleans, text or categories. The larger number counts as 1, as
+        does the later level of an ordered categorical, or else the word that means yes. ``variables()`` shows which.
     lambdas : float or sequence of float, optional
         They must be positive. That keeps every coefficient finite, even under perfect separation.
     rule : {"and", "or"}

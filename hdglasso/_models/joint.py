@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
+from hdglasso._base.advice import advice
 from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, TOL, check_choice, check_number, check_stopping
 from hdglasso._base.compressed import compress, entries_of
@@ -19,7 +20,7 @@ from hdglasso._data.input import Input
 from hdglasso._data.missing import Overlap
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.tables import name_columns
+from hdglasso._data.tables import labels_at, name_columns
 from hdglasso._data.units import Variables, require_workable
 from hdglasso._models.glasso import gaussian_losses, with_variances
 from hdglasso._paths.deviance import gaussian_deviance
@@ -57,12 +58,14 @@ class GroupedSample(SampleCovariance):
                     raise NoSolutionError(f"a resample has only {own.n_samples} of the rows")
                 self.parts.append(part := with_variances(own, team, strict))
                 if (flat := np.flatnonzero(part.variances == 0)).size:
-                    raise NoSolutionError(f"{name_columns(flat, part.labels)} has zero variance; leave it out")
+                    remedy = advice.get().drop_constant_columns(labels_at(flat, part.labels))
+                    raise NoSolutionError(f"{name_columns(flat, part.labels)} has zero variance; {remedy}")
                 require_workable(part.variances, "the variance", part.labels, power=4)
             matrix[:] = part.stored(team)
             part.matrix = matrix
         mean, n = self.stack.mean(axis=0), given.n_samples and sum(part.n_samples or 0 for part in self.parts)
-        whole: dict[str, Any] = {"variables": Variables(given.labels), "overlap": _overlap(self.parts)}
+        variables = Variables(given.labels, columns=self.parts[0].variables.columns)
+        whole: dict[str, Any] = {"variables": variables, "overlap": _overlap(self.parts)}
         super().__init__(mean.diagonal().copy(), matrix=mean, n_samples=n, **whole)
 
 
@@ -198,8 +201,8 @@ def joint_glasso_path(
         Each group is centred, scaled and transformed on its own, and needs five rows. Columns are matched by name.
     groups : array of shape (n,), str or list
         Each row's group, or the name of the column that holds it. With a list of tables, their names; 0, 1, ... by
-        default. The order is that of the list, of a categorical's levels, or else sorted. For a sequence, text names
-        whose rows stand together keep the order of the rows.
+        default. The order is that of the list, of a categorical's levels, or else sorted. A sequence of text names
+        takes the order of the rows, if each group's stand together and are not sorted by name; else it is an error.
     coupling : {"group", "fused", "sequence"}
         "group" charges each pair the length of its values, which favours the same edges. "fused" charges their
         differences between every two groups, on the diagonal too, as R's JGL does; that favours the same values.

@@ -37,6 +37,9 @@ class NeighborhoodMethod(Gaussian, Predictive):
     weights: np.ndarray | None = None  # column = response
     screen: int | np.ndarray | None = None  # how many candidates to find in each sample, or each response's row of them
 
+    def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+        return given.sample(team, strict=strict, weights=self.weights)
+
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         return with_rarity(self.weights, sample.rarity)
 

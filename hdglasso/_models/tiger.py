@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
+from hdglasso._base.advice import advice
 from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_stopping
 from hdglasso._base.compressed import Compressed, scale_entries
@@ -14,7 +15,7 @@ from hdglasso._base.errors import NoSolutionError
 from hdglasso._data.intake import check_input
 from hdglasso._data.penalties import penalty_weights
 from hdglasso._data.preparation import Preparation
-from hdglasso._data.tables import Labels, name_columns
+from hdglasso._data.tables import Labels, labels_at, name_columns
 from hdglasso._models.neighborhood import NeighborhoodMethod
 from hdglasso._paths.estimate import Estimate, RegressionEstimate, partial_correlations_of
 from hdglasso._paths.fitting import fit_path
@@ -54,11 +55,12 @@ def _exact_fit(coefficients: Compressed, response: int, labels: Labels | None) -
     own = slice(*indptr[response : response + 2])
     predictors = np.sort(indices[own][np.abs(values[own]) > 1e-3])
     if len(predictors) == 1:
-        cause, advice = f"{name_columns(sorted([response, *predictors]), labels)} are duplicates", "leave one out"
+        cause = f"{name_columns(sorted([response, *predictors]), labels)} are duplicates"
+        remedy = advice.get().drop_one_of(labels_at(sorted([response, *predictors]), labels))
     else:
         cause = f"{name_columns([response], labels)} is fitted exactly by {name_columns(predictors, labels)}"
-        advice = "leave one of them out, or use larger lambdas"
-    return NoSolutionError(f"{cause}, which leaves no residual variance and so no precision; {advice}")
+        remedy = f"use larger lambdas, or {advice.get().drop_one_of(labels_at([*predictors, response], labels))}"
+    return NoSolutionError(f"{cause}, which leaves no residual variance and so no precision; {remedy}")
 
 
 def tiger_path(

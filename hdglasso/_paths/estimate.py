@@ -60,6 +60,9 @@ class Estimate:
         Each edge's strength: a partial correlation, a mean of two coefficients, or a correlation.
     precision : sparse array or None
         The inverse covariance of the scaled variables, for the graphical lasso and TIGER.
+    observed_precision : sparse array or None
+        The inverse of ``covariance()``, as a portfolio or a prediction needs. It is `precision`, unless the model has
+        hidden factors.
     coef : sparse array or None
         Regression coefficients of the scaled variables; entry [k, j] is that of k in predicting j.
     means, scales : ndarray or None
@@ -80,6 +83,14 @@ class Estimate:
     _in_data_units: bool = field(default=False, kw_only=True)
     _stability: sparse.csc_array | None = field(default=None, kw_only=True)
     _attributes: dict[str, list[Any]] = field(default_factory=dict, kw_only=True)  # of each node
+
+    def check_sizes(self) -> None:
+        """For an estimate from a file, which may be damaged."""
+        variables = self._variables
+        by_variable: list[Any] = [each for each in vars(self).values() if isinstance(each, np.ndarray)]
+        by_variable += [variables.labels, variables.means, variables.scales, *self._attributes.values()]
+        if any(each is not None and len(each) != self.n_variables for each in by_variable):
+            raise ValueError("its arrays differ in length")
 
     def _own(self) -> sparse.csc_array:
         """A sorted copy: each public matrix is made afresh from it, so that editing one harms no other."""
@@ -140,6 +151,10 @@ class Estimate:
         return self._in_units(self._make_precision(), -1)
 
     @cached_property
+    def observed_precision(self) -> sparse.csc_array | None:
+        return self.precision
+
+    @cached_property
     def coef(self) -> sparse.csc_array | None:
         return self._in_units(self._make_coef(), 1)
 
@@ -178,6 +193,14 @@ class Estimate:
             f"Estimate(lam={self.lam:.6g}, variables={self.n_variables}, edges={self.n_edges}, "
             f"residual={self.residual:.1e}, converged={self.converged})"
         )
+
+    def variables(self) -> pd.DataFrame:
+        """How each column was read, by label.
+
+        Its ``kind`` is "continuous", "ordinal", "binary" or "count". Its ``levels`` rise, so that the second of a
+        binary variable counts as 1. A continuous variable has levels only if it was scored by their order.
+        """
+        return self._variables.described(self.n_variables)
 
     def edges(self) -> pd.DataFrame:
         """The edges, strongest first, as a DataFrame with columns source, target and weight.
@@ -238,6 +261,8 @@ class Estimate:
         by_position = not any(isinstance(label, int | np.integer) for label in labels)
         if variable in labels:
             j = labels.index(variable)
+        elif variable != variable and (unequal := [k for k, label in enumerate(labels) if label != label]):
+            j = unequal[0]  # NaN equals no label, not even itself
         elif by_position and isinstance(variable, int | np.integer) and 0 <= variable < len(labels):
             j = int(variable)
         else:
@@ -260,7 +285,7 @@ class Estimate:
         return self._variables.scales
 
     def in_data_units(self) -> Estimate:
-        """The same fit, with ``precision``, ``coef`` and ``covariance()`` in the units of the data.
+        """The same fit, with its precision matrices, ``coef`` and ``covariance()`` in the units of the data.
 
         The graph and its ``weights`` have no units, and ``lam`` and ``residual`` stay those of the fit.
         """
@@ -301,7 +326,7 @@ class Estimate:
         return float(score - (~np.isnan(values)).mean(axis=0) @ np.log(scales))
 
     def covariance(self) -> Any:
-        """The inverse of `precision`, on its scale: a dense array, or a DataFrame if the input had labels."""
+        """The inverse of `observed_precision`, on its scale: a dense array, or a DataFrame if the input had labels."""
         self._required_precision("covariance()")
         precision = self._in_units(expand(self._observed), -1)
         require_memory(16.0 * self.n_variables**2, "covariance(), a dense matrix,")

@@ -8,7 +8,7 @@ import numpy as np
 
 from hdglasso import _ext
 from hdglasso._base.archive import stored
-from hdglasso._base.arguments import check_integer, check_lambdas, check_number
+from hdglasso._base.arguments import check_lambdas, check_number, check_repeats
 from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
 from hdglasso._data.sample import SampleCovariance
@@ -62,6 +62,6 @@ def check_grid(
 ) -> Grid:
     return Grid(
         None if lambdas is None else check_lambdas(names[0], lambdas),
-        check_integer(names[1], n_lambdas),
+        check_repeats(names[1], n_lambdas),
         None if min_ratio is None else check_number("lambda_min_ratio", min_ratio, 0, 1, above=True),
     )

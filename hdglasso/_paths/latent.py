@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 
 from hdglasso._base.archive import stored
-from hdglasso._base.compressed import Compressed, compress, to_dense
+from hdglasso._base.compressed import Compressed, compress, expand, to_dense
 from hdglasso._base.linalg import inverse_of_sparse
 from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._paths.estimate import PrecisionEstimate
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 class LatentEstimate(PrecisionEstimate):
     """The precision of the data is T - L. ``precision`` is the sparse T, whose graph holds given the factors.
 
-    ``covariance()`` inverts T - L, and ``score`` uses that too.
+    ``observed_precision`` is T - L, which ``covariance()`` inverts and ``score`` uses.
 
     Attributes
     ----------
@@ -55,6 +57,10 @@ class LatentEstimate(PrecisionEstimate):
         require_memory(48.0 * self.n_variables**2, "T - L, a dense matrix,")
         with serial_blas:
             return compress(to_dense(self._matrix) - self._loadings @ self._loadings.T)
+
+    @cached_property
+    def observed_precision(self) -> sparse.csc_array | None:
+        return self._in_units(expand(self._observed), -1)
 
     def __repr__(self) -> str:
         return "Latent" + super().__repr__().replace(", residual", f", rank={self.rank}, residual")

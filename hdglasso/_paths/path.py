@@ -44,7 +44,8 @@ class Problem:
         if given.data is None and given.cov is None:
             summary = {"variances": sample.variances, "variables": sample.variables, "overlap": sample.overlap}
             summary["information"] = sample.information
-            summary["matrix"] = sample.matrix if sample.p <= MOST_SAVED_VARIABLES else None
+            may_hold_s = sample.p <= MOST_SAVED_VARIABLES and not self.input.singles_out_a_row()
+            summary["matrix"] = sample.matrix if may_hold_s else None
         fields = {"given": given, "method": self.method, "grid": self.grid, "cut_short": self.cut_short}
         return fields | {"n_samples": sample.n_samples, "summary": summary}
 
@@ -127,6 +128,10 @@ class GraphPath(Sequence[Estimate]):
         size = f"{self.problem.input.p} variables{self._describe_samples()}"
         return f"GraphPath({self.method}, {size}, {len(self)} lambdas{span})"
 
+    def variables(self) -> pd.DataFrame:
+        """How each column was read, as in `Estimate.variables`."""
+        return self.problem.sample.variables.described(self.problem.input.p)
+
     def summary(self) -> pd.DataFrame:
         """A row for each lambda: its edges, their share of all pairs, the residual, and convergence.
 
@@ -158,7 +163,8 @@ class GraphPath(Sequence[Estimate]):
             Usually ending in ``.npz``. An existing one is replaced.
         data : bool
             Whether to include the rows of data, which resampling needs. Without them the file holds the graphs, the
-            settings, the means and scales, and S up to 1,000 variables.
+            settings, the means and scales, and S. That is left out beyond 1,000 variables, and where
+            one row alone differs from the rest in some column, since it would give that row away.
         """
         write_archive(self, file, check_flag("data", data))
 

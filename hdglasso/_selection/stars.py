@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hdglasso._base.arguments import Seed, check_integer, check_number, make_generator
+from hdglasso._base.arguments import Seed, check_number, check_repeats, make_generator
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.parallel import task_seeds
 from hdglasso._base.resources import working_team
@@ -151,7 +151,7 @@ def select_by_stars(
     if subsample_ratio is None:
         subsample_ratio = _default_ratio(subjects.count / len(subjects.strata))
     rows_of = partial(subjects.subsample, subsample_size(subjects.count, subsample_ratio, noun=subjects.noun))
-    tasks = task_seeds(make_generator(seed), check_integer("n_subsamples", n_subsamples, 2))
+    tasks = task_seeds(make_generator(seed), check_repeats("n_subsamples", n_subsamples, 2))
     threshold, problem = check_number("threshold", threshold, 0, 1, above=True), path.problem
     with working_team(problem.n_threads, problem.sample.p) as team:
         noise = problem.method.top_lambda(problem.sample, team) * noise_ratio(problem.sample, team)

@@ -22,11 +22,13 @@ def _show_warning(remarks: Remarks, message: Any, *_: Any, **__: Any) -> None:
 
 def _run(arguments: Any, remarks: Remarks) -> Exit:
     from hdglasso.cli import _check, _demo, _fit, _install_r
+    from hdglasso.cli._advice import advising_on_groups
     from hdglasso.r_compat import RUnavailableError
 
     commands = {"demo": _demo.run, "fit": _fit.run, "check": _check.run, "install-r": _install_r.run}
     try:
-        return commands[arguments.command](arguments, remarks)
+        with advising_on_groups(getattr(arguments, "groups", None)):
+            return commands[arguments.command](arguments, remarks)
     except BrokenPipeError:  # whoever read our summary has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Exit.SUCCESS

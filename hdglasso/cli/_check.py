@@ -55,7 +55,9 @@ def _searched_path(arguments: Namespace, data: dict[str, Any], options: dict[str
         return hg.select(path, arguments.select, seed=arguments.seed or 1, **choosing).path
 
 
-def _compare(arguments: Namespace, given: Input, options: dict[str, Any], choosing: dict[str, Any]) -> Comparison:
+def _compare(
+    arguments: Namespace, table: Any, given: Input, options: dict[str, Any], choosing: dict[str, Any]
+) -> Comparison:
     """Both sides get the same matrix and the lambdas that hdglasso fit would use."""
     rows, kind = given.rows_behind_s(), MODELS[arguments.method][0]
     package, diagonal = _package(arguments, rows is not None), options.get("penalize_diagonal", True)
@@ -64,7 +66,7 @@ def _compare(arguments: Namespace, given: Input, options: dict[str, Any], choosi
         grid = options.get("lambdas"), options.get("n_lambdas", Grid.n_lambdas), options.get("lambda_min_ratio")
         lambdas = check_grid(*grid).fixed_for(kind(), Input.of_covariance(matrix, "S", given.n_samples)).lambdas
     else:
-        data = {"cov": matrix, "n_samples": given.n_samples} if arguments.covariance else {"data": given.rows}
+        data = {"cov": matrix, "n_samples": given.n_samples} if arguments.covariance else {"data": table}
         path = _searched_path(arguments, data, options, choosing)
         lambdas, choosing = -np.sort(-path.lambdas), choosing | ({"gamma": 0} if arguments.select == "bic" else {})
     s = labelled(matrix, given.labels)
@@ -88,10 +90,10 @@ def _compare(arguments: Namespace, given: Input, options: dict[str, Any], choosi
 def run(arguments: Namespace, remarks: Remarks) -> Exit:
     options, choosing = model_options(arguments), selection_options(arguments)
     _check_options(arguments)
-    frame = read_input(arguments, remarks).data
+    reading = read_input(arguments, remarks)
     preparation = Preparation(True, options.get("missing", "error"), options.get("transform"))
-    data, cov = (None, frame) if arguments.covariance else (frame, None)
-    comparison = _compare(arguments, check_input(data, cov, arguments.n_samples, preparation), options, choosing)
+    data, cov = (None, reading.data) if arguments.covariance else (reading.for_the_library(), None)
+    comparison = _compare(arguments, data, check_input(data, cov, arguments.n_samples, preparation), options, choosing)
     if arguments.report is not None:
         comparison.save(arguments.report)
     print(comparison)

@@ -4,11 +4,10 @@ import secrets
 from argparse import Namespace
 from typing import Any
 
-import pandas as pd
-
 import hdglasso as hg
 from hdglasso._base.optional import optional_module
 from hdglasso._core import MODELS, name_columns, options_of
+from hdglasso.cli._files.reading import Reading
 from hdglasso.cli._input import (
     SELECTION_OPTIONS,
     defaults_of,
@@ -45,8 +44,12 @@ def _check_outputs(arguments: Namespace) -> None:
         optional_module("jinja2")
 
 
-def _fit(frame: pd.DataFrame, arguments: Namespace, options: dict[str, Any]) -> tuple[hg.GraphPath, Exit]:
-    given = {"cov": frame, "n_samples": arguments.n_samples} if arguments.covariance else {"data": frame}
+def _fit(reading: Reading, arguments: Namespace, options: dict[str, Any]) -> tuple[hg.GraphPath, Exit]:
+    given = (
+        {"cov": reading.data, "n_samples": arguments.n_samples}
+        if arguments.covariance
+        else {"data": reading.for_the_library()}
+    )
     try:
         path = MODELS[arguments.method][1](**given, **options, n_threads=arguments.threads, progress=arguments.progress)
     except (hg.NoSolutionError, hg.MemoryLimitError) as error:
@@ -74,11 +77,13 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     options, choosing = model_options(arguments), selection_options(arguments)
     check_study_options(arguments)
     _check_outputs(arguments)
-    reading = read_input(arguments, remarks, [*filter(None, (arguments.compare, arguments.subject, arguments.groups))])
+    reading = read_input(arguments, remarks)
     frame, factors = reading.data, reading.factors
-    if arguments.groups:  # a file gives text no order but that of its rows
-        groups = factors[arguments.groups]
-        options["groups"] = groups if groups.ordered else groups.to_numpy()
+    for name in filter(None, (arguments.compare, arguments.groups)):
+        if name != arguments.groups or arguments.coupling != "sequence":
+            factors[name] = factors[name].as_ordered()  # the reader has checked their spelling, as the library would
+    if arguments.groups:
+        options["groups"] = factors[arguments.groups]
     attributes = node_attributes(reading, arguments.node_attributes, arguments.encoding)
     node_groups = read_node_groups(arguments.node_groups, list(frame), arguments.encoding)
     grouped = {name for members in node_groups.values() for name in members}
@@ -88,7 +93,7 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
         require_room_for_rds(frame.shape[1], len(options.get("lambdas", ())) or options.get("n_lambdas", 10))
     if arguments.seed is None:
         arguments.seed = secrets.randbits(31)
-    path, outcome = _fit(frame, arguments, options)
+    path, outcome = _fit(reading, arguments, options)
     selection, searched = None, path
     if arguments.select is not None and outcome != Exit.NO_SOLUTION:
         common = {"seed": arguments.seed, "n_jobs": arguments.threads, "progress": arguments.progress}
@@ -106,9 +111,9 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     study = Study(path, selection, best, node_groups, attributes, reading.removed)
     analyse(study, arguments, factors, choosing, remarks)
     _fill_in_defaults(arguments, path, selection)
-    record = describe_run(arguments, frame, searched, selection) | describe_study(study)
+    record = describe_run(arguments, reading.n_rows, searched, selection) | describe_study(study)
     record |= vars(remarks) | {"status": outcome.name.lower()}
-    write_outputs(arguments, study, record)
+    folder = write_outputs(arguments, study, record, remarks)
     print_summary(record, (selection or searched).summary())
-    print(f"wrote {arguments.out}")
+    print(f"wrote {folder}")
     return outcome

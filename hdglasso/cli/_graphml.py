@@ -1,5 +1,6 @@
 """Writes GraphML by hand, since networkx would write ids and characters that the format forbids."""
 
+import math
 import re
 from collections.abc import Hashable
 from functools import cache
@@ -35,6 +36,8 @@ def _node_ids(labels: list[Hashable]) -> dict[Hashable, str]:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, float) and not math.isfinite(value):  # as XML Schema spells them
+        return {"inf": "INF", "-inf": "-INF", "nan": "NaN"}[str(value)]
     text = str(value).lower() if isinstance(value, bool) else str(value)
     return NOT_IN_XML.sub(lambda found: repr(found[0])[1:-1], text)
 

@@ -2,16 +2,15 @@
 
 import inspect
 from argparse import Namespace
-from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hdglasso import filter_variables
-from hdglasso._core import MODELS, as_data, check_criterion, check_search, looks_like_covariance
-from hdglasso.cli._files.labels import excluded_names, kept_variables, named_variables
+from hdglasso import LabelledMatrix, filter_variables
+from hdglasso._core import MODELS, TRANSFORMS, as_data, check_criterion, check_search, looks_like_covariance
+from hdglasso.cli._files.labels import chosen_variables
 from hdglasso.cli._files.options import ReadOptions
 from hdglasso.cli._files.reading import Reading, read_table
 from hdglasso.cli._outcome import Remarks, flag
@@ -80,56 +79,88 @@ def selection_options(arguments: Namespace) -> dict[str, Any]:
     return options | searched
 
 
-def _with_every_factor(reading: Reading) -> None:
-    for name in reading.factors:
-        if (lacking := reading.factors[name].isna()).any():
-            reading.notes.append(f"left out the {lacking.sum():,} of {len(lacking):,} rows that have no {name!r}")
-            data, kept = reading.data, np.flatnonzero(~lacking)
-            reading.data = data.iloc[kept] if hasattr(data, "iloc") else data.rows_at(kept)
-            reading.factors = {each: column[kept] for each, column in reading.factors.items()}
+def _leave_out(reading: Reading, unwanted: np.ndarray, reason: str) -> None:
+    if unwanted.all():
+        raise ValueError(f"no row is left, since all {reason}")
+    if unwanted.any():
+        reading.notes.append(f"left out the {unwanted.sum():,} of {len(unwanted):,} rows that {reason}")
+        reading.keep_rows(np.flatnonzero(~unwanted))
 
 
-def _filter(reading: Reading, arguments: Namespace) -> None:
+def _depths(reading: Reading) -> np.ndarray:
+    data = reading.data
+    return np.ravel(data.values.sum(axis=1) if isinstance(data, LabelledMatrix) else data.sum(axis=1))
+
+
+def _filter(reading: Reading, arguments: Namespace, options: ReadOptions) -> None:
+    """A variable must vary in every sample that is fitted: in each group, and among the complete rows."""
     rules = {name: value for name in FILTERS if (value := getattr(arguments, name)) is not None}
-    if rules and arguments.covariance:
-        raise ValueError(f"{flag(next(iter(rules)))} applies to data, not to --covariance")
-    if rules:
-        filtered = filter_variables(reading.data, **rules)
-        reading.data, reading.removed = filtered.data, filtered.removed
-        reading.notes.append(str(filtered))
+    if not rules:
+        return
+    table = reading.for_the_library()
+    by_factor = [reading.factors[name].codes for name in options.groups]
+    groups = pd.Series(list(zip(*by_factor)) if by_factor else 0, range(len(table)), dtype=object)
+    if arguments.missing == "complete" and not isinstance(reading.data, LabelledMatrix):
+        observed = reading.data.dropna(axis=1, how="all")
+        groups = groups.mask(observed.isna().any(axis=1).to_numpy())
+    is_plain = not by_factor and groups.notna().all()
+    filtered = filter_variables(table, groups=None if is_plain or groups.isna().all() else groups, **rules)
+    reading.data = filtered.data if isinstance(reading.data, LabelledMatrix) else reading.data[filtered.data.labels]
+    reading.removed = filtered.removed
+    reading.notes.append(str(filtered))
 
 
-def read_input(arguments: Namespace, remarks: Remarks, factors: Sequence[str] = ()) -> Reading:
-    """With the columns named in `factors` set apart. A row that lacks one of those is left out."""
+def _read_options(arguments: Namespace) -> ReadOptions:
     if arguments.thousands is not None and arguments.thousands == arguments.decimal:
         raise ValueError("--thousands and --decimal must differ")
+    if arguments.covariance:
+        for name in (*FILTERS, "min_depth", "drop_samples", "levels", "ordinal"):
+            if getattr(arguments, name) not in (None, []):
+                raise ValueError(f"{flag(name)} applies to data, not to --covariance")
+    given = {each.name: getattr(arguments, each.name) for each in fields(ReadOptions) if hasattr(arguments, each.name)}
     binary = MODELS[arguments.method][0].binary
-    given: dict[str, Any] = vars(arguments) | {"allow_levels": binary}
-    given |= {"exclude": [], "variables": []} if arguments.covariance else {}
-    given |= {"factors": factors, "ordinal": arguments.transform == "polychoric"}
-    reading = read_table(arguments.file, ReadOptions(**{f.name: given[f.name] for f in fields(ReadOptions)}))
+    given["groups"] = [getattr(arguments, name) for name in ("compare", "groups") if getattr(arguments, name, None)]
+    given["binary"] = binary
+    given["needs_whole_rows"] = binary or TRANSFORMS[arguments.transform].needs_whole_rows
+    options = ReadOptions(**given)
+    if options.sample_metadata is not None and not options.factors:
+        raise ValueError("--sample-metadata goes with --compare, --subject or --groups")
+    return options
+
+
+def _is_square_and_symmetric(reading: Reading) -> bool:
+    n, p = reading.data.shape
+    return 2 < n == p and looks_like_covariance(as_data(reading.for_the_library(), allow_missing=True)[0])
+
+
+def read_input(arguments: Namespace, remarks: Remarks) -> Reading:
+    """With the columns of groups and subjects set apart. A row that lacks one of those is left out."""
+    options = _read_options(arguments)
+    reading = read_table(arguments.file, replace(options, exclude=[], variables=[]) if options.covariance else options)
     if reading.data.shape[1] < 2 and not arguments.covariance:
         raise ValueError(f"{arguments.file} has one variable, and a graph needs two; is --delimiter needed?")
-    _with_every_factor(reading)
-    _filter(reading, arguments)
+    for name in options.factors:
+        _leave_out(reading, reading.factors[name].isna(), f"have no {name!r}")
+    if arguments.min_depth is not None:
+        _leave_out(reading, _depths(reading) < arguments.min_depth, f"have a depth below {arguments.min_depth:g}")
+    _filter(reading, arguments, options)
+    if arguments.min_depth is not None:
+        _leave_out(reading, _depths(reading) == 0, "have only variables that the filters removed")
     for note in reading.notes:
         remarks.note(note)
-    data = reading.data
     if arguments.covariance:
-        reading.data = _covariance_without(data, arguments.exclude, arguments.variables)
-    elif not binary and 2 < len(data) == data.shape[1] and looks_like_covariance(as_data(data, allow_missing=True)[0]):
+        reading.data = _chosen_covariances(reading.data, options)
+    elif not options.binary and _is_square_and_symmetric(reading):
         raise ValueError(f"{arguments.file} is square and symmetric; if it is a covariance matrix, pass --covariance")
     return reading
 
 
-def _covariance_without(frame: pd.DataFrame, exclude: list[str], wanted: list[str]) -> pd.DataFrame:
+def _chosen_covariances(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     if frame.shape[0] != frame.shape[1]:
         raise ValueError(
             "--covariance needs a square matrix, but the file has {} rows and {} columns".format(*frame.shape)
         )
     if set(frame.index) == set(frame.columns):
         frame = frame.loc[frame.columns]
-    names = list(frame.columns)
-    others = set(names) - set(named_variables(wanted, names, "--variables") if wanted else names)
-    kept = kept_variables(names, excluded_names(exclude, set(names)) | others)
+    kept = chosen_variables(list(frame.columns), options, set())
     return frame.iloc[kept, kept]

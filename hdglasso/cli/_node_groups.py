@@ -7,9 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from hdglasso._core import NODE_MEASURES
+from hdglasso.cli._files.formats import reject_binary
 from hdglasso.cli._files.labels import named_variables
-from hdglasso.cli._files.omics import taxonomy_table
+from hdglasso.cli._files.limits import drain
+from hdglasso.cli._files.loading import naming_file
 from hdglasso.cli._files.options import ReadOptions
+from hdglasso.cli._files.qiime import payload_of_artifact, taxonomy_table
 from hdglasso.cli._files.reading import Reading
 from hdglasso.cli._files.records import delimited_records
 
@@ -22,14 +25,13 @@ def _plain(text: str) -> str:
 
 def _tables(file: Path, encoding: str) -> Iterator[pd.DataFrame]:
     """The file as each delimiter cuts it."""
-    for mark in DELIMITERS:
-        records = delimited_records(file.read_bytes(), ReadOptions(delimiter=mark, encoding=encoding))[0]
-        try:
+    with naming_file(file, encoding):
+        is_artifact = file.suffix.lower() == ".qza"
+        content = payload_of_artifact(file, ".tsv", "a taxonomy") if is_artifact else drain(file.open("rb"))
+        reject_binary(content, encoding)
+        for mark in DELIMITERS:
+            records = delimited_records(content, ReadOptions(delimiter=mark, encoding=encoding))[0]
             yield pd.DataFrame([record.cells for record in records()] or [[""]]).fillna("")
-        except UnicodeError:
-            raise ValueError(
-                f"cannot read {file}: it is not {encoding.removesuffix('-sig')} text; save it so"
-            ) from None
 
 
 def _by_variable(file: Path, names: list[str], encoding: str) -> tuple[pd.Series, pd.DataFrame]:

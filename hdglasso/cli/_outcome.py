@@ -17,9 +17,7 @@ class Exit(IntEnum):
 
 def flag(name: str, value: str | None = None) -> str:
     """The library's keyword, as an option."""
-    name = {"cv": "folds", "criterion": "select", "paired": "subject", "filter_variables": "drop_constant"}.get(
-        name, name
-    )
+    name = {"cv": "folds", "criterion": "select", "paired": "subject"}.get(name, name)
     return f"--{name.replace('_', '-')} {value or ''}".strip()
 
 

@@ -1,7 +1,7 @@
 """The files that hdglasso fit writes."""
 
-import json
 import os
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,11 @@ from typing import Any
 import pandas as pd
 
 from hdglasso._base.optional import optional_module
-from hdglasso._base.writing import replacing_files, spreadsheet_text
+from hdglasso._base.writing import spreadsheet_text, staging_folder, swap_in
+from hdglasso.cli._folder import RECORD, EarlierRun, earlier_run, in_the_way, write_record
 from hdglasso.cli._graphml import write_graphml
 from hdglasso.cli._input import FILTERS
+from hdglasso.cli._outcome import Remarks
 from hdglasso.cli._report import write_report
 from hdglasso.cli._study import Study
 from hdglasso.r_compat._rds import write_rds
@@ -47,17 +49,18 @@ def _files(options: Any, formats: Any) -> list[str]:
     ]
 
 
-def _earlier_files(folder: Path) -> list[str]:
-    """What an earlier run says that it wrote here."""
-    try:
-        listed = json.loads((folder / "run.json").read_text("utf-8"))["files"]
-        return [name for name in _files(WRITTEN, FIGURE_FORMATS) if name in listed]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
+def _earlier_run(folder: Path) -> EarlierRun:
+    return earlier_run(folder, _files(WRITTEN, FIGURE_FORMATS))
 
 
 def holds_earlier_run(folder: Path) -> bool:
-    return bool(_earlier_files(folder))
+    earlier = _earlier_run(folder)
+    return bool(earlier.untouched or earlier.edited)
+
+
+def _inputs(arguments: Namespace) -> list[Path]:
+    names = arguments.file, arguments.node_attributes, arguments.sample_metadata, *arguments.node_groups
+    return [Path(name).resolve() for name in names if name]
 
 
 def check_folder(arguments: Namespace, has_graph: bool) -> None:
@@ -68,13 +71,28 @@ def check_folder(arguments: Namespace, has_graph: bool) -> None:
         raise ValueError(f"--out must be a folder, but {existing} is a file")
     if not os.access(existing, os.W_OK):
         raise ValueError(f"cannot write in {existing}")
-    earlier, asked = _earlier_files(folder), [name for name in WRITTEN if vars(arguments).get(name, has_graph)]
-    inputs = [
-        Path(name).resolve() for name in (arguments.file, arguments.node_attributes, *arguments.node_groups) if name
-    ]
-    for name in (*_files(asked, arguments.figures), *earlier):
-        if (folder / name).exists() and (name not in earlier or (folder / name).resolve() in inputs):
-            raise ValueError(f"{folder / name} would be lost; move it, or choose another --out")
+    asked = [name for name in WRITTEN if vars(arguments).get(name, has_graph)]
+    earlier = _earlier_run(folder)
+    if lost := in_the_way(folder, _files(asked, arguments.figures), earlier, _inputs(arguments)):
+        why = " was changed after the run that wrote it, and" if lost[0] in earlier.edited else ""
+        raise ValueError(f"{folder / lost[0]}{why} would be lost; move it, or choose another --out")
+
+
+def _put_in_place(staged: Path, arguments: Namespace, run: dict[str, Any], remarks: Remarks) -> Path:
+    """The folder is looked at again, since the run may have taken hours. Returns where the files went."""
+    folder, earlier = arguments.out, _earlier_run(arguments.out)
+    names = [RECORD, *(file.name for file in staged.iterdir())]
+    if lost := in_the_way(folder, names, earlier, _inputs(arguments)):
+        aside = Path(tempfile.mkdtemp(prefix="run-", dir=folder))
+        remarks.warn(f"{folder / lost[0]} appeared or changed during the run, so the results are in {aside}")
+        folder, earlier = aside, EarlierRun()
+    if removed := [name for name in earlier.untouched if name not in names]:
+        remarks.note(f"removed the earlier run's {', '.join(removed)}")
+    if earlier.edited:
+        remarks.note(f"kept the earlier run's {', '.join(earlier.edited)}, which somebody has changed")
+    write_record(staged, run)
+    swap_in(staged, folder, earlier.untouched)
+    return folder
 
 
 def _write_table(stream: Any, table: pd.DataFrame, header: bool = True) -> None:
@@ -107,10 +125,11 @@ def _write_figures(arguments: Namespace, study: Study, run: dict[str, Any], fold
         optional_module("matplotlib.pyplot").close(figure)
 
 
-def write_outputs(arguments: Namespace, study: Study, run: dict[str, Any]) -> None:
+def write_outputs(arguments: Namespace, study: Study, run: dict[str, Any], remarks: Remarks) -> Path:
+    """Returns the folder that holds the files."""
     selection = study.selection
     path = study.path if selection is None else selection.path
-    with replacing_files(arguments.out, _earlier_files(arguments.out)) as folder:
+    with staging_folder(arguments.out) as folder:
         (selection or path).summary().to_csv(folder / "path.csv", index=False)
         _write_edges(folder / "edges.csv", path, ("stability",))  # not every lambda has one
         if study.best is not None:
@@ -126,7 +145,4 @@ def write_outputs(arguments: Namespace, study: Study, run: dict[str, Any]) -> No
             (selection or path).save(folder / "fit.npz")
         if arguments.figures or arguments.report:
             _write_figures(arguments, study, run, folder)
-        files = sorted(["run.json", *(file.name for file in folder.iterdir())])
-        (folder / "run.json").write_text(
-            json.dumps(run | {"files": files}, indent=2, ensure_ascii=False) + "\n", "utf-8", "backslashreplace"
-        )
+        return _put_in_place(folder, arguments, run, remarks)

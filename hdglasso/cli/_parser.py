@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from hdglasso import __version__
-from hdglasso._base.arguments import check_integer, check_lambdas, check_number
-from hdglasso._core import COUPLINGS, CRITERIA, GROUP_WEIGHTS, MODELS, TRANSFORMS
+from hdglasso._base.arguments import check_integer, check_lambdas, check_number, check_repeats
+from hdglasso._core import COUPLINGS, CRITERIA, GROUP_WEIGHTS, MODELS, RANKS, TRANSFORMS
 from hdglasso.cli._outcome import Exit, say
 from hdglasso.r_compat._huge import HUGE_NAMES
 
@@ -50,7 +50,7 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
         "file",
         type=Path,
         metavar="FILE",
-        help="CSV or TSV (also compressed), xlsx, sav, dta, npy, rds, rda, parquet, h5ad, mtx or biom",
+        help="CSV or TSV (also compressed), xlsx, sav, dta, xpt, npy, rds, rda, parquet, h5ad, mtx, biom or qza",
     )
     add = parser.add_argument_group("input").add_argument
     add("--covariance", "--cov", action="store_true", help="the file is a covariance or correlation matrix")
@@ -64,10 +64,27 @@ def _add_input_options(parser: argparse.ArgumentParser) -> None:
     add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, tab or space (default: look)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (default: look)")
     add("--thousands", type=_delimiter, choices=[".", ",", "'", " "], metavar="MARK", help=". or , or ' or space")
-    add("--encoding", default="utf-8-sig", metavar="NAME", help="of a text file (default: UTF-8)")
+    add(
+        "--encoding",
+        default="utf-8-sig",
+        metavar="NAME",
+        help="of text, SPSS, Stata and SAS files (default: UTF-8, or their own)",
+    )
     add("--sheet", metavar="NAME", help="the sheet of an xlsx file")
     add("--object", metavar="NAME", help="the table of an rda file")
     add("--layer", metavar="NAME", help="of an h5ad file (default: X)")
+    add("--feature-types", nargs="+", action="extend", default=[], metavar="TYPE",
+        help="of a 10x matrix (default: 'Gene Expression')")  # fmt: skip
+    add("--taxon-rank", choices=["domain", *RANKS, "strain"], metavar="RANK",
+        help="keep only the variables whose lineage ends at this rank, such as genus")  # fmt: skip
+    add("--levels", nargs="+", action="extend", default=[], metavar="[NAMES=]A,B,C",
+        help="the order of levels, lowest first; without NAMES, of every variable that has no others")  # fmt: skip
+    add("--ordinal", nargs="+", action="extend", default=[], metavar="NAME",
+        help="variables whose numbers are ordered levels; FIRST:LAST is a run of them")  # fmt: skip
+    add("--drop-samples", nargs="+", action="extend", default=[], metavar="NAME",
+        help="samples to leave out, by name or, if they have none, by number from 1")  # fmt: skip
+    add("--min-depth", type=_checked(check_number, above=True), metavar="N",
+        help="leave out the samples whose counts sum to less, and those that the filters empty")  # fmt: skip
     add("--skip-rows", type=_checked(check_integer, 0), default=0, metavar="N", help="lines to skip at the top")
     add("--drop-lines", type=_checked(check_integer), nargs="+", action="extend", default=[], metavar="N",
         help="lines to leave out, such as a second header or a total; the file's first is 1")  # fmt: skip
@@ -86,7 +103,7 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
     add("--method", type=lambda name: METHOD_ALIASES.get(name, name), choices=methods, default="glasso",
         help="default: glasso; R's names mb and ct also work")  # fmt: skip
     add("--lambdas", type=_lambda_list, nargs="+", metavar="L", help="the penalties, apart by spaces or commas")
-    add("--n-lambdas", type=_checked(check_integer), metavar="N", help="the length of the grid (default: 10)")
+    add("--n-lambdas", type=_checked(check_repeats), metavar="N", help="the length of the grid (default: 10)")
     add("--lambda-min-ratio", type=_checked(check_number, 0, 1, above=True), metavar="R",
         help="the grid's last value over its first (default: 0.1; higher for many variables)")  # fmt: skip
     add("--rule", choices=["or", "and"], help="how two regressions make an edge (default: or; and for ising)")
@@ -101,7 +118,7 @@ def _add_selection_options(parser: argparse.ArgumentParser, criteria: list[str])
     add = parser.add_argument_group("selection").add_argument
     add("--select", "--criterion", choices=criteria, help="choose one graph by this criterion")
     add("--gamma", type=_checked(check_number), help="for ebic (default: 0.5; 0.25 for ising)")
-    add("--subsamples", type=_checked(check_integer, 2), metavar="N", help="for stars (default: 20)")
+    add("--subsamples", type=_checked(check_repeats, 2), metavar="N", help="for stars (default: 20)")
     add("--instability", type=_checked(check_number, 0, 1, above=True), metavar="X", help="for stars (default: 0.1)")
     return add
 
@@ -129,13 +146,15 @@ def _add_fit(commands: Any) -> None:
     add("--refit", action="store_true", help="refit the chosen graph without a penalty")
     add("--seed", type=_checked(check_integer, 0), help="default: a fresh one, recorded in run.json")
     add = parser.add_argument_group("study", "Without --select, these choose by ebic.").add_argument
-    add("--bootstrap", type=_checked(check_integer), nargs="?", const=1000, metavar="N",
+    add("--bootstrap", type=_checked(check_repeats), nargs="?", const=1000, metavar="N",
         help="intervals and difference tests, from N resamples (default: 1000)")  # fmt: skip
-    add("--case-dropping", type=_checked(check_integer, 10), nargs="?", const=1000, metavar="N",
+    add("--case-dropping", type=_checked(check_repeats, 10), nargs="?", const=1000, metavar="N",
         help="stability coefficients, from N subsamples (default: 1000)")  # fmt: skip
     add("--compare", metavar="COLUMN", help="test whether the groups in this column have the same network")
-    add("--permutations", type=_checked(check_integer), metavar="N", help="for --compare (default: 1000)")
+    add("--permutations", type=_checked(check_repeats), metavar="N", help="for --compare (default: 1000)")
     add("--subject", metavar="COLUMN", help="rows with the same value are resampled together, and paired by --compare")
+    add("--sample-metadata", "--metadata", type=Path, metavar="FILE",
+        help="a table with a row for each sample, for the columns of --compare, --subject and --groups")  # fmt: skip
     add("--node-groups", nargs="+", action="extend", default=[], metavar="GROUP=NAMES",
         help="colours the nodes, as in Mood=m1:m5 Sleep=s1,s2; or a file of variables and groups")  # fmt: skip
     add("--node-attributes", type=Path, metavar="FILE", help="a table of facts about the variables, such as a taxonomy")

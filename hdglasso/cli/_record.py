@@ -1,21 +1,23 @@
 """What a run of hdglasso fit used and found: the content of run.json, and the summary made from it."""
 
-import hashlib
 import platform
 from argparse import Namespace
-from collections.abc import Sized
+from collections.abc import Iterator
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import hdglasso as hg
+from hdglasso.cli._folder import checksum
 from hdglasso.cli._input import SECOND_PENALTIES
 from hdglasso.cli._study import Study
 
 FORMAT_VERSION = 1
 ROWS_SHOWN, VARIABLES_SHOWN = 20, 100
 NOT_SHOWN = {"encoding", "skip_rows", "threads", "progress", "lambdas", "exclude", "variables", "node_groups"}
+NOT_SHOWN |= {"drop_samples", "levels", "ordinal"}
 NOT_SHOWN |= {"plots", "figures", "rds", "save", "report"}
 
 
@@ -24,13 +26,29 @@ def grid_of(path: hg.GraphPath) -> dict[str, Any]:
     return {"n_lambdas": len(path), "lambda_min_ratio": float(f"{path.lambdas.min() / top:.12g}") if top else None}
 
 
+def _with_levels(path: hg.GraphPath) -> dict[str, dict[str, Any]]:
+    """The kind and the levels of each variable that has some."""
+    return path.variables().dropna().to_dict("index")
+
+
+def _describe_levels(variables: dict[str, dict[str, Any]]) -> Iterator[str]:
+    alike: dict[str, list[str]] = {}
+    for name, own in variables.items():
+        kind = "scored in order" if own["kind"] == "continuous" else own["kind"]
+        alike.setdefault(f"{kind}, {' < '.join(map(str, own['levels']))}", []).append(name)
+    for reading, names in list(alike.items())[:ROWS_SHOWN]:
+        yield f"{reading}: {_first_of(names)}"
+
+
+def _first_of(names: list[str]) -> str:
+    more = ", ... (run.json lists them all)" if len(names) > VARIABLES_SHOWN else ""
+    return ", ".join(names[:VARIABLES_SHOWN]) + more
+
+
 def describe_run(
-    arguments: Namespace, frame: Sized, path: hg.GraphPath, selection: hg.Selection | None
+    arguments: Namespace, n_rows: int, path: hg.GraphPath, selection: hg.Selection | None
 ) -> dict[str, Any]:
-    digest = None
-    if arguments.file.is_file():  # a pipe cannot be read twice
-        with arguments.file.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    digest = checksum(arguments.file) if arguments.file.is_file() else None  # a pipe cannot be read twice
     libraries = {name: version(name) for name in ("numpy", "scipy", "pandas")}
     options = {name: value for name, value in vars(arguments).items() if name not in ("command", "file", "out")}
     chosen = selection and {
@@ -40,18 +58,19 @@ def describe_run(
         "noise_edges": selection.noise_edges,
         **selection.best._facts(),
     }
-    options["node_attributes"] = arguments.node_attributes and str(arguments.node_attributes)
+    options |= {name: str(file) for name, file in options.items() if isinstance(file, Path)}
     return {
         "format_version": FORMAT_VERSION,
         "versions": {"hdglasso": hg.__version__, "python": platform.python_version(), **libraries},
         "input": {
             "file": str(arguments.file),
             "sha256": digest,
-            "n_rows": None if arguments.covariance else len(frame),
-            "n_dropped": None if arguments.covariance else path.n_dropped,
+            "n_rows": None if arguments.covariance else n_rows,
+            "n_dropped": None if arguments.covariance else n_rows - path.problem.input.n_samples,
             "n_samples": path.n_samples,
             "n_variables": len(path.labels),
             "variables": path.labels,
+            "levels": _with_levels(path),
             "groups": path.problem.input.group_names or None,
         },
         "options": options | {"lambdas": arguments.lambdas and [lam for some in arguments.lambdas for lam in some]},
@@ -86,8 +105,9 @@ def print_summary(run: dict[str, Any], table: pd.DataFrame) -> None:
     print(f"{options['method']}: {samples}{given['n_variables']} variables, {len(table)} lambdas")
     if given["n_rows"]:
         print(f"rows: {given['n_rows']} read, {given['n_dropped']} dropped; sample size {given['n_samples']:.10g}")
-    more = ", ... (run.json lists them all)" * (given["n_variables"] > VARIABLES_SHOWN)
-    print(f"variables: {', '.join(given['variables'][:VARIABLES_SHOWN])}{more}")
+    print(f"variables: {_first_of(given['variables'])}")
+    for line in _describe_levels(given["levels"]):
+        print(line)
     if given["groups"]:
         print(f"groups: {', '.join(given['groups'])}")
     shown = {name: value for name, value in options.items() if name not in NOT_SHOWN and value not in (None, [])}

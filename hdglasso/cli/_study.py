@@ -10,6 +10,7 @@ import pandas as pd
 
 import hdglasso as hg
 from hdglasso import plots
+from hdglasso.cli._advice import advising_on_groups
 from hdglasso.cli._outcome import Remarks, flag
 from hdglasso.plots._graphs import attribute_of
 
@@ -131,9 +132,10 @@ def analyse(study: Study, arguments: Namespace, factors: dict[str, Any], choosin
     if arguments.compare:
         arguments.permutations = arguments.permutations or 1000
         how = {"n_permutations": arguments.permutations, "paired": False if subjects is None else subjects}
-        study.comparison = hg.compare_networks(
-            study.path, factors[arguments.compare], arguments.select, **how, **options
-        )
+        with advising_on_groups(arguments.compare):
+            study.comparison = hg.compare_networks(
+                study.path, factors[arguments.compare], arguments.select, **how, **options
+            )
     if arguments.case_dropping:
         how = {
             "n_resamples": arguments.case_dropping,

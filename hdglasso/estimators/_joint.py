@@ -13,6 +13,7 @@ from hdglasso._base.arguments import check_number, check_stopping
 from hdglasso._base.errors import naming_group
 from hdglasso._base.resources import serial_blas
 from hdglasso._core import Grid, JointMethod, Preparation, check_grouped_input, fit_path, labelled
+from hdglasso.estimators._names import named_rows
 from hdglasso.estimators._warnings import scikit_learn_warnings
 
 
@@ -80,7 +81,7 @@ class JointGraphicalLasso(BaseEstimator):
     def fit(self, X: Any, y: Any) -> "JointGraphicalLasso":
         """Fit to X, of shape (n, p), whose rows belong to the groups in y."""
         rows, groups = self._checked(X, y, ensure_min_features=2, ensure_min_samples=2)
-        data, options = labelled(rows, list(getattr(self, "feature_names_in_", ())) or None), self.get_params()
+        data, options = named_rows(self, rows), self.get_params()
         lam = check_number("alpha", options.pop("alpha"))
         with scikit_learn_warnings():
             self.estimate_ = cast(

@@ -8,7 +8,7 @@ from sklearn.utils.validation import validate_data
 
 from hdglasso import latent_glasso_path
 from hdglasso._base.arguments import check_number
-from hdglasso._core import labelled
+from hdglasso.estimators._names import named_rows
 from hdglasso.estimators._warnings import scikit_learn_warnings
 
 
@@ -70,7 +70,7 @@ class LatentGraphicalLasso(EmpiricalCovariance):
     def fit(self, X: Any, y: Any = None) -> "LatentGraphicalLasso":
         """Fit to X, of shape (n, p); `y` is ignored."""
         rows = validate_data(self, X, ensure_min_features=2, ensure_min_samples=2, dtype=np.float64)
-        data = labelled(rows, list(getattr(self, "feature_names_in_", ())) or None)
+        data = named_rows(self, rows)
         options: dict[str, Any] = {"rank_penalty": self.rank_penalty} if self.rank is None else {"rank": self.rank}
         options |= {"standardize": self.standardize, "tol": self.tol, "max_iter": self.max_iter, "progress": False}
         with scikit_learn_warnings():

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from openpyxl.worksheet.formula import ArrayFormula
 
-from hdglasso.cli._files import layout, reading
+from hdglasso.cli._files import layout, limits, reading
 from hdglasso.cli._files.options import ReadOptions
 from tests.problems import chain_data
 
@@ -136,7 +136,7 @@ def test_options(read):
     assert_is_table(read(CLEAN.encode("utf-16"), encoding="utf-16"))
     assert read(TABLE.rename_axis("dose").to_csv(), row_names=False).shape == (12, 5)
     assert read("a;b\n1,234;2,500\n3,100;4,000\n", decimal=",")["a"].tolist() == [1.234, 3.1]
-    assert read("a,b\nyes,TRUE\nno,FALSE\nno,TRUE\n", allow_levels=True).to_numpy().tolist() == [[1, 1], [0, 0], [0, 1]]
+    assert read("a,b\nyes,TRUE\nno,FALSE\nno,TRUE\n", binary=True).to_numpy().tolist() == [[1, 1], [0, 0], [0, 1]]
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_a_damaged_file_gets_one_line(read, name):
 
 
 def test_the_size_limit_also_holds_after_unpacking(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "SIZE_LIMIT", 5000)
+    monkeypatch.setattr(limits, "SIZE_LIMIT", 5000)
     large = CLEAN.encode() * 10
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.csv", large)

@@ -139,10 +139,10 @@ def test_node_groups_from_a_file(content):
     assert "--node-groups gives no group to column 'd'" in recorded()["notes"]
 
 
-def test_a_nominal_variable_gets_a_note(survey):
+def test_a_nominal_variable_stops_unless_it_has_two_levels_or_an_order(survey, capsys):
     pyreadstat.write_sav(survey[["a", "b", "sex"]], "kinds.sav", variable_measure={"b": "nominal", "sex": "nominal"})
-    assert fit("kinds.sav --missing pairwise") == 0
-    assert recorded()["notes"] == ["read column 'b' as ordered, though the file says nominal"]
+    assert fit("kinds.sav --missing pairwise") == 2 and "column 'b' is nominal" in capsys.readouterr().err
+    assert fit("kinds.sav --missing pairwise --ordinal b") == 0 and recorded()["notes"] == []
 
 
 @pytest.mark.parametrize("label", ["Don't know", "Does not apply", "REFUSED", "N/A"])

@@ -103,8 +103,9 @@ def test_the_order_of_a_sequence():
     stages = ["early", "middle", "late"]
     assert order(np.repeat(stages, 250)) == order(pd.Categorical(stages[::-1] * 250, stages)) == stages
     assert order([10, 9, 1] * 250) == [1, 9, 10]
-    with pytest.warns(UserWarning, match="taken to be 'early', 'late', 'middle'"):
-        order(stages * 250)
+    for no_order in (stages * 250, np.repeat(sorted(stages), 250), pd.Categorical(stages * 250)):
+        with pytest.raises(ValueError, match=r"a sequence needs an order.*ordered=True"):
+            order(no_order)
 
 
 @pytest.mark.parametrize(

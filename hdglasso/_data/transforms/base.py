@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._data.columns import Columns
 from hdglasso._data.tables import Labels
 
 
@@ -19,7 +20,9 @@ class Transform:
     is_pearson: ClassVar[bool] = True  # whether S is simply that of `values`, and so semidefinite
     is_coarse: ClassVar[bool] = False  # whether `apply` gives rows that correlate much less than S says
     is_row_by_row: ClassVar[bool] = True  # whether `apply` needs no training rows, so that blocks of rows will do
+    needs_whole_rows: ClassVar[bool] = False  # whether a gap spoils the rest of its row
     fewest_rows: ClassVar[int] = 2
+    column_kind: ClassVar[str] = "continuous"  # what it takes a column for, as a rule
 
     train: np.ndarray
 
@@ -28,9 +31,9 @@ class Transform:
         """Refuse data that it makes no sense of."""
 
     @classmethod
-    def settings_for(cls, data: np.ndarray, ordered: np.ndarray) -> dict[str, Any]:
-        """What the whole data settle once for every resample. `ordered` marks the ordered categoricals."""
-        return {}
+    def settings_for(cls, data: np.ndarray, columns: Columns, labels: Labels | None) -> tuple[dict[str, Any], Columns]:
+        """What the whole data settle once for every resample, and how that has the columns read."""
+        return {}, columns
 
     @property
     def attenuation(self) -> Any:

@@ -5,52 +5,78 @@ from typing import Any
 
 import numpy as np
 
+from hdglasso._base.advice import advice
 from hdglasso._base.errors import option
-from hdglasso._data.tables import Labels, name_columns
+from hdglasso._data.cleaning import is_fraction
+from hdglasso._data.lineages import describe_nested_ranks
+from hdglasso._data.tables import Labels, labels_at, name_columns
 from hdglasso._data.transforms.base import Transform
 
 PERCENT = 100.5  # rows of fractions that sum to no more are shares, and not counts
+MOST_RANKS = 8  # from kingdom to strain; shares that are listed at each of them sum to so many wholes
 
 
-def check_counts(blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> bool:
-    """Returns whether they look like shares of a whole."""
-    totals, has_fractions = list[np.ndarray](), False
+def _name_samples(rows: Any, row_names: Any) -> str:
+    return name_columns(rows, None if row_names is None else row_names.tolist()).replace("column", "sample", 1)
 
-    def samples(rows: Any) -> str:
-        return name_columns(rows, None if row_names is None else row_names.tolist()).replace("column", "sample", 1)
 
-    for block in blocks:
-        if (gaps := np.flatnonzero(np.isnan(block).any(axis=0))).size:
-            raise ValueError(
-                f"log-ratios need whole rows, but data has missing values in {name_columns(gaps, labels)}; "
-                f"pass {option('missing', 'complete')}"
-            )
-        if (block < 0).any():
-            row, column = np.argwhere(block < 0)[0]
-            where = f"{name_columns([column], labels)} of {samples([row + sum(map(len, totals))])}"
-            raise ValueError(
-                f"log-ratios need counts, but data has the negative value {block[row, column]:g} in {where}"
-            )
-        totals.append(block.sum(axis=1))
-        has_fractions = has_fractions or bool((block % 1).any())
-    if (empty := np.flatnonzero(np.concatenate(totals) == 0)).size:
+def _reject_gaps_and_negatives(block: np.ndarray, first_row: int, labels: Labels | None, row_names: Any) -> None:
+    if (gaps := np.flatnonzero(np.isnan(block).any(axis=0))).size:
         raise ValueError(
-            f"data is all zeros in {samples(empty)}, which therefore has no log-ratios; leave it out. "
-            "A filter can empty a sample that has only rare taxa"
+            f"log-ratios need whole rows, but data has missing values in {name_columns(gaps, labels)}; "
+            f"pass {option('missing', 'complete')}"
         )
-    return has_fractions and np.concatenate(totals).max() <= PERCENT
+    if (block < 0).any():
+        row, column = np.argwhere(block < 0)[0]
+        where = f"{name_columns([column], labels)} of {_name_samples([first_row + row], row_names)}"
+        raise ValueError(f"log-ratios need counts, but data has the negative value {block[row, column]:g} in {where}")
+
+
+def are_shares(depths: np.ndarray, largest: float) -> bool:
+    """Whether fractions with these sums by row are parts of a whole, perhaps listed at several ranks."""
+    if depths.max() <= PERCENT:
+        return True
+    is_level = np.median(depths) > 0.95 * depths.max()
+    return bool(is_level and largest <= PERCENT and depths.max() <= MOST_RANKS * PERCENT)
+
+
+def check_counts(blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any, *, takes_shares: bool) -> None:
+    depths: list[float] = []
+    totals: Any = 0
+    largest, has_fractions = 0.0, False
+    for block in blocks:
+        _reject_gaps_and_negatives(block, len(depths), labels, row_names)
+        depths += block.sum(axis=1).tolist()
+        totals = totals + block.sum(axis=0)
+        largest = max(largest, block.max())
+        has_fractions = has_fractions or bool(is_fraction(block).any())
+    faults = []
+    if (nested := describe_nested_ranks(labels, totals)) is not None:
+        faults.append("; ".join(nested))
+    if has_fractions and not takes_shares and are_shares(np.array(depths), largest):
+        faults.append(
+            "data looks like relative abundances, which the 1 that clr adds to each count would drown; "
+            f"use the counts, or pass {option('transform', 'mclr')}"
+        )
+    if faults:
+        raise ValueError(". Also, ".join(faults))
+    if (empty := np.flatnonzero(np.array(depths) == 0)).size:
+        remedy = advice.get().drop_empty_samples(labels_at(empty, None if row_names is None else row_names.tolist()))
+        raise ValueError(
+            f"data is all zeros in {_name_samples(empty, row_names)}, which therefore has no log-ratios "
+            f"(a filter can empty a sample that has only rare taxa); {remedy}"
+        )
 
 
 class Clr(Transform):
-    name, keeps_units = "clr", False
+    name = "clr"
+    keeps_units = False
+    needs_whole_rows = True
+    column_kind = "count"
 
     @classmethod
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
-        if check_counts(blocks, labels, row_names):
-            raise ValueError(
-                "data looks like relative abundances, which the 1 that clr adds to each count would drown; "
-                f"pass the counts, or {option('transform', 'mclr')}"
-            )
+        check_counts(blocks, labels, row_names, takes_shares=False)
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         logs = np.log1p(rows)

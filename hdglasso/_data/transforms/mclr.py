@@ -30,10 +30,12 @@ class Mclr(Transform):
     """A zero stands for any value below a threshold. Entries become the means of the normal variable behind them."""
 
     name, keeps_units, is_pearson, is_coarse, is_row_by_row = "mclr", False, False, True, False
+    needs_whole_rows = True
+    column_kind = "count"
 
     @classmethod
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
-        check_counts(blocks, labels, row_names)
+        check_counts(blocks, labels, row_names, takes_shares=True)
 
     @cached_property
     def _shift(self) -> float:

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.advice import advice
+from hdglasso._base.errors import option
 from hdglasso._data.centering import center
+from hdglasso._data.columns import Columns, plain_levels
+from hdglasso._data.tables import Labels, labels_at
+from hdglasso._data.transforms.answers import MOST_LEVELS, find_ordinal
 from hdglasso._data.transforms.base import Transform
 from hdglasso._data.transforms.levels import Levels
-
-MOST_LEVELS = 7  # of a column of whole numbers that counts as ordinal unasked
-
-
-def few_whole_numbers(data: np.ndarray, most_levels: int = MOST_LEVELS) -> np.ndarray:
-    levels = Levels(data)
-    return (levels.sizes <= most_levels) & (levels.sum_by_column(levels.values % 1) == 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +27,20 @@ class Polychoric(Transform):
     ordinal: np.ndarray
 
     @classmethod
-    def settings_for(cls, data: np.ndarray, ordered: np.ndarray) -> dict[str, Any]:
-        return {"ordinal": ordered | few_whole_numbers(data)}
+    def settings_for(cls, data: np.ndarray, columns: Columns, labels: Labels | None) -> tuple[dict[str, Any], Columns]:
+        declared = columns.levels_by_position()
+        ordinal = find_ordinal(data, list(declared), labels)
+        if not ordinal.any():
+            remedy = advice.get().declare_ordinal(labels_at(range(data.shape[1]), labels))
+            raise ValueError(
+                f"no column is ordinal, since each has over {MOST_LEVELS} values, so every correlation would be "
+                f"Pearson's; leave out {option('transform', 'polychoric')}, or {remedy}"
+            )
+        described = []
+        for j in np.flatnonzero(ordinal).tolist():
+            values = np.unique(data[:, j])
+            described.append((j, "ordinal", declared.get(j) or plain_levels(values[~np.isnan(values)].tolist())))
+        return {"ordinal": ordinal}, Columns("continuous", tuple(described))
 
     @cached_property
     def levels(self) -> Levels:

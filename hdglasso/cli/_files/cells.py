@@ -1,6 +1,7 @@
 """What a cell of text means: a number, a missing value, or text."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -16,23 +17,17 @@ def is_text(cell: str) -> bool:
     return not (is_number(cell) or cell.lower() in MISSING or cell.lower() in LOGICAL)
 
 
-def to_numbers(cells: np.ndarray, decimal: str = ".", thousands: str | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """NaN where a cell is missing or is text, and whether it is text. Each distinct cell is parsed once."""
-    codes, distinct = pd.factorize(cells)
+def to_numbers(
+    cells: np.ndarray, decimal: str = ".", thousands: str | None = None, words: Collection[str] = ()
+) -> tuple[np.ndarray, np.ndarray]:
+    """NaN where a cell is missing or is text, and whether it is text. These `words`, in lower case, are never gaps."""
+    codes, distinct = pd.factorize(cells)  # so that each is parsed once
+    gaps = MISSING.difference(words)
     if thousands:
         distinct = [re.sub(r"\s" if thousands == " " else re.escape(thousands), "", cell) if is_grouped(cell) else cell
                     for cell in distinct]  # fmt: skip
     spelling = str.maketrans("−,.", "-.," if decimal == "," else "-,.")
     plain = pd.Series([LOGICAL.get(cell.lower()) or cell.translate(spelling) for cell in distinct], dtype=object)
     numeric = pd.to_numeric(plain, errors="coerce").notna().to_numpy()
-    text = ~numeric & [cell.lower() not in MISSING for cell in distinct]
+    text = ~numeric & np.array([cell.lower() not in gaps for cell in distinct], dtype=bool)
     return plain.where(numeric).to_numpy(float)[codes], text[codes]  # to_numeric's own values lose the last bit
-
-
-def counts_up(values: np.ndarray) -> bool:
-    """0, 1, 2, ... or 1, 2, 3, ..."""
-    return len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-
-
-def distinct_integers(values: np.ndarray) -> bool:
-    return len(values) > 2 and bool((np.round(values) == values).all() and np.diff(np.sort(values)).all())

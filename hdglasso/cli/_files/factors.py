@@ -1,33 +1,146 @@
-"""The columns that group the rows, and are no variables."""
+"""The columns that label the rows with a group or a subject. Their cells are text, whatever they look like."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hdglasso.cli._files.table import Table
+from hdglasso._core import as_number, negative_codes, plain_spelling, spellings_of_one
+from hdglasso.cli._files.cells import MISSING
+from hdglasso.cli._files.doubts import Doubt
+from hdglasso.cli._files.doubts.codes import CODES
+from hdglasso.cli._files.levels import spelled_levels
+from hdglasso.cli._files.options import ReadOptions, split_levels
+from hdglasso.cli._files.statistical import NO_ANSWER
+from hdglasso.cli._files.table import Table, as_written, spelled_option
+
+LEAST_CODE = 9
+LEAST_GAP = 3  # a number such as 9 or 99 is a code if it lies further than this above the groups' own
 
 
-def factor_of(table: Table, name: str, na_values: Sequence[str]) -> pd.Categorical:
-    """Numbers come first, in their order and under their labels; then text, which makes it unordered."""
-    if (table.header or []).count(name) != 1:
-        raise ValueError(f"it has {'several columns' if name in (table.header or []) else 'no column'} called {name!r}")
-    assert table.header is not None
-    j, labels = table.header.index(name), table.codebook.value_labels.get(name, {})
-    codes, numbers = pd.factorize(table.values[:, j], sort=True)
-    written = [np.format_float_positional(number, trim="-") for number in numbers]
-    cells, words = np.array([*written, None], object)[codes], table.text[table.text["column"] == j]
-    cells[words["row"].to_numpy(int)] = words["cell"]
-    missing = {code.removeprefix(f"{name}=") for code in na_values}
-    levels = [level for level in dict.fromkeys([*written, *sorted(set(words["cell"]))]) if level not in missing]
-    named = {text: labels.get(number) or text for number, text in zip(numbers, written)}
-    shown = [named.get(level) or labels.get(level) or level for level in levels]
-    positions = pd.Index(levels, dtype=object).get_indexer(cells)
-    is_ordered = set(levels) <= set(written)
-    return pd.Categorical.from_codes(positions, shown if len(set(shown)) == len(shown) else levels, is_ordered)
+@dataclass(frozen=True)
+class Labels:
+    """One such column."""
+
+    cells: np.ndarray  # as they are written, with "" for a gap
+    value_labels: dict[Any, str] = field(default_factory=dict)
+    order: list[str] | None = None  # of the levels, if the file has one
+
+    def of_rows(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.cells[rows], self.value_labels, self.order)
+
+    def name_of(self, level: str) -> str:
+        return self.value_labels.get(as_number(level)) or self.value_labels.get(level) or level
 
 
-def as_factor(column: pd.Series) -> pd.Categorical:
-    """With text for its levels. Numbers keep their order."""
-    factor = pd.Categorical(column)
-    return (factor.as_ordered() if factor.categories.dtype.kind in "iufM" else factor).rename_categories(str)
+def labels_in_table(table: Table, name: str) -> Labels | None:
+    header = table.header or []
+    if header.count(name) > 1:
+        raise ValueError(f"it has several columns called {name!r}")
+    if name not in header:
+        return None
+    cells, codebook = table.written[header.index(name)], table.codebook
+    if name in codebook.factors:
+        return Labels(cells, order=list(codebook.factors[name].values()))
+    return Labels(cells, codebook.value_labels.get(name, {}))
+
+
+def labels_in_series(column: pd.Series) -> Labels:
+    is_ordered = getattr(column.dtype, "ordered", False)
+    return Labels(
+        as_written(column), order=as_written(column.cat.categories.to_series()).tolist() if is_ordered else None
+    )
+
+
+def _is_declared_missing(level: str, name: str, labels: Labels, options: ReadOptions) -> bool:
+    codes = {code.removeprefix(f"{name}=") for code in options.na_values}
+    number = as_number(level)
+    return (
+        not level
+        or bool({level, labels.name_of(level)} & codes)
+        or (number is not None and number in map(as_number, codes))
+    )
+
+
+def _are_numbers(levels: list[str]) -> bool:
+    return all(as_number(level) is not None for level in levels)
+
+
+def _codes_among(levels: list[str], labels: Labels, is_subject: bool) -> list[str]:
+    """The levels that stand for no answer: by their label in the file, or else by their number."""
+    codes = [level for level in levels if labels.name_of(level) != level and NO_ANSWER.search(labels.name_of(level))]
+    unlabelled = [level for level in levels if labels.name_of(level) == level]
+    codes += map(str, negative_codes(unlabelled))
+    numbers = {level: number for level in levels if (number := as_number(level)) is not None}
+    suspects = {level: number for level, number in numbers.items() if number >= LEAST_CODE and number in CODES}
+    highest = max((number for level, number in numbers.items() if level not in suspects), default=0)
+    if len(levels) > 2 and not is_subject:
+        codes += [level for level, number in suspects.items() if level in unlabelled and number > highest + LEAST_GAP]
+    return codes
+
+
+def _doubts(name: str, levels: list[str], labels: Labels, options: ReadOptions) -> Iterator[Doubt]:
+    def declared(codes: list[str]) -> str:
+        return spelled_option("--na-values", (f"{name}={code}" for code in codes))
+
+    is_subject = name == options.subject
+    if words := [level for level in levels if level.lower() in MISSING]:
+        yield Doubt(f"{words[0]!r} in column {name!r} could be a label or a missing value", declared(words))
+    if codes := _codes_among(levels, labels, is_subject):
+        yield Doubt(f"{labels.name_of(codes[0])!r} in column {name!r} looks like a missing-value code", declared(codes))
+    if spellings := spellings_of_one(levels):
+        distinct = {plain_spelling(level): level for level in reversed(levels)}
+        remedy = spelled_levels(name, sorted(distinct.values()))
+        yield Doubt(f"column {name!r} has {' beside '.join(map(repr, spellings))}", remedy)
+
+
+def _listed_order(name: str, options: ReadOptions) -> list[str] | None:
+    return next((levels for names, levels in map(split_levels, options.levels) if names == name), None)
+
+
+def _as_listed(name: str, found: list[str], labels: Labels, listed: list[str]) -> dict[str, str]:
+    """For each level found, the one that the user listed: to the letter, or else but for its spelling."""
+    known = {plain_spelling(level): level for level in listed} | {level: level for level in listed}
+    matched = {}
+    for level in found:
+        shown = labels.name_of(level)
+        spellings = level, shown, plain_spelling(level), plain_spelling(shown), level.removesuffix(".0")
+        if match := next((known[spelling] for spelling in spellings if spelling in known), None):
+            matched[level] = match
+        elif level.lower() not in MISSING:
+            raise ValueError(f"column {name!r} has {shown!r}, which --levels does not list")
+    return matched
+
+
+def _numbered_groups(found: list[str], labels: Labels) -> dict[str, str]:
+    """In their order, under their labels. 1 and 1.0 are one group."""
+    found = sorted(found, key=float)
+    plain = {level: level.removesuffix(".0") for level in found}
+    named = {level: labels.name_of(plain[level]) for level in found}
+    return named if len(set(named.values())) == len(set(plain.values())) else plain
+
+
+def factor_of(name: str, labels: Labels, options: ReadOptions) -> tuple[pd.Categorical, list[Doubt]]:
+    """It is ordered if its levels are numbers, or if the file or the user gives their order."""
+    found = [level for level in sorted(set(labels.cells)) if not _is_declared_missing(level, name, labels, options)]
+    listed = _listed_order(name, options)
+    doubts: list[Doubt] = []
+    numbers = [level for level in found if level.lower() not in MISSING]
+    if listed is not None:
+        names = _as_listed(name, found, labels, listed)
+        order, is_ordered = listed, True
+    elif _are_numbers(numbers):  # among which NA can only be a gap
+        doubts += _doubts(name, numbers, labels, options)
+        names = {level: level for level in numbers} if name == options.subject else _numbered_groups(numbers, labels)
+        order, is_ordered = list(names.values()), True
+    else:
+        doubts += _doubts(name, found, labels, options)
+        names = {level: labels.name_of(level) for level in found}
+        order, is_ordered = list(names.values()), False
+    if listed is None and labels.order is not None:
+        order, is_ordered = [names[level] for level in labels.order if level in names], True
+    if not names:
+        raise ValueError(f"column {name!r} is empty, so it labels no row")
+    return pd.Categorical(pd.Series(labels.cells).map(names), list(dict.fromkeys(order)), is_ordered), doubts

@@ -1,15 +1,17 @@
 """Finds the titles, the header and the decimal mark among rows of cells. What cannot be told apart is asked."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from statistics import mode
 
 import numpy as np
 import pandas as pd
 
-from hdglasso.cli._files.cells import counts_up, is_grouped, is_integer, is_number, is_text, to_numbers
+from hdglasso._core import counts_up
+from hdglasso.cli._files.cells import MISSING, is_grouped, is_integer, is_number, is_text, to_numbers
 from hdglasso.cli._files.options import ReadOptions
+from hdglasso.cli._files.qiime import CORNERS
 from hdglasso.cli._files.records import Record, Records
 from hdglasso.cli._files.table import Table, text_cells
 
@@ -41,6 +43,8 @@ def _drop_titles(top: list[Record], notes: list[str]) -> None:
 def _has_header(top: list[Record], span: slice) -> bool:
     first, *body = (record.cells[span][:200] for record in top[:200])
     textual = [j for j, cell in enumerate(first) if is_text(cell)]
+    if first[0].lower() in CORNERS:  # its samples may have names like 10317.000000001
+        return True
     if not body or any(len(row) < len(first) for row in body):
         return bool(textual)
     # Over a column of text, a cell is a name if the column never repeats it; row names prove nothing.
@@ -94,7 +98,32 @@ def _decimal_mark(records: Records, start: int, excluded: set[int], delimiter: s
     return "."
 
 
+def _as_written(cells: np.ndarray, sources: list[str]) -> np.ndarray:
+    """A column of labels. R quotes all its text, so beside quoted labels a bare NA is a gap."""
+    is_quoted = np.array([f'"{cell}"' in source for cell, source in zip(cells, sources)])
+    is_word = np.array([cell.lower() in MISSING for cell in cells])
+    return np.where(is_word & ~is_quoted, "", cells) if is_quoted[~is_word].all() else cells
+
+
+def _table_of_labels(everything: Records, wanted: Sequence[str]) -> Table:
+    """Only the `wanted` columns will be used, so the header is the first row to name one, and all is text."""
+    records = [record for record in everything() if any(record.cells)]
+    top = next((k for k, record in enumerate(records) if set(record.cells) & set(wanted)), 0)
+    header, body = (records[top].cells if records else []), records[top + 1 :]
+    if not body:
+        raise ValueError("it holds no data")
+    if len(header) + 1 == mode(len(record.cells) for record in body):  # as write.table leaves it
+        header = ["", *header]
+    cells = np.array([(record.cells + [""] * len(header))[: len(header)] for record in body], dtype=object)
+    sources, lines = [record.source for record in body], np.array([record.line for record in body])
+    written = {j: _as_written(column, sources) for j, column in enumerate(cells.T)}
+    no_text = text_cells(lines[:0], 0, lines[:0])
+    return Table(np.full(cells.shape, np.nan), no_text, lines, header, cells[:, 0].tolist(), written=written)
+
+
 def parse_records(everything: Records, delimiter: str | None, options: ReadOptions, notes: list[str]) -> Table:
+    if options.all_labels:
+        return _table_of_labels(everything, options.groups)
     empty, unwanted = set(), set(options.drop_lines)
 
     def records() -> Iterator[Record]:
@@ -134,21 +163,31 @@ def parse_records(everything: Records, delimiter: str | None, options: ReadOptio
     if not (top := top[has_header:]):
         raise ValueError("it has a header but no data")
     decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
-    names = {*options.exclude, *",".join(options.exclude).split(",")} - {""}
+    names = {*options.exclude, *",".join(options.exclude).split(","), *options.factors} - {""}
     excluded = {j for j, name in enumerate(header, span.start) if name in names}
     decimal = decimal or _decimal_mark(records, top[0].line, excluded, delimiter)
     values, lines, text = bytearray(), array("q"), []
     first: list[str] = []
+    labelling = [j for j, name in enumerate(header) if has_header and options.is_label(name)]
+    labels, sources = [], []
     for block in _blocks(chain(top, rest)):
         cells = np.array(list(map(cells_of, block)), dtype=object)
-        numbers, textual = to_numbers(cells.ravel(), decimal, options.thousands)
+        numbers, textual = to_numbers(cells.ravel(), decimal, options.thousands, options.level_words)
         rows, columns = np.nonzero(textual.reshape(cells.shape))
         text.append(text_cells(rows + len(lines), columns, cells[rows, columns]))
         values += numbers.data
         lines.extend(record.line for record in block)
         first.extend(cells[:, 0])
+        if labelling:
+            labels.append(cells[:, labelling])
+            sources += [record.source for record in block]
     if gaps := sorted(line for line in empty if lines[0] < line < lines[-1]):
         notes.append(f"skipped {len(gaps)} row{'s' * (len(gaps) > 1)} of empty cells, the first in line {gaps[0]}")
     quoted = all(record.first_quoted and not record.last_quoted for record in top)
     matrix = np.frombuffer(values).reshape(len(lines), -1)
-    return Table(matrix, pd.concat(text), np.asarray(lines), header if has_header else None, first, quoted)
+    written = {
+        j: _as_written(np.concatenate([some[:, k] for some in labels]), sources) for k, j in enumerate(labelling)
+    }
+    return Table(
+        matrix, pd.concat(text), np.asarray(lines), header if has_header else None, first, quoted, written=written
+    )

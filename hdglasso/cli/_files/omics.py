@@ -1,21 +1,24 @@
-"""The sparse formats of AnnData, BIOM and Matrix Market. They are read from their paths, and stay sparse."""
+"""The sparse formats of AnnData, BIOM, QIIME 2 and Matrix Market. They stay sparse."""
 
+import io
+import json
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from hdglasso import LabelledMatrix
 from hdglasso._base.optional import optional_module
-from hdglasso._core import unwrapped
+from hdglasso._base.resources import require_memory
+from hdglasso._core import GENES, matrix_of_anndata, unwrapped
+from hdglasso.cli._files.formats import reject_binary
+from hdglasso.cli._files.limits import OPENERS, check_size, check_sparse_shape, drain
 from hdglasso.cli._files.options import ReadOptions
+from hdglasso.cli._files.qiime import payload_of_artifact, taxonomy_table
 
-RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
-FEATURE_FILES = ("features.tsv", "features.tsv.gz", "genes.tsv", "genes.tsv.gz")
+BYTES_PER_ENTRY = 16  # of a matrix that is read from text
 
 
 class Annotated(NamedTuple):
@@ -24,49 +27,118 @@ class Annotated(NamedTuple):
     of_variables: pd.DataFrame
 
 
-def taxonomy_table(lineages: Iterable[Any], labels: Any) -> pd.DataFrame:
-    """A column for each rank, from lists or from text like ``k__Bacteria; p__Firmicutes``."""
-    parts: list[Any] = [each.split(";") if isinstance(each, str) else each for each in lineages]
-    parts = [each if np.iterable(each) else [] for each in parts]
-    names = [[part.strip().split("__", 1)[-1] or None for part in each[: len(RANKS)]] for each in parts]
-    return pd.DataFrame(names, labels).rename(columns=dict(enumerate(RANKS))).dropna(axis=1, how="all")
+def _check_hdf5(file: Any, matrix: str) -> None:
+    """Its arrays may be packed, or only declared."""
+    sizes: list[int] = []
+    file.visititems(lambda _name, item: sizes.append(getattr(item, "nbytes", 0)))
+    require_memory(2.0 * sum(sizes), "unpacking it")
+    holder = file.get(matrix)
+    if holder is not None:
+        check_sparse_shape(getattr(holder, "shape", None) or holder.attrs["shape"])
 
 
 def _read_h5ad(path: Path, options: ReadOptions, _notes: list[str]) -> Annotated:
-    data = optional_module("anndata").read_h5ad(path)
-    return Annotated(unwrapped(data, options.layer), data.obs, data.var)
+    anndata = optional_module("anndata")
+    with optional_module("h5py").File(path, "r") as file:
+        _check_hdf5(file, "X")
+    data = anndata.read_h5ad(path)
+    return Annotated(matrix_of_anndata(data, options.layer), data.obs, data.var)
 
 
-def _read_biom(path: Path, _options: ReadOptions, _notes: list[str]) -> Annotated:
-    table = optional_module("biom").load_table(str(path))
+def _biom_table(source: Path | io.BytesIO) -> Any:
+    """From HDF5, JSON or tab-separated text, any of them perhaps packed by gzip."""
+    biom, h5py = optional_module("biom"), optional_module("h5py")
+    with source.open("rb") if isinstance(source, Path) else source as stream:
+        start = stream.read(4)
+        stream.seek(0)
+        if start == b"\x89HDF":
+            with h5py.File(stream, "r") as file:
+                _check_hdf5(file, "/")
+                return biom.Table.from_hdf5(file)
+        content = drain(OPENERS[".gz"](stream) if start.startswith(b"\x1f\x8b") else stream)
+    reject_binary(content, ReadOptions.encoding)
+    text = content.decode(ReadOptions.encoding)
+    if not text.lstrip().startswith("{"):
+        return biom.Table.from_tsv(text.splitlines(), None, None, lambda lineage: lineage)
+    document = json.loads(text)
+    check_sparse_shape(document["shape"])
+    return biom.Table.from_json(document)
+
+
+def _annotated_biom(table: Any) -> Annotated:
     matrix = unwrapped(table)
-    samples, variables = (
-        pd.DataFrame(map(dict, table.metadata(axis=axis) or ())) for axis in ("sample", "observation")
-    )
+    samples = pd.DataFrame(map(dict, table.metadata(axis="sample") or ()))
+    variables = pd.DataFrame(map(dict, table.metadata(axis="observation") or ()))
     lineage = next((variables[name] for name in variables if name.lower() == "taxonomy"), None)
     return Annotated(matrix, samples, pd.DataFrame() if lineage is None else taxonomy_table(lineage, matrix.labels))
 
 
-def _read_mtx(path: Path, options: ReadOptions, notes: list[str]) -> Annotated:
-    """Cell Ranger lists the rows, which are genes, in a file beside the matrix."""
-    from scipy.io import mmread
+def _read_biom(path: Path, _options: ReadOptions, _notes: list[str]) -> Annotated:
+    return _annotated_biom(_biom_table(path))
 
-    values, prefix = sparse.csr_array(mmread(path)), path.name.partition("matrix.mtx")[0]
-    beside = [file for name in FEATURE_FILES if (file := path.with_name(prefix + name)).is_file()]
-    if not beside or options.transpose is False:
+
+def _read_qza(path: Path, _options: ReadOptions, _notes: list[str]) -> Annotated:
+    return _annotated_biom(_biom_table(io.BytesIO(payload_of_artifact(path, ".biom", "a feature table"))))
+
+
+def _unpacked(path: Path) -> io.BytesIO:
+    return io.BytesIO(drain(OPENERS.get(path.suffix.lower(), open)(path, "rb")))
+
+
+def _list_beside(path: Path, length: int, *stems: str) -> pd.DataFrame | None:
+    """Cell Ranger names the rows and the columns of its matrix in files beside it."""
+    prefix = path.name.partition("matrix.mtx")[0]
+    files = (path.with_name(f"{prefix}{stem}.tsv{packed}") for stem in stems for packed in ("", ".gz"))
+    file = next((file for file in files if file.is_file()), None)
+    if file is None:
+        return None
+    listed = pd.read_csv(_unpacked(file), sep="\t", header=None, dtype=str, keep_default_na=False).set_index(0)
+    if len(listed) != length:
+        raise ValueError(f"{file.name} lists {len(listed):,} names, but the matrix has {length:,}")
+    return listed.rename_axis(None)
+
+
+def _read_mtx(path: Path, options: ReadOptions, notes: list[str]) -> Annotated:
+    from scipy.io import mminfo, mmread
+
+    content = _unpacked(path)
+    n_rows, n_columns, n_entries, *_ = mminfo(content)
+    check_sparse_shape((n_rows, n_columns))
+    check_size(n_entries)  # each takes at least a byte, so more are only declared
+    require_memory(2.0 * BYTES_PER_ENTRY * n_entries, "its matrix")
+    content.seek(0)
+    values = sparse.csr_array(mmread(content))
+    features = None if options.transpose is False else _list_beside(path, n_rows, "features", "genes")
+    if features is None:
         if options.transpose is None:
             raise ValueError("it does not say whether its rows are variables; pass --transpose or --no-transpose")
         values = values.T if options.transpose else values
-        return Annotated(LabelledMatrix(values, [f"V{j + 1}" for j in range(values.shape[1])]), *[pd.DataFrame()] * 2)
-    features = pd.read_csv(beside[0], sep="\t", header=None, dtype=str, keep_default_na=False, index_col=0)
-    if len(features) != values.shape[0]:
-        raise ValueError(f"it has {values.shape[0]:,} rows, but {beside[0].name} lists {len(features):,}")
-    notes.append(f"read its rows as the variables that {beside[0].name} lists")
-    described = features.iloc[:, :2].rename(columns={1: "symbol", 2: "type"})
-    return Annotated(LabelledMatrix(values.T, features.index), pd.DataFrame(), described)
+        labels: Any = [f"V{j + 1}" for j in range(values.shape[1])]
+        return Annotated(LabelledMatrix(values, labels), pd.DataFrame(), pd.DataFrame())
+    notes.append("read its rows as the variables that the file beside it lists")
+    cells = _list_beside(path, n_columns, "barcodes")
+    matrix = LabelledMatrix(values.T, features.index, None if cells is None else cells.index)
+    return Annotated(matrix, pd.DataFrame(), features.iloc[:, :2].rename(columns={1: "symbol", 2: "type"}))
 
 
-SPARSE_READERS = {".h5ad": _read_h5ad, ".biom": _read_biom, ".mtx": _read_mtx, ".mtx.gz": _read_mtx}
+def of_other_types(of_variables: pd.DataFrame, wanted: Any, notes: list[str]) -> set[str]:
+    """The features of a 10x matrix that are not of the `wanted` types, which by default are its genes."""
+    types = of_variables.get("feature_types", of_variables.get("type"))
+    present = [] if types is None else sorted(set(map(str, types)))
+    if unknown := [name for name in wanted if name not in present]:
+        raise ValueError(
+            f"it has no features of type {unknown[0]!r}; its types are {', '.join(map(repr, present)) or 'not given'}"
+        )
+    if types is None or not (wanted or GENES in present):
+        return set()
+    others = types[~types.isin(wanted or [GENES])]
+    if len(others):
+        left_out = ", ".join(map(repr, sorted(set(others))))
+        notes.append(f"left out its {len(others):,} features of type {left_out}; --feature-types chooses others")
+    return set(map(str, others.index))
+
+
+SPARSE_READERS = {".h5ad": _read_h5ad, ".biom": _read_biom, ".qza": _read_qza, ".mtx": _read_mtx, ".mtx.gz": _read_mtx}
 
 
 def sparse_format(path: Path) -> str | None:
@@ -74,11 +146,13 @@ def sparse_format(path: Path) -> str | None:
 
 
 def read_annotated(path: Path, ending: str, options: ReadOptions, notes: list[str]) -> Annotated:
-    if options.covariance or options.drop_lines or options.na_values or (options.transpose and "mtx" not in ending):
-        raise ValueError(f"--covariance, --drop-lines, --na-values and --transpose do not apply to {ending} files")
+    if options.drop_lines:
+        raise ValueError(f"{ending} files have no lines; --drop-samples and --exclude take names")
+    if options.covariance or (options.transpose and "mtx" not in ending):
+        raise ValueError(f"--covariance and --transpose do not apply to {ending} files")
     path.stat()  # so that a missing file gets the usual message
     try:
         with warnings.catch_warnings(action="ignore"):
             return SPARSE_READERS[ending](path, options, notes)
-    except (OSError, TypeError, KeyError, AttributeError) as error:
+    except (OSError, TypeError, KeyError, AttributeError, OverflowError) as error:
         raise ValueError(f"it is not a whole {ending} file ({error})") from None

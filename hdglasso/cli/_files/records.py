@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from hdglasso._base.optional import optional_module
 from hdglasso._base.resources import require_memory
 from hdglasso.cli._files.cells import is_number
+from hdglasso.cli._files.limits import check_cells
 from hdglasso.cli._files.options import ReadOptions
 
 
@@ -22,6 +23,7 @@ class Record(NamedTuple):
     cells: list[str]
     first_quoted: bool
     last_quoted: bool
+    source: str = ""  # the line, if it was text
 
 
 Records = Callable[[], Iterator[Record]]
@@ -66,7 +68,7 @@ def delimited_records(content: bytes, options: ReadOptions) -> tuple[Records, st
                 cells = list(map(str.strip, _cut(line, more, delimiter)))
             except csv.Error as error:
                 raise ValueError(f"line {number} cannot be read ({error}); is a quote left open?") from None
-            yield Record(number, cells, line.lstrip().startswith('"'), line.rstrip().endswith('"'))
+            yield Record(number, cells, line.lstrip().startswith('"'), line.rstrip().endswith('"'), line)
 
     delimiter = options.delimiter or _choose_delimiter(lines())
     if delimiter != " ":  # spaces may also pad
@@ -89,7 +91,11 @@ def spreadsheet_records(content: bytes, options: ReadOptions) -> Records:
     name = options.sheet or (filled or written.sheetnames)[0]
     if name not in written.sheetnames or (options.sheet is None and len(filled) > 1):
         raise ValueError(f"its sheets are {', '.join(map(repr, written.sheetnames))}; choose one with --sheet")
-    rows = [list(map(_sheet_value, *pair)) for pair in zip(written[name].rows, computed[name].rows)]
+    rows, widest = [], 0
+    for pair in zip(written[name].rows, computed[name].rows):
+        rows.append(list(map(_sheet_value, *pair)))
+        widest = max(widest, len(rows[-1]))
+        check_cells(len(rows), widest)  # one far cell makes every row that wide
     records, width = [], max(map(len, rows), default=0)
     for line, values in enumerate(rows, 1):
         if values and line > options.skip_rows:

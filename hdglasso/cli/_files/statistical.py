@@ -1,42 +1,93 @@
-"""The files of SPSS and Stata, with their missing codes and their labels."""
+"""The files of SPSS, Stata and SAS, with their missing codes and their labels."""
 
 import io
+import math
 import re
+import struct
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hdglasso._base.optional import optional_module
 from hdglasso._core import name_columns
+from hdglasso.cli._files import limits
+from hdglasso.cli._files.options import ReadOptions
 from hdglasso.cli._files.table import Codebook, Table, table_of_frame
 
+PROGRAMS = {".sav": "SPSS", ".zsav": "SPSS", ".dta": "Stata", ".xpt": "SAS"}
+READERS = {"SPSS": "read_sav", "Stata": "read_dta", "SAS": "read_xport"}
 NO_ANSWER = re.compile(
     r"refus|(don.?t|do not|doesn.?t|not) (know|apply)|not (applicable|answered|asked)|no (answer|response)|prefer not|"
     r"^\W*(missing|skipped|declined|unknown|inapplicable|dk|n/?a)\W*$",
     re.IGNORECASE,
 )
+DATE_FORMAT = re.compile(r"[AEJS]?DATE|D?TIME|YMDHMS|MOYR|QYR|WKYR|YYMMDD|MMDDYY|DDMMYY|[EB]8601|%-?[td]")
+# In the header of an SPSS file: a code that shows the byte order, and the weight's place among the 8-byte slots.
+LAYOUT_AT, WEIGHT_AT = 64, 76
+LONGEST_SEGMENT, TEXT_PER_SEGMENT, SLOTS_PER_SEGMENT = 255, 252, 32  # longer text is stored in segments
 
 
-def read_statistical(content: bytes, suffix: str, drop_lines: Sequence[int], notes: list[str]) -> Table:
+def note_declared_codes(names: Sequence[str], notes: list[str]) -> None:
+    if names:
+        notes.append(f"read its declared codes as missing in {name_columns(range(len(names)), list(names))}")
+
+
+def _slots(width: int, spss_format: str) -> int:
+    """How many 8-byte slots SPSS gives a variable."""
+    length = int(spss_format[1:]) if re.fullmatch(r"A\d+", spss_format) else width
+    full_segments = 0 if length <= LONGEST_SEGMENT else math.ceil(length / TEXT_PER_SEGMENT) - 1
+    return full_segments * SLOTS_PER_SEGMENT + math.ceil((length - full_segments * TEXT_PER_SEGMENT) / 8)
+
+
+def _weight_variable(content: bytes, described: Any) -> str | None:
+    """pyreadstat does not tell it."""
+    order = "<" if struct.unpack_from("<i", content, LAYOUT_AT)[0] in (2, 3) else ">"
+    (wanted,), slot = struct.unpack_from(f"{order}i", content, WEIGHT_AT), 1
+    for name in described.column_names:
+        if slot == wanted:
+            return name
+        slot += _slots(described.variable_storage_width[name], described.original_variable_types[name] or "")
+    return None
+
+
+def _read_frame(read: Any, content: bytes) -> tuple[Any, Any]:
+    """The table, and its description with the declared codes. Dates become text, which no range can overflow."""
+    described = read(
+        io.BytesIO(content), metadataonly=True, **({} if content[:6] == b"HEADER" else {"user_missing": True})
+    )[1]
+    limits.check_cells(described.number_rows or 0, described.number_columns)
+    most_rows = limits.SIZE_LIMIT // (8 * max(described.number_columns, 1))
+    unknown_length = {"row_limit": most_rows + 1} if described.number_rows is None and content[:4] == b"$FL3" else {}
+    frame = read(io.BytesIO(content), disable_datetime_conversion=True, **unknown_length)[0]
+    limits.check_cells(*frame.shape)
+    for name, shown_as in described.original_variable_types.items():
+        if DATE_FORMAT.match(shown_as or ""):
+            frame[name] = frame[name].map("date {:.15g}".format, na_action="ignore")
+    return frame, described
+
+
+def read_statistical(content: bytes, suffix: str, options: ReadOptions, notes: list[str]) -> Table:
     """Answers keep their numeric codes. Codes that the file declares missing are so."""
-    library, program = optional_module("pyreadstat"), "Stata" if suffix == ".dta" else "SPSS"
-    read = library.read_dta if program == "Stata" else library.read_sav
+    library, program = optional_module("pyreadstat"), PROGRAMS[suffix]
+    encoding = None if options.encoding == ReadOptions.encoding else options.encoding
     try:
-        frame, described = read(io.BytesIO(content))
-        declared = read(io.BytesIO(content), metadataonly=True, user_missing=True)[1].missing_ranges
+        frame, described = _read_frame(partial(getattr(library, READERS[program]), encoding=encoding), content)
     except (library.ReadstatError, library.PyreadstatError) as error:
+        if re.search("encoding|character set", str(error)):
+            raise UnicodeError from None
         raise ValueError(f"it is not a whole file of {program} ({error})") from None
-    if declared:
-        notes.append(f"read its declared codes as missing in {name_columns(range(len(declared)), list(declared))}")
-    table, measures = table_of_frame(frame, drop_lines), described.variable_measure
-    table.codebook = Codebook(
-        {name for name, measure in measures.items() if measure == "ordinal"},
-        {name: text for name, text in described.column_names_to_labels.items() if text},
-        described.variable_value_labels,
-        {name for name, measure in measures.items() if measure == "nominal"},
+    note_declared_codes(list(described.missing_ranges), notes)
+    measures = described.variable_measure
+    codebook = Codebook(
+        ordinal={name for name, measure in measures.items() if measure == "ordinal"},
+        nominal={name for name, measure in measures.items() if measure == "nominal"},
+        descriptions={name: text for name, text in described.column_names_to_labels.items() if text},
+        value_labels=dict(described.variable_value_labels),
+        weight=_weight_variable(content, described) if program == "SPSS" else None,
     )
-    return table
+    return table_of_frame(frame, options, codebook)
 
 
 def labelled_as_no_answer(values: np.ndarray, names: list[str], codebook: Codebook) -> Iterator[tuple[str, Any, str]]:
@@ -44,4 +95,4 @@ def labelled_as_no_answer(values: np.ndarray, names: list[str], codebook: Codebo
     for j, name in enumerate(names):
         for code, label in codebook.value_labels.get(name, {}).items():
             if not isinstance(code, str) and NO_ANSWER.search(label) and (values[:, j] == code).any():
-                yield name, np.format_float_positional(code, trim="-"), label
+                yield name, np.format_float_positional(float(code), trim="-"), label

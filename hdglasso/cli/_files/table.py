@@ -1,25 +1,32 @@
 """The one form that every format is brought into, and how a message names its rows and columns."""
 
+import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hdglasso._core import numbered_categories
+from hdglasso._core import as_float, numbered_categories, numbers_of_levels, with_quiet_gaps
 from hdglasso.cli._files.cells import to_numbers
+from hdglasso.cli._files.options import ReadOptions
+
+NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+")  # which argparse takes for a value, and not for an option
 
 
-@dataclass(frozen=True)
+@dataclass
 class Codebook:
     """What a file says of its columns, by name."""
 
-    ordinal: set[str] = field(default_factory=set)
+    ordinal: set[str] = field(default_factory=set)  # whose codes rise with their levels
+    nominal: set[str] = field(default_factory=set)  # whose codes have no order
+    factors: dict[str, dict[float, str]] = field(default_factory=dict)  # the ordered levels that we numbered ourselves
+    order_lost: set[str] = field(default_factory=set)  # ordered, by a format that does not keep how
     descriptions: dict[str, str] = field(default_factory=dict)
     value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
-    nominal: set[str] = field(default_factory=set)
+    weight: str | None = None  # the column that weights the rows
 
 
 @dataclass
@@ -34,36 +41,76 @@ class Table:
     first_is_quoted: bool = False
     row_names: list[str] | None = None
     codebook: Codebook = field(default_factory=Codebook)
+    written: dict[int, np.ndarray] = field(default_factory=dict)  # the columns of labels, with "" for a gap
 
 
 def text_cells(rows: np.ndarray, columns: np.ndarray | int, cells: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"row": rows, "column": columns, "cell": pd.Series(cells, dtype=object)})
 
 
-def table_of_frame(frame: pd.DataFrame, drop_lines: Sequence[int]) -> Table:
-    """For formats that know their own names and types. A RangeIndex stands for no names."""
-    header, names = (None if isinstance(side, pd.RangeIndex) else list(map(str, side)) for side in frame.axes[::-1])
-    rows = np.setdiff1d(np.arange(len(frame)), np.array(drop_lines) - 1)
-    values, text = np.empty((len(rows), frame.shape[1])), [text_cells(rows[:0], 0, rows[:0])]
-    codebook = Codebook()
-    for j, (name, column) in enumerate(frame.items()):
+def as_written(column: pd.Series) -> np.ndarray:
+    """Each value as text, with every digit of a long integer, and "" for a gap."""
+
+    def spelled(value: Any) -> str:
+        if isinstance(value, float | np.floating):
+            return np.format_float_positional(value, trim="-")
+        return str(value).strip()
+
+    codes, distinct = pd.factorize(column)
+    return np.array([*map(spelled, distinct), ""], dtype=object)[codes]
+
+
+def _names_of(axis: pd.Index) -> list[str] | None:
+    """A RangeIndex stands for no names."""
+    return None if isinstance(axis, pd.RangeIndex) else list(map(str, axis))
+
+
+def _describe_factor(name: str, levels: pd.Index, codebook: Codebook) -> None:
+    numbers = numbers_of_levels(levels).tolist()
+    codebook.factors[name] = dict(zip(numbers, as_written(levels.to_series())))
+    codebook.value_labels[name] = codebook.factors[name]
+
+
+def table_of_frame(frame: pd.DataFrame, options: ReadOptions, codebook: Codebook | None = None) -> Table:
+    """For formats that know their own names and types."""
+    codebook = codebook or Codebook()
+    rows = np.setdiff1d(np.arange(len(frame)), np.array(options.drop_lines) - 1)
+    frame_rows = frame.iloc[rows] if options.drop_lines else frame
+    values = np.empty(frame_rows.shape)
+    text = [text_cells(rows[:0], 0, rows[:0])]
+    written = {}
+    for j, (label, column) in enumerate(frame_rows.items()):
+        name = str(label)
+        if options.is_label(name):
+            written[j] = as_written(column)
         if getattr(column.dtype, "ordered", False):
-            levels = column.cat.categories
-            numbers, textual = to_numbers(levels.astype(str).to_numpy(object))  # R's levels are text, even "1" to "5"
-            if not textual.any() and (np.diff(numbers) > 0).all():
-                column = column.cat.rename_categories(numbers)
-            else:
-                codebook.value_labels[str(name)] = dict(enumerate(map(str, levels), 1))
-            values[:, j] = numbered_categories(column)[rows]
-            codebook.ordinal.add(str(name))
+            _describe_factor(name, column.cat.categories, codebook)
+            values[:, j] = numbered_categories(column)
         elif column.dtype.kind in "biuf":
-            values[:, j] = column.to_numpy(float, na_value=np.nan)[rows]
+            is_nullable = hasattr(column.dtype, "na_value")
+            numbers = column.to_numpy(float, na_value=np.nan) if is_nullable else as_float(column.to_numpy())
+            values[:, j] = with_quiet_gaps(numbers)
         else:
-            cells = column.astype("string").to_numpy(object, na_value="")[rows]
-            values[:, j], textual = to_numbers(cells)
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                codebook.nominal.add(name)
+            cells = as_written(column)
+            values[:, j], textual = to_numbers(cells, words=options.level_words)
             text.append(text_cells(np.flatnonzero(textual), j, cells[textual]))
-    first = [str(cell).removesuffix(".0") for cell in frame.iloc[rows, :1].to_numpy().ravel()]
-    return Table(values, pd.concat(text), rows + 1, header, first, False, names and [names[i] for i in rows], codebook)
+    first = as_written(frame_rows.iloc[:, 0]).tolist() if frame.shape[1] else []
+    names = _names_of(frame.index)
+    row_names = names and [names[i] for i in rows]
+    return Table(
+        values, pd.concat(text), rows + 1, _names_of(frame.columns), first, False, row_names, codebook, written
+    )
+
+
+def spelled_option(option: str, values: Iterable[Any]) -> str:
+    """An option with its values, as a shell takes it. One that begins with a dash needs the form with "="."""
+    words = list(map(str, values))
+    dashed = [word for word in words if word.startswith("-") and not NEGATIVE_NUMBER.fullmatch(word)]
+    plain = [word for word in words if word not in dashed]
+    parts = [f"{option} {shlex.join(plain)}"] if plain else []
+    return " ".join(parts + [f"{option}={shlex.quote(word)}" for word in dashed])
 
 
 @dataclass
@@ -79,6 +126,6 @@ class Side:
 
     def option_to_drop(self, positions: Iterable[int]) -> str:
         if self.lines is not None:
-            return "--drop-lines " + " ".join(str(self.lines[i]) for i in positions)
+            return spelled_option("--drop-lines", self.lines[list(positions)])
         assert self.names is not None
-        return "--exclude " + shlex.join(self.names[j] for j in positions)
+        return spelled_option("--exclude", (self.names[j] for j in positions))

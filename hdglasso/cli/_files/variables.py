@@ -2,19 +2,36 @@
 
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hdglasso._core import name_columns
+from hdglasso._core import name_columns, reject_contradicted_orders, restore_whole_numbers
 from hdglasso.cli._files.cells import is_grouped, is_number, to_numbers
-from hdglasso.cli._files.labels import excluded_names, kept_variables, named_variables, split_off_row_names
+from hdglasso.cli._files.labels import (
+    chosen_variables,
+    excluded_names,
+    kept_samples,
+    named_variables,
+    numbered,
+    split_off_row_names,
+)
+from hdglasso.cli._files.levels import LevelCoder, Levels, spelled_levels
 from hdglasso.cli._files.options import ReadOptions
-from hdglasso.cli._files.table import Side, Table
+from hdglasso.cli._files.table import Codebook, Side, Table, spelled_option
+
+MOST_TEXT_LEVELS = 12  # a column with more different words holds no answers on a scale
 
 
-def _numbered(prefix: str, count: int) -> list[str]:
-    return [f"{prefix}{j}" for j in range(1, count + 1)]
+class Arranged(NamedTuple):
+    values: np.ndarray
+    samples: Side
+    variables: Side
+    sample_names: list[str]  # their numbers from 1, if the file has no names
+    rows: np.ndarray  # the positions of these samples in the file
+    n_rows: int  # of all the samples there
+    levels: Levels
 
 
 def _keep(table: Table, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
@@ -28,8 +45,9 @@ def _keep(table: Table, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarr
     return kept, text.assign(row=rows.searchsorted(text["row"]), column=columns.searchsorted(text["column"]))
 
 
-def _blank_codes(values: np.ndarray, text: pd.DataFrame, names: list[str], codes: Sequence[str], notes: list[str]
-                 ) -> pd.DataFrame:  # fmt: skip
+def _blank_codes(
+    values: np.ndarray, text: pd.DataFrame, names: list[str], codes: Sequence[str], notes: list[str]
+) -> pd.DataFrame:
     """Each code is VALUE, or NAME=VALUE for one variable. Returns the text that is left."""
     for code in codes:
         name, _, value = code.rpartition("=")
@@ -44,62 +62,105 @@ def _blank_codes(values: np.ndarray, text: pd.DataFrame, names: list[str], codes
     return text
 
 
-def _code_levels(values: np.ndarray, text: pd.DataFrame) -> pd.DataFrame:
-    """A variable with two levels of text becomes 0 and 1. Returns the text that is left."""
-    coded = []
-    for j, cells in text.groupby("column"):
-        if cells["cell"].nunique() <= 2 and np.isnan(values[:, j]).all():
-            values[cells["row"], j] = pd.factorize(cells["cell"], sort=True)[0]
-            coded.append(j)
-    return text[~text["column"].isin(coded)]
-
-
-def _complaint(text: pd.DataFrame, shape: tuple[int, ...], samples: Side, variables: Side) -> str:
+def _complaint(text: pd.DataFrame, shape: tuple[int, ...], samples: Side, variables: Side, missing: str) -> str:
     """Text may fill a sample, fill a variable, or lie in a few cells; each has its own remedy."""
     unusual = text.drop_duplicates(["column", "cell"], keep=False)["row"].value_counts()
     if 0 < len(rows := sorted(unusual.index[unusual > shape[1] / 2])) < shape[0] / 2:
         cell = text["cell"][text["row"] == rows[0]].iloc[0]
         return f"{samples.describe(rows[0])} holds text such as {cell[:40]!r}; pass {samples.option_to_drop(rows)}"
     (i, j, cell), columns = text.iloc[0], sorted(set(text["column"]))
-    options = [variables.option_to_drop(columns[:50])] if len(columns) < shape[1] - 1 else []
+    options = [variables.option_to_drop(columns)] if len(columns) < shape[1] - 1 else []
     if grouped := is_grouped(cell):
         options.insert(0, f"--thousands {shlex.quote(grouped[1].strip() or 'space')}")
     elif text["cell"].nunique() <= 3 and len(text) < shape[0] * len(columns) / 2 and not is_number(cell):
-        options.append(f"--na-values {shlex.join(text['cell'].unique())}")
+        codes = list(text["cell"].unique())
+        if "--" in codes:  # which argparse would take for the end of the options
+            codes = [f"{(variables.names or [])[k]}={code}" for k in columns for code in codes]
+        options.append(f"{spelled_option('--na-values', codes)} --missing {missing}")
     if text["row"].nunique() <= min(3, shape[0] / 2):
         options.append(samples.option_to_drop(text["row"].unique()))
+    remedies = ", or pass ".join(["correct it", *options])
+    own = sorted(set(text["cell"][text["column"] == j]))
+    if (
+        2 <= len(own) <= min(MOST_TEXT_LEVELS, shape[0] / 2)
+        and not grouped
+        and (text["column"] == j).sum() > shape[0] / 2
+    ):
+        remedies += f". If its levels have an order, then with the lowest first, pass {spelled_levels(None, own)}"
     return (
         f"{variables.describe(j)} holds {cell[:40]!r} in {samples.describe(i)}, which is not a number"
-        f"{' with the decimal mark of the rest' * bool(is_number(cell))}; {', or pass '.join(['correct it', *options])}"
+        f"{' with the decimal mark of the rest' * bool(is_number(cell))}; {remedies}"
     )
 
 
-def arrange(table: Table, options: ReadOptions, notes: list[str]) -> tuple[np.ndarray, Side, Side]:
-    """The numbers, the samples and the variables. The table is used up."""
+def _as_numbers(
+    values: np.ndarray,
+    text: pd.DataFrame,
+    samples: Side,
+    variables: Side,
+    codebook: Codebook,
+    options: ReadOptions,
+    notes: list[str],
+) -> Levels:
+    """Make missing codes NaN and levels numbers, in place. Any text that is left is an error."""
+    names = variables.names or []
+    restore_whole_numbers(values)
+    codes = [code for code in options.na_values if code.partition("=")[0] not in options.factors]
+    coder = LevelCoder(values, _blank_codes(values, text, names, codes, notes), names, codebook)
+    declared = set(named_variables(options.ordinal, names, "--ordinal"))
+    coder.code_listed(options)
+    listed = set(coder.levels)
+    coder.reject_lost_orders(declared)
+    if options.binary:
+        coder.code_two_levels()
+    if len(coder.text):
+        raise ValueError(_complaint(coder.text, values.shape, samples, variables, options.remedy_for_gaps))
+    codebook.nominal -= declared | listed
+    levels = coder.ordered_variables(declared)
+    unsure = {
+        j: list(levels[name].values())
+        for j, name in enumerate(names)
+        if name in codebook.factors.keys() - listed - declared
+    }
+    reject_contradicted_orders(values, unsure, list(names))
+    return levels
+
+
+def arrange(table: Table, options: ReadOptions, notes: list[str]) -> Arranged:
+    """The table is used up."""
     n, width = table.values.shape
     if not n * width:
         raise ValueError("it holds no data")
     start, row_names = split_off_row_names(table, options, notes)
-    header = table.header[start:] if table.header else _numbered("S" if options.transpose else "V", width - start)
-    names = (row_names or _numbered("V", n)) if options.transpose else header
-    unwanted = excluded_names(options.exclude, {*names, *header})
-    chosen = named_variables(options.variables, names, "--variables") if options.variables else names
-    kept = kept_variables(names, unwanted | set(options.factors) | (set(names) - set(chosen)))
-    if unwanted:
-        notes.append(f"left out {', '.join(map(repr, sorted(unwanted)))}")
-    rows, columns = np.arange(n), np.array(kept)
-    if options.transpose:  # a variable's name wins over a sample's
-        unwanted -= set(names)
-        rows, columns = columns, np.flatnonzero([name not in unwanted for name in header])
-        row_names = [names[j] for j in kept]
-    if not len(columns):
-        raise ValueError("no sample is left")
-    values, text = _keep(table, rows, columns + start)
-    samples, variables = Side(row_names, table.lines[rows]), Side([header[j] for j in columns])
+    header = table.header[start:] if table.header else numbered("S" if options.transpose else "V", width - start)
     if options.transpose:
-        samples, variables = variables, samples
+        names, sample_names = row_names or numbered("V", n), header
+    else:
+        names, sample_names = header, row_names or numbered("", n)
+
+    no_variables = set(options.factors)
+    if (weight := table.codebook.weight) is not None:
+        no_variables.add(weight)
+        notes.append(f"left out {weight!r}, its weight variable; every row counts alike")
+    kept = np.array(chosen_variables(names, options, no_variables, sample_names, header))
+    rows = kept_samples(sample_names, options, notes)
+    if unwanted := excluded_names(options.exclude, {*names, *header}):
+        notes.append(f"left out {', '.join(map(repr, sorted(unwanted)))}")
+    n_rows = len(sample_names)
+
+    if options.transpose:
+        no_samples = unwanted - set(names)  # a variable's name wins over that of a column
+        rows = rows[[sample_names[i] not in no_samples for i in rows]]
+        n_rows -= sum(name in no_samples for name in sample_names)
+        if not len(rows):
+            raise ValueError("no sample is left")
+        values, text = _keep(table, kept, rows + start)
         values, text = values.T, text.assign(row=text["column"], column=text["row"])
-    text = _blank_codes(values, text, [names[j] for j in kept], options.na_values, notes)
-    if len(text := _code_levels(values, text) if options.allow_levels else text):
-        raise ValueError(_complaint(text, values.shape, samples, variables))
-    return values, samples, variables
+        samples = Side([sample_names[i] for i in rows])
+        variables = Side([names[j] for j in kept], table.lines[kept])
+    else:
+        values, text = _keep(table, rows, kept + start)
+        samples = Side(row_names and [row_names[i] for i in rows], table.lines[rows])
+        variables = Side([names[j] for j in kept])
+    levels = _as_numbers(values, text, samples, variables, table.codebook, options, notes)
+    return Arranged(values, samples, variables, [sample_names[i] for i in rows], rows, n_rows, levels)

@@ -50,8 +50,10 @@ def _variables(study: Study) -> pd.DataFrame:
     table = pd.DataFrame({"variable": study.path.labels})
     if "description" in study.attributes:
         table["description"] = table["variable"].map(study.attributes["description"])
-    if "ordinal" in given.preparation.settings:
-        table["treated as"] = np.where(given.preparation.settings["ordinal"], "ordinal", "continuous")
+    read_as = study.path.variables().reset_index(drop=True)
+    table["treated as"] = read_as["kind"]
+    if read_as["levels"].notna().any():
+        table["levels"] = read_as["levels"].map(lambda levels: " < ".join(map(str, levels)), na_action="ignore")
     if given.data is None:
         return table
     data = pd.DataFrame(given.data[:, :MOST_ROWS])

@@ -77,7 +77,8 @@ def _data(study: Study, given: dict[str, Any], options: dict[str, Any]) -> Itera
         size = f", from {given['n_samples']:,} cases" if given["n_samples"] else ""
         yield f"We analysed a covariance matrix of {p:,} variables{size}."
         return
-    dropped = f", after leaving out {given['n_dropped']:,} incomplete ones" if given["n_dropped"] else ""
+    kind = "incomplete ones" if given["n_dropped"] == study.path.n_dropped else "others"
+    dropped = f", after leaving out {given['n_dropped']:,} {kind}" if given["n_dropped"] else ""
     yield f"We analysed {p:,} variables in {given['n_rows'] - given['n_dropped']:,} cases{dropped}."
     if study.removed is not None and len(study.removed):
         rules = ", ".join(f"{count:,} {reason}" for reason, count in study.removed["reason"].value_counts().items())

@@ -5,8 +5,8 @@ import re
 import numpy as np
 from scipy.special import gammaln
 
-from hdglasso.cli._files.cells import distinct_integers
-from hdglasso.cli._files.labels import ID_NAME, LEFTOVER_NAME
+from hdglasso._core import ID_NAME, distinct_integers
+from hdglasso.cli._files.labels import LEFTOVER_NAME
 
 CHANCE = 1e-4  # of a table of measurements holding such a column
 # Sparse ids in no order look like counts. Such a name is reason to ask about them, though never to drop a column.

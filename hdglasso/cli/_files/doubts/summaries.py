@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from hdglasso._core import is_stored_zero
+
 REACH = 64  # the longest run of rows that a subtotal is looked for over
 NEIGHBOURS = 8  # the most summary rows in one block, as in pandas' describe()
 CHANCE = 1e-6  # of one row matching one set of others by accident
@@ -117,6 +119,7 @@ def summary_rows(values: np.ndarray) -> dict[int, str]:
     for i in _candidates(values, probes, means):
         start = max(0, i - REACH)
         near = values[start : i + REACH, probes]
+        near[is_stored_zero(near)] = 0
         if np.isfinite(near[i - start]).sum() >= 2 and (match := _match(near, i - start, totals, means, rounding)):
             found = dict.fromkeys((start + k for k in match[1]), "a summary") | found | {i: match[0]}
     return found and dict.fromkeys(_companions(values[:, probes[:8]], list(found)), "a summary") | found

@@ -1,0 +1,120 @@
+"""Columns with two values: which of them counts as 1."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hdglasso._base.advice import advice
+from hdglasso._data.columns import Columns, plain_levels
+from hdglasso._data.containers import LabelledMatrix
+from hdglasso._data.frames import as_table
+from hdglasso._data.identifiers import without_identifiers
+from hdglasso._data.input import Input
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.tables import declared_levels, labels_at, name_columns
+
+YES = {"yes", "y", "true", "t", "checked", "selected", "present", "positive", "pos", "on", "agree", "correct", "right"}
+YES |= {"yea", "aye", "high", "up", "ja", "oui", "si", "sí", "sì", "sim"}
+NO = {"no", "n", "false", "f", "unchecked", "unselected", "absent", "negative", "neg", "off", "disagree", "incorrect"}
+NO |= {"wrong", "nay", "low", "down", "nein", "nee", "non", "não"}
+ABSENCES = {"no", "none", "never", "absent"}  # which say so beside any other word
+NEGATION = r"(not|non|no|un|in|dis)[\s_-]*"
+LEADING_CODE = re.compile(r"\(?\d+\s*[.):=-]?\s+(?=\S)")  # as in "1. Yes"
+
+
+def _meaning(level: object) -> str:
+    return LEADING_CODE.sub("", str(level).strip().casefold(), count=1)
+
+
+def _denies(word: str, other: str) -> bool:
+    if re.fullmatch(NEGATION + re.escape(other), word):
+        return True
+    return (word in NO and other in YES) or (word in ABSENCES and other not in NO | ABSENCES)
+
+
+def no_then_yes(levels: Sequence[Any]) -> list[Any] | None:
+    """Two levels of text in the order 0, 1, if their words tell it."""
+    first, second = levels
+    words = _meaning(first), _meaning(second)
+    try:
+        return [first, second] if float(words[0]) < float(words[1]) else [second, first]
+    except ValueError:
+        pass
+    if _denies(*words):
+        return [first, second]
+    return [second, first] if _denies(*words[::-1]) else None
+
+
+def needs_an_order(untold: Sequence[Sequence[Any]], p: int) -> bool:
+    """Whether these pairs of levels matter. If all p variables have one pair, either order gives the same graph."""
+    return bool(untold) and (len(untold) < p or len(set(map(tuple, untold))) > 1)
+
+
+def _was_arranged(levels: Any) -> bool:
+    """pandas sorts the levels unless it is given their order."""
+    return list(map(str, levels)) != sorted(map(str, levels))
+
+
+def _with_ordered_levels(frame: Any, labels: Any) -> Any:
+    """Each column of text or categories as an ordered categorical, with the level that counts as 1 last."""
+    frame = frame.infer_objects().copy(deep=False)
+    untold = {}
+    for j, dtype in enumerate(frame.dtypes):
+        if dtype.kind in "biuf":
+            continue
+        is_ordered = getattr(dtype, "ordered", False)
+        column = frame.iloc[:, j].astype("category").cat.remove_unused_categories()
+        levels = column.cat.categories.tolist()
+        is_text = len(levels) == 2 and any(isinstance(level, str) for level in levels)
+        if is_text and not (is_ordered and _was_arranged(levels)):
+            told = no_then_yes(levels)
+            if told is None and not (is_ordered or _was_arranged(levels)):
+                untold[j] = levels
+            levels = told or levels
+        frame.isetitem(j, column.cat.reorder_categories(levels, ordered=True))
+    if needs_an_order(list(untold.values()), frame.shape[1]):
+        first, second = next(iter(untold.values()))
+        remedy = advice.get().order_levels({frame.columns[j]: levels for j, levels in untold.items()})
+        raise ValueError(
+            f"the words in {name_columns(untold, labels)}, such as {first!r} and {second!r}, do not tell which "
+            f"counts as 1, so they need an order; {remedy}"
+        )
+    return frame
+
+
+def _holds_text(data: Any) -> bool:
+    if hasattr(data, "dtype"):
+        return data.dtype.kind in "OUS"
+    return not isinstance(data, LabelledMatrix) and np.asarray(data).dtype.kind in "OUS"
+
+
+def as_binary(data: Any, missing: str) -> Input:
+    """Zeros and ones. The larger number, the later of ordered levels, or the word that means yes becomes 1."""
+    import pandas as pd
+
+    data = without_identifiers(as_table(data, "data"))
+    is_bare_text = not hasattr(data, "iloc") and _holds_text(data)
+    if is_bare_text:
+        data = _with_ordered_levels(pd.DataFrame(data), None)
+    elif hasattr(data, "iloc") and data.ndim == 2:
+        data = _with_ordered_levels(data, list(data.columns))
+    given = Input.of_data(data, "data", Preparation(missing=missing), ["complete"])
+    declared = declared_levels(data)
+    names = [declared.get(label, {}) for label in labels_at(range(given.p), given.labels)]
+    given = replace(given, labels=None) if is_bare_text else given
+
+    low, high = given.rows.min(axis=0), given.rows.max(axis=0)
+    is_high = given.rows == high
+    if (wide := np.flatnonzero(~(is_high | (given.rows == low)).all(axis=0))).size:
+        remedy = advice.get().drop_columns(labels_at(wide, given.labels))
+        raise ValueError(
+            f"data must be binary, but has more than two values in {name_columns(wide, given.labels)}; "
+            f"recode it, or {remedy}"
+        )
+    pairs = zip(low.tolist(), high.tolist())
+    levels = [plain_levels([own.get(value, value) for value in pair]) for own, pair in zip(names, pairs)]
+    columns = Columns("binary", tuple((j, "binary", own) for j, own in enumerate(levels)))
+    return replace(given, data=is_high.astype(float), preparation=replace(given.preparation, columns=columns))

@@ -1,0 +1,80 @@
+"""Finds ordered levels that were only sorted by name, as "always" < "never" < "often" are.
+
+If a column's levels are in their true order, its closest partner rises or falls along them. So each level is scored by
+that partner, and the order is contradicted where no monotone scores come near those.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hdglasso._base.advice import advice
+from hdglasso._base.resources import serial_blas
+from hdglasso._data.tables import Labels, labels_at, name_columns
+
+MOST_ROWS, MOST_COLUMNS = 20_000, 200  # that are looked at
+CHANCE = 1e-6  # that any pair of columns passes the test below by accident
+LEAST_LOSS = 0.01  # the share of a pair's association that the order must cost, so that a small dip does not count
+
+
+def is_alphabetical(levels: Sequence[object]) -> bool:
+    if len(levels) <= 2 or not all(isinstance(level, str) for level in levels):
+        return False
+    names = list(map(str, levels))
+    return names in (sorted(names), sorted(names, key=str.casefold))  # R's sort ignores case
+
+
+def _basis(values: np.ndarray, by_level: bool) -> np.ndarray:
+    """Orthonormal columns that span the centred values or, `by_level`, any scores of their levels. Gaps are 0."""
+    seen = ~np.isnan(values)
+    spanning = values[:, None] == np.unique(values[seen]) if by_level else np.nan_to_num(values[:, None])
+    centred = (spanning - spanning[seen].sum(axis=0) / max(seen.sum(), 1)) * seen[:, None]
+    vectors, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    return vectors[:, sizes > 1e-8 * sizes.max(initial=0)]
+
+
+def _contradicts(values: np.ndarray, own: np.ndarray, partners: list[np.ndarray]) -> bool | None:
+    """Whether the closest partner contradicts the order of these values; None if none is close enough to tell."""
+    from scipy.optimize import isotonic_regression
+    from scipy.stats import chi2
+
+    products = [own.T @ partner for partner in partners]
+    closest = max(products, key=lambda product: np.sum(product**2), default=np.empty(0))
+    if not closest.size:
+        return None
+    directions, correlations, _ = np.linalg.svd(closest)
+    evidence = len(values) * correlations[0] ** 2
+    if evidence < chi2.isf(CHANCE / len(partners), closest.size):
+        return None
+    seen = ~np.isnan(values)
+    _, first_rows, counts = np.unique(values[seen], return_index=True, return_counts=True)
+    scores = (own @ directions[:, 0])[seen][first_rows]  # their weighted squares sum to 1
+    monotone = [isotonic_regression(sign * scores, weights=counts).x for sign in (1, -1)]
+    loss = 1 - max(counts @ each**2 for each in monotone)
+    return bool(loss > LEAST_LOSS and loss * evidence > chi2.isf(CHANCE, len(counts) - 2))
+
+
+def reject_contradicted_orders(data: np.ndarray, levels: Mapping[int, Sequence[object]], labels: Labels | None) -> None:
+    """`levels` are those of each ordered column, by its position. Columns with the same ones are judged together."""
+    suspects = [j for j, own in levels.items() if is_alphabetical(own)]
+    if not suspects:
+        return
+    data = data[:: 1 + len(data) // MOST_ROWS]
+    others = [j for j in range(data.shape[1]) if j not in set(suspects)]
+    verdicts: dict[tuple[object, ...], list[bool]] = defaultdict(list)
+    with serial_blas:
+        bases = {j: _basis(data[:, j], True) for j in suspects[:MOST_COLUMNS]}
+        bases |= {j: _basis(data[:, j], False) for j in others[:MOST_COLUMNS]}
+        for j in suspects[:MOST_COLUMNS]:
+            verdict = _contradicts(data[:, j], bases[j], [basis for k, basis in bases.items() if k != j])
+            if verdict is not None:
+                verdicts[tuple(levels[j])].append(verdict)
+    wrong = [j for j in suspects if np.mean(verdicts[tuple(levels[j])] or [False]) > 0.5]
+    if wrong:
+        found = dict(zip(labels_at(wrong, labels), (levels[j] for j in wrong)))
+        raise ValueError(
+            f"the levels of {name_columns(wrong, labels)} are in alphabetical order, "
+            f"{' < '.join(map(repr, levels[wrong[0]]))}, which their correlations contradict as their order; "
+            f"{advice.get().order_levels(found)}. If it is right, {advice.get().keep_alphabetical_order(found)}"
+        )

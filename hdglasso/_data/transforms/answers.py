@@ -1,0 +1,63 @@
+"""Which columns hold answers on a scale."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hdglasso._base.advice import advice
+from hdglasso._data.cleaning import is_fraction
+from hdglasso._data.tables import Labels, labels_at, name_columns
+from hdglasso._data.transforms.levels import Levels
+
+MOST_LEVELS = 7  # of a column that counts as ordinal unasked
+ROWS_PER_LEVEL = 4  # with fewer on average, fractions that take few values may be measurements all the same
+FEW_STRAYS = 2  # distinct fractions, as an overall mean or those of two groups leave
+STRAY_SHARE = 0.5  # of the whole answers but the commonest; a mean of several items has more fractions
+
+
+def _is_evenly_spaced(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return bool(np.allclose(steps, steps[0], rtol=1e-3))
+
+
+def _strays(values: np.ndarray, shares: np.ndarray, most_levels: int) -> np.ndarray:
+    """Of a column's distinct values, the fractions that lie among what are otherwise answers in whole numbers."""
+    is_stray = is_fraction(values)
+    whole = np.unique(np.round(values[~is_stray]))
+    if not (is_stray.any() and 2 <= len(whole) <= most_levels):
+        return values[:0]
+    if len(values) <= most_levels and _is_evenly_spaced(values):  # a scale in halves
+        return values[:0]
+    answered, stray_share = shares[~is_stray], shares[is_stray].sum()
+    is_few = is_stray.sum() <= FEW_STRAYS and whole[0] < values[is_stray].min() and values[is_stray].max() < whole[-1]
+    is_rare = stray_share < STRAY_SHARE * (answered.sum() - answered.max())
+    return values[is_stray] if is_few or is_rare else values[:0]
+
+
+def _stray_values(strays: dict[int, list[float]], labels: Labels | None) -> ValueError:
+    shown = ", ".join(f"{value:.6g}" for value in next(iter(strays.values()))[:3])
+    names = labels_at(strays, labels)
+    as_missing = advice.get().make_missing(dict(zip(names, strays.values())))
+    return ValueError(
+        f"the whole answers in {name_columns(strays, labels)} have fractions among them, such as {shown}, as imputing "
+        f"leaves, so it is unclear whether they are ordinal; {as_missing}, or {advice.get().declare_ordinal(names)}"
+    )
+
+
+def find_ordinal(
+    data: np.ndarray, declared: Sequence[int], labels: Labels | None, most_levels: int = MOST_LEVELS
+) -> np.ndarray:
+    """Which columns are ordinal: those at the `declared` positions, and those with few values."""
+    levels = Levels(data)
+    is_declared = np.isin(np.arange(data.shape[1]), declared)
+    n_fractions = levels.sum_by_column(is_fraction(levels.values))
+    is_mixed = (n_fractions > 0) & (levels.sizes - n_fractions >= 2)
+    strays = {}
+    for j in np.flatnonzero(is_mixed & ~is_declared).tolist():
+        own = slice(*levels.starts[j : j + 2])
+        if (found := _strays(levels.values[own], levels.shares[own], most_levels)).size:
+            strays[j] = found.tolist()
+    if strays:
+        raise _stray_values(strays, labels)
+    repeats = (~np.isnan(data)).sum(axis=0) >= ROWS_PER_LEVEL * levels.sizes
+    return is_declared | ((levels.sizes <= most_levels) & ((n_fractions == 0) | repeats))
