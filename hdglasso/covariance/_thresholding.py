@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from hdglasso._base.arguments import (
     Seed,
@@ -20,15 +19,18 @@ from hdglasso._base.arguments import (
     make_generator,
 )
 from hdglasso._base.parallel import count_jobs, run_tasks, task_seeds
-from hdglasso._base.resources import interruptible, require_memory, serial_blas
+from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._data.centering import centered_rows
 from hdglasso._data.tables import Labels, as_data
 from hdglasso._data.units import require_workable_squares
+from hdglasso.covariance._repair import repair_in_place
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 GRID_SIZE = 101
+MATRICES_IN_THRESHOLDING = 7  # the most p x p arrays that are held at once
+MATRICES_IN_REPAIR = 14
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,17 +88,6 @@ def _risk_of_split(data: np.ndarray, thresholds: np.ndarray, soft: bool, seed: i
     return diagonal + 2 * risk
 
 
-def _clip_eigenvalues(matrix: np.ndarray) -> None:
-    """One component at a time, so that the zeros between them stay."""
-    count, component = connected_components(sparse.csr_array(matrix), directed=False)
-    for number in np.flatnonzero(np.bincount(component, minlength=count) > 1):
-        block = np.ix_(component == number, component == number)
-        values, vectors = interruptible(np.linalg.eigh, matrix[block])
-        if values[0] < 0:
-            root = vectors * np.sqrt(np.maximum(values, 0))
-            matrix[block] = root @ root.T
-
-
 def threshold_covariance(
     data: Any,
     *,
@@ -104,7 +95,7 @@ def threshold_covariance(
     method: str = "hard",
     thresholds: Any = None,
     n_splits: int = 20,
-    repair: bool = False,
+    repair: bool = True,
     seed: Seed = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -124,7 +115,9 @@ def threshold_covariance(
     n_splits : int
         How many random half-splits to average.
     repair : bool
-        Clip negative eigenvalues to zero. That fills in the connected components that have one.
+        Thresholding can leave negative eigenvalues. By default the kept covariances are then adjusted, as little
+        as possible on the correlation scale, to give a valid covariance with the same variances and zeros.
+        False returns the thresholded matrix as it is.
     seed, n_jobs, progress
         As in `hdglasso.select`.
 
@@ -150,7 +143,8 @@ def threshold_covariance(
     matrix, labels = as_data(data, fewest_rows=4 if threshold is None else 2)
     require_workable_squares(matrix, "data", labels, 2)
     p, grid, risk = matrix.shape[1], None, None
-    require_memory(56.0 * p * p, f"thresholding the covariances of {p:,} variables")
+    matrices_held = MATRICES_IN_REPAIR if repair else MATRICES_IN_THRESHOLDING
+    require_memory(8.0 * matrices_held * p * p, f"thresholding the covariances of {p:,} variables")
     with serial_blas:
         estimate = _sample_covariance(matrix)
         variances = estimate.diagonal().copy()
@@ -167,5 +161,5 @@ def threshold_covariance(
             estimate -= threshold * np.sign(estimate)
         np.fill_diagonal(estimate, variances)
         if repair:
-            _clip_eigenvalues(estimate)
+            repair_in_place(estimate)
     return ThresholdedCovariance(sparse.csc_array(estimate), threshold, grid, risk, labels or list(range(p)))

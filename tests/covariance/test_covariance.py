@@ -1,3 +1,4 @@
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,7 +46,7 @@ def test_strong_correlation_beats_the_sample_and_its_diagonal(method):
 @given(st.integers(0, 1000), st.sampled_from(["hard", "soft"]))
 def test_the_risk_curve_against_a_plain_loop(seed, method):
     data = factor_data(21, 6, seed=seed)
-    result, risks = threshold_covariance(data, method=method, n_splits=3, seed=seed), []
+    result, risks = threshold_covariance(data, method=method, n_splits=3, repair=False, seed=seed), []
     for split in np.random.default_rng(seed).integers(2**63, size=3):
         first, second = map(covariance, np.split(np.random.default_rng(split).permutation(data), [11]))
         risks.append([((thresholded(first, level, method) - second) ** 2).sum() for level in result.thresholds])
@@ -53,13 +54,50 @@ def test_the_risk_curve_against_a_plain_loop(seed, method):
     assert_allclose(dense(result.covariance), thresholded(covariance(data), result.threshold, method), atol=1e-12)
 
 
-def test_repair_clips_negative_eigenvalues():
-    data = chain_data(40, 50, 0.8)
-    values, vectors = np.linalg.eigh(dense(threshold_covariance(data, threshold=0.4).covariance))
-    assert values[0] < -0.1
-    repaired = dense(threshold_covariance(data, threshold=0.4, repair=True).covariance)
-    assert_allclose(repaired, vectors * np.maximum(values, 0) @ vectors.T, atol=1e-12)
-    assert_array_equal(repaired, repaired.T)
+@pytest.mark.parametrize("method", ["hard", "soft"])
+@pytest.mark.parametrize("unevenness", [0, 0.5, 5])
+def test_the_default_is_valid_with_the_same_variances_and_zeros(method, unevenness):
+    data = chain_data(40, 60, 0.9) * np.exp(unevenness * np.random.default_rng(0).standard_normal(60))
+    data[:, 7] = 1
+    spreads = np.where(np.arange(60) == 7, 1, data.std(axis=0))
+    for level in (None, np.median(np.abs(covariance(data)))):
+        options = {"threshold": level, "method": method, "seed": 0}
+        raw = dense(threshold_covariance(data, repair=False, **options).covariance)
+        valid = dense(threshold_covariance(data, **options).covariance)
+        assert np.linalg.eigvalsh(valid / np.outer(spreads, spreads))[0] > -1e-12
+        assert_array_equal(valid.diagonal(), raw.diagonal())
+        assert_array_equal(valid != 0, raw != 0)
+        assert_array_equal(valid, valid.T)
+        assert_array_equal(valid, dense(threshold_covariance(data, repair=True, **options).covariance))
+
+
+@pytest.mark.parametrize("unevenness", [0, 0.5])
+def test_the_repair_costs_little_accuracy(unevenness):
+    spreads = np.exp(unevenness * np.random.default_rng(0).standard_normal(200))
+    data = chain_data(100, 200, 0.9) * spreads
+    raw, valid = (
+        dense(threshold_covariance(data, repair=repair, seed=0).covariance) / np.outer(spreads, spreads)
+        for repair in (False, True)
+    )
+    assert np.linalg.eigvalsh(raw)[0] < -0.5
+    assert np.linalg.eigvalsh(valid)[0] > 0
+    assert np.linalg.norm(valid - ar_matrix(200, 0.9)) < 1.1 * np.linalg.norm(raw - ar_matrix(200, 0.9))
+
+
+def test_the_repair_is_close_to_the_nearest_valid_matrix():
+    data = chain_data(40, 20, 0.9)
+    data /= data.std(axis=0)
+    raw = dense(threshold_covariance(data, threshold=0.6, repair=False).covariance)
+    nearest = cp.Variable((20, 20), symmetric=True)
+    constraints = [nearest >> 0.01 * np.eye(20), cp.diag(nearest) == 1, cp.multiply(raw == 0, nearest) == 0]
+    least = cp.Problem(cp.Minimize(cp.norm(nearest - raw, "fro")), constraints).solve(solver="SCS")
+    valid = dense(threshold_covariance(data, threshold=0.6).covariance)
+    assert np.linalg.norm(valid - raw) == pytest.approx(least, rel=0.03)
+
+
+def test_a_singular_but_valid_estimate_is_left_alone():
+    data = chain_data(10, 30)
+    assert_allclose(dense(threshold_covariance(data, threshold=0).covariance), covariance(data), atol=1e-14)
 
 
 def test_observed_factors(frame):
