@@ -24,9 +24,7 @@ x, y = returns[:-1], returns[1:]
 starts = range(0, len(x) - PERIOD + 1, PERIOD)
 inputs, responses = ([values[start : start + PERIOD] for start in starts] for values in (x, y))
 
-fit = conditional_sparse_coding(
-    inputs[:LEARNING_PERIODS], responses[:LEARNING_PERIODS], n_atoms=10, lam=3, tol=1e-4, seed=0
-)
+fit = conditional_sparse_coding(inputs[:LEARNING_PERIODS], responses[:LEARNING_PERIODS], n_atoms=10, tol=1e-4, seed=0)
 codes = fit.encode(inputs[LEARNING_PERIODS - 1 : -1], responses[LEARNING_PERIODS - 1 : -1])
 predictions = {"sparse coding": fit.predict(inputs[LEARNING_PERIODS:], codes)}
 for days in (30, 50, 90):
@@ -44,6 +42,6 @@ for name, predicted in predictions.items():
         f"{name:15}{np.corrcoef(actual, np.ravel(predicted))[0, 1]:12.4f}{1 - errors @ errors / (actual @ actual):9.4f}"
     )
 
-covariances = covariance_sparse_coding(responses, n_atoms=4, lam=0.02, tol=1e-4, seed=0)
+covariances = covariance_sparse_coding(responses, n_atoms=4, tol=1e-4, seed=0)
 print(covariances)
 covariances.plot().savefig("covariance_atoms.png", dpi=100)

@@ -16,6 +16,7 @@ patches = extract_patches_2d(image, (8, 8), max_patches=6000, random_state=0).re
 patches -= patches.mean(axis=1, keepdims=True)
 train, test = np.split(patches, [5000])
 
+# A larger penalty than the default gives fewer atoms to each patch.
 fit = sparse_coding(train, n_atoms=100, lam=0.003, tol=1e-4, seed=0)
 codes = fit.encode(test)
 explained = 1 - ((test - codes @ fit.dictionary) ** 2).sum() / (test**2).sum()

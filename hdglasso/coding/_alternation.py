@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 ENCODING_TOL = 1e-9  # relative to the largest correlation of an atom with a signal
 GRADIENT_STEPS = 10  # in one learning step
+DEFAULT_SHARE = 0.1  # of the lambda at which a typical code vanishes
 
 
 class Model(Protocol):
@@ -120,6 +121,27 @@ def unused_atoms(codes: np.ndarray, misfits: np.ndarray) -> tuple[np.ndarray, np
     unused = np.flatnonzero(~codes.any(axis=0))
     worst = np.argsort(-misfits, kind="stable")[: min(len(unused), np.count_nonzero(misfits > 0))]
     return unused[: len(worst)], worst
+
+
+def best_alignments(spectra: np.ndarray, radius: float) -> np.ndarray:
+    """The largest inner product that an atom can have with each matrix, from its falling singular values.
+
+    The best atom puts weight 1 on each value in turn, until its `radius` is spent. For semidefinite atoms, pass
+    eigenvalues: the negative ones are then passed over.
+    """
+    weights = np.clip(radius - np.arange(spectra.shape[1]), 0, 1)
+    return np.maximum(spectra, 0) @ weights
+
+
+def default_lambda(vanishing: np.ndarray, share: float = DEFAULT_SHARE) -> float:
+    """A share of the median of `vanishing`: for each signal or group, the lambda from which no atom can enter its code.
+
+    Those with nothing to explain are left out. The median keeps a few large ones from emptying all other codes.
+    """
+    positive = vanishing[vanishing > 0]
+    if not positive.size:
+        return 0.0
+    return share * float(np.median(positive))
 
 
 def check_start(dictionary: Any, shape: tuple[int, ...]) -> np.ndarray:

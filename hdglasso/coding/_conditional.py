@@ -14,7 +14,9 @@ from hdglasso.coding._alternation import (
     GRADIENT_STEPS,
     Coding,
     alternate,
+    best_alignments,
     check_start,
+    default_lambda,
     descend_atoms,
     solve_lassos,
     unused_atoms,
@@ -25,15 +27,22 @@ from hdglasso.coding._projections import project_low_rank
 
 class ConditionalModel:
     def __init__(
-        self, inputs: list[np.ndarray], responses: list[np.ndarray], lam: float, radius: float, team: _ext.Team
+        self, inputs: list[np.ndarray], responses: list[np.ndarray], lam: float | None, radius: float, team: _ext.Team
     ) -> None:
         if [len(x) for x in inputs] != [len(y) for y in responses]:
             raise ValueError("inputs and responses must have the same groups, with the same number of rows in each")
-        self.lam, self.radius, self.team, self.steps = lam, radius, team, GRADIENT_STEPS
+        self.radius = radius
+        self.team = team
+        self.steps = GRADIENT_STEPS
         self.xx = np.array([x.T @ x / len(x) for x in inputs])
         self.yx = np.array([y.T @ x / len(x) for x, y in zip(inputs, responses)])
         self.yy = np.array([np.vdot(y, y) / len(y) for y in responses])
         self.spectral_norms = np.linalg.eigvalsh(self.xx)[:, -1]
+        self.lam = default_lambda(self._vanishing_lambdas()) if lam is None else lam
+
+    def _vanishing_lambdas(self) -> np.ndarray:
+        """For each group, the lambda from which its code is zero: the loss's steepest slope along any atom."""
+        return 2 * best_alignments(np.linalg.svd(self.yx, compute_uv=False), self.radius)
 
     def encode(self, atoms: np.ndarray, start: np.ndarray | None) -> np.ndarray:
         flat, codes = atoms.reshape(len(atoms), -1), []
@@ -78,7 +87,7 @@ class ConditionalCoding(Coding):
         The shared low-rank matrices.
     codes : ndarray of shape (n_groups, n_atoms)
         Optimal for `dictionary`.
-    objectives, converged
+    objectives, converged, lam
         As in `SignalCoding`.
     labels, response_labels : list or None
         The columns of the inputs and of the responses.
@@ -115,7 +124,7 @@ def conditional_sparse_coding(
     inputs: Any,
     responses: Any,
     n_atoms: int,
-    lam: float,
+    lam: float | None = None,
     *,
     radius: float = 1.0,
     dictionary: Any = None,
@@ -133,11 +142,14 @@ def conditional_sparse_coding(
     ----------
     inputs, responses : list of arrays or DataFrames
         For each group, matrices of shape (n, p) and (n, q). Groups may differ in n.
+    lam : float, optional
+        The penalty on the codes. The default follows the data's units: it is a tenth of the penalty at which the
+        median group's code must be zero. The result's ``lam`` is the one used.
     radius : float
         Roughly the rank that an atom may have.
     dictionary : array of shape (n_atoms, q, p), optional
         The start. By default, random matrices of rank one.
-    n_atoms, lam, tol, max_iter, seed, progress
+    n_atoms, tol, max_iter, seed, progress
         As in `sparse_coding`.
 
     Returns
@@ -154,12 +166,14 @@ def conditional_sparse_coding(
     >>> from hdglasso.coding import conditional_sparse_coding
     >>> data = hg.simulate(500, 6, "band", seed=0).data
     >>> groups = data.reshape(5, 100, 6)
-    >>> fit = conditional_sparse_coding(groups[:, :, ::2], groups[:, :, 1::2], n_atoms=2, lam=0.1, seed=0)
+    >>> fit = conditional_sparse_coding(groups[:, :, ::2], groups[:, :, 1::2], n_atoms=2, seed=0)
     >>> fit.dictionary.shape
     (2, 3, 3)
     """
     (xs, labels), (ys, response_labels) = as_groups(inputs, "inputs"), as_groups(responses, "responses")
-    n_atoms, lam = check_integer("n_atoms", n_atoms), check_number("lam", lam)
+    n_atoms = check_integer("n_atoms", n_atoms)
+    if lam is not None:
+        lam = check_number("lam", lam)
     radius, (q, p), rng = (
         check_number("radius", radius, above=True),
         (ys[0].shape[1], xs[0].shape[1]),
@@ -169,5 +183,6 @@ def conditional_sparse_coding(
         dictionary = rng.standard_normal((n_atoms, q, 1)) * rng.standard_normal((n_atoms, 1, p))
     with working_team(1, n_atoms) as team:
         atoms = project_low_rank(check_start(dictionary, (n_atoms, q, p)), radius)
-        fit = alternate(ConditionalModel(xs, ys, lam, radius, team), atoms, tol, max_iter, progress)
-    return ConditionalCoding(*fit, lam, labels, response_labels)
+        model = ConditionalModel(xs, ys, lam, radius, team)
+        fit = alternate(model, atoms, tol, max_iter, progress)
+    return ConditionalCoding(*fit, model.lam, labels, response_labels)

@@ -14,7 +14,9 @@ from hdglasso.coding._alternation import (
     GRADIENT_STEPS,
     Coding,
     alternate,
+    best_alignments,
     check_start,
+    default_lambda,
     descend_atoms,
     solve_lassos,
     unused_atoms,
@@ -30,11 +32,22 @@ def _mix(atoms: np.ndarray, codes: np.ndarray, diagonals: np.ndarray) -> np.ndar
 class CovarianceModel:
     """A code here is the atoms' weights followed by the diagonal, which is not penalised."""
 
-    def __init__(self, groups: list[np.ndarray], center: bool, lam: float, radius: float, team: _ext.Team) -> None:
-        self.lam, self.radius, self.team, self.steps = lam, radius, team, GRADIENT_STEPS
+    def __init__(
+        self, groups: list[np.ndarray], center: bool, lam: float | None, radius: float, team: _ext.Team
+    ) -> None:
+        self.radius = radius
+        self.team = team
+        self.steps = GRADIENT_STEPS
         self.sizes = np.array([len(group) for group in groups])
         deviations = (group - group.mean(axis=0) if center else group for group in groups)
         self.covariances = np.array([rows.T @ rows / len(rows) for rows in deviations])
+        self.lam = default_lambda(self._vanishing_lambdas()) if lam is None else lam
+
+    def _vanishing_lambdas(self) -> np.ndarray:
+        """For each group, the lambda from which its code is zero. The free diagonal then fits the variances."""
+        unexplained = self.covariances * (1 - np.eye(self.covariances.shape[1]))
+        falling = np.linalg.eigvalsh(unexplained)[:, ::-1]
+        return 2 * best_alignments(falling, self.radius) / self.sizes
 
     def encode(self, atoms: np.ndarray, start: np.ndarray | None) -> np.ndarray:
         count, p = atoms.shape[:2]
@@ -83,7 +96,7 @@ class CovarianceCoding(Coding):
         The shared semidefinite matrices.
     codes, diagonals : ndarray of shapes (n_groups, n_atoms) and (n_groups, p)
         Non-negative, and optimal for `dictionary`.
-    objectives, converged
+    objectives, converged, lam
         As in `SignalCoding`.
     """
 
@@ -110,7 +123,7 @@ class CovarianceCoding(Coding):
 def covariance_sparse_coding(
     groups: Any,
     n_atoms: int,
-    lam: float,
+    lam: float | None = None,
     *,
     radius: float = 1.0,
     center: bool = True,
@@ -144,11 +157,14 @@ def covariance_sparse_coding(
     >>> from hdglasso.coding import covariance_sparse_coding
     >>> data = hg.simulate(500, 6, "band", seed=0).data
     >>> groups = data.reshape(5, 100, 6)
-    >>> covariance_sparse_coding(groups, n_atoms=2, lam=0.01, seed=0).codes.shape
+    >>> covariance_sparse_coding(groups, n_atoms=2, seed=0).codes.shape
     (5, 2)
     """
     samples, labels = as_groups(groups, "groups")
-    n_atoms, lam, center = (check_integer("n_atoms", n_atoms), check_number("lam", lam), check_flag("center", center))
+    n_atoms = check_integer("n_atoms", n_atoms)
+    center = check_flag("center", center)
+    if lam is not None:
+        lam = check_number("lam", lam)
     radius, p = check_number("radius", radius, above=True), samples[0].shape[1]
     require_memory(48.0 * p * p * (len(samples) + n_atoms), f"coding {len(samples)} covariances of {p:,} variables")
     if dictionary is None:
@@ -158,4 +174,13 @@ def covariance_sparse_coding(
         start = project_semidefinite(check_start(dictionary, (n_atoms, p, p)), radius)
         model = CovarianceModel(samples, center, lam, radius, team)
         atoms, codes, objectives, converged = alternate(model, start, tol, max_iter, progress)
-    return CovarianceCoding(atoms, codes[:, :n_atoms], objectives, converged, lam, labels, codes[:, n_atoms:], center)
+    return CovarianceCoding(
+        dictionary=atoms,
+        codes=codes[:, :n_atoms],
+        objectives=objectives,
+        converged=converged,
+        lam=model.lam,
+        labels=labels,
+        diagonals=codes[:, n_atoms:],
+        center=center,
+    )

@@ -10,7 +10,16 @@ from hdglasso._base.arguments import Seed, check_integer, check_number, make_gen
 from hdglasso._base.resources import require_memory, working_team
 from hdglasso._data.tables import as_data, in_fitted_order
 from hdglasso._data.units import require_workable_squares
-from hdglasso.coding._alternation import Coding, alternate, check_start, solve_lassos, unused_atoms
+from hdglasso.coding._alternation import Coding, alternate, check_start, default_lambda, solve_lassos, unused_atoms
+
+LARGEST_DEFAULT_SHARE = 0.25  # of the lambda at which a typical code vanishes; it applies to short signals
+
+
+def _lambda_for(signals: np.ndarray) -> float:
+    """An atom enters a code if it matches the signal better than a random direction does: by |y| / sqrt(m)."""
+    length = signals.shape[1]
+    vanishing = np.linalg.norm(signals, axis=1) / length
+    return default_lambda(vanishing, min(length**-0.5, LARGEST_DEFAULT_SHARE))
 
 
 def _into_unit_ball(atoms: np.ndarray) -> np.ndarray:
@@ -58,6 +67,8 @@ class SignalCoding(Coding):
         At the start and after each round. It never rises.
     converged : bool
         Whether the last round gained less than ``tol``.
+    lam : float
+        The penalty that was used, which `encode` uses too.
     """
 
     def encode(self, data: Any, *, n_threads: int | None = None) -> np.ndarray:
@@ -71,7 +82,7 @@ class SignalCoding(Coding):
 def sparse_coding(
     data: Any,
     n_atoms: int,
-    lam: float,
+    lam: float | None = None,
     *,
     dictionary: Any = None,
     tol: float = 1e-5,
@@ -91,8 +102,9 @@ def sparse_coding(
         A signal in each row. They are not centred.
     n_atoms : int
         The size of the dictionary.
-    lam : float
-        The penalty on the codes.
+    lam : float, optional
+        The penalty on the codes. The default follows the data's units: it is ``min(1 / sqrt(m), 1 / 4)`` of the
+        penalty at which the median signal's code must be zero. The result's ``lam`` is the one used.
     dictionary : array of shape (n_atoms, m), optional
         The start. By default, randomly chosen signals.
     tol, max_iter : float, int
@@ -114,12 +126,14 @@ def sparse_coding(
     >>> import hdglasso as hg
     >>> from hdglasso.coding import sparse_coding
     >>> data = hg.simulate(500, 6, "band", seed=0).data
-    >>> sparse_coding(data, n_atoms=3, lam=0.1, seed=0).codes.shape
+    >>> sparse_coding(data, n_atoms=3, seed=0).codes.shape
     (500, 3)
     """
     signals, labels = as_data(data, fewest_rows=1)
     require_workable_squares(signals, "data", labels, 2)
-    (count, length), n_atoms, lam = signals.shape, check_integer("n_atoms", n_atoms), check_number("lam", lam)
+    count, length = signals.shape
+    n_atoms = check_integer("n_atoms", n_atoms)
+    lam = _lambda_for(signals) if lam is None else check_number("lam", lam)
     require_memory(48.0 * n_atoms * (count + n_atoms), f"coding {count:,} signals by {n_atoms:,} atoms")
     if dictionary is None:
         rng = make_generator(seed)

@@ -168,3 +168,41 @@ def test_new_data_are_lined_up_by_label(frame):
 
 def test_signals_that_are_all_zero():
     assert not sparse_coding(np.zeros((5, 3)), 2, 0.1, seed=0).codes.any()
+
+
+CODINGS = {
+    "signals": lambda unit, *lam: sparse_coding(unit * factor_data(100, 8, 4, 0.2), 5, *lam, seed=0),
+    "regressions": lambda unit, *lam: conditional_sparse_coding(
+        *(unit * np.array(groups) for groups in regression_groups(12, 20, 5, 4)), 3, *lam, seed=0
+    ),
+    "covariances": lambda unit, *lam: covariance_sparse_coding(
+        [unit * g for g in covariance_groups()], 2, *lam, seed=0
+    ),
+}
+
+
+@pytest.mark.parametrize("unit", [2.0**-7, 2.0**40])
+@pytest.mark.parametrize("kind", CODINGS)
+def test_the_default_lambda_follows_the_units(kind, unit):
+    plain, scaled = CODINGS[kind](1), CODINGS[kind](unit)
+    assert scaled.codes.any(axis=1).mean() > 0.5
+    assert (scaled.codes == 0).any()
+    assert_allclose(scaled.dictionary, plain.dictionary, atol=1e-6)
+    assert_array_equal(CODINGS[kind](unit, scaled.lam).codes, scaled.codes)
+
+
+@pytest.mark.parametrize("radius", [0.5, 1, 2.5])
+def test_a_lone_groups_code_vanishes_at_ten_times_the_default(radius):
+    for code, data in [
+        (covariance_sparse_coding, [covariance_groups(1)]),
+        (conditional_sparse_coding, regression_groups(1, 20, 5, 4)),
+    ]:
+        lam = code(*data, 1, radius=radius, seed=0).lam
+        assert code(*data, 1, 9.9 * lam, radius=radius, seed=0).codes.any()
+        assert not code(*data, 1, 10.1 * lam, radius=radius, seed=0).codes.any()
+
+
+def test_the_default_lambda_with_nothing_to_explain():
+    assert sparse_coding(np.zeros((5, 3)), 2, seed=0).lam == 0
+    assert covariance_sparse_coding(np.ones((2, 5, 3)), 2, seed=0).lam == 0
+    assert conditional_sparse_coding(np.ones((2, 5, 3)), np.zeros((2, 5, 3)), 2, seed=0).lam == 0
