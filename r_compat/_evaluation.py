@@ -91,7 +91,8 @@ def huge_inference(
     data : array or DataFrame of shape (n, d)
         The samples.
     T : matrix of shape (d, d)
-        A precision estimate on the correlation scale.
+        A precision estimate. On the correlation scale it is used as it is, as in R. One in the data's units, or in
+        any others, is recognised by the variances that it implies, and brought to that scale.
     adj : matrix of shape (d, d)
         The true graph, for ``error``.
     alpha : float

@@ -24,7 +24,7 @@ huge.inference(data, T, adj, alpha = 0.05, type = "Gaussian", method = "score")
 \item{path}{A list of estimated graphs.}
 \item{theta, adj}{The true graph. Its diagonal is ignored.}
 \item{data}{Data with a sample in each row.}
-\item{T}{A precision estimate on the correlation scale.}
+\item{T}{A precision estimate. One that is not on the correlation scale is brought to it.}
 \item{alpha}{The level of each test.}
 \item{type}{\code{"Gaussian"} or \code{"Nonparanormal"}.}
 \item{method}{The nonparanormal test: \code{"score"} or \code{"wald"}.}
