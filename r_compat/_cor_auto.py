@@ -45,6 +45,17 @@ def _usable_columns(data: Any, select: Any) -> Any:
     return frame.loc[:, usable]
 
 
+def _has_ordinal_column(frame: Any, most_levels: int) -> bool:
+    """Whether a column is an ordered categorical, or has whole numbers with at most so many values."""
+    if any(getattr(dtype, "ordered", False) for dtype in frame.dtypes):
+        return True
+    for column in frame.to_numpy(dtype=float, na_value=np.nan).T:
+        values = np.unique(column[np.isfinite(column)])
+        if 0 < len(values) <= most_levels and (values % 1 == 0).all():
+            return True
+    return False
+
+
 def cor_auto(
     data: Any,
     select: Any = None,
@@ -66,7 +77,7 @@ def cor_auto(
     detectOrdinal, ordinalLevelMax : bool, int
         Whether columns of whole numbers with at most so many values are ordinal too. A gap is no value.
     npn_SKEPTIC : bool
-        Use `huge_npn`'s "skeptic" instead.
+        Use `huge_npn`'s "skeptic" if every column is continuous. As in qgraph, one ordinal column turns it off.
     forcePD : bool
         Replace an indefinite result by the nearest correlation matrix. If False, one gets a warning.
     missing : {"pairwise", "listwise"}
@@ -95,7 +106,7 @@ def cor_auto(
     frame = _usable_columns(data, select)
     listwise = check_choice("missing", missing, ("pairwise", "listwise")) == "listwise"
     levels = check_flag("detectOrdinal", detectOrdinal) * check_integer("ordinalLevelMax", ordinalLevelMax, 0)
-    if check_flag("npn_SKEPTIC", npn_SKEPTIC):
+    if check_flag("npn_SKEPTIC", npn_SKEPTIC) and not _has_ordinal_column(frame, levels):
         result = huge_npn(frame.dropna() if listwise else frame, "skeptic", verbose=False)
     else:
         result = polychoric(frame, max_levels=levels, missing="complete" if listwise else "pairwise")

@@ -34,6 +34,17 @@ def test_cor_auto(session, table, missing):
     assert_allclose(cor_auto(values, missing=missing), theirs, atol=1e-6)
 
 
+@pytest.mark.parametrize("detect", [True, False])
+@pytest.mark.parametrize("n_ordinal", [0, 1, 3, 4])
+def test_the_skeptic_on_continuous_mixed_and_ordinal_tables(session, frame, n_ordinal, detect):
+    table = np.exp(frame.to_numpy()[:, :4] / 2)
+    table[:, :n_ordinal] = np.digitize(table[:, :n_ordinal], [0.7, 1, 1.5])
+    code = "qgraph::cor_auto(as.data.frame(x), detectOrdinal = detect, npn.SKEPTIC = TRUE, verbose = FALSE)"
+    theirs = session.run(code, x=table, detect=detect)
+    is_mixed = detect and 0 < n_ordinal < 4  # lavaan's polyserial correlations are inexact: fault Q2
+    assert_allclose(cor_auto(table, detectOrdinal=detect, npn_SKEPTIC=True), theirs, atol=0.006 if is_mixed else 1e-6)
+
+
 def test_polyserial_correlations_equal_lavaans_or_are_likelier(session, bfi):
     ours, theirs = (
         cor_auto(bfi)["age"].to_numpy()[:27],
