@@ -11,7 +11,7 @@ from hdglasso import r_compat
 from hdglasso.cli import main
 from hdglasso.r_compat import EBICglasso, compare_with_r, huge, huge_select
 from tests.audit import correlation
-from tests.problems import r_design
+from tests.problems import chain_data, r_design
 from validation import datasets
 
 
@@ -62,8 +62,24 @@ def test_a_choice_that_r_gets_wrong(session, old_huge, x0, fit, criterion, scale
 def test_stars_with_a_seed(session, x0, method, seed):
     r_compat.set_seed(1)
     report = compare_with_r(huge_select, huge(x0, method=method, verbose=False), "stars", seed=seed, session=session)
-    assert report.verdict != "unexplained" and report.choice.agrees and report.choice.seed == seed, report
+    assert report.verdict == "agrees" and report.choice.agrees and report.choice.seed == seed, report
     assert stream.get().uniforms(1) == pytest.approx(0.2655086631)
+
+
+@pytest.mark.parametrize("criterion", ["stars", "ric", "ebic"])
+def test_a_wrong_loglik_does_not_count_against_the_same_choice(session, criterion):
+    data = chain_data(1000, 6)
+    fit = huge(data / data.std(axis=0, ddof=1), method="glasso", verbose=False)
+    assert "H1" in [fault.code for fault in compare_with_r(huge, fit.data, method="glasso", session=session).faults]
+    report = compare_with_r(huge_select, fit, criterion, session=session)
+    assert report.verdict == "agrees" and not report.faults, report
+    assert any("H1" in note for note in report.notes) == (criterion == "ebic")
+    assert any("H3" in note for note in report.notes) == (criterion == "ric")  # the means move lambda, but no edge
+
+
+def test_a_wrong_loglik_is_not_blamed_for_another_choice_of_ric(session, x0):
+    report = compare_with_r(huge_select, huge(10 * x0, method="glasso", verbose=False), "ric", session=session)
+    assert [fault.code for fault in report.faults] == ["H3"], report
 
 
 @pytest.mark.parametrize(

@@ -22,11 +22,17 @@ class Findings:
     choice: Choice | None = None
 
     def add_choice(self, choice: Choice, differs: bool, fault: Fault | None) -> "Findings":
+        """Record the chosen graphs. They are what was asked about, so a fault counts only if they differ."""
         self.choice = choice
-        if differs and fault is None:
+        if choice.agrees:
+            self.notes += [
+                f"Without effect on the chosen graph, {each.code}: {each.description}." for each in self.faults
+            ]
+            self.faults = []
+        elif differs and fault is None:
             self.explained = False
             self.notes.append("Unexplained: the chosen graph.")
-        elif fault is not None and differs:
+        elif differs and fault is not None:
             self.faults.append(fault)
         return self
 
@@ -61,10 +67,13 @@ def _examine(call: Call, ours: Answer, session: RSession, versions: dict[str, st
     return Case(call, ours, theirs, rows, versions, session, found), notes
 
 
-def compare_paths(call: Call, session: RSession, versions: dict[str, str]) -> Findings:
+def compare_paths(call: Call, session: RSession, versions: dict[str, str], *, with_loglik: bool = True) -> Findings:
+    """Compare the fits at each lambda, and their log-likelihoods unless those play no part."""
     ours = call.run_here()
     with serial_blas, np.errstate(invalid="ignore", over="ignore"):  # R's answer may hold anything
         case, notes = _examine(call, ours, session, versions)
+        if not with_loglik:
+            case.unexplained -= {("loglik", row) for row in case.open_rows("loglik")}
         certified = all(row.certified for row in case.rows) if case.rows else _audits_alone(call, ours)
         faults = explain(case) if certified else []
     if not certified:

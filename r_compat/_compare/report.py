@@ -72,7 +72,8 @@ class Comparison:
     Attributes
     ----------
     verdict : {"agrees", "known fault", "unexplained"}
-        "known fault" means that confirmed faults of R explain every difference.
+        "known fault" means that confirmed faults of R explain every difference. Where a graph is chosen, a fault
+        that leaves the choice as it is does not count, and is among the notes.
     function : str
         What was called.
     versions : dict
@@ -84,7 +85,7 @@ class Comparison:
     faults : list of Fault
         Each has a ``code``, a ``description`` and its ``evidence``.
     notes : list of str
-        Failures of either side, and what remains unexplained.
+        Failures of either side, faults without effect, and what remains unexplained.
     choice : Choice or None
         For `EBICglasso` and `huge_select`: ``lam_here``, ``lam_in_r``, ``edges_only_here``, ``edges_only_in_r``,
         ``agrees`` and more.

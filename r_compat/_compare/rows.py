@@ -58,7 +58,8 @@ class Choice:
     difference : float
         The largest difference of a partial correlation; NaN for `huge_select`, whose graphs have no weights.
     agrees : bool
-        Whether the lambda is the same, and the graphs agree as in a `Row`.
+        Whether the lambda is the same, and the graphs are the same or agree as in a `Row`. For `huge_select`, the
+        same graph also agrees at a lambda that a known fault has moved.
     seed : int or None
         Of the random draws, if there were any.
     """

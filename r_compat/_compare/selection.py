@@ -30,6 +30,7 @@ unclass(chosen)[intersect(c("opt.lambda", "refit", "variability", "loglik", "df"
 """
 DRAW = "set.seed(seed); lapply(seq_len(times), function(each) sample(n, size))"
 TIGHT = 1e-10
+FAILING_ON_TIGER = ("1.3", "1.4", "1.5")  # the versions of huge with fault H7b, which 1.6 mends
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,8 @@ def compare_selections(
 ) -> Findings:
     ours, est = copy_context().run(_seeded, seed, function, arguments), arguments["est"]
     call, lam, criterion = _call_behind(est), ours.opt_lambda, ours.criterion
-    findings = compare_paths(call.changed(lambda_=[lam]) if criterion == "ric" else call, session, versions)
+    audited = call.changed(lambda_=[lam]) if criterion == "ric" else call
+    findings = compare_paths(audited, session, versions, with_loglik=criterion == "ebic")
     passed = {name: value for name, value in arguments.items() if name not in ("est", "n", "num_cores")}
     passed = {r_name(name): value for name, value in (passed | {"criterion": criterion, "verbose": False}).items()}
     here = criterion, lam, ours.refit.toarray(), call.input.labels
@@ -147,14 +149,16 @@ def compare_selections(
         theirs = session.run(SELECT, fit=call.r_arguments(), seed=seed, options=passed)
     except RError as error:
         findings.notes.append(no_answer("huge.select", error))
-        broken = type(error) is RError and call.method == "tiger" and versions["huge"].startswith(("1.3", "1.5"))
+        broken = type(error) is RError and call.method == "tiger" and versions["huge"].startswith(FAILING_ON_TIGER)
         fault = Fault("H7b", "huge.select does not work on tiger", "it chose nothing") if broken else None
         return findings.add_choice(replace(compare_choices(*here), seed=used_seed), True, fault)
     choice = replace(compare_choices(*here, theirs["opt.lambda"], theirs["refit"]), seed=used_seed)
     row = next((row for row in findings.rows if row.lam == lam), None)
     if row is not None and same_lambda(lam, choice.lam_in_r):  # the row has judged the edges that differ
-        as_in_row = {*choice.edges_only_here, *choice.edges_only_in_r} <= {*row.edges_only_here, *row.edges_only_in_r}
-        return findings.add_choice(replace(choice, agrees=as_in_row and row.agrees), not as_in_row, None)
+        differing = {*choice.edges_only_here, *choice.edges_only_in_r}
+        as_in_row = differing <= {*row.edges_only_here, *row.edges_only_in_r}
+        agrees = not differing or (as_in_row and row.agrees)
+        return findings.add_choice(replace(choice, agrees=agrees), not as_in_row, None)
     options = {name: each.default for name, each in inspect.signature(function).parameters.items()} | arguments
     try:
         replay = Replay(call, est, options, seed, session, versions["huge"])
@@ -162,4 +166,7 @@ def compare_selections(
     except (RError, ValueError) as error:  # as when a subsample has a constant column
         findings.notes.append(no_answer("The replay in R", error))
         fault = None
+    if fault is not None and not choice.edges_only_here and not choice.edges_only_in_r:
+        findings.faults.append(fault)  # it moved lambda, but too little to change the graph
+        return findings.add_choice(replace(choice, agrees=True), False, None)
     return findings.add_choice(choice, True, fault)
