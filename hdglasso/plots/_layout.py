@@ -4,25 +4,89 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
+from hdglasso._base.resources import serial_blas
 from hdglasso._paths.nodes import communities
 from hdglasso.plots._graphs import graph_weights, on_same_variables
 
 MOST_SPACED = 100  # nodes of a component that are kept a whole step apart, so that each can hold its label
 ROUNDS = 300
+NODE_CLEARANCE = 1.35  # nodes that are nearer to each other move apart,
+NODE_PUSH = 0.4  # by this share of the shortfall in each round
+EDGE_CLEARANCE = 0.6  # the same two numbers for a node and an edge
+EDGE_PUSH = 0.2
+
+# For larger components. Lengths are shares of the start's radius.
+PIVOTS = 50  # nodes from which distances are measured
+JOLT = 0.005  # the random shift that parts nodes which start at one place
+FORCE_ROUNDS = 200
+FIRST_MOVE = 0.1
+LEAST_PULL = 0.3  # of the weakest edge, where one of mean strength has 1 more
+NEAREST = 1e-3  # nodes that are nearer push no harder
+PAIRS_PER_BLOCK = 2**16  # so that the repulsions are summed in the processor's cache
+
+
+def _start_from_distances(edges: sparse.csr_array) -> np.ndarray:
+    """Points of about unit range whose distances follow the numbers of steps between the nodes.
+
+    This is pivot MDS: classical scaling from the distances to a few nodes, each the farthest from those before it.
+    """
+    steps = np.empty((edges.shape[0], PIVOTS))
+    pivot = 0
+    for column in range(PIVOTS):
+        steps[:, column] = dijkstra(edges, indices=pivot, unweighted=True)
+        pivot = int(steps[:, : column + 1].min(axis=1).argmax())
+    # Squared steps would give classical scaling proper, but it lays a chain on a line, where its nodes crowd.
+    steps -= steps.mean(axis=0)
+    steps -= steps.mean(axis=1, keepdims=True)
+    points = np.linalg.svd(steps, full_matrices=False)[0][:, :2]
+    return points / np.abs(points).max()
+
+
+def _repulsions(points: np.ndarray) -> np.ndarray:
+    """For each point, the sum of pushes away from all others, each of size 1 / distance."""
+    pushes = np.empty_like(points)
+    x, y = np.array(points.T, dtype=np.float32, order="C")
+    rows_per_block = max(1, PAIRS_PER_BLOCK // len(points))
+    for first in range(0, len(points), rows_per_block):
+        rows = slice(first, first + rows_per_block)
+        across = x[rows, None] - x
+        upwards = y[rows, None] - y
+        weights = 1 / (across**2 + upwards**2 + NEAREST**2)
+        pushes[rows, 0] = np.einsum("ij,ij->i", across, weights)
+        pushes[rows, 1] = np.einsum("ij,ij->i", upwards, weights)
+    return pushes
+
+
+def _settled(points: np.ndarray, pulls: sparse.coo_array) -> np.ndarray:
+    """Fruchterman and Reingold's method: all nodes repel, edges attract, and the moves get ever shorter."""
+    size = len(points)
+    rest_length = 1.6 / np.sqrt(size)  # where an edge of pull 1 balances the repulsion of its ends
+    for longest_move in np.linspace(FIRST_MOVE, 0, FORCE_ROUNDS, endpoint=False):
+        forces = rest_length**2 * _repulsions(points)
+        offsets = [coordinate[pulls.col] - coordinate[pulls.row] for coordinate in points.T]
+        tensions = pulls.data * np.sqrt(offsets[0] ** 2 + offsets[1] ** 2) / rest_length
+        for axis, offset in enumerate(offsets):
+            along = tensions * offset
+            forces[:, axis] += np.bincount(pulls.row, along, size) - np.bincount(pulls.col, along, size)
+        strengths = np.linalg.norm(forces, axis=1, keepdims=True)
+        points = points + longest_move * forces / np.maximum(strengths, NEAREST)
+    return points
 
 
 def _drawn_by_forces(edges: sparse.csr_array, seed: int) -> np.ndarray:
-    """For a large component: its box grows with the number of nodes, but they may crowd."""
-    import networkx
+    """For a large component: its box grows with the number of nodes, but they may crowd.
 
-    size, pulls = edges.shape[0], edges.copy()
-    pulls.data = 0.3 + pulls.data / pulls.data.mean()
-    graph = networkx.from_scipy_sparse_array(pulls)
-    start = networkx.kamada_kawai_layout(graph, weight=None) if size <= 300 else None
-    spring = networkx.spring_layout(graph, pos=start, k=1.6 / np.sqrt(size), iterations=120, seed=seed)
-    points = np.array([spring[node] for node in range(size)])
+    The number of rounds is fixed, so the time grows smoothly with the size, whatever the graph's shape.
+    """
+    size = edges.shape[0]
+    pulls = sparse.triu(edges + edges.T, 1, format="coo")
+    pulls.data = LEAST_PULL + pulls.data / pulls.data.mean()
+    with serial_blas:
+        start = _start_from_distances(edges + edges.T)
+    jolt = np.random.default_rng(seed).normal(0, JOLT, (size, 2))
+    points = _settled(start + jolt, pulls)
     points -= np.median(points, axis=0)
     # Dense cores crowd and strays fly far: move the radii towards those of an even disc.
     radii = np.linalg.norm(points, axis=1) + 1e-9
@@ -30,30 +94,52 @@ def _drawn_by_forces(edges: sparse.csr_array, seed: int) -> np.ndarray:
     return points * ((even + radii / radii.max()) / 2 / radii)[:, None] * 0.75 * np.sqrt(size)
 
 
-def _gaps(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From each point to each other: the distance, which is infinite to itself, and the direction."""
-    offsets = points[:, None] - points
-    distances = np.maximum(np.linalg.norm(offsets, axis=2), 1e-9)
+def _distances(places: np.ndarray) -> np.ndarray:
+    """Between points of the complex plane. From a point to itself it is infinite."""
+    distances = np.maximum(np.abs(places[:, None] - places), 1e-9)
     np.fill_diagonal(distances, np.inf)
-    return distances, offsets / distances[:, :, None]
+    return distances
+
+
+def _off_the_edges(places: np.ndarray, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    """Points of the complex plane, each moved sideways from the edges between others that pass too near it."""
+    along = places[tails] - places[heads]
+    lengths = np.maximum(np.abs(along), 1e-9)
+    directions = along / lengths
+    # Each node as each edge sees it: the real part runs from the head to the tail, the imaginary part sideways.
+    seen = (places[:, None] - places[heads]) * directions.conj()
+    is_near = (np.abs(seen.imag) < EDGE_CLEARANCE) & (seen.real > 0) & (seen.real < lengths)
+    is_near[heads, np.arange(len(heads))] = False
+    is_near[tails, np.arange(len(tails))] = False
+    nodes, near_edges = np.nonzero(is_near)
+    aside = seen.imag[nodes, near_edges]
+    shortfalls = aside * (EDGE_CLEARANCE / np.maximum(np.abs(aside), 1e-9) - 1)
+    moved = places.copy()
+    np.add.at(moved, nodes, EDGE_PUSH * shortfalls * 1j * directions[near_edges])
+    return moved
+
+
+def _off_each_other(places: np.ndarray) -> np.ndarray:
+    """Points of the complex plane, each moved away from those that are too near it."""
+    distances = _distances(places)
+    nodes, others = np.nonzero(distances < NODE_CLEARANCE)
+    shortfalls = (places[nodes] - places[others]) * (NODE_CLEARANCE / distances[nodes, others] - 1)
+    moved = places.copy()
+    np.add.at(moved, nodes, NODE_PUSH * shortfalls)
+    return moved
 
 
 def _pushed_apart(points: np.ndarray, edges: sparse.csr_array) -> np.ndarray:
     """Until no two nodes are nearer than 1.3, and few lie on a strong edge between others."""
     pairs = sparse.triu(edges, format="coo")
     strong = np.argsort(-pairs.data)[: 2 * len(points)]
-    heads, tails, nodes = pairs.row[strong], pairs.col[strong], np.arange(len(points))[:, None]
+    places = points[:, 0] + 1j * points[:, 1]
     for turn in range(ROUNDS):
         if turn < ROUNDS / 2:
-            along, offsets = points[tails] - points[heads], points[:, None] - points[heads]
-            share = (offsets * along).sum(axis=2) / np.maximum((along**2).sum(axis=1), 1e-9)
-            aside = offsets - share[:, :, None] * along
-            gap = np.maximum(np.linalg.norm(aside, axis=2), 1e-9)
-            in_the_way = (share > 0) & (share < 1) & (nodes != heads) & (nodes != tails)
-            points = points + 0.2 * (aside * (in_the_way * np.maximum(0.6 / gap - 1, 0))[:, :, None]).sum(axis=1)
-        distances, directions = _gaps(points)
-        points = points + 0.4 * (directions * np.maximum(1.35 - distances, 0)[:, :, None]).sum(axis=1)
-    return points / min(1.3, _gaps(points)[0].min()) * 1.3
+            places = _off_the_edges(places, pairs.row[strong], pairs.col[strong])
+        places = _off_each_other(places)
+    places *= 1.3 / min(1.3, _distances(places).min())
+    return np.column_stack([places.real, places.imag])
 
 
 def _drawn_in_clusters(edges: sparse.csr_array, seed: int) -> np.ndarray:
@@ -66,7 +152,8 @@ def _drawn_in_clusters(edges: sparse.csr_array, seed: int) -> np.ndarray:
     pulls += 0.5 * together / together.sum(axis=0)
     np.fill_diagonal(pulls, 0)
     lengths = np.divide(1, np.sqrt(pulls), out=np.zeros_like(pulls), where=pulls > 0)
-    start = networkx.kamada_kawai_layout(networkx.from_numpy_array(lengths))
+    distances = {node: dict(enumerate(row)) for node, row in enumerate(dijkstra(sparse.csr_array(lengths)))}
+    start = networkx.kamada_kawai_layout(networkx.empty_graph(size), dist=distances)
     jolt = np.random.default_rng(seed).normal(0, 0.02, (size, 2))
     graph = networkx.from_numpy_array(pulls)
     spring = networkx.spring_layout(graph, pos={j: start[j] + jolt[j] for j in start}, iterations=200)

@@ -1,4 +1,7 @@
+import networkx as nx
 import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
 
 from hdglasso import plots
 
@@ -16,3 +19,29 @@ def test_small_components_are_left_out_and_hubs_are_named():
 def test_the_matrix_is_ordered_by_community():
     ax = plots.plot_matrix(STAR).axes[0]
     assert [label.get_text() for label in ax.get_yticklabels()] == list(map(str, [7, *range(20, 30), 0, 1]))
+
+
+SHAPES = {
+    "chain": nx.path_graph,
+    "ring": nx.cycle_graph,
+    "tree": lambda size: nx.barabasi_albert_graph(size, 1, seed=0),
+    "ladder": lambda size: nx.ladder_graph(size // 2),
+}
+
+
+@pytest.mark.parametrize("size", [102, 300, 302, 600])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_neighbours_are_drawn_close_together_at_every_size(shape, size):
+    edges = nx.to_scipy_sparse_array(SHAPES[shape](size), dtype=float, format="coo")
+    points = plots.network_layout(edges)
+    lengths = np.linalg.norm(points[edges.row] - points[edges.col], axis=1)
+    assert lengths.mean() < 0.2 * pdist(points).mean()
+    assert np.ptp(points, axis=0).min() > 0.3 * np.ptp(points, axis=0).max()
+
+
+@pytest.mark.parametrize("graph", [nx.star_graph(150), nx.complete_graph(150)], ids=["star", "complete"])
+def test_nodes_with_the_same_neighbours_get_places_of_their_own(graph):
+    weights = nx.to_numpy_array(graph)
+    points = plots.network_layout(weights)
+    assert pdist(points).min() > 0.1
+    assert np.array_equal(points, plots.network_layout(weights))
