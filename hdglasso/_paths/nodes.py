@@ -56,6 +56,7 @@ def _passing_through(distances: np.ndarray, lengths: sparse.csc_array) -> np.nda
     before, after = distances[:, heads], distances[:, tails]
     source, step = np.nonzero((before < after) & (before + lengths.data <= after * (1 + TIE)))
     place = distances.argsort(axis=1).argsort(axis=1) + p * np.arange(count)[:, None]
+    place = place.astype(np.intc)  # before SciPy 1.17.1, spsolve_triangular takes no wider indices
     ends = place[source, tails[step]], place[source, heads[step]]
     system = sparse.csc_array((-np.ones(len(step)), ends), (count * p, count * p))
     at_source = (np.arange(count * p) % p == 0).astype(float)
