@@ -9,6 +9,16 @@ endif()
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 set(Python_SOABI ${SKBUILD_SOABI})  # the target's, also in a cross build
 
+# The kernels pass C ints to SciPy's BLAS and LAPACK. From 1.18 on, SciPy can be built to take 64-bit integers instead.
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+          "import scipy; print(scipy.show_config('dicts')['Build Dependencies']['blas'].get('cython blas ilp64', False))"
+  OUTPUT_VARIABLE blas_has_wide_integers OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(blas_has_wide_integers)
+  message(FATAL_ERROR "This SciPy's cython_blas takes 64-bit integers (ILP64), and hdglasso needs 32-bit ones. "
+                      "Build and run it with a default SciPy, such as the wheel that pip installs.")
+endif()
+
 option(HDGLASSO_SANITIZE "Build with bounds checks, AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 if(HDGLASSO_SANITIZE)
   set(bounds True)
