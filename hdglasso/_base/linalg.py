@@ -1,4 +1,4 @@
-"""Determinants and inverses of sparse precision matrices, computed only when they are asked for."""
+"""Tests of definiteness, and the determinants and inverses of dense and sparse precision matrices."""
 
 from collections.abc import Iterator
 
@@ -12,17 +12,32 @@ from hdglasso._base.compressed import Compressed, expand, to_dense
 from hdglasso._base.resources import interruptible, require_memory, serial_blas
 
 SMALL = 200  # a dense factorisation of this size is quicker than looking for structure
+FOREST_FILL = 4  # non-zeros in a column, on average; so close to a forest, sparse factors stay sparse
+LARGE = 4000  # above this size, sparse factors also pay with up to LARGE_FILL non-zeros in a column
+LARGE_FILL = 12
+ZERO_EIGENVALUE = 1e-9  # of a correlation matrix: rounding can take a zero this far below zero
 
 
 def cholesky_or_none(matrix: np.ndarray) -> np.ndarray | None:
+    """The lower Cholesky factor, or None unless the matrix is positive definite."""
     try:
         return interruptible(np.linalg.cholesky, matrix)
     except np.linalg.LinAlgError:
         return None
 
 
+def eigenvalues_exceed(covariance: np.ndarray, least: float) -> bool:
+    """Whether every eigenvalue of the matching correlation matrix is above `least`.
+
+    With `-ZERO_EIGENVALUE`, this tests whether the matrix is semidefinite up to rounding, in any units.
+    """
+    shifted = covariance.copy()
+    np.fill_diagonal(shifted, (1 - least) * covariance.diagonal())
+    return cholesky_or_none(shifted) is not None
+
+
 def symmetric_inverse(matrix: np.ndarray) -> np.ndarray:
-    """Scaled to a unit diagonal first, so that very different units cost no accuracy."""
+    """The inverse of a definite matrix, scaled to a unit diagonal first so that uneven units cost no accuracy."""
     scale = 1 / np.sqrt(matrix.diagonal())
     scale = np.outer(scale, scale)
     inverse = interruptible(_ext.invert_definite, np.multiply(matrix, scale, order="C"))
@@ -31,7 +46,7 @@ def symmetric_inverse(matrix: np.ndarray) -> np.ndarray:
 
 
 def with_eigenvalues_above(correlations: np.ndarray, least: float) -> np.ndarray:
-    """The smaller ones are raised, and the result is scaled back to a unit diagonal."""
+    """Raises the eigenvalues below `least` to it, and scales the result back to a unit diagonal."""
     values, vectors = interruptible(np.linalg.eigh, correlations)
     root = vectors * np.sqrt(np.maximum(values, least))
     root /= np.linalg.norm(root, axis=1, keepdims=True)
@@ -50,6 +65,7 @@ def _groups(matrix: sparse.csc_array) -> Iterator[np.ndarray]:
 
 
 def inverse_of_sparse(precision: Compressed) -> np.ndarray:
+    """The dense inverse of a sparse definite matrix, computed a few components at a time."""
     with serial_blas:
         if len(precision[2]) <= SMALL + 1:
             return symmetric_inverse(to_dense(precision))
@@ -66,21 +82,23 @@ def _dense_log_determinant(matrix: np.ndarray) -> float:
 
 def _sparse_log_determinant(matrix: sparse.csc_array) -> float:
     factors = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    if not ((pivots := factors.U.diagonal()) > 0).all():
+    pivots = factors.U.diagonal()
+    if not (pivots > 0).all():
         raise np.linalg.LinAlgError("the matrix is not positive definite")
     return float(np.log(pivots).sum())
 
 
 def log_determinant(precision: Compressed) -> float:
-    """Of a positive definite matrix. A sum of logarithms, so it never overflows."""
+    """The log-determinant of a positive definite matrix. It is a sum of logarithms, so it never overflows."""
     if len(precision[2]) <= SMALL:
         return _dense_log_determinant(to_dense(precision))
-    matrix, total = expand(precision), 0.0
-    if matrix.nnz <= 4 * matrix.shape[0]:  # close to a forest, so the factors stay sparse
+    matrix = expand(precision)
+    if matrix.nnz <= FOREST_FILL * matrix.shape[0]:
         return interruptible(_sparse_log_determinant, matrix)
+    total = 0.0
     for members in _groups(matrix):
         block = matrix[:, members][members]
-        if len(members) > 4000 and block.nnz < 12 * len(members):
+        if len(members) > LARGE and block.nnz < LARGE_FILL * len(members):
             total += interruptible(_sparse_log_determinant, block)
         else:
             require_memory(16.0 * len(members) ** 2, f"the determinant of {len(members):,} connected variables")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._base.linalg import cholesky_or_none, with_eigenvalues_above
+from hdglasso._base.linalg import eigenvalues_exceed, with_eigenvalues_above
 from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._data.input import Input
 from hdglasso._data.likelihood import fit_to_rows, fits_to_covariance
@@ -24,11 +24,10 @@ def gaussian_fits(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np
 
 
 def _eigenvalues_exceed(sample: SampleCovariance, least: float) -> bool:
-    """Those of the correlations."""
+    """Whether every eigenvalue of the sample's correlation matrix is above `least`."""
     require_memory(24.0 * sample.p**2, "testing whether S is definite")
     correlations = sample.correlation(strict=False).some_rows(np.arange(sample.p))
-    correlations[np.diag_indices(sample.p)] -= least
-    return cholesky_or_none(correlations) is not None
+    return eigenvalues_exceed(correlations, least)
 
 
 def _without_unresolved_directions(sample: SampleCovariance, n: float) -> SampleCovariance:

@@ -1,19 +1,33 @@
 """Newton's method on the precision matrix, for components too ill-conditioned for sweeps.
 
-Matrices are scaled as in _rescue: `s` has a unit diagonal and `bound` a zero one.
+It minimises -log det T + tr(s T) + sum(bound * |T|). Matrices are scaled as in rescue.py: `s` has a unit diagonal and
+`bound` a zero one. Each step does this:
+
+1. Free the non-zero entries, and the zeros that violate their conditions most. Fix a sign for each.
+2. Solve for Newton's direction on those, and drop any zero that it would move against its sign.
+3. Shorten the step until the objective does not rise, setting to zero the entries that change sign.
+
+T is definite and symmetric between steps.
 """
 
 import numpy as np
 from scipy.linalg import cho_solve
 
 from hdglasso._base.linalg import cholesky_or_none, symmetric_inverse
+from hdglasso._solvers.kronecker import MOST_UNKNOWNS, kronecker_on_pairs
 
-MOST_UNKNOWNS = 2500  # the Hessian is dense
 MOST_STEPS = 60
+MOST_HALVINGS = 30  # of one step
+RIDGE = 1e-14  # share of the Hessian's diagonal that is added, lest rounding make it singular
+ENTERING_SHARE = 0.3  # of the worst violation, which a zero must exceed to be freed
+TOL_MARGIN = 0.1  # the steps aim at this share of the tolerance
+RELATIVE_ERROR = 1e-3  # of T; a violation moves a large T by about this much over its size
+OBJECTIVE_ROUNDING = 1e-15  # relative to the sum of |T|
+PAST_ZERO = 1 + 1e-12  # lengthens a step just enough that rounding cannot leave it short of a zero
 
 
 def violations(gradient: np.ndarray, bound: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """`gradient` is inv(precision) - s."""
+    """How far each entry is from the lasso's optimality condition. `gradient` is inv(precision) - s."""
     on_support = np.abs(gradient - np.copysign(bound, precision))
     return np.where(precision != 0, on_support, np.abs(gradient) - bound)
 
@@ -27,7 +41,8 @@ def residual_of(s: np.ndarray, bound: np.ndarray, precision: np.ndarray) -> floa
 
 
 def _objective(s: np.ndarray, bound: np.ndarray, precision: np.ndarray) -> float:
-    factor, used = cholesky_or_none(precision), precision != 0
+    factor = cholesky_or_none(precision)
+    used = precision != 0
     if factor is None:
         return np.inf
     linear = np.vdot(s, precision) + np.vdot(bound[used], np.abs(precision[used]))
@@ -37,10 +52,10 @@ def _objective(s: np.ndarray, bound: np.ndarray, precision: np.ndarray) -> float
 def _solve_kronecker(matrix: np.ndarray, pairs: np.ndarray, right: np.ndarray) -> np.ndarray | None:
     """The symmetric X, zero off `pairs`, for which matrix X matrix equals `right` on them."""
     rows, columns = np.nonzero(np.triu(pairs))
-    by_row, by_column = matrix[rows], matrix[columns]
-    hessian = by_row[:, rows] * by_column[:, columns] + by_row[:, columns] * by_column[:, rows]
-    hessian[np.diag_indices_from(hessian)] *= 1 + 1e-14
-    if (factor := cholesky_or_none(hessian)) is None:
+    hessian = kronecker_on_pairs(matrix, matrix, rows, columns)
+    hessian[np.diag_indices_from(hessian)] *= 1 + RIDGE
+    factor = cholesky_or_none(hessian)
+    if factor is None:
         return None
     solution = np.zeros_like(matrix)
     if len(rows):
@@ -50,10 +65,11 @@ def _solve_kronecker(matrix: np.ndarray, pairs: np.ndarray, right: np.ndarray) -
 
 def _direction(w: np.ndarray, precision: np.ndarray, free: np.ndarray, downhill: np.ndarray) -> np.ndarray | None:
     """The Newton step on the free entries, solved for them or, if they are fewer, for the others."""
-    unknowns = np.count_nonzero(free) // 2, np.count_nonzero(~free) // 2
-    if min(unknowns) > MOST_UNKNOWNS:
+    n_free = np.count_nonzero(free) // 2
+    n_fixed = np.count_nonzero(~free) // 2
+    if min(n_free, n_fixed) > MOST_UNKNOWNS:
         return None
-    if unknowns[0] < unknowns[1]:
+    if n_free < n_fixed:
         return _solve_kronecker(w, free, downhill)
     multipliers = _solve_kronecker(precision, ~free, precision @ downhill @ precision)
     if multipliers is None:
@@ -63,36 +79,44 @@ def _direction(w: np.ndarray, precision: np.ndarray, free: np.ndarray, downhill:
 
 
 def newton_steps(s: np.ndarray, bound: np.ndarray, precision: np.ndarray, tol: float) -> np.ndarray | None:
-    """Damped steps within an orthant. None if the start is not definite."""
-    if not np.isfinite(precision).all() or (value := _objective(s, bound, precision)) == np.inf:
+    """Improves `precision` by damped Newton steps, each within an orthant. None if the start is not definite."""
+    if not np.isfinite(precision).all():
+        return None
+    value = _objective(s, bound, precision)
+    if value == np.inf:
         return None
     for _ in range(MOST_STEPS):
         w = symmetric_inverse(precision)
         found = violations(w - s, bound, precision)
         support = precision != 0
-        if found.max() <= 0.1 * min(tol, 1e-3 / precision.diagonal().max()):
+        if found.max() <= TOL_MARGIN * min(tol, RELATIVE_ERROR / precision.diagonal().max()):
             break
         signs = np.sign(np.where(support, precision, w - s))
-        free = support | (found > max(found[support].max(), 0.3 * found.max()))
+        free = support | (found > max(found[support].max(), ENTERING_SHARE * found.max()))
         downhill = np.where(free, w - s - np.copysign(bound, signs), 0)
         step = _direction(w, precision, free, downhill)
-        while step is not None and (backwards := ~support & (step * signs < 0) & (bound > 0)).any():
+        while step is not None:  # each round frees fewer entries
+            backwards = ~support & (step * signs < 0) & (bound > 0)
+            if not backwards.any():
+                break
             free &= ~backwards
             step = _direction(w, precision, free, np.where(free, downhill, 0))
         if step is None:
             break
         # Clipping can spoil every longer step, so the one that stops at the first zero is tried too.
         shrinking = (step * signs < 0) & (bound > 0)
-        first_zero = (1 + 1e-12) * np.abs(precision[shrinking] / step[shrinking]).min(initial=1)
-        for length in np.unique([*0.5 ** np.arange(30), min(first_zero, 1)])[::-1]:
+        first_zero = PAST_ZERO * np.abs(precision[shrinking] / step[shrinking]).min(initial=1)
+        rounding = OBJECTIVE_ROUNDING * np.abs(precision).sum()
+        for length in np.unique([*0.5 ** np.arange(MOST_HALVINGS), min(first_zero, 1)])[::-1]:
             trial = precision + length * step
             trial[(trial * signs < 0) & (bound > 0)] = 0
-            rounding = 1e-15 * np.abs(precision).sum()
-            if (trial_value := _objective(s, bound, trial)) <= value + rounding:
+            trial_value = _objective(s, bound, trial)
+            if trial_value <= value + rounding:
                 break
         else:
             break
         if trial_value > value - rounding and residual_of(s, bound, trial) >= found.max():
             break
-        precision, value = trial, trial_value
+        precision = trial
+        value = trial_value
     return precision
