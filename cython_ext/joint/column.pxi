@@ -1,9 +1,24 @@
 # One column of every group's precision, given the rest of each W. With x off the diagonal and t on it, it minimises
 #     sum over groups of weight * (x' W x / t + 2 s' x + s_jj t - log t)  +  2 penalty(x)  +  penalty(t),
-# which is convex, by coordinate descent on the variables that are active in any group.
+# which is convex, over the variables that are active in any group.
+#
+# 1. A pass of coordinate descent solves each variable's values in all groups exactly, and then the diagonal entries.
+# 2. After each pass, x and t are stretched to their best common scale.
+# 3. After every few passes, Anderson's extrapolation is tried.
+# 4. Whenever the passes have cost as much as a Newton step would, one is taken; see face.pxi.
+#
+# No step raises the objective beyond rounding, and `quadratic` is up to date between steps. A pass always comes last,
+# so zeros and ties are exact.
 
 cdef enum:
     REMEMBERED = 5  # passes between extrapolations
+    FEWEST_PASSES_PER_STEP = 10  # before a Newton step; a well-conditioned column is done by then
+    MOST_PASSES_PER_STEP = 200
+    PASSES_PER_CANCEL_CHECK = 4
+
+cdef double LONGEST_STRETCH = 2
+cdef double ANDERSON_RIDGE = 1e-12  # share of the diagonal that is added, since successive steps are nearly parallel
+cdef double OBJECTIVE_ROUNDING = 1e-14  # relative to the terms that are summed
 
 # By group, then by active variable. After those, each group's row has the column's own variable, and then zeros.
 cdef struct JointColumn:
@@ -22,18 +37,28 @@ cdef struct JointColumn:
     double* quadratic  # x' W x, by group
     double* sums
     Pair pair
+    int* unknown  # which unknown of a Newton step each value of x is
     Buffer* gram_memory
+    Buffer* face_memory
 
 
 cdef JointColumn new_joint_column(Memory memory, const Joint* joint, Worker* worker) except *:
     cdef Py_ssize_t room = joint.groups * round_up(joint.size + 1, 8)
-    return JointColumn(joint, worker, 0, 0, 0, 0, memory.ints(joint.size), NULL, memory.doubles(room),
-                       memory.doubles(room), memory.doubles(room), memory.doubles(room),
-                       memory.doubles((REMEMBERED + 1) * room), memory.doubles(joint.groups),
-                       memory.doubles(joint.groups), new_pair(memory, joint.coupling, joint.groups), memory.buffer())
+    return JointColumn(
+        joint=joint, worker=worker, lam=0, j=0, count=0, width=0, active=memory.ints(joint.size), gram=NULL,
+        x=memory.doubles(room), diagonal=memory.doubles(room), target=memory.doubles(room), unit=memory.doubles(room),
+        history=memory.doubles((REMEMBERED + 1) * room), quadratic=memory.doubles(joint.groups),
+        sums=memory.doubles(joint.groups), pair=new_pair(memory, joint.coupling, joint.groups),
+        unknown=memory.ints(room), gram_memory=memory.buffer(), face_memory=memory.buffer())
+
+
+cdef inline int copies_of(const JointColumn* c, Py_ssize_t a) noexcept nogil:
+    """How often the precision holds active variable a's value: once on the diagonal, and twice off it."""
+    return 1 if a == c.count else 2
 
 
 cdef inline double others_of(const JointColumn* c, Py_ssize_t k, Py_ssize_t a) noexcept nogil:
+    """Entry a of W x in group k, without the term of a itself."""
     return dot(c.gram + (k * c.count + a) * c.width, c.x + k * c.width, c.width)
 
 
@@ -54,7 +79,7 @@ cdef double homogeneous_part(JointColumn* c) noexcept nogil:
     cdef double total = 0
     for a in range(c.count + 1):
         set_pair(&c.pair, c.joint, c.lam, c.j, c.active[a])
-        total += (1 + (a < c.count)) * penalty_on(&c.pair, c.x + a, c.width)
+        total += copies_of(c, a) * penalty_on(&c.pair, c.x + a, c.width)
     for k in range(c.joint.groups):
         at = k * c.width + c.count
         total += c.joint.weights[k] * (c.quadratic[k] / c.x[at] + c.target[at] * c.x[at]
@@ -70,11 +95,24 @@ cdef double column_objective(JointColumn* c) noexcept nogil:
     return total
 
 
+cdef double objective_rounding(JointColumn* c) noexcept nogil:
+    """How far rounding can move the objective. Its terms grow with t, though their sum stays small."""
+    cdef double total = 0, spread
+    cdef Py_ssize_t a, k
+    for k in range(c.joint.groups):
+        spread = 0  # its square bounds the sum of the sizes of the terms in x' W x
+        for a in range(c.count + 1):
+            spread += fabs(c.x[k * c.width + a]) * sqrt(c.diagonal[k * c.width + a])
+        total += c.joint.weights[k] * (1 + spread * spread / c.x[k * c.width + c.count])
+    return OBJECTIVE_ROUNDING * total
+
+
 cdef void stretch(JointColumn* c) noexcept nogil:
     """x and t lie in a valley along their common scale. Moving along it keeps every zero and every tie."""
-    cdef double part = homogeneous_part(c), factor
+    cdef double part = homogeneous_part(c), factor = LONGEST_STRETCH
     cdef Py_ssize_t k
-    factor = min(sum_abs(c.joint.weights, c.joint.groups) / part, 2.0) if part > 0 else 2
+    if part > 0:
+        factor = min(sum_abs(c.joint.weights, c.joint.groups) / part, LONGEST_STRETCH)
     for k in range(c.joint.groups * c.width):
         c.x[k] *= factor
     for k in range(c.joint.groups):
@@ -82,7 +120,7 @@ cdef void stretch(JointColumn* c) noexcept nogil:
 
 
 cdef double update_diagonal(JointColumn* c) noexcept nogil:
-    """Returns the largest relative change."""
+    """Solves for t in every group, given x. Returns the largest relative change."""
     cdef Pair* pair = &c.pair
     cdef const double* weights = c.joint.weights
     cdef double change = 0
@@ -105,7 +143,7 @@ cdef double update_diagonal(JointColumn* c) noexcept nogil:
 
 
 cdef double descend_once(JointColumn* c) noexcept nogil:
-    """Returns the largest change of a gradient, on the scale of a correlation."""
+    """One pass over the active variables. Returns the largest change of a gradient, on the scale of a correlation."""
     cdef Pair* pair = &c.pair
     cdef const double* weights = c.joint.weights
     cdef double* inverse = c.history + REMEMBERED * pair.groups * c.width  # free until the last pass is over
@@ -115,7 +153,8 @@ cdef double descend_once(JointColumn* c) noexcept nogil:
         inverse[k] = 1 / c.x[k * c.width + c.count]
     for a in range(c.count):
         for k in range(pair.groups):
-            at, c.sums[k] = k * c.width + a, others_of(c, k, a)
+            at = k * c.width + a
+            c.sums[k] = others_of(c, k, a)
             pair.pull[k] = -weights[k] * (c.target[at] + c.sums[k] * inverse[k])
             pair.curvature[k] = weights[k] * c.diagonal[at] * inverse[k]
         set_pair(pair, c.joint, c.lam, c.j, c.active[a])
@@ -124,19 +163,22 @@ cdef double descend_once(JointColumn* c) noexcept nogil:
             at = k * c.width + a
             step = pair.x[k] - c.x[at]
             c.quadratic[k] += step * (2 * c.sums[k] + c.diagonal[at] * (pair.x[k] + c.x[at]))
-            c.x[at], change = pair.x[k], max(change, fabs(step) * c.diagonal[at] * inverse[k] * c.unit[at])
+            c.x[at] = pair.x[k]
+            change = max(change, fabs(step) * c.diagonal[at] * inverse[k] * c.unit[at])
     return larger(update_diagonal(c), change)
 
 
 cdef bint solve_small(double* matrix, double* right, int n) noexcept nogil:
-    """By elimination, for a definite matrix."""
+    """Overwrites `right` by the solution of n linear equations. False unless the matrix is definite."""
     cdef int a, b, k
     cdef double factor
     for a in range(n):
         if not matrix[a * n + a] > 0:
             return False
         for b in range(n):
-            factor = matrix[b * n + a] / matrix[a * n + a] * (a != b)
+            if b == a:
+                continue
+            factor = matrix[b * n + a] / matrix[a * n + a]
             right[b] -= factor * right[a]
             for k in range(n):
                 matrix[b * n + k] -= factor * matrix[a * n + k]
@@ -160,7 +202,8 @@ cdef void extrapolate(JointColumn* c) noexcept nogil:
         for b in range(a + 1):
             products[a * REMEMBERED + b] = dot(steps + a * length, steps + b * length, length)
             products[b * REMEMBERED + a] = products[a * REMEMBERED + b]
-        products[a * REMEMBERED + a], shares[a] = products[a * REMEMBERED + a] * (1 + 1e-12), 1
+        products[a * REMEMBERED + a] *= 1 + ANDERSON_RIDGE
+        shares[a] = 1
     if not solve_small(products, shares, REMEMBERED):
         return
     for a in range(REMEMBERED):
@@ -170,22 +213,35 @@ cdef void extrapolate(JointColumn* c) noexcept nogil:
         for b in range(length):
             c.x[b] -= reach * steps[a * length + b]
     refresh_quadratic(c)
-    if not column_objective(c) <= before + 1e-14 * fabs(before):
+    if not column_objective(c) <= before + OBJECTIVE_ROUNDING * fabs(before):
         memcpy(c.x, last, length * sizeof(double))
         refresh_quadratic(c)
 
 
+include "face.pxi"
+
+
 cdef double descend_joint_column(JointColumn* c, double tol, int most_passes) noexcept nogil:
-    """Returns the last pass's change."""
+    """Descends until a pass changes no gradient by more than `tol`. Returns the last pass's change."""
     cdef Py_ssize_t length = c.joint.groups * c.width
     cdef double change
-    cdef int done = 0
+    cdef int done = 0, since_step = 0
     refresh_quadratic(c)
     while True:
         memcpy(c.history + done % REMEMBERED * length, c.x, length * sizeof(double))
-        change, done = descend_once(c), done + 1
-        if not change > tol or done == most_passes or (done % 4 == 0 and cancelled(c.worker)):
+        change = descend_once(c)
+        done += 1
+        since_step += 1
+        if not change > tol or done == most_passes:
+            return change
+        if done % PASSES_PER_CANCEL_CHECK == 0 and cancelled(c.worker):
             return change
         stretch(c)
-        if done % REMEMBERED == 0:
-            extrapolate(c)
+        if done % REMEMBERED != 0:
+            continue
+        extrapolate(c)
+        if since_step < FEWEST_PASSES_PER_STEP:
+            continue
+        if since_step >= MOST_PASSES_PER_STEP or since_step >= price_of_face_step(c):
+            step_on_face(c)
+            since_step = 0

@@ -1,4 +1,9 @@
 # The penalty on one pair's values x in all the groups: sparsity * |x|_1 + similarity * coupling(x).
+#
+# `shrink` minimises a separable quadratic plus this penalty, exactly. For the group coupling that is one equation in
+# the length of x. For fusion, all groups start at their best common value; a minimum cut finds those that gain by
+# moving away together, and each side is then solved alone. `find_violation` uses the same maps to measure how far
+# given values are from optimal.
 
 cpdef enum Coupling:
     GROUP  # the length of x
@@ -20,11 +25,14 @@ cdef struct Pair:
     char* moves
 
 cdef double LEAST_GAIN = 1e-13  # as a share of the pulls; a smaller one could part two values in the wrong order
+cdef int MOST_LENGTH_STEPS = 50
+cdef double LAST_LENGTH_STEP = 1e-8  # relative; Newton's method then leaves an error of about its square
 
 
 cdef Pair new_pair(Memory memory, Coupling coupling, int groups) except *:
-    return Pair(coupling, groups, 0, 0, memory.doubles(groups), memory.doubles(groups), NULL, memory.doubles(groups),
-                memory.doubles(groups), memory.ints(groups), <char*>memory.zeros(groups, 1))
+    return Pair(coupling=coupling, groups=groups, sparsity=0, similarity=0, pull=memory.doubles(groups),
+                curvature=memory.doubles(groups), weights=NULL, x=memory.doubles(groups), slope=memory.doubles(groups),
+                order=memory.ints(groups), moves=<char*>memory.zeros(groups, 1))
 
 
 cdef inline double soft_threshold(double value, double level) noexcept nogil:
@@ -34,9 +42,11 @@ cdef inline double soft_threshold(double value, double level) noexcept nogil:
 cdef inline void sort_by(int* order, const double* key, int first, int end) noexcept nogil:
     cdef int a, b, k
     for a in range(first + 1, end):
-        k, b = order[a], a
+        k = order[a]
+        b = a
         while b > first and key[order[b - 1]] > key[k]:
-            order[b], b = order[b - 1], b - 1
+            order[b] = order[b - 1]
+            b -= 1
         order[b] = k
 
 
@@ -46,8 +56,10 @@ cdef double common_level(Pair* pair, int first, int end) noexcept nogil:
     cdef int a, k
     for a in range(first, end):
         k = pair.order[a]
-        pull, curvature = pull + pair.pull[k], curvature + pair.curvature[k]
-        weight += pair.weights[k] if pair.weights != NULL else 0
+        pull += pair.pull[k]
+        curvature += pair.curvature[k]
+        if pair.weights != NULL:
+            weight += pair.weights[k]
     if pair.weights == NULL:
         level = soft_threshold(pull, (end - first) * pair.sparsity) / curvature
     else:
@@ -70,35 +82,47 @@ cdef double best_of_all_pairs(Pair* pair, int first, int end) noexcept nogil:
         total += pair.slope[pair.order[a - 1]]
         change = total + pair.similarity * (a - first) * (end - a)
         if change < best:
-            best, last = change, a
+            best = change
+            last = a
     for a in range(first, end):
         pair.moves[a] = a < last
     return best
 
 
 cdef double best_of_sequence(Pair* pair, int first, int end) noexcept nogil:
-    """Likewise, by dynamic programming. `x` holds what moving costs each group, given the best for those before."""
+    """Marks the groups of a sequence that gain most by moving, and returns the change in the objective.
+
+    By dynamic programming: `x` holds what moving costs each group, given the best choice for those before it.
+    """
     cdef double limit = pair.similarity, cost = 0, change = 0
     cdef bint moves, parted = False
     cdef int k
     for k in range(first, end):
-        pair.x[k] = cost = pair.slope[k] + min(max(cost, -limit), limit)
+        cost = pair.slope[k] + min(max(cost, -limit), limit)
+        pair.x[k] = cost
     moves = cost < 0
     for k in range(end - 1, first - 1, -1):
-        if (pair.x[k] > limit) if moves else (pair.x[k] < -limit):
-            moves, parted, change = not moves, True, change + limit
+        if (moves and pair.x[k] > limit) or (not moves and pair.x[k] < -limit):
+            moves = not moves
+            parted = True
+            change += limit
         pair.moves[k] = moves
-        change += pair.slope[k] * moves
+        if moves:
+            change += pair.slope[k]
     return change if parted else 0
 
 
 cdef bint part(Pair* pair, int first, int end, double direction) noexcept nogil:
     """If some of these gain by moving that way, the order of the parts is known, and each is solved alone."""
-    cdef double size = 0, force = direction * pair.similarity
+    cdef double size = 0, force = direction * pair.similarity, change
     cdef int a, start = first, moving = 0
     for a in range(first, end):
         size += fabs(pair.pull[pair.order[a]])
-    if not (best_of_all_pairs if pair.coupling == FUSED else best_of_sequence)(pair, first, end) < -LEAST_GAIN * size:
+    if pair.coupling == FUSED:
+        change = best_of_all_pairs(pair, first, end)
+    else:
+        change = best_of_sequence(pair, first, end)
+    if not change < -LEAST_GAIN * size:
         return False
     for a in range(first, end):
         moving += pair.moves[a]
@@ -116,7 +140,7 @@ cdef bint part(Pair* pair, int first, int end, double direction) noexcept nogil:
 
 
 cdef void fuse(Pair* pair, int first, int end) noexcept nogil:
-    """Divide and conquer. Groups that are never parted get the same bits."""
+    """Solves for these places in `order`, by divide and conquer. Groups that are never parted get the same bits."""
     cdef double level = common_level(pair, first, end)
     cdef int a
     if end - first > 1 and part(pair, first, end, 1):
@@ -137,26 +161,31 @@ cdef inline void reset_order(Pair* pair) noexcept nogil:
 
 
 cdef void shrink_together(Pair* pair) noexcept nogil:
-    """Newton's method finds the length of x from below, since the equation is concave in it."""
+    """Solves the group coupling. Newton's method finds the length of x from below, as the equation is concave."""
     cdef double squares = 0, steepest = 0, limit = pair.similarity, length, total, slope, term, factor
     cdef int k
     for k in range(pair.groups):
         pair.x[k] = soft_threshold(pair.pull[k], pair.sparsity)
         squares += pair.x[k] * pair.x[k]
-        steepest = max(steepest, pair.curvature[k] if pair.x[k] != 0 else 0)
+        if pair.x[k] != 0:
+            steepest = max(steepest, pair.curvature[k])
     if squares <= limit * limit:
         memset(pair.x, 0, pair.groups * sizeof(double))
         return
     length = (sqrt(squares) - limit) / steepest
-    for _ in range(50 if length > 0 else 0):
-        total = slope = 0
+    for _ in range(MOST_LENGTH_STEPS):
+        if not length > 0:
+            break
+        total = 0
+        slope = 0
         for k in range(pair.groups):
             factor = 1 / (pair.curvature[k] * length + limit)
             term = (pair.x[k] * factor) ** 2
-            total, slope = total + term, slope + term * factor * pair.curvature[k]
+            total += term
+            slope += term * factor * pair.curvature[k]
         term = total * (sqrt(total) - 1) / slope
         length += max(term, 0.0)
-        if term <= 1e-8 * length:
+        if term <= LAST_LENGTH_STEP * length:
             break
     for k in range(pair.groups):
         pair.x[k] *= length / (pair.curvature[k] * length + limit)
@@ -175,7 +204,8 @@ cdef inline double excess_of(Pair* pair) noexcept nogil:
     cdef double largest = 0
     cdef int k
     for k in range(pair.groups):
-        largest, pair.curvature[k] = max(largest, fabs(pair.pull[k])), 1
+        largest = max(largest, fabs(pair.pull[k]))
+        pair.curvature[k] = 1
     if largest <= pair.sparsity:
         return 0
     shrink(pair)
@@ -183,6 +213,15 @@ cdef inline double excess_of(Pair* pair) noexcept nogil:
     for k in range(pair.groups):
         largest = max(largest, fabs(pair.x[k]))
     return largest
+
+
+cdef inline int first_coupled(const Pair* pair, int k) noexcept nogil:
+    """The penalty charges the differences between group k and the groups from this one up to k."""
+    if pair.coupling == GROUP or pair.similarity == 0:
+        return k
+    if pair.coupling == SEQUENCE:
+        return max(k - 1, 0)
+    return 0
 
 
 cdef double penalty_on(const Pair* pair, const double* x, Py_ssize_t stride) noexcept nogil:
@@ -193,9 +232,11 @@ cdef double penalty_on(const Pair* pair, const double* x, Py_ssize_t stride) noe
         if pair.coupling == GROUP:
             coupled += x[k * stride] ** 2
         else:
-            for other in range(0 if pair.coupling == FUSED else max(k - 1, 0), k):
+            for other in range(first_coupled(pair, k), k):
                 coupled += fabs(x[k * stride] - x[other * stride])
-    return pair.sparsity * sizes + pair.similarity * (sqrt(coupled) if pair.coupling == GROUP else coupled)
+    if pair.coupling == GROUP:
+        coupled = sqrt(coupled)
+    return pair.sparsity * sizes + pair.similarity * coupled
 
 
 cdef void violate_together(Pair* pair, const double* at) noexcept nogil:
@@ -221,16 +262,24 @@ cdef void violate_fused(Pair* pair, const double* at) noexcept nogil:
     if pair.coupling == FUSED:
         sort_by(pair.order, at, 0, count)
     while first < count:
-        value, end = at[pair.order[first]], first + 1
+        value = at[pair.order[first]]
+        end = first + 1
         while end < count and at[pair.order[end]] == value:
             end += 1
         if pair.coupling == SEQUENCE and end < count:
             force = copysign(pair.similarity, value - at[end])
-            pair.pull[end - 1], pair.pull[end] = pair.pull[end - 1] - force, pair.pull[end] + force
-        force = pair.similarity * (first + end - count) if pair.coupling == FUSED else 0
+            pair.pull[end - 1] -= force
+            pair.pull[end] += force
+        force = 0
+        if pair.coupling == FUSED:  # each smaller value pulls these down, and each larger one up
+            force = pair.similarity * (first + end - count)
+        if value == 0:
+            pair.sparsity = sparsity
+        else:  # away from zero, the lasso's subgradient is fixed
+            force += copysign(sparsity, value)
+            pair.sparsity = 0
         for a in range(first, end):
-            pair.pull[pair.order[a]] -= force + (copysign(sparsity, value) if value != 0 else 0)
-        pair.sparsity = sparsity if value == 0 else 0
+            pair.pull[pair.order[a]] -= force
         fuse(pair, first, end)
         first = end
     pair.sparsity = sparsity
@@ -241,4 +290,7 @@ cdef void find_violation(Pair* pair, const double* at) noexcept nogil:
     cdef int k
     for k in range(pair.groups):
         pair.curvature[k] = 1
-    (violate_together if pair.coupling == GROUP else violate_fused)(pair, at)
+    if pair.coupling == GROUP:
+        violate_together(pair, at)
+    else:
+        violate_fused(pair, at)

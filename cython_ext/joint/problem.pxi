@@ -1,4 +1,7 @@
-# The joint graphical lasso's input, and the two passes over it: for the top lambda, and for the components.
+# The joint graphical lasso's input, and the passes over all its pairs: for the top lambda, for the components, and
+# for the violations of the optimality conditions; and the projection that makes a W feasible.
+
+cdef int PARTING_BISECTIONS = 48  # these leave the top lambda some 14 digits
 
 cdef struct Joint:
     Py_ssize_t size
@@ -11,11 +14,15 @@ cdef struct Joint:
 
 
 cdef inline void set_pair(Pair* pair, const Joint* joint, double lam, Py_ssize_t j, Py_ssize_t i) noexcept nogil:
-    """Its penalties. Only the coupling of all pairs reaches the diagonal."""
+    """Sets the penalties of the pair (j, i). Only the coupling of all pairs reaches the diagonal."""
     if i != j and joint.pair_weights != NULL:
         lam *= joint.pair_weights[j * joint.size + i]
-    pair.sparsity = lam * joint.sparsity * (i != j)
-    pair.similarity = lam * joint.similarity * (i != j or joint.coupling == FUSED)
+    pair.sparsity = lam * joint.sparsity
+    pair.similarity = lam * joint.similarity
+    if i == j:
+        pair.sparsity = 0
+        if joint.coupling != FUSED:
+            pair.similarity = 0
 
 
 cdef inline bint links(Pair* pair, const Joint* joint, double lam, Py_ssize_t j, Py_ssize_t i) noexcept nogil:
@@ -28,13 +35,17 @@ cdef inline bint links(Pair* pair, const Joint* joint, double lam, Py_ssize_t j,
 
 
 cdef double lambda_that_parts(Pair* pair, const Joint* joint, double low, Py_ssize_t j, Py_ssize_t i) noexcept nogil:
-    """By bisection, from one that links."""
+    """The least lambda at which the pair does not link, by bisection from a `low` one at which it does."""
     cdef double high = max(2 * low, 1e-300), middle
     while high < INFINITY and links(pair, joint, high, j, i):
-        low, high = high, 4 * high
-    for _ in range(48):
+        low = high
+        high *= 4
+    for _ in range(PARTING_BISECTIONS):
         middle = (low + high) / 2
-        low, high = (middle, high) if links(pair, joint, middle, j, i) else (low, middle)
+        if links(pair, joint, middle, j, i):
+            low = middle
+        else:
+            high = middle
     return high
 
 
@@ -60,14 +71,16 @@ cdef class JointSource:
                            sparsity, similarity)
 
     def top_lambda(self, Team team):
-        """The least at which every graph is empty."""
+        """The least lambda at which every graph is empty."""
         cdef Memory memory = Memory()
         cdef Pair pair = new_pair(memory, self.joint.coupling, self.joint.groups)
         cdef Py_ssize_t i, j
         cdef double top = 0
         with nogil:
             for j in range(self.joint.size):
-                for i in range(0 if cancelled(team.workers) else j):
+                if cancelled(team.workers):
+                    break
+                for i in range(j):
                     if links(&pair, &self.joint, top, j, i):
                         top = lambda_that_parts(&pair, &self.joint, top, j, i)
         team.check()
@@ -82,13 +95,36 @@ cdef class JointSource:
         cdef int* parent = <int*>address(roots)
         with nogil:
             for j in range(self.joint.size):
-                for i in range(0 if cancelled(team.workers) else j):
+                if cancelled(team.workers):
+                    break
+                for i in range(j):
                     if root_of(parent, i) != root_of(parent, j) and links(&pair, &self.joint, lam, j, i):
                         parent[root_of(parent, j)] = root_of(parent, i)
             for j in range(self.joint.size):
                 parent[j] = root_of(parent, j)
         team.check()
         return roots
+
+    def make_feasible(self, double lam, double[:, :, ::1] w, Team team):
+        """Moves each pair of `w` to the nearest values at which weight * (W - S) is a subgradient at zero."""
+        cdef const Joint* joint = &self.joint
+        cdef Py_ssize_t i, j, k, size = joint.size
+        require(w.shape[0] == joint.groups and w.shape[1] == w.shape[2] == size, "a W of another size")
+        cdef Memory memory = Memory()
+        cdef Pair pair = new_pair(memory, joint.coupling, joint.groups)
+        with nogil:
+            for j in range(size):
+                if cancelled(team.workers):
+                    break
+                for i in range(j + 1):
+                    set_pair(&pair, joint, lam, j, i)
+                    for k in range(joint.groups):
+                        pair.pull[k] = joint.weights[k] * (w[k, j, i] - joint.s[(k * size + j) * size + i])
+                    if excess_of(&pair) > 0:
+                        for k in range(joint.groups):
+                            w[k, j, i] -= pair.x[k] / joint.weights[k]
+                            w[k, i, j] = w[k, j, i]
+        team.check()
 
     def violation(self, double lam, tuple precisions, const double[:, :, ::1] inverses, const double[:, ::1] scales,
                   Team team):
@@ -104,20 +140,23 @@ cdef class JointSource:
         cdef Memory memory = Memory()
         cdef Pair pair = new_pair(memory, joint.coupling, groups)
         cdef double* column = memory.doubles(size * groups)
-        cdef double worst = 0, penalty = 0, squares
+        cdef double worst = 0, penalty = 0, squares, copies
         with nogil:
             for j in range(size):
                 memset(column, 0, size * groups * sizeof(double))
                 for at in range(t.start[j], t.start[j + 1]):
                     column[t.index[at]] = t.value[at]
-                for i in range(0 if cancelled(team.workers) else j + 1):
+                if cancelled(team.workers):
+                    break
+                for i in range(j + 1):
                     set_pair(&pair, joint, lam, j, i)
                     squares = 0
                     for k in range(groups):
                         pair.pull[k] = joint.weights[k] * (inverses[k, j, i] - joint.s[(k * size + j) * size + i])
                         squares += fabs(column[i * groups + k])
                     if squares != 0:
-                        penalty += (1 + (i != j)) * penalty_on(&pair, column + i * groups, 1)
+                        copies = 1 if i == j else 2
+                        penalty += copies * penalty_on(&pair, column + i * groups, 1)
                         find_violation(&pair, column + i * groups)
                     elif excess_of(&pair) == 0:
                         continue

@@ -1,6 +1,15 @@
-# Block coordinate descent on every group's W, a column at a time. Each new diagonal entry of W is its column's fit
-# plus 1 / t, so W stays definite although the columns are solved only roughly.
+# Block coordinate descent on every group's W, a column at a time. For each column:
+#
+# 1. Gather the rows of W for its active variables, and solve for the precision's column on those (column.pxi).
+# 2. Compute the column of W that this implies, its fit, for all variables.
+# 3. If some other variables violate their conditions, make the worst of them active and go back to 1.
+# 4. Store the fit in W.
+#
+# Each new diagonal entry of W is what the fit explains plus 1 / t, so W stays definite although the columns are solved
+# only roughly. W - S stays within the columns' tolerance of the penalty's subgradients at zero.
 
+cdef int SPARE_JOINT_ROUNDS = 50  # of steps 1 to 3, beyond one for each variable
+cdef int FEWEST_JOINT_ENTRANTS = 10  # that a round may add; a large active set may also grow by half
 cdef int MOST_JOINT_PASSES = 500  # for one column in one round; the next sweep goes on from there
 cdef double LEAST_SHARED_WORK = 3e4  # multiplications for each group, below which threads cost more than they save
 
@@ -48,8 +57,10 @@ cdef void fit_group(void* context, Py_ssize_t k, Worker* _worker) noexcept nogil
     cdef int* index = job.term_index + k * size
     cdef int count = 0
     for a in range(c.count):
-        index[count], weight[count] = c.active[a], -x[a] / x[c.count]
-        count += x[a] != 0
+        if x[a] != 0:
+            index[count] = c.active[a]
+            weight[count] = -x[a] / x[c.count]
+            count += 1
     combine(fit, job.w + k * size * size, size, index, weight, count, size)
     fit[c.j] = 1 / x[c.count]
     for a in range(count):
@@ -80,16 +91,23 @@ cdef inline void for_each_group(JointSweep* job, Task task, double work) noexcep
 
 
 cdef bint open_joint_column(JointSweep* job) noexcept nogil:
-    """Its active set is its non-zeros and the violators. False if memory has run out."""
+    """Loads the column, whose active set is its non-zeros and the violators. False if memory has run out."""
     cdef JointColumn* c = &job.column
     cdef Entries stored = job.columns[c.j]
     cdef Py_ssize_t a, i, groups = c.joint.groups
     c.count = 0
     for a in range(stored.count + job.violators.count):
-        i = stored.index[a] // groups if a < stored.count else job.violators.index[a - stored.count]
+        if a < stored.count:
+            i = stored.index[a] // groups
+        else:
+            i = job.violators.index[a - stored.count]
         if i != c.j and job.place[i] == IDLE:
-            job.place[i], c.active[c.count], c.count = c.count, i, c.count + 1
-    job.place[c.j], c.active[c.count], c.width = c.count, c.j, round_up(c.count + 1, 8)
+            job.place[i] = c.count
+            c.active[c.count] = i
+            c.count += 1
+    job.place[c.j] = c.count
+    c.active[c.count] = c.j
+    c.width = round_up(c.count + 1, 8)
     memset(c.x, 0, groups * c.width * sizeof(double))
     for a in range(stored.count):
         c.x[stored.index[a] % groups * c.width + job.place[stored.index[a] // groups]] = stored.value[a]
@@ -100,6 +118,7 @@ cdef bint open_joint_column(JointSweep* job) noexcept nogil:
 
 
 cdef bint close_joint_column(JointSweep* job, bint keep) noexcept nogil:
+    """Empties the active set, and stores the non-zeros if `keep`. False if memory has run out."""
     cdef JointColumn* c = &job.column
     cdef Entries* stored = job.columns + c.j
     cdef Py_ssize_t a, k, groups = c.joint.groups
@@ -118,7 +137,7 @@ cdef bint close_joint_column(JointSweep* job, bint keep) noexcept nogil:
 
 
 cdef double find_joint_violators(JointSweep* job) noexcept nogil:
-    """The worst outside the active set. Returns the largest violation, on the scale of a correlation."""
+    """Lists the worst violators outside the active set. Returns the largest violation, scaled as a correlation."""
     cdef JointColumn* c = &job.column
     cdef const Joint* joint = c.joint
     cdef Py_ssize_t a, i, k, size = joint.size
@@ -129,7 +148,9 @@ cdef double find_joint_violators(JointSweep* job) noexcept nogil:
                                     c.lam * joint.sparsity / joint.weights[k], size)):
             i = job.term_index[a]
             if job.place[i] == IDLE:
-                job.place[i], job.suspects[count], count = SUSPECT, i, count + 1
+                job.place[i] = SUSPECT
+                job.suspects[count] = i
+                count += 1
     job.violators.count = 0
     for a in range(count):
         i = job.suspects[a]
@@ -144,7 +165,7 @@ cdef double find_joint_violators(JointSweep* job) noexcept nogil:
                              / joint.weights[k])
             push(&job.violators, i, excess)
             worst = max(worst, excess)
-    keep_largest(&job.violators, 10 + c.count // 2)
+    keep_largest(&job.violators, FEWEST_JOINT_ENTRANTS + c.count // 2)
     return worst
 
 
@@ -152,7 +173,7 @@ cdef Status update_joint_column(JointSweep* job, double tol) noexcept nogil:
     cdef JointColumn* c = &job.column
     cdef double worst = 0, left = 0
     job.violators.count = 0
-    for _ in range(50 + c.joint.size):
+    for _ in range(SPARE_JOINT_ROUNDS + c.joint.size):
         if not open_joint_column(job):
             return out_of_memory(c.worker)
         left = descend_joint_column(c, tol, MOST_JOINT_PASSES)
@@ -184,11 +205,15 @@ cdef class JointSweeper:
                 "a start of another size")
         cdef Compressed t = view_compressed(start, size * groups, size)
         cdef Memory memory = Memory()
-        self.columns, self.team, self.kept = EntryLists(size), team, (source, w, scales, memory)
-        self.job = JointSweep(new_joint_column(memory, &source.joint, team.workers), &w[0, 0, 0], &scales[0, 0],
-                              self.columns.lists, memory.ints(size), memory.ints(size), memory.doubles(size),
-                              fixed_entries(memory, size), memory.doubles(groups * size), memory.ints(groups * size),
-                              memory.doubles(groups * size), memory.doubles(groups))
+        self.columns = EntryLists(size)
+        self.team = team
+        self.kept = source, w, scales, memory
+        self.job = JointSweep(
+            column=new_joint_column(memory, &source.joint, team.workers), w=&w[0, 0, 0], scales=&scales[0, 0],
+            columns=self.columns.lists, place=memory.ints(size), suspects=memory.ints(size), zeros=memory.doubles(size),
+            violators=fixed_entries(memory, size), fits=memory.doubles(groups * size),
+            term_index=memory.ints(groups * size), term_weight=memory.doubles(groups * size),
+            changes=memory.doubles(groups))
         for j in range(size):
             self.job.place[j] = IDLE
             if not make_room(self.job.columns + j, t.start[j + 1] - t.start[j]):
@@ -209,9 +234,10 @@ cdef class JointSweeper:
                     break
         self.team.check()
         for j in range(job.column.joint.groups):
-            change, job.changes[j] = larger(job.changes[j], change), 0
+            change = larger(job.changes[j], change)
+            job.changes[j] = 0
         return change
 
     def precisions(self):
-        """As each column last saw them, and so not quite symmetric."""
+        """The precisions as each column last saw them, and so not quite symmetric."""
         return self.columns.joined(0, self.columns.count)
