@@ -1,8 +1,13 @@
 """Proximal Newton steps on the latent model's T, with L at its best, for problems on which the fixed point crawls.
 
-That happens where a factor all but determines a variable. With eigenvectors V of (S - mu I) T, of length 1 in T, the
-Hessian multiplies V' D V entry by entry: by 1 outside the factors, by 0 among them, and by e_i (1 - e_j) / (e_i - e_j)
-between factor i and another j.
+That happens where a factor all but determines a variable. A step minimises a quadratic model of the objective plus the
+lasso's penalty, over the entries of T that are non-zero or violate their conditions.
+
+Let V hold the eigenvectors of (S - mu I) T, of length 1 in T, and e their eigenvalues; those above 1 are the factors.
+For a change D of T, the Hessian multiplies V' D V entry by entry: by 1 outside the factors, by 0 among them, and by
+e_i (1 - e_j) / (e_i - e_j) between factor i and another j. Damping adds a constant to all of these.
+
+The Hessian jumps where an eigenvalue crosses 1, so the steps are quick only once the number of factors has settled.
 """
 
 import numpy as np
@@ -10,33 +15,40 @@ from scipy.linalg import solve_triangular
 
 from hdglasso import _ext
 from hdglasso._base.resources import interruptible, require_memory
+from hdglasso._solvers.kronecker import kronecker_on_pairs
 
-MOST_UNKNOWNS = 2500  # the Hessian is dense
+HESSIANS = 7  # matrices of the Hessian's size, at the peak
+LASSO_TOL = 1e-12
 
 
-def _kronecker(first: np.ndarray, second: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Of D -> first D second + second D first, on these pairs."""
-    one, other = first[rows], second[columns]
-    half = one[:, rows] * other[:, columns] + one[:, columns] * other[:, rows]
-    one, other = first[columns], second[rows]
-    return half + one[:, rows] * other[:, columns] + one[:, columns] * other[:, rows]
+def _copies(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """How often a symmetric matrix holds each pair's value."""
+    return np.where(rows == columns, 1, 2)
 
 
 def _hessian(shifted: np.ndarray, t: np.ndarray, damping: float, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    factor = np.linalg.cholesky(t)
-    values, vectors = interruptible(np.linalg.eigh, factor.T @ shifted @ factor)
-    vectors, is_factor = solve_triangular(factor.T, vectors), values > 1
-    rest, others = vectors[:, ~is_factor], values[~is_factor]
-    inside, inverse = rest @ rest.T, vectors @ vectors.T
-    hessian = _kronecker(inside, inside, rows, columns) + damping * _kronecker(inverse, inverse, rows, columns)
+    """The damped Hessian in the values of these pairs."""
+    root = np.linalg.cholesky(t)
+    values, vectors = interruptible(np.linalg.eigh, root.T @ shifted @ root)
+    vectors = solve_triangular(root.T, vectors)
+    is_factor = values > 1
+    other_vectors = vectors[:, ~is_factor]
+    other_values = values[~is_factor]
+
+    outside = other_vectors @ other_vectors.T
+    inverse = vectors @ vectors.T
+    hessian = kronecker_on_pairs(outside, outside, rows, columns)
+    hessian += damping * kronecker_on_pairs(inverse, inverse, rows, columns)
     for value, vector in zip(values[is_factor], vectors.T[is_factor]):
-        between = (rest * (value * (1 - others) / (value - others))) @ rest.T
-        hessian += 2 * _kronecker(np.outer(vector, vector), between, rows, columns)
-    counts = 1 + (rows != columns)
-    return (hessian + hessian.T) * np.outer(counts, counts) / 8
+        multipliers = value * (1 - other_values) / (value - other_values)
+        between = (other_vectors * multipliers) @ other_vectors.T
+        hessian += 2 * kronecker_on_pairs(np.outer(vector, vector), between, rows, columns)
+    copies = _copies(rows, columns)
+    return (hessian + hessian.T) * np.outer(copies, copies) / 4
 
 
 def free_pairs(t: np.ndarray, slack: np.ndarray, bound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the entries in T's upper triangle that a step may change."""
     rows, columns = np.nonzero(np.triu((t != 0) | (np.abs(slack) > bound)))
     return rows, columns
 
@@ -44,16 +56,26 @@ def free_pairs(t: np.ndarray, slack: np.ndarray, bound: np.ndarray) -> tuple[np.
 def newton_target(
     shifted: np.ndarray, t: np.ndarray, slack: np.ndarray, bound: np.ndarray, damping: float, team: _ext.Team
 ) -> np.ndarray:
-    """The minimiser of the quadratic model with the penalty: a lasso, whose zeros are exact."""
+    """The T that minimises the quadratic model with the penalty. That is a lasso, whose zeros are exact.
+
+    `shifted` is S - mu I, `slack` is inv(T - L) - S, and `bound` holds each entry's penalty.
+    """
     rows, columns = free_pairs(t, slack, bound)
-    require_memory(56.0 * len(rows) ** 2, f"a Newton step on {len(rows):,} entries")
-    gram, counts = _hessian(shifted, t, damping, rows, columns), 1 + (rows != columns)
+    require_memory(8.0 * HESSIANS * len(rows) ** 2, f"a Newton step on {len(rows):,} entries")
+    gram = _hessian(shifted, t, damping, rows, columns)
+
+    # The lasso's kernel needs a unit diagonal.
     scale = gram.diagonal() ** -0.5
     gram *= np.outer(scale, scale)
     np.fill_diagonal(gram, 1)
-    codes, pulls = (t[rows, columns] / scale)[None], counts * slack[rows, columns] * scale
-    source, penalties = _ext.Source(np.ones(len(gram)), gram), counts * bound[rows, columns] * scale
-    _ext.encode(source, codes @ gram + pulls, codes, 1.0, penalties, False, 1e-12, team)
+    copies = _copies(rows, columns)
+    codes = (t[rows, columns] / scale)[None]
+    pulls = copies * slack[rows, columns] * scale
+    penalties = copies * bound[rows, columns] * scale
+    source = _ext.Source(np.ones(len(gram)), gram)
+    _ext.encode(source, codes @ gram + pulls, codes, 1.0, penalties, False, LASSO_TOL, team)
+
     target = np.zeros_like(t)
-    target[rows, columns] = target[columns, rows] = codes[0] * scale
+    target[rows, columns] = codes[0] * scale
+    target[columns, rows] = target[rows, columns]
     return target

@@ -1,4 +1,15 @@
-"""The rank penalty that gives a latent model so many factors: nearly the least that allows no more."""
+"""The rank penalty mu that gives a latent model so many factors: nearly the least that allows no more.
+
+A fit at one mu suggests another: just above the largest eigenvalue of S - inv(T) that is not to be a factor. The search
+looks for the mu that suggests itself.
+
+1. Guess mu from the last two lambdas.
+2. Take secant steps on log(mu), with fits to a rough tolerance, until mu is near.
+3. Go on with fits to the full tolerance.
+
+Each search keeps a bracket, with too many factors at its lower end and not at its upper one, and bisects it whenever a
+secant step would leave it.
+"""
 
 import math
 
@@ -8,27 +19,36 @@ from hdglasso._base.errors import NoSolutionError
 from hdglasso._solvers.latent import ROUGH_TOL, LatentSolution, LatentSolver
 
 LEEWAY = 0.02  # how far the penalty may lie above the first eigenvalue that it excludes
+ROUGH_LEEWAY = 2 * LEEWAY
+NARROWEST_BRACKET = 1 + LEEWAY / 100  # its ends' ratio
 MOST_TRIALS = 30
 LEAST_PENALTY = 1e-2  # over the least variance; with less, data of an exact rank would give a T lost in rounding
 LONGEST_RISE = 2  # in the fine search, where one factor too many can call for far too high a penalty
+RISE_WITHOUT_SOLUTION = 3
+STEEPEST_SLOPE = -3  # of log(suggested / mu) against log(mu)
+FLATTEST_SLOPE = -0.2
+LONGEST_EXTRAPOLATION = 2  # of the guess, in lengths of the last step in log(lambda)
 
 
 class RankSearch:
-    """Along decreasing lambdas. Secant steps on the logarithms find each penalty, roughly at first."""
+    """Fits a latent model of at most `rank` factors, along decreasing lambdas."""
 
     def __init__(self, solver: LatentSolver, variances: np.ndarray, rank: int) -> None:
-        self._solver, self._variances, self._rank = solver, variances, rank
+        self._solver = solver
+        self._variances = variances
+        self._rank = rank
         self._ceiling = 2.0 * variances.sum()  # above every eigenvalue of S - inv(T)
-        self._slope, self._found = -1.0, list[tuple[float, float]]()
+        self._slope = -1.0  # of the last secant
+        self._found: list[tuple[float, float]] = []  # each lambda so far, with its penalty
 
-    def _wanted(self) -> tuple[float, float]:
+    def _suggested(self) -> tuple[float, float]:
         """The middle of the penalties that would do for the present T, and half their range."""
         excluded, included = self._solver.eigenvalues_around(self._rank)
         reach = min(included - excluded, LEEWAY * abs(excluded)) / 2
         return max(excluded + reach, LEAST_PENALTY * self._variances.min()), reach
 
     def _trial(self, mu: float, tol: float) -> LatentSolution | None:
-        """With an indefinite S, a small penalty may have no solution."""
+        """The fit at this penalty, or None if S is indefinite and the penalty too small for a solution."""
         before = self._solver.point
         try:
             fit = self._solver.solve(mu, tol)
@@ -41,31 +61,69 @@ class RankSearch:
         return None
 
     def _search(self, mu: float, tol: float, is_rough: bool) -> LatentSolution:
-        low, high, last = 0.0, self._ceiling, None
+        """The fit at a penalty that suggests itself, starting from `mu`."""
+        low = 0.0
+        high = self._ceiling
+        at_high = None  # a converged fit at that penalty, and the solver's point there
+        last_mu = None
+        last_miss = 0.0
         for _ in range(MOST_TRIALS):
-            wanted, reach = (3 * mu, 0.0) if (fit := self._trial(mu, tol)) is None else self._wanted()
-            if fit is not None and abs(wanted - mu) <= (2 * LEEWAY * mu if is_rough else reach):
-                return fit
-            low, high, miss = mu if wanted > mu else low, high if wanted > mu else mu, math.log(wanted / mu)
-            if high < low * (1 + LEEWAY / 100):  # two factors enter together
+            fit = self._trial(mu, tol)
+            if fit is None:
+                suggested = RISE_WITHOUT_SOLUTION * mu
+            else:
+                suggested, reach = self._suggested()
+                if is_rough:
+                    reach = ROUGH_LEEWAY * mu
+                if not is_rough and fit.loadings.shape[1] > self._rank:  # where rounding parts the two eigenproblems
+                    suggested = max(suggested, mu * NARROWEST_BRACKET)
+                elif abs(suggested - mu) <= reach:
+                    return fit
+
+            if suggested > mu:  # too many factors, so the answer lies above
+                low = mu
+            else:
+                high = mu
+                at_high = None
+                if fit is not None and fit.residual <= tol:
+                    at_high = fit, self._solver.point
+            if high < low * NARROWEST_BRACKET:  # two factors enter together
                 break
-            if last is not None:
-                self._slope = float(np.clip((miss - last[1]) / math.log(mu / last[0]), -3, -0.2))
-            last, mu = (mu, miss), mu * math.exp(-miss / self._slope)
-            mu = mu if is_rough else min(mu, LONGEST_RISE * last[0])
-            mu = mu if low < mu < high else math.sqrt(low * high)
-        return self._solver.solve(high, tol)
+
+            miss = math.log(suggested / mu)
+            if last_mu is not None:
+                slope = (miss - last_miss) / math.log(mu / last_mu)
+                self._slope = float(np.clip(slope, STEEPEST_SLOPE, FLATTEST_SLOPE))
+            last_mu = mu
+            last_miss = miss
+            mu *= math.exp(-miss / self._slope)
+            if not is_rough:
+                mu = min(mu, LONGEST_RISE * last_mu)
+            if not low < mu < high:
+                mu = math.sqrt(low * high)
+        if at_high is None:
+            return self._solver.solve(high, tol)
+        # Where the objective is nearly flat, solving again from another start could end with one more factor.
+        fit, self._solver.point = at_high
+        return fit
 
     def _guess(self, lam: float) -> float:
-        if len(self._found) < 2 or self._found[-2][0] == self._found[-1][0]:
-            return self._wanted()[0]
-        (far, earlier), (near, last) = self._found[-2:]
-        return last * (last / earlier) ** min(math.log(lam / near) / math.log(near / far), 2)
+        """A first penalty: on the line through the last two in log(mu) against log(lambda), if there are two."""
+        if len(self._found) < 2:
+            return self._suggested()[0]
+        earlier_lam, earlier_mu = self._found[-2]
+        last_lam, last_mu = self._found[-1]
+        if earlier_lam == last_lam:
+            return self._suggested()[0]
+        lengths = math.log(lam / last_lam) / math.log(last_lam / earlier_lam)
+        return last_mu * (last_mu / earlier_mu) ** min(lengths, LONGEST_EXTRAPOLATION)
 
     def solve(self, lam: float, tol: float) -> LatentSolution:
+        """The fit at `lam`, to which the solver must have been moved."""
         if self._rank == 0 or lam == 0:
             return self._solver.solve(self._ceiling, tol)
-        mu = self._search(self._guess(lam), max(tol, ROUGH_TOL), True).rank_penalty
-        fit = self._search(mu * (self._wanted()[0] / mu) ** min(-1 / self._slope, 1), tol, False)
+        mu = self._search(self._guess(lam), max(tol, ROUGH_TOL), is_rough=True).rank_penalty
+        mu *= (self._suggested()[0] / mu) ** min(-1 / self._slope, 1)  # one more secant step, which never overshoots
+        fit = self._search(mu, tol, is_rough=False)
         self._found.append((lam, fit.rank_penalty))
         return fit
