@@ -93,36 +93,54 @@ def _fuse_neighbors(values, level):
     differences = np.diff(np.eye(len(values)), axis=0).T
     if level == 0 or len(values) == 1:
         return values
-    return values - differences @ lsq_linear(differences, values, (-level, level), "bvls", tol=1e-15).x
+    # A gap above 4 * level never closes, so narrowing it changes nothing, and keeps small gaps from drowning in it.
+    narrowed = np.append(0, np.cumsum(np.clip(np.diff(values) / level, -5, 5)))
+    return values - level * differences @ lsq_linear(differences, narrowed - narrowed.mean(), (-1, 1), "bvls", 1e-15).x
 
 
 def joint_residual(s, precisions, lam, coupled, coupling, weights=1):
-    """How far the precisions are from the penalty's proximal map at T + G. It takes S to be of the order of 1."""
-    s, t = np.asarray(s, dtype=float), np.array([dense(each) for each in precisions])
+    """How far the precisions are from the penalty's proximal map at T + G, on the scale of correlations.
+
+    Each variable's unit is its largest standard deviation in any group.
+    """
+    s = np.asarray(s, dtype=float)
+    spread = np.sqrt(np.einsum("kii->ki", s).max(axis=0))
+    units = np.outer(spread, spread)
+    t = np.array([dense(each) for each in precisions]) * units
     if (t != t.transpose(0, 2, 1)).any() or np.linalg.eigvalsh(t).min() <= 0:
         return np.inf
-    moved = t + np.reshape(weights, (-1, 1, 1)) * (np.linalg.inv(t) - s)
+    moved = t + np.reshape(weights, (-1, 1, 1)) * (np.linalg.inv(t) - s / units)
     off_diagonal = 1 - np.eye(s.shape[1])
+    lasso = lam * off_diagonal / units
+    coupled = coupled / units
     if coupling == "group":
-        moved = _soft(moved, lam * off_diagonal)
-        moved *= np.maximum(1 - coupled * off_diagonal / np.maximum(np.linalg.norm(moved, axis=0), 1e-300), 0)
+        moved = _soft(moved, lasso)
+        moved *= np.maximum(1 - coupled * off_diagonal / np.maximum(np.linalg.norm(moved, axis=0), 1e-200), 0)
         return float(np.abs(moved - t).max())
     fuse = _fuse_all_pairs if coupling == "fused" else _fuse_neighbors
     rows, columns = np.triu_indices(s.shape[1], int(coupling == "sequence"))
-    live = np.abs(moved[:, rows, columns]).max(axis=0) > lam * off_diagonal[rows, columns]  # the others end at zero
+    live = np.abs(moved[:, rows, columns]).max(axis=0) > lasso[rows, columns]  # the others end at zero
     for j, k in zip(rows[live], columns[live]):
-        moved[:, j, k] = moved[:, k, j] = fuse(moved[:, j, k], coupled)
-    return float(np.abs(_soft(moved, lam * off_diagonal) - t).max())
+        level = min(coupled[j, k], len(s) * np.ptp(moved[:, j, k]))  # this ties them all; more only adds rounding
+        moved[:, j, k] = moved[:, k, j] = fuse(moved[:, j, k], level)
+    return float(np.abs(_soft(moved, lasso) - t).max())
 
 
 def latent_residual(s, precision, low_rank, lam, mu):
-    """The lasso's conditions on T, G + mu I semidefinite, and (G + mu I) L = 0. It takes S to be of the order of 1."""
-    t = dense(precision)
+    """The lasso's conditions on T, G + mu I semidefinite, and (G + mu I) L = 0, on the scale of correlations."""
+    variances = np.diagonal(s)
+    units = np.sqrt(np.outer(variances, variances))
+    t = dense(precision) * units
+    low_rank = low_rank * units
     if (t != t.T).any() or np.linalg.eigvalsh(t - low_rank)[0] <= 0 or np.linalg.eigvalsh(low_rank)[0] < -1e-9:
         return np.inf
-    slack = np.linalg.inv(t - low_rank) - s
-    lasso, shifted = subgradient_gap(slack, lam * (1 - np.eye(len(s))), t), slack + mu * np.eye(len(s))
-    return float(max(lasso.max(), -np.linalg.eigvalsh(shifted)[0], np.abs(shifted @ low_rank).max()))
+    slack = np.linalg.inv(t - low_rank) - s / units
+    lasso = subgradient_gap(slack, lam * (1 - np.eye(len(s))) / units, t)
+    shifted = slack + np.diag(mu / variances)
+    # A huge diagonal entry would bury the least eigenvalue in rounding. Scaling it down changes no eigenvalue's sign.
+    damping = np.sqrt(np.minimum(1, 1e3 * variances / mu))
+    least = np.linalg.eigvalsh(shifted * np.outer(damping, damping))[0]
+    return float(max(lasso.max(), -least, np.abs(shifted @ low_rank).max()))
 
 
 def best_dual_eigenvalue(s, lam, coupled=0, coupling="group", mu=None):

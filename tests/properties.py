@@ -11,9 +11,10 @@ from hdglasso import _ext
 from hdglasso._data import sample
 from hdglasso._solvers import routes
 from tests import audit, latent
-from tests.problems import KINDS, factor_data, random_data, random_glasso_problem
+from tests.problems import KINDS, chain_data, factor_data, random_data, random_glasso_problem
 
 TOL = 1e-5
+LARGEST_AWKWARD = 60  # variables; larger awkward problems would take most of a campaign's time
 
 
 @contextmanager
@@ -216,10 +217,77 @@ def check_latent(seed, largest=40):
         assert audit.best_dual_eigenvalue([s], lambdas[len(path)], mu=penalty.get("rank_penalty")) < 1e-5
 
 
+def _awkward_data(kind, n, p, rng):
+    if kind == "walk":
+        return rng.standard_normal((n, p)).cumsum(axis=1)
+    if kind == "chain":
+        return chain_data(n, p, rng.choice([0.5, 0.9]), rng)
+    if kind == "market":
+        return rng.standard_normal((n, 1)) + rng.choice([1, 0.3, 0.1]) * rng.standard_normal((n, p))
+    return factor_data(n, p, rng.integers(1, 4), rng.choice([1, 0.3, 0.1]), rng)
+
+
+def _awkward_tables(count, sizes, rng):
+    """Tables with strongly dependent columns, often wide and often in uneven units. Also whether to standardise."""
+    kind = rng.choice(["walk", "chain", "market", "factors"])
+    p = int(rng.choice(sizes))
+    n = int(rng.choice([6, 12, 30, 200]))
+    decades = rng.choice([0, 0, 0, 1, 3, 4])  # between the standard deviations, at most
+    units = 10 ** (decades * rng.uniform(-0.5, 0.5, p))
+    return [_awkward_data(kind, n, p, rng) * units for _ in range(count)], bool(decades == 0)
+
+
+def _s_of(data, standardize):
+    return audit.correlation(data) if standardize else np.cov(data, rowvar=False, bias=True)
+
+
+def check_awkward_joint(seed, largest=40):
+    """Few rows, strong similarity, uneven units and long steps to a small lambda. Each has a minimiser."""
+    rng = np.random.default_rng(seed)
+    largest = min(largest, LARGEST_AWKWARD)
+    tables, standardize = _awkward_tables(rng.integers(2, 5), [2, 3, 5, 8, largest // 2, largest], rng)
+    coupling = rng.choice(["group", "fused", "sequence"])
+    similarity = rng.choice([0, 0.05, 0.5, 5, 50, 1000])
+    s = np.array([_s_of(table, standardize) for table in tables])
+    typical_variance = np.median(np.einsum("kii->ki", s))
+    lambdas = typical_variance * np.geomspace(rng.choice([1e-2, 1e-3, 1e-4]), 0.3, rng.choice([1, 2, 3, 6]))[::-1]
+    options = {"coupling": coupling, "similarity": similarity, "standardize": standardize, "progress": False}
+    path = solved_part(hg.joint_glasso_path, tables, lambdas=lambdas, **options)
+    assert len(path) == len(lambdas)
+    for fit in path:
+        precisions = [fit[k].precision for k in fit]
+        assert_certified(fit, audit.joint_residual(s, precisions, fit.lam, similarity * fit.lam, coupling))
+
+
+def check_awkward_latent(seed, largest=40):
+    """Two variables and up, few rows, uneven units and long steps to a small lambda. Each has a minimiser."""
+    rng = np.random.default_rng(seed)
+    largest = min(largest, LARGEST_AWKWARD)
+    (table,), standardize = _awkward_tables(1, [2, 3, 4, 6, 12, largest // 2], rng)
+    s = _s_of(table, standardize)
+    typical_variance = np.median(s.diagonal())
+    options = {"standardize": standardize, "progress": False}
+    if rng.random() < 0.5:
+        options["rank"] = rng.integers(1, min(len(s), 4))
+    else:
+        options["rank_penalty"] = typical_variance * 10 ** rng.uniform(-2, 0.5)
+    if rng.random() < 0.5:  # otherwise the default grid
+        least = rng.choice([1e-2, 1e-3, 1e-4])
+        options["lambdas"] = typical_variance * np.geomspace(least, 0.3, rng.choice([1, 2, 4]))[::-1]
+    path = solved_part(hg.latent_glasso_path, table, **options)
+    assert not path.problem.cut_short
+    for fit in path:
+        low_rank = fit.loadings @ fit.loadings.T
+        assert_certified(fit, audit.latent_residual(s, fit.precision, low_rank, fit.lam, fit.rank_penalty))
+        assert fit.rank <= options.get("rank", len(s))
+
+
 # The campaign deals its seeds out to these in turn.
 CHECKS = (
     check_joint,
     check_latent,
+    check_awkward_joint,
+    check_awkward_latent,
     check_ordinal_correlations,
     *[check_glasso] * 4,
     *[check_glasso_in_sparse_storage] * 3,
