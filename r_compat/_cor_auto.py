@@ -45,15 +45,13 @@ def _usable_columns(data: Any, select: Any) -> Any:
     return frame.loc[:, usable]
 
 
-def _has_ordinal_column(frame: Any, most_levels: int) -> bool:
-    """Whether a column is an ordered categorical, or has whole numbers with at most so many values."""
-    if any(getattr(dtype, "ordered", False) for dtype in frame.dtypes):
+def _is_ordinal(column: Any, most_levels: int) -> bool:
+    """qgraph's rule: an ordered categorical, or whole numbers with at most so many values."""
+    if getattr(column.dtype, "ordered", False):
         return True
-    for column in frame.to_numpy(dtype=float, na_value=np.nan).T:
-        values = np.unique(column[np.isfinite(column)])
-        if 0 < len(values) <= most_levels and (values % 1 == 0).all():
-            return True
-    return False
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    values = np.unique(values[np.isfinite(values)])
+    return bool(0 < len(values) <= most_levels and (values % 1 == 0).all())
 
 
 def cor_auto(
@@ -106,10 +104,11 @@ def cor_auto(
     frame = _usable_columns(data, select)
     listwise = check_choice("missing", missing, ("pairwise", "listwise")) == "listwise"
     levels = check_flag("detectOrdinal", detectOrdinal) * check_integer("ordinalLevelMax", ordinalLevelMax, 0)
-    if check_flag("npn_SKEPTIC", npn_SKEPTIC) and not _has_ordinal_column(frame, levels):
+    ordinal = [name for name, column in frame.items() if _is_ordinal(column, levels)]
+    if check_flag("npn_SKEPTIC", npn_SKEPTIC) and not ordinal:
         result = huge_npn(frame.dropna() if listwise else frame, "skeptic", verbose=False)
     else:
-        result = polychoric(frame, max_levels=levels, missing="complete" if listwise else "pairwise")
+        result = polychoric(frame, ordinal=ordinal, max_levels=0, missing="complete" if listwise else "pairwise")
     with serial_blas:
         indefinite = result.notna().all(axis=None) and np.linalg.eigvalsh(result)[0] <= 0
         if check_flag("forcePD", forcePD) and indefinite:

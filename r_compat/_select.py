@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdglasso._base.arguments import check_choice, check_integer, check_number
+from hdglasso._base.arguments import check_choice, check_integer, check_number, check_repeats
 from hdglasso._core import check_selection, choose, ric_on, stars_on, subpath, subsample_size, warn_of_doubts
 
 from ._huge import DESCRIPTIONS, Huge, dense_covariance, dense_precision, sparsity_of
@@ -112,7 +112,7 @@ def huge_select(
     if not isinstance(est, Huge):
         raise TypeError(f"est must be a result of huge, not {type(est).__name__}")
     criterion = check_choice("criterion", criterion, ("ric", "stars", "ebic", None)) or DEFAULT_CRITERIA[est.method]
-    n, rep_num = None if n is None else check_integer("n", n, 2), check_integer("rep_num", rep_num)
+    n, rep_num = None if n is None else check_integer("n", n, 2), check_repeats("rep_num", rep_num)
     path, fields = subpath(est.graph_path, range(len(est.graph_path)), n), dict[str, Any]()  # it keeps to R's grid
     if n not in (None, rows := path.n_samples):
         raise ValueError(f"n is {n}, but the data have {rows} rows")

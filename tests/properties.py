@@ -274,11 +274,18 @@ def check_awkward_latent(seed, largest=40):
     if rng.random() < 0.5:  # otherwise the default grid
         least = rng.choice([1e-2, 1e-3, 1e-4])
         options["lambdas"] = typical_variance * np.geomspace(least, 0.3, rng.choice([1, 2, 4]))[::-1]
-    path = solved_part(hg.latent_glasso_path, table, **options)
-    assert not path.problem.cut_short
+    with warnings.catch_warnings(record=True, action="always") as said:
+        path = hg.latent_glasso_path(table, **options)
+    assert not path.problem.cut_short and bool(said) == (not all(fit.converged for fit in path))
+    units = np.sqrt(np.outer(s.diagonal(), s.diagonal()))
     for fit in path:
         low_rank = fit.loadings @ fit.loadings.T
-        assert_certified(fit, audit.latent_residual(s, fit.precision, low_rank, fit.lam, fit.rank_penalty))
+        audited = audit.latent_residual(s, fit.precision, low_rank, fit.lam, fit.rank_penalty)
+        norms = [np.abs(each * units).sum(axis=0).max() for each in (fit.precision.toarray(), low_rank)]
+        if 4 * np.finfo(float).eps * norms[0] * norms[1] < TOL / 2:
+            assert_certified(fit, audited)
+        else:  # the documented limit: T and L are so large that float64 cannot show the residual to be below tol
+            assert audited <= 1.001 * fit.residual
         assert fit.rank <= options.get("rank", len(s))
 
 

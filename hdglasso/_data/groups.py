@@ -1,5 +1,6 @@
 """Rows that fall into groups: from a value for each row, or from a table or a covariance for each group."""
 
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -96,6 +97,18 @@ def _is_sorted(names: list[Any]) -> bool:
     return any(order in (sorted(names), sorted(names, key=str.casefold)) for order in (names, names[::-1]))
 
 
+def _places_in_names(names: list[str]) -> list[Any] | None:
+    """What orders names that are single letters, or that differ in one number alone, as "week 9" and "week 10" do."""
+    if all(len(name) == 1 for name in names) and len({name.islower() for name in names}) == 1:
+        return names if ord(max(names)) - ord(min(names)) == len(names) - 1 else None
+    if all(re.fullmatch(r"\d{4}\D+\d\d?(\D\d\d)?", name) for name in names):  # dates and quarters, year first
+        return [tuple(map(int, re.findall(r"\d+", name))) for name in names]
+    parts = [re.fullmatch(r"(\D*[^\d-]|)(\d+)(\D*)", name) for name in names]
+    found = [each for each in parts if each is not None]
+    is_alike = len(found) == len(names) and len({(each[1], each[3]) for each in found}) == 1
+    return [int(each[2]) for each in found] if is_alike else None
+
+
 def _in_sequence(numbers: np.ndarray, names: list[Hashable]) -> tuple[np.ndarray, list[Hashable]]:
     """Text has no order of its own. That of the rows counts, if each group's stand together and were not sorted."""
     order = np.argsort(np.unique(numbers, return_index=True)[1])
@@ -105,6 +118,9 @@ def _in_sequence(numbers: np.ndarray, names: list[Hashable]) -> tuple[np.ndarray
         return np.argsort(order)[numbers], by_rows
     if len(names) == 2:  # either order gives the same fit
         return numbers, names
+    if (places := _places_in_names(list(map(str, names)))) is not None:
+        order = np.array(sorted(range(len(names)), key=places.__getitem__))
+        return np.argsort(order)[numbers], [names[k] for k in order]
     raise ValueError(
         f"a sequence needs an order, and the groups {', '.join(map(repr, names))} have none but the alphabet's; "
         f"{advice.get().order_groups(names)}"

@@ -6,6 +6,7 @@ that partner, and the order is contradicted where no monotone scores come near t
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +35,15 @@ def _basis(values: np.ndarray, by_level: bool) -> np.ndarray:
     return vectors[:, sizes > 1e-8 * sizes.max(initial=0)]
 
 
-def _contradicts(values: np.ndarray, own: np.ndarray, partners: list[np.ndarray]) -> bool | None:
-    """Whether the closest partner contradicts the order of these values; None if none is close enough to tell."""
+class _Misfit(NamedTuple):
+    """How far the scores that a column's closest partner gives its levels are from monotone."""
+
+    loss: float  # the share of their association that the order costs
+    chi_square: float
+
+
+def _misfit(values: np.ndarray, own: np.ndarray, partners: list[np.ndarray]) -> _Misfit | None:
+    """None if no partner is close enough to tell."""
     from scipy.optimize import isotonic_regression
     from scipy.stats import chi2
 
@@ -52,7 +60,17 @@ def _contradicts(values: np.ndarray, own: np.ndarray, partners: list[np.ndarray]
     scores = (own @ directions[:, 0])[seen][first_rows]  # their weighted squares sum to 1
     monotone = [isotonic_regression(sign * scores, weights=counts).x for sign in (1, -1)]
     loss = 1 - max(counts @ each**2 for each in monotone)
-    return bool(loss > LEAST_LOSS and loss * evidence > chi2.isf(CHANCE, len(counts) - 2))
+    return _Misfit(loss, loss * evidence)
+
+
+def _contradict(misfits: list[_Misfit], n_levels: int) -> bool:
+    """By the median, since a few columns may really have a partner that falls and rises."""
+    from scipy.stats import chi2
+
+    if not misfits:
+        return False
+    loss, chi_square = np.median(misfits, axis=0)
+    return bool(loss > LEAST_LOSS and len(misfits) * chi_square > chi2.isf(CHANCE, len(misfits) * (n_levels - 2)))
 
 
 def reject_contradicted_orders(data: np.ndarray, levels: Mapping[int, Sequence[object]], labels: Labels | None) -> None:
@@ -61,16 +79,17 @@ def reject_contradicted_orders(data: np.ndarray, levels: Mapping[int, Sequence[o
     if not suspects:
         return
     data = data[:: 1 + len(data) // MOST_ROWS]
-    others = [j for j in range(data.shape[1]) if j not in set(suspects)]
-    verdicts: dict[tuple[object, ...], list[bool]] = defaultdict(list)
+    others = sorted(set(range(data.shape[1])) - set(suspects))
+    misfits: dict[tuple[object, ...], list[_Misfit]] = defaultdict(list)
     with serial_blas:
         bases = {j: _basis(data[:, j], True) for j in suspects[:MOST_COLUMNS]}
         bases |= {j: _basis(data[:, j], False) for j in others[:MOST_COLUMNS]}
         for j in suspects[:MOST_COLUMNS]:
-            verdict = _contradicts(data[:, j], bases[j], [basis for k, basis in bases.items() if k != j])
-            if verdict is not None:
-                verdicts[tuple(levels[j])].append(verdict)
-    wrong = [j for j in suspects if np.mean(verdicts[tuple(levels[j])] or [False]) > 0.5]
+            misfit = _misfit(data[:, j], bases[j], [basis for k, basis in bases.items() if k != j])
+            if misfit is not None:
+                misfits[tuple(levels[j])].append(misfit)
+    contradicted = {own for own, found in misfits.items() if _contradict(found, len(own))}
+    wrong = [j for j in suspects if tuple(levels[j]) in contradicted]
     if wrong:
         found = dict(zip(labels_at(wrong, labels), (levels[j] for j in wrong)))
         raise ValueError(

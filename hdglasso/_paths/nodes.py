@@ -43,7 +43,8 @@ def attributes_by_node(attributes: Any, labels: Sequence[Any]) -> dict[str, list
         raise ValueError(f"attributes has {repeated[0]!r} more than once")
     if taken := [name for name in table if name in NODE_MEASURES]:
         raise ValueError(f"attributes has a column {taken[0]!r}, as nodes() does; rename it")
-    table = table[table.index.isin(names)].convert_dtypes().reindex(names)
+    with np.errstate(invalid="ignore"):  # pandas tries whether infinity is an integer
+        table = table[table.index.isin(names)].convert_dtypes().reindex(names)
     plain = {
         str(name): column if column.dtype.kind in "biuf" else column.astype("string") for name, column in table.items()
     }

@@ -13,9 +13,9 @@ from hdglasso._base.arguments import (
     Seed,
     check_choice,
     check_flag,
-    check_integer,
     check_lambdas,
     check_number,
+    check_repeats,
     make_generator,
 )
 from hdglasso._base.parallel import count_jobs, run_tasks, task_seeds
@@ -152,7 +152,7 @@ def threshold_covariance(
         if threshold is None:
             default = np.linspace(0, 1.5 * np.abs(estimate).max(), GRID_SIZE)
             grid = default if thresholds is None else np.unique(check_lambdas("thresholds", thresholds))
-            seeds = task_seeds(make_generator(seed), check_integer("n_splits", n_splits))
+            seeds = task_seeds(make_generator(seed), check_repeats("n_splits", n_splits))
             work, jobs = partial(_risk_of_split, matrix, grid, soft), count_jobs(n_jobs, 48 * p * p)
             risk = np.mean(list(run_tasks(work, seeds, jobs, "splits", progress)), axis=0)
             threshold = float(grid[risk.argmin()])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rdata
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -71,6 +71,7 @@ def test_clean_data_is_not_stopped(read, kind, rng, n, p, transpose):
     transpose=st.booleans(),
 )
 def test_summaries(follow_advice, rng, kind, statistics, position, digits, gaps, as_columns, transpose):
+    assume(not (as_columns and kind == "mixed units"))  # samples in mixed units are doubtful in their own right
     table = clean_table(kind, 30, 8, rng)
     table = table.mask(rng.random(table.shape) < 0.05 * gaps)
     spoilt = with_summary_rows(table, statistics, position, digits)

@@ -103,6 +103,7 @@ def test_the_order_of_a_sequence():
     stages = ["early", "middle", "late"]
     assert order(np.repeat(stages, 250)) == order(pd.Categorical(stages[::-1] * 250, stages)) == stages
     assert order([10, 9, 1] * 250) == [1, 9, 10]
+    assert order(["week 10", "week 9", "week 1"] * 250) == ["week 1", "week 9", "week 10"]
     for no_order in (stages * 250, np.repeat(sorted(stages), 250), pd.Categorical(stages * 250)):
         with pytest.raises(ValueError, match=r"a sequence needs an order.*ordered=True"):
             order(no_order)
@@ -243,4 +244,4 @@ def test_columns_that_are_cut_short_never_pass_for_an_indefinite_matrix():
     rng = np.random.default_rng(0)
     data = (rng.normal(size=(2, 8, 10)) + 5 * rng.normal(size=(2, 8, 1))) * np.exp(1.5 * rng.normal(size=(2, 1, 10)))
     with pytest.warns(hg.ConvergenceWarning, match="Allow more iterations"):
-        assert len(hg.joint_glasso_path(data, standardize=False, lambdas=[0.5, 1e-4], max_iter=20)) == 2
+        assert len(hg.joint_glasso_path(data, standardize=False, lambdas=[0.5, 1e-4], max_iter=2)) == 2

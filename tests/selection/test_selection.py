@@ -76,7 +76,7 @@ def test_stars_memory_does_not_grow_with_the_subsamples():
     path, peaks = hg.threshold_path(chain_data(100, 150), lambda_min_ratio=0.02), []
     for count in (10, 100):
         tracemalloc.start()
-        hg.select(path, "stars", seed=0, n_subsamples=count, n_jobs=1)
+        hg.select(path, "stars", seed=0, n_subsamples=count, n_jobs=1, progress=False)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0]
