@@ -11,7 +11,7 @@ from hdglasso._data.binary import needs_an_order, no_then_yes
 from hdglasso._data.centering import correlations_of
 from hdglasso._data.cleaning import as_float, is_fraction, is_stored_zero, restore_whole_numbers, with_quiet_gaps
 from hdglasso._data.containers import GENES, matrix_of_anndata, unwrapped
-from hdglasso._data.frames import as_pandas
+from hdglasso._data.frames import UNNAMED_INDEX, as_pandas
 from hdglasso._data.group_labels import as_number, negative_codes, plain_spelling, spellings_of_one
 from hdglasso._data.groups import check_grouped_input
 from hdglasso._data.identifiers import ID_NAME, counts_up, distinct_integers

@@ -68,16 +68,25 @@ def _with_ordered_levels(frame: Any, labels: Any) -> Any:
         is_ordered = getattr(dtype, "ordered", False)
         column = frame.iloc[:, j].astype("category").cat.remove_unused_categories()
         levels = column.cat.categories.tolist()
-        is_text = len(levels) == 2 and any(isinstance(level, str) for level in levels)
-        if is_text and not (is_ordered and _was_arranged(levels)):
+        if len(levels) == 2 and any(isinstance(level, str) for level in levels):
             told = no_then_yes(levels)
-            if told is None and not (is_ordered or _was_arranged(levels)):
+            if told is None:
+                is_unclear = not (is_ordered or _was_arranged(levels))
+            else:  # pd.read_stata orders levels by their codes, and so puts 1 = Yes below 2 = No
+                is_unclear = is_ordered and _was_arranged(levels) and told != levels
+            if is_unclear:
                 untold[j] = levels
-            levels = told or levels
+            else:
+                levels = told or levels
         frame.isetitem(j, column.cat.reorder_categories(levels, ordered=True))
     if needs_an_order(list(untold.values()), frame.shape[1]):
         first, second = next(iter(untold.values()))
         remedy = advice.get().order_levels({frame.columns[j]: levels for j, levels in untold.items()})
+        if no_then_yes([first, second]) is not None:
+            raise ValueError(
+                f"the order in {name_columns(untold, labels)}, {first!r} < {second!r}, contradicts the words; pass the "
+                "column's .astype(str) to go by the words, or its .cat.codes to go by the order"
+            )
         raise ValueError(
             f"the words in {name_columns(untold, labels)}, such as {first!r} and {second!r}, do not tell which "
             f"counts as 1, so they need an order; {remedy}"

@@ -11,8 +11,9 @@ from scipy import sparse
 from hdglasso._base.arguments import check_choice, check_flag, check_integer, check_number
 from hdglasso._data.blocks import RowBlocks, is_elsewhere
 from hdglasso._data.cleaning import is_stored_zero
-from hdglasso._data.containers import LabelledMatrix, is_anndata, is_biom_table, unwrapped
+from hdglasso._data.containers import GENES, LabelledMatrix, is_anndata, is_biom_table, unwrapped
 from hdglasso._data.frames import as_pandas, as_table
+from hdglasso._data.groups import split_off_column
 from hdglasso._data.identifiers import without_identifiers
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
@@ -76,11 +77,14 @@ def _varies_in_every_group(rows: RowBlocks, groups: Any) -> np.ndarray:
     return np.all([_column_summaries(own)[2] for own in by_group], axis=0)
 
 
-def _columns_of(data: Any, table: LabelledMatrix, kept: np.ndarray, layer: str | None) -> Any:
+def _columns_of(data: Any, table: LabelledMatrix, kept: np.ndarray, layer: str | None, group_column: list[str]) -> Any:
     """The `kept` columns of `table`, in a container like the `data` that it came from."""
     labels = [table.labels[j] for j in kept]
     if is_anndata(data):
-        part = data[:, labels]
+        is_kept = data.var_names.isin(labels)
+        if not data.var_names.is_unique:  # an antibody has the name of its gene
+            is_kept &= (data.var["feature_types"] == GENES).to_numpy()
+        part = data[:, is_kept]
         part = part.to_memory() if part.isbacked else part.copy()
         if layer is not None:
             part.X = part.layers[layer]
@@ -88,7 +92,7 @@ def _columns_of(data: Any, table: LabelledMatrix, kept: np.ndarray, layer: str |
     if is_biom_table(data):
         return data.filter(labels, axis="observation", inplace=False)
     if hasattr(data, "iloc"):
-        return data.iloc[:, data.columns.get_indexer(labels)]
+        return data.iloc[:, data.columns.get_indexer([*labels, *group_column])]
     return table.columns_at(kept)
 
 
@@ -110,8 +114,9 @@ def filter_variables(
         Missing values are passed over.
     drop_constant : bool
         Remove those with a single value.
-    groups : array of shape (n,), optional
-        Each row's group. A variable that has a single value in any one group then counts as constant.
+    groups : array of shape (n,) or str, optional
+        Each row's group, or the name of the column that holds it, which stays in the result. A variable that has a
+        single value in any one group then counts as constant.
     min_prevalence : float, optional
         The least share of the samples in which a variable is not zero.
     min_variance : float, optional
@@ -135,7 +140,11 @@ def filter_variables(
     import pandas as pd
 
     data = as_table(data, "data")
-    table = without_identifiers(as_table(unwrapped(data, layer), "data"))
+    variables, group_column = data, []
+    if isinstance(groups, str):
+        group_column = [groups]
+        variables, groups = split_off_column(data, groups, "groups")
+    table = without_identifiers(as_table(unwrapped(variables, layer), "data"))
     if not isinstance(table, LabelledMatrix):
         values, labels = (table, None) if sparse.issparse(table) or is_elsewhere(table) else as_matrix(table, "data")
         table = LabelledMatrix(values, labels or list(range(values.shape[-1])))
@@ -156,7 +165,7 @@ def filter_variables(
         raise ValueError(f"the filters leave no variable; the highest prevalence is {prevalence.max():.3g}")
     columns = {"reason": reasons, "prevalence": prevalence, "variance": variance}
     removed = pd.DataFrame(columns, pd.Index(table.labels, tupleize_cols=False))[reasons != ""]
-    return Filtered(_columns_of(data, table, kept, layer), removed)
+    return Filtered(_columns_of(data, table, kept, layer, group_column), removed)
 
 
 def log_ratios(counts: Any, method: str = "clr", *, layer: str | None = None) -> Any:

@@ -1,9 +1,10 @@
 """Labels that would make a group of their own by mistake."""
 
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 NEGATIVE_CODES = {-digit * ones for digit in (7, 8, 9) for ones in (1, 11, 111, 1111, 11111)} | {-97, -98, -997, -998}
+HIGH_CODES = {98, 99, 998, 999, 9998, 9999}
 
 
 def as_number(label: object) -> float | None:
@@ -28,6 +29,16 @@ def spellings_of_one(labels: Iterable[Hashable]) -> list[str]:
 
 
 def negative_codes(labels: Iterable[Hashable]) -> list[Hashable]:
-    """Labels such as -99, unless other labels are negative too."""
+    """Labels such as -99, unless they continue the other negative labels."""
     negative = {label: number for label in labels if (number := as_number(label)) is not None and number < 0}
-    return list(negative) if set(negative.values()) <= NEGATIVE_CODES else []
+    lowest_other = min((number for number in negative.values() if number not in NEGATIVE_CODES), default=0)
+    return [label for label, number in negative.items() if number in NEGATIVE_CODES and number < 3 * lowest_other]
+
+
+def missing_codes(labels: Sequence[Hashable]) -> list[Hashable]:
+    """Labels that are blank, or such as -99, or such as 99 beside groups that are numbered from 0 or 1."""
+    blank = [label for label in labels if isinstance(label, str) and not label.strip()]
+    high = [label for label in labels if as_number(label) in HIGH_CODES]
+    others = [as_number(label) for label in labels if label not in high]
+    are_numbered = len(others) > 1 and all(number is not None and abs(number) <= len(others) for number in others)
+    return [*blank, *negative_codes(labels), *(high if are_numbered else [])]

@@ -12,7 +12,7 @@ from hdglasso._base.arguments import check_integer
 from hdglasso._base.errors import naming_group
 from hdglasso._data.containers import is_anndata, unwrapped
 from hdglasso._data.frames import as_pandas, as_table
-from hdglasso._data.group_labels import negative_codes, spellings_of_one
+from hdglasso._data.group_labels import missing_codes, spellings_of_one
 from hdglasso._data.identifiers import without_identifiers
 from hdglasso._data.input import Input, advice_on_gaps
 from hdglasso._data.intake import check_input, check_source
@@ -73,7 +73,7 @@ def _reject_mistaken_names(names: list[Hashable]) -> None:
     otherwise = "If they are meant so, pass the groups as an ordered Categorical"
     if spellings := spellings_of_one(names):
         raise ValueError(f"groups has {' beside '.join(map(repr, spellings))}; spell them alike. {otherwise}")
-    if codes := negative_codes(names):
+    if codes := missing_codes(names):
         raise ValueError(
             f"groups has {codes[0]!r}, which looks like a missing value; leave those rows out. {otherwise}"
         )

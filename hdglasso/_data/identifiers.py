@@ -9,6 +9,7 @@ from hdglasso._base.errors import warn
 
 ID_NAME = re.compile(r".*[a-z]I[Dd]|(?i:(.*[ _.-])?id\.?)")
 FEWEST_COUNTED_ROWS = 5  # a shorter column may count up by chance
+FEWEST_IDS = 8  # a column with fewer values may be an item that happens to have such a name
 
 
 def counts_up(values: np.ndarray) -> bool:
@@ -29,7 +30,7 @@ def _names_rows(label: Any, column: Any, is_first: bool) -> bool:
     if distinct_integers(values):
         return True
     observed = column.dropna()
-    if (observed % 1 == 0).all() and observed.max() - observed.min() > 1:
+    if (observed % 1 == 0).all() and observed.nunique() >= FEWEST_IDS:
         raise ValueError(f"data has ids in column {label!r}; leave it out, or rename it if it is a variable")
     return False
 

@@ -53,6 +53,7 @@ class Input:
     groups: np.ndarray | None = None  # one for each row, for an estimator that tells rows apart
     group_names: list[Any] = field(default_factory=list, kw_only=True)  # if `groups` are numbers from 0
     parts: tuple["Input", ...] = field(default=(), kw_only=True)  # each group's covariance; `cov` is then their mean
+    lost_columns: bool = field(default=False, kw_only=True, metadata=UNSAVED)  # ids, so that positions have moved
     row_names: Any = field(default=None, kw_only=True, metadata=UNSAVED)  # the caller's index, with any dropped rows
 
     @classmethod

@@ -1,6 +1,7 @@
 """From what the caller passed to an `Input` that suits it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from hdglasso._base.arguments import check_integer
@@ -17,7 +18,10 @@ from hdglasso._data.tables import as_labelled, declared_levels, looks_like_covar
 
 def _of_rows(data: Any, preparation: Preparation, remedies: Sequence[str]) -> Input:
     if hasattr(data, "iloc") and data.ndim == 2:
-        data = without_identifiers(as_table(data, "data"))
+        table = as_table(data, "data")
+        data = without_identifiers(table)
+        if data is not table:
+            return replace(_of_rows(as_labelled(data, "data"), preparation, remedies), lost_columns=True)
         if 8 * data.size > LARGEST_HELD_DENSE and not declared_levels(data):
             data = as_labelled(data, "data")
     values, labels, row_names = data, None, None

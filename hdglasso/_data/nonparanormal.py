@@ -4,6 +4,8 @@ from typing import Any
 
 from hdglasso._base.arguments import check_choice, check_number
 from hdglasso._base.resources import working_team
+from hdglasso._data.frames import as_pandas
+from hdglasso._data.identifiers import without_identifiers
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.tables import as_data, labelled
 from hdglasso._data.transforms import TRANSFORMS
@@ -54,6 +56,7 @@ def nonparanormal(data: Any, method: str = "shrinkage", *, threshold: float | No
         if kind is not Truncation:
             raise ValueError(f'threshold applies to method="truncation" only, not {method!r}')
         check_number("threshold", threshold, 0, 0.5, above=True)
+    data = without_identifiers(as_pandas(data))
     matrix, labels = as_data(data, allow_missing=True)
     if kind.is_pearson:
         transform = kind(matrix) if threshold is None else Truncation(matrix, threshold)

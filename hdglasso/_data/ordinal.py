@@ -6,6 +6,8 @@ from typing import Any
 
 from hdglasso._base.arguments import check_choice, check_integer
 from hdglasso._base.resources import working_team
+from hdglasso._data.frames import as_pandas
+from hdglasso._data.identifiers import without_identifiers
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.tables import labelled
@@ -59,7 +61,9 @@ def polychoric(
     [1.  0.5]
     """
     check_choice("missing", missing, ("pairwise", "complete", "error"))
-    given = Input.of_data(data, "data", Preparation(True, missing, "polychoric"), ("pairwise", "complete"))
+    given = Input.of_data(
+        without_identifiers(as_pandas(data)), "data", Preparation(True, missing, "polychoric"), ("pairwise", "complete")
+    )
     labels, ordinal = given.labels or list(range(given.p)), [ordinal] if isinstance(ordinal, str) else list(ordinal)
     if unknown := [name for name in ordinal if name not in labels]:
         raise ValueError(f"ordinal names {unknown[0]!r}, which is not a column of data")

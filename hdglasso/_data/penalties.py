@@ -54,7 +54,8 @@ def _position(item: Any, name: str, p: int) -> int:
     return int(item)
 
 
-def _listed_pairs(zeros: Any, name: str, p: int, labels: Labels | None, integers_are_labels: bool) -> np.ndarray:
+def _listed_pairs(zeros: Any, name: str, given: Input, integers_are_labels: bool) -> np.ndarray:
+    p, labels = given.p, given.labels
     position_of = {label: j for j, label in enumerate(labels or ())}
     if isinstance(zeros, tuple) and len(zeros) == 2 and all(isinstance(part, np.ndarray) for part in zeros):
         zeros = np.transpose(zeros)  # as np.nonzero gives them
@@ -70,6 +71,8 @@ def _listed_pairs(zeros: Any, name: str, p: int, labels: Labels | None, integers
             return position_of[item]
         if numbered:
             raise ValueError(f"{name} names {item!r}, which is no label; numbers are labels here, not positions")
+        if given.lost_columns:
+            raise ValueError(f"{name} has positions, which are unclear since data lost a column of ids; use labels")
         return _position(item, name, p)
 
     return np.array([[position(item) for item in pair] for pair in pairs], dtype=int).reshape(-1, 2)
@@ -84,7 +87,7 @@ def zero_pairs(zeros: Any, name: str, given: Input, *, integers_are_labels: bool
     elif len(shape) == 2 and np.asarray(zeros).dtype == bool:
         raise ValueError(f"{name} must be {p} x {p} if it is a mask, not {shape}")
     else:
-        pairs = _listed_pairs(zeros, name, p, labels, integers_are_labels)
+        pairs = _listed_pairs(zeros, name, given, integers_are_labels)
     if (own := pairs[pairs[:, 0] == pairs[:, 1], 0]).size:
         raise ValueError(f"{name} includes the diagonal, which cannot be zero, in {name_columns(own, labels)}")
     return pairs

@@ -41,10 +41,11 @@ class ShellAdvice(Advice):
         return f"pass {spelled_option('--ordinal', labels)}"
 
     def order_levels(self, levels: Mapping[Hashable, Sequence[object]]) -> str:
-        return "with the lowest first, " + self.keep_alphabetical_order(levels)
+        options = " ".join(spelled_levels(None, own) for own in dict.fromkeys(map(tuple, levels.values())))
+        return f"with the lowest first, pass {options}"
 
     def keep_alphabetical_order(self, levels: Mapping[Hashable, Sequence[object]]) -> str:
-        return "pass " + " ".join(spelled_levels(None, own) for own in dict.fromkeys(map(tuple, levels.values())))
+        return self.declare_ordinal(list(levels))
 
     def order_groups(self, names: Sequence[object]) -> str:
         return f"with the earliest first, pass {spelled_levels(self._column, names)}"

@@ -75,7 +75,7 @@ def test_every_format_and_container_agrees(tmp_path_factory, seed, kind, flaw, m
     folder, (make, transform) = tmp_path_factory.mktemp("formats"), KINDS[kind]
     table = pd.DataFrame(make(chain_data(80, 5, seed=seed)), columns=list("abcde"))
     if flaw in ("gaps", "imputed"):
-        table.iloc[[3, 40, 79], 1] = np.nan if flaw == "gaps" else 1.375
+        table.iloc[[3, 40, 79], 1] = np.nan if flaw == "gaps" else 1.4375  # in text, 1.375 could be a thousand
     table["c"] = 2.0 if flaw == "constant" else table["c"]
     expected = outcome(of_library(table, missing=missing, transform=transform))
 

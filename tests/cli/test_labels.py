@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
+import rdata
 
 from hdglasso.cli import main
 from tests.cli.formats import FILES
@@ -134,3 +135,35 @@ def test_shallow_samples_can_be_dropped_in_every_format(name):
     assert fit(f"{name} --min-depth 25 --transform clr") == 0
     given = json.loads(Path("o/run.json").read_text())["input"]
     assert (given["n_rows"], given["n_dropped"]) == (120, (counts.sum(axis=1) < 25).sum())
+
+
+def test_metadata_are_matched_by_id_and_not_by_row_number():
+    ids, arms = np.arange(1, 121), np.resize(["t", "c", "c"], 120)
+    Z.set_axis(pd.Index(ids, name="id")).to_csv("x.csv")
+    Z.assign(g=arms).to_csv("whole.csv", index=False)
+    metadata = pd.DataFrame({"id": ids, "g": arms}).sort_values("g").set_axis(ids)
+    metadata.to_csv("m.csv")
+    found = []
+    for line in ("x.csv --metadata m.csv", "whole.csv"):
+        assert fit(f"{line} --method joint --groups g") == 0
+        found.append(Path("o/edges.csv").read_text())
+    assert found[0] == found[1]
+    metadata.rename_axis("rank").to_csv("m.csv")
+    assert fit("x.csv --metadata m.csv --method joint --groups g") == 2
+
+
+def test_a_sequence_follows_the_levels_of_a_factor():
+    visits = pd.Categorical(np.repeat(["mid", "pre", "post"], 40), ["pre", "mid", "post"])
+    rdata.write_rds("x.rds", Z.assign(g=visits))
+    assert fit("x.rds --method joint --groups g --coupling sequence") == 0
+    assert json.loads(Path("o/run.json").read_text())["input"]["groups"] == ["pre", "mid", "post"]
+
+
+def test_levels_that_are_listed_by_the_alphabet_are_checked(capsys):
+    words = np.array(["Never", "Rarely", "Often", "Always"])
+    pd.DataFrame(words[np.digitize(chain_data(600, 4, 0.7), [-0.7, 0, 0.7])], columns=list("abcd")).to_csv(
+        "x.csv", index=False
+    )
+    assert fit("x.csv --levels Always,Never,Often,Rarely") == 2
+    assert "--ordinal a b c d" in capsys.readouterr().err
+    assert fit("x.csv --levels Always,Never,Often,Rarely --ordinal a:d") == 0

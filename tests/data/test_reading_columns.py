@@ -116,6 +116,54 @@ def test_a_true_order_that_is_alphabetical_passes(seed, n, r):
     assert hg.glasso_path(grades, lambdas=0.5).variables().loc[0].tolist() == ["continuous", tuple("ABCD")]
 
 
+def test_an_order_that_contradicts_the_words():
+    stata = ON.assign(b=pd.Categorical(np.where(ON["b"], "Yes", "No"), ["Yes", "No"], ordered=True))
+    with pytest.raises(ValueError, match=r"'Yes' < 'No', contradicts.*astype\(str\)"):
+        hg.ising_path(stata)
+    assert_allclose(weights(stata.astype({"b": str}), hg.ising_path), weights(ON, hg.ising_path), atol=1e-7)
+
+
+def test_imputed_values_in_skewed_and_in_standardised_items():
+    z = chain_data(1000, 3)
+    skewed = np.digitize(z, [0.6, 1.3, 2]).astype(float)
+    skewed[:150, 0] = np.random.default_rng(0).uniform(0, 2, 150)
+    seven = np.digitize(z, np.linspace(-1.5, 1.5, 6)).astype(float)
+    seven[0, 0] = seven[:, 0].mean() + 0.01
+    for items in (skewed, (seven - seven.mean(axis=0)) / seven.std(axis=0)):
+        with pytest.raises(ValueError, match="column 0 have fractions among them"):
+            hg.polychoric(items)
+
+
+def test_a_measurement_in_halves_is_continuous():
+    hours = np.clip(np.round(7 + 1.5 * chain_data(len(ITEMS), 1)[:, 0]), 4, 10) - 0.5 * (np.arange(len(ITEMS)) % 8 == 0)
+    path = hg.glasso_path(ITEMS.assign(sleep=hours), transform="polychoric", lambdas=0.5)
+    assert path.variables().loc["sleep", "kind"] == "continuous"
+
+
+@pytest.mark.parametrize("labels", [[-1, 1, -99], [1, 2, 99], ["m", "f", ""]])
+def test_codes_make_no_group(labels):
+    with pytest.raises(ValueError, match=f"{labels[-1]!r}, which looks like a missing value"):
+        hg.joint_glasso_path(ITEMS, np.resize(labels, len(ITEMS)))
+
+
+def test_positions_after_a_column_was_left_out():
+    table = ITEMS.copy()
+    table.insert(0, "day", np.arange(len(table)))
+    with pytest.warns(UserWarning, match="no variable"), pytest.raises(ValueError, match="use labels"):
+        hg.glasso_path(table, zeros=[(1, 2)])
+    for transform in (hg.polychoric, hg.nonparanormal):
+        with pytest.warns(UserWarning, match="no variable"):
+            assert list(transform(table)) == list(ITEMS)
+    assert hg.glasso_path(ITEMS.rename(columns={"b": "ID"})).labels[1] == "ID"
+
+
+def test_filtering_by_a_column_of_groups():
+    table = ITEMS.assign(g=np.resize(["x", "y"], len(ITEMS)))
+    table.loc[table["g"] == "x", "a"] = 0
+    kept = hg.filter_variables(table, groups="g").data
+    assert hg.joint_glasso_path(kept, "g", lambdas=0.2).labels == list(ITEMS)[1:]
+
+
 def test_ids_are_no_variables():
     for table in (Z.assign(SubjectID=10**17 + np.arange(1500)[::-1]), Z.rename_axis("row").reset_index()):
         with pytest.warns(UserWarning, match="row numbers or ids"):

@@ -12,7 +12,8 @@ from hdglasso._data.transforms.levels import Levels
 MOST_LEVELS = 7  # of a column that counts as ordinal unasked
 ROWS_PER_LEVEL = 4  # with fewer on average, fractions that take few values may be measurements all the same
 FEW_STRAYS = 2  # distinct fractions, as an overall mean or those of two groups leave
-STRAY_SHARE = 0.5  # of the whole answers but the commonest; a mean of several items has more fractions
+STRAY_SHARE = 0.5  # of the whole answers; a mean of several items has more fractions
+HEAPING = 8  # an answer on a scale is given so many times as often as any one imputed value
 
 
 def _is_evenly_spaced(values: np.ndarray) -> bool:
@@ -20,18 +21,32 @@ def _is_evenly_spaced(values: np.ndarray) -> bool:
     return bool(np.allclose(steps, steps[0], rtol=1e-3))
 
 
+def _off_a_rescaled_scale(values: np.ndarray, most_levels: int) -> np.ndarray:
+    """The one value that lies between the evenly spaced others, as an imputed mean does in a standardised item."""
+    if len(values) == most_levels + 1 > 3 and not _is_evenly_spaced(values):
+        for k in range(1, len(values) - 1):
+            if _is_evenly_spaced(np.delete(values, k)):
+                return values[k : k + 1]
+    return values[:0]
+
+
 def _strays(values: np.ndarray, shares: np.ndarray, most_levels: int) -> np.ndarray:
-    """Of a column's distinct values, the fractions that lie among what are otherwise answers in whole numbers."""
+    """Of a column's distinct values, the fractions that lie among what are otherwise answers on a scale."""
     is_stray = is_fraction(values)
+    fractions = values[is_stray]
     whole = np.unique(np.round(values[~is_stray]))
-    if not (is_stray.any() and 2 <= len(whole) <= most_levels):
+    if not 2 <= len(whole) <= most_levels:
+        return _off_a_rescaled_scale(values, most_levels)
+    is_in_halves = len(fractions) > FEW_STRAYS and not is_fraction(2 * fractions).any()
+    if is_in_halves or (len(values) <= most_levels and _is_evenly_spaced(values)):
         return values[:0]
-    if len(values) <= most_levels and _is_evenly_spaced(values):  # a scale in halves
-        return values[:0]
-    answered, stray_share = shares[~is_stray], shares[is_stray].sum()
-    is_few = is_stray.sum() <= FEW_STRAYS and whole[0] < values[is_stray].min() and values[is_stray].max() < whole[-1]
-    is_rare = stray_share < STRAY_SHARE * (answered.sum() - answered.max())
-    return values[is_stray] if is_few or is_rare else values[:0]
+    answered = np.sort(shares[~is_stray])
+    stray_share = shares[is_stray].sum()
+    is_few = len(fractions) <= FEW_STRAYS and whole[0] < fractions.min() and fractions.max() < whole[-1]
+    # The commonest answer counts only if the next stands out too: a measurement that is mostly 0 has no such second.
+    is_skewed_item = answered[-2] > HEAPING * shares[is_stray].max()
+    whole_share = answered.sum() if is_skewed_item else answered[:-1].sum()
+    return fractions if is_few or stray_share < STRAY_SHARE * whole_share else values[:0]
 
 
 def _stray_values(strays: dict[int, list[float]], labels: Labels | None) -> ValueError:
@@ -39,7 +54,7 @@ def _stray_values(strays: dict[int, list[float]], labels: Labels | None) -> Valu
     names = labels_at(strays, labels)
     as_missing = advice.get().make_missing(dict(zip(names, strays.values())))
     return ValueError(
-        f"the whole answers in {name_columns(strays, labels)} have fractions among them, such as {shown}, as imputing "
+        f"the answers in {name_columns(strays, labels)} have fractions among them, such as {shown}, as imputing "
         f"leaves, so it is unclear whether they are ordinal; {as_missing}, or {advice.get().declare_ordinal(names)}"
     )
 
@@ -51,7 +66,7 @@ def find_ordinal(
     levels = Levels(data)
     is_declared = np.isin(np.arange(data.shape[1]), declared)
     n_fractions = levels.sum_by_column(is_fraction(levels.values))
-    is_mixed = (n_fractions > 0) & (levels.sizes - n_fractions >= 2)
+    is_mixed = (n_fractions > 0) & ((levels.sizes - n_fractions >= 2) | (levels.sizes == most_levels + 1))
     strays = {}
     for j in np.flatnonzero(is_mixed & ~is_declared).tolist():
         own = slice(*levels.starts[j : j + 2])

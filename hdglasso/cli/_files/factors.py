@@ -14,7 +14,7 @@ from hdglasso.cli._files.doubts.codes import CODES
 from hdglasso.cli._files.levels import spelled_levels
 from hdglasso.cli._files.options import ReadOptions, split_levels
 from hdglasso.cli._files.statistical import NO_ANSWER
-from hdglasso.cli._files.table import Table, as_written, spelled_option
+from hdglasso.cli._files.table import Table, arranged_levels, as_written, spelled_option
 
 LEAST_CODE = 9
 LEAST_GAP = 3  # a number such as 9 or 99 is a code if it lies further than this above the groups' own
@@ -44,14 +44,11 @@ def labels_in_table(table: Table, name: str) -> Labels | None:
     cells, codebook = table.written[header.index(name)], table.codebook
     if name in codebook.factors:
         return Labels(cells, order=list(codebook.factors[name].values()))
-    return Labels(cells, codebook.value_labels.get(name, {}))
+    return Labels(cells, codebook.value_labels.get(name, {}), codebook.arranged.get(name))
 
 
 def labels_in_series(column: pd.Series) -> Labels:
-    is_ordered = getattr(column.dtype, "ordered", False)
-    return Labels(
-        as_written(column), order=as_written(column.cat.categories.to_series()).tolist() if is_ordered else None
-    )
+    return Labels(as_written(column), order=arranged_levels(column))
 
 
 def _is_declared_missing(level: str, name: str, labels: Labels, options: ReadOptions) -> bool:

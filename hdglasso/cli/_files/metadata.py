@@ -4,15 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hdglasso._core import UNNAMED_INDEX
 from hdglasso.cli._files.factors import Labels, labels_in_table
 from hdglasso.cli._files.table import Table, spelled_option
 
 
 def _names_of_samples(table: Table, samples: Sequence[str]) -> list[str]:
     """The file's row names or its column, whichever names the most of the samples."""
-    candidates = [table.row_names or [], *(cells.tolist() for cells in table.written.values())]
+    header = table.header or [""] * table.values.shape[1]
+    candidates = [("", table.row_names or []), *((header[j], cells.tolist()) for j, cells in table.written.items())]
     known = set(samples)
-    return max(candidates, key=lambda names: len(known.intersection(names)))
+    counts = [len(known.intersection(names)) for _, names in candidates]
+    best = [candidate for candidate, count in zip(candidates, counts) if count == max(counts)]
+    # Row numbers, which have no title, match samples that are numbered as well as their ids do.
+    best = [(title, names) for title, names in best if not UNNAMED_INDEX.fullmatch(title)] or best
+    first_title, first_names = best[0]
+    for title, names in best[1:]:
+        if max(counts) and names != first_names:
+            raise ValueError(f"both {first_title!r} and {title!r} could name the samples; remove the one that does not")
+    return first_names
 
 
 def labels_of_samples(table: Table, samples: Sequence[str], wanted: Sequence[str]) -> dict[str, Labels]:

@@ -23,6 +23,7 @@ class Codebook:
     ordinal: set[str] = field(default_factory=set)  # whose codes rise with their levels
     nominal: set[str] = field(default_factory=set)  # whose codes have no order
     factors: dict[str, dict[float, str]] = field(default_factory=dict)  # the ordered levels that we numbered ourselves
+    arranged: dict[str, list[str]] = field(default_factory=dict)  # levels that are neither ordered nor sorted
     order_lost: set[str] = field(default_factory=set)  # ordered, by a format that does not keep how
     descriptions: dict[str, str] = field(default_factory=dict)
     value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
@@ -60,6 +61,15 @@ def as_written(column: pd.Series) -> np.ndarray:
     return np.array([*map(spelled, distinct), ""], dtype=object)[codes]
 
 
+def arranged_levels(column: pd.Series) -> list[str] | None:
+    """Those of a categorical, if it is ordered or if somebody put them in another order than the alphabet's."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    levels = as_written(column.cat.categories.to_series()).tolist()
+    is_sorted = levels in (sorted(levels), sorted(levels, key=str.casefold))
+    return levels if column.cat.ordered or not is_sorted else None
+
+
 def _names_of(axis: pd.Index) -> list[str] | None:
     """A RangeIndex stands for no names."""
     return None if isinstance(axis, pd.RangeIndex) else list(map(str, axis))
@@ -93,6 +103,8 @@ def table_of_frame(frame: pd.DataFrame, options: ReadOptions, codebook: Codebook
         else:
             if isinstance(column.dtype, pd.CategoricalDtype):
                 codebook.nominal.add(name)
+                if (levels := arranged_levels(column)) is not None:
+                    codebook.arranged[name] = levels
             cells = as_written(column)
             values[:, j], textual = to_numbers(cells, words=options.level_words)
             text.append(text_cells(np.flatnonzero(textual), j, cells[textual]))

@@ -62,7 +62,9 @@ def _blank_codes(
     return text
 
 
-def _complaint(text: pd.DataFrame, shape: tuple[int, ...], samples: Side, variables: Side, missing: str) -> str:
+def _complaint(
+    text: pd.DataFrame, shape: tuple[int, ...], samples: Side, variables: Side, missing: str, codebook: Codebook
+) -> str:
     """Text may fill a sample, fill a variable, or lie in a few cells; each has its own remedy."""
     unusual = text.drop_duplicates(["column", "cell"], keep=False)["row"].value_counts()
     if 0 < len(rows := sorted(unusual.index[unusual > shape[1] / 2])) < shape[0] / 2:
@@ -86,6 +88,7 @@ def _complaint(text: pd.DataFrame, shape: tuple[int, ...], samples: Side, variab
         and not grouped
         and (text["column"] == j).sum() > shape[0] / 2
     ):
+        own = codebook.arranged.get((variables.names or [])[j], own)
         remedies += f". If its levels have an order, then with the lowest first, pass {spelled_levels(None, own)}"
     return (
         f"{variables.describe(j)} holds {cell[:40]!r} in {samples.describe(i)}, which is not a number"
@@ -114,13 +117,13 @@ def _as_numbers(
     if options.binary:
         coder.code_two_levels()
     if len(coder.text):
-        raise ValueError(_complaint(coder.text, values.shape, samples, variables, options.remedy_for_gaps))
+        raise ValueError(_complaint(coder.text, values.shape, samples, variables, options.remedy_for_gaps, codebook))
     codebook.nominal -= declared | listed
     levels = coder.ordered_variables(declared)
     unsure = {
         j: list(levels[name].values())
         for j, name in enumerate(names)
-        if name in codebook.factors.keys() - listed - declared
+        if name in (codebook.factors.keys() | listed) - declared
     }
     reject_contradicted_orders(values, unsure, list(names))
     return levels
