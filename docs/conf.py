@@ -17,7 +17,8 @@ html_show_search_summary = False  # a browser would not fetch them from a folder
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,BaseException,EmpiricalCovariance,Sequence",
-    "exclude-members": "get_metadata_routing,set_fit_request,set_score_request",  # scikit-learn's, with its links
+    # scikit-learn's own, with its links; and what only a model's author calls
+    "exclude-members": "get_metadata_routing,set_fit_request,set_score_request,dense_pair,without_entries_below",
 }
 autodoc_typehints, napoleon_use_ivar, napoleon_use_rtype, add_module_names = "none", True, False, False
 

@@ -4,30 +4,34 @@ from pkgutil import extend_path
 
 # A checkout that shadows an installed copy still finds the compiled kernels there.
 __path__ = extend_path(__path__, __name__)
-from hdglasso._analysis.bootstrap import Bootstrap, bootstrap, bootstrap_edges
-from hdglasso._analysis.comparison import NetworkComparison, compare_networks
-from hdglasso._analysis.edge_tests import edge_tests
-from hdglasso._analysis.loading import load
-from hdglasso._analysis.simulate import Simulation, simulate
-from hdglasso._analysis.stability import CaseDropping, case_dropping
 from hdglasso._base.errors import ConvergenceWarning, MemoryLimitError, NoSolutionError
 from hdglasso._data.containers import LabelledMatrix
 from hdglasso._data.counts import Filtered, filter_variables, log_ratios
 from hdglasso._data.nonparanormal import nonparanormal
 from hdglasso._data.ordinal import polychoric
+from hdglasso._io.loading import load
 from hdglasso._models.glasso import glasso_path, graph_mle
-from hdglasso._models.ising import IsingEstimate, ising_path
-from hdglasso._models.joint import joint_glasso_path
-from hdglasso._models.latent import latent_glasso_path
+from hdglasso._models.ising.estimate import IsingEstimate
+from hdglasso._models.ising.method import ising_path
+from hdglasso._models.joint.estimate import JointEstimate
+from hdglasso._models.joint.method import joint_glasso_path
+from hdglasso._models.latent.estimate import LatentEstimate
+from hdglasso._models.latent.method import latent_glasso_path
 from hdglasso._models.neighborhood import neighborhood_path
 from hdglasso._models.threshold import threshold_path
 from hdglasso._models.tiger import tiger_path
 from hdglasso._paths.estimate import Estimate
-from hdglasso._paths.joint import JointEstimate
-from hdglasso._paths.latent import LatentEstimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.choose import select
 from hdglasso._selection.result import Selection
+from hdglasso._study.bootstrap import Bootstrap, bootstrap, bootstrap_edges
+from hdglasso._study.comparison import compare_networks
+from hdglasso._study.edge_tests import edge_tests
+from hdglasso._study.permutation_tests import NetworkComparison
+from hdglasso._study.running import run_study
+from hdglasso._study.simulate import Simulation, simulate
+from hdglasso._study.stability import CaseDropping, case_dropping
+from hdglasso._study.study import Study
 
 __version__ = "0.1.0"
 
@@ -47,6 +51,7 @@ __all__ = [
     "NoSolutionError",
     "Selection",
     "Simulation",
+    "Study",
     "bootstrap",
     "bootstrap_edges",
     "case_dropping",
@@ -63,6 +68,7 @@ __all__ = [
     "neighborhood_path",
     "nonparanormal",
     "polychoric",
+    "run_study",
     "select",
     "simulate",
     "threshold_path",

@@ -111,7 +111,14 @@ def sweep_carefully(
     s: _Array, bound: _Array, w: _Array, start: _Compressed | None, tol: float, max_sweeps: int, team: Team
 ) -> Sweeps: ...
 def solve_in_lanes(
-    source: Source, diagonal_weights: _Array, lambdas: _Array, top_lam: float, tol: float, max_sweeps: int, team: Team
+    source: Source,
+    diagonal_weights: _Array,
+    lambdas: _Array,
+    last_lam: float,
+    tol: float,
+    max_sweeps: int,
+    team: Team,
+    start: tuple[_Array, _Array] | None = None,
 ) -> list[LaneFit]: ...
 def regression_paths(
     source: Source,
@@ -132,6 +139,8 @@ def logistic_paths(
     lambdas: _Array,
     tol: float,
     max_rounds: int,
+    start: _Compressed | None,
+    start_intercepts: _Array | None,
     team: Team,
 ) -> list[Regressions]: ...
 def encode(

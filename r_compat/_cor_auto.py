@@ -9,7 +9,8 @@ from hdglasso._base.arguments import check_choice, check_flag, check_integer
 from hdglasso._base.errors import warn
 from hdglasso._base.linalg import with_eigenvalues_above
 from hdglasso._base.resources import serial_blas
-from hdglasso._core import as_pandas, name_columns
+from hdglasso._data.frames import as_pandas
+from hdglasso._data.tables import name_columns
 
 from ._npn import huge_npn
 from ._result import report

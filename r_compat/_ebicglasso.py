@@ -9,13 +9,21 @@ import numpy as np
 import hdglasso as hg
 from hdglasso._base.arguments import MAX_ITER, check_flag, check_number
 from hdglasso._base.errors import NoSolutionError, warn
-from hdglasso._core import GlassoMethod, Grid, Input, check_grid, check_weights, choose, fit_path, labelled, with_zeros
+from hdglasso._data.input import CovarianceInput, Input
+from hdglasso._data.penalties import check_weights, with_zeros
+from hdglasso._data.tables import labelled
+from hdglasso._models.glasso import GlassoMethod
+from hdglasso._paths.deviance import gaussian_fits
+from hdglasso._paths.fitting import fit_path
+from hdglasso._paths.grids import Grid, check_grid
+from hdglasso._selection.criterion import Effort
+from hdglasso._selection.information import Ebic
 
 from ._glasso import stack_path, stopping_of, zero_positions
 from ._result import RList, progress_for
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _QgraphMethod(GlassoMethod):
     """qgraph scores each fit on S as it is, after zeroing the entries below `level`."""
 
@@ -26,8 +34,7 @@ class _QgraphMethod(GlassoMethod):
         return estimate.without_entries_below(self.level) if self.level else estimate
 
     def deviance(self, given: Input, sample: Any) -> Callable[..., np.ndarray]:
-        deviance = super().deviance(given, sample)
-        return lambda estimates: deviance(list(map(self.scored, estimates)))
+        return lambda estimates: -given.n_samples * gaussian_fits(sample, map(self.scored, estimates))
 
     def n_parameters(self, estimate: Any) -> int:
         return self.scored(estimate).n_edges + self.more_parameters
@@ -105,21 +112,25 @@ def EBICglasso(
     >>> int(abs(network[0]).argmax())
     1
     """
-    n, grid = check_number("n", n, 1), check_grid(None, nlambda, lambda_min_ratio, ("", "nlambda"))
-    given = Input.of_covariance(S, "S", n)
-    given, p = replace(given, cov=(correlations := given.matrix(rescaled=True))), given.p
+    n = check_number("n", n, 1)
+    grid = check_grid(None, nlambda, lambda_min_ratio, ("", "nlambda"))
+    given = CovarianceInput.of(S, "S", n)
+    correlations = given.matrix(rescaled=True)
+    given = replace(given, cov=correlations)
+    p = given.p
     if check_flag("checkPD", checkPD) and (least := np.linalg.eigvalsh(correlations)[0]) < -1e-10:
         raise ValueError(
             f"S is not positive definite (it has the eigenvalue {least:.3g}); checkPD=False fits it anyway"
         )
     weights = None if penalizeMatrix is None else check_weights(penalizeMatrix, "penalizeMatrix", given)
+    tol, max_iter = stopping_of(thr, maxit)
     method = _QgraphMethod(
-        with_zeros(weights, None if zero is None else zero_positions(zero, given), p),
-        check_flag("penalize_diagonal", penalize_diagonal),
-        *stopping_of(thr, maxit),
-        takes_s_at_its_word=True,
-        level=check_flag("threshold", threshold) * np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n),
-        more_parameters=check_flag("countDiagonal", countDiagonal) * p,
+        weights=with_zeros(weights, None if zero is None else zero_positions(zero, given), p),
+        penalize_diagonal=check_flag("penalize_diagonal", penalize_diagonal),
+        tol=tol,
+        max_iter=max_iter,
+        level=np.log(max(p * (p - 1) / 2, 1)) / np.sqrt(n) if check_flag("threshold", threshold) else 0,
+        more_parameters=p if check_flag("countDiagonal", countDiagonal) else 0,
     )
     lambdas: Any = grid.fixed_for(GlassoMethod(), given).lambdas
     grid = Grid(lambdas if len(lambdas) > 1 else lambdas * grid.min_ratio)  # qgraph's grid begins at the bottom
@@ -130,7 +141,7 @@ def EBICglasso(
             raise
         warn(f"the grid ends after {len(error.path)} lambdas: {error}")
         path = error.path[::-1]
-    chosen = choose(path, "ebic", None, None, False, {"gamma": check_number("gamma", gamma)})
+    chosen = Ebic(gamma=check_number("gamma", gamma)).choose(path, Effort())
     best = method.scored(chosen.best)
     if chosen.index == 0 and len(path) > 1:
         warn("EBIC chose the smallest lambda, so the network may not be sparse; a smaller lambda_min_ratio goes on")

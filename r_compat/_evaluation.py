@@ -9,7 +9,12 @@ from scipy import sparse
 
 from hdglasso import Estimate
 from hdglasso._base.arguments import check_choice, check_number
-from hdglasso._core import Input, area_under_curve, as_sparse, as_square, entry_p_values, recovery_rates
+from hdglasso._data.intake import dense_rows
+from hdglasso._data.opened import take_table
+from hdglasso._data.penalties import as_square
+from hdglasso._data.tables import as_sparse
+from hdglasso._study.inference import entry_p_values
+from hdglasso._study.recovery import area_under_curve, recovery_rates
 
 from ._result import RList, report
 
@@ -124,7 +129,7 @@ def huge_inference(
     check_choice("type", type, ("Gaussian", "Nonparanormal"))
     check_choice("method", method, ("score", "wald"))
     check_number("alpha", alpha, 0, 1)
-    given = Input.of_data(data, "data")
+    given = dense_rows(take_table(data, keep_ids=True))
     d, labels = given.p, given.labels
     precision, absent = as_square(T, "T", d, labels), as_square(adj, "adj", d, labels) == 0
     if (precision.diagonal() <= 0).any():

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from hdglasso import Simulation
 from hdglasso._base.arguments import check_integer, check_number
-from hdglasso._core import correlations_of, gaussian_sample, make_graph
+from hdglasso._data.centering import correlations_of
+from hdglasso._study.graphs import make_graph
+from hdglasso._study.simulate import gaussian_sample
 
 from ._random import stream
 from ._result import RList, report

@@ -15,19 +15,13 @@ from hdglasso._base.arguments import (
 )
 from hdglasso._base.compressed import compress
 from hdglasso._base.resources import require_memory
-from hdglasso._core import (
-    GlassoMethod,
-    Grid,
-    Input,
-    NeighborhoodMethod,
-    as_data,
-    as_square,
-    check_weights,
-    fit_path,
-    labelled,
-    with_zeros,
-    zero_pairs,
-)
+from hdglasso._data.input import CovarianceInput, Input
+from hdglasso._data.penalties import as_square, check_weights, with_zeros, zero_pairs
+from hdglasso._data.tables import as_data, labelled
+from hdglasso._models.glasso import GlassoMethod
+from hdglasso._models.neighborhood import NeighborhoodMethod
+from hdglasso._paths.fitting import fit_path
+from hdglasso._paths.grids import Grid
 
 from ._result import RList, progress_for, report
 
@@ -57,7 +51,7 @@ def split_penalty(rho: Any, zero: Any, given: Input) -> tuple[float, np.ndarray 
     return lam, with_zeros(weights, None if zero is None else zero_positions(zero, given), given.p)
 
 
-def _warm_start(w_init: Any, wi_init: Any, given: Input) -> tuple[Any, np.ndarray]:
+def _warm_start(w_init: Any, wi_init: Any, given: Input) -> dict[str, Any]:
     if w_init is None or wi_init is None:
         raise ValueError('start="warm" needs both w_init and wi_init')
     matrices = []
@@ -65,26 +59,28 @@ def _warm_start(w_init: Any, wi_init: Any, given: Input) -> tuple[Any, np.ndarra
         matrix = as_square(value, name, given.p, given.labels)
         matrices.append(np.ascontiguousarray(matrix + matrix.T) / 2)
     w, wi = matrices
-    return compress(wi) if (wi.diagonal() > 0).all() else None, w
+    return {"start": compress(wi) if (wi.diagonal() > 0).all() else None, "start_w": w}
 
 
-def _method(given: Input, weights: Any, thr: float, maxit: int, approx: bool, diagonal: bool, *start: Any) -> Any:
-    stopping, diagonal = stopping_of(thr, maxit), check_flag("penalize_diagonal", diagonal)
+def _method(
+    given: CovarianceInput, weights: Any, thr: float, maxit: int, approx: bool, diagonal: bool, **start: Any
+) -> Any:
+    tol, max_iter = stopping_of(thr, maxit)
+    diagonal = check_flag("penalize_diagonal", diagonal)
     if not check_flag("approx", approx):
-        return GlassoMethod(weights, diagonal, *stopping, *start)
+        return GlassoMethod(weights=weights, penalize_diagonal=diagonal, tol=tol, max_iter=max_iter, **start)
     # The regressions are solved on correlations, where each pair's penalty is over its two spreads.
     spread = _spread(given)
     if (spread != 1).any():
         weights = (1 if weights is None else weights) / np.outer(spread, spread)
-    return NeighborhoodMethod("or", *stopping, weights)
+    return NeighborhoodMethod(weights=weights, tol=tol, max_iter=max_iter)
 
 
-def _spread(given: Input) -> np.ndarray:
-    assert given.cov is not None
+def _spread(given: CovarianceInput) -> np.ndarray:
     return np.sqrt(np.where(given.cov.diagonal() > 0, given.cov.diagonal(), 1))
 
 
-def _w_and_wi(estimate: Any, given: Input, approx: bool) -> tuple[np.ndarray, np.ndarray]:
+def _w_and_wi(estimate: Any, given: CovarianceInput, approx: bool) -> tuple[np.ndarray, np.ndarray]:
     if not approx:
         return estimate.dense_pair()
     spread = _spread(given)
@@ -155,22 +151,23 @@ def glasso(
     >>> print(glasso(s, rho=0.2).wi[0].round(3))
     [ 0.889 -0.222  0.   ]
     """
-    given = Input.of_covariance(s, "s")
+    given = CovarianceInput.of(s, "s")
     lam, weights = split_penalty(rho, zero, given)
     if nobs is not None:
         check_number("nobs", nobs, above=True)
-    warm = _warm_start(w_init, wi_init, given) if check_choice("start", start, ("cold", "warm")) == "warm" else ()
-    method = _method(given, weights, thr, maxit, approx, penalize_diagonal, *warm)
+    warm = _warm_start(w_init, wi_init, given) if check_choice("start", start, ("cold", "warm")) == "warm" else {}
+    method = _method(given, weights, thr, maxit, approx, penalize_diagonal, **warm)
     path = fit_path(given, method, Grid(np.array([lam])), None, progress_for(trace))
     report(trace, _trace(path[0]))
     w, wi = _w_and_wi(path[0], given, approx)
-    loglik = np.nan if nobs is None or approx else -nobs / 2 * method.objective(path.problem.sample, path[0])[0]
+    loglik = np.nan if nobs is None or approx else -nobs / 2 * method.objective(path.sample, path[0])[0]
     progress = {"del": 0.0, "niter": 1} if approx else {"del": path[0].residual, "niter": path[0].n_iter}
     return RList({"w": w, "wi": wi, "loglik": loglik, "errflag": 0, "approx": bool(approx), **progress})
 
 
 def stack_path(path: GraphPath, approx: bool) -> RList:
-    given = path.problem.input
+    given = path.input
+    assert isinstance(given, CovarianceInput)
     w, wi = (np.empty((given.p, given.p, len(path)), order="F") for _ in range(2))
     for i, estimate in enumerate(path):
         w[:, :, i], wi[:, :, i] = _w_and_wi(estimate, given, approx)
@@ -220,11 +217,8 @@ def glassopath(
     >>> glassopath(s, [0.1, 0.2], trace=0).wi.shape
     (3, 3, 2)
     """
-    given, trace = (
-        Input.of_covariance(s, "s"),
-        check_integer("trace", int(trace) if isinstance(trace, bool) else trace, 0),
-    )
-    assert given.cov is not None
+    given = CovarianceInput.of(s, "s")
+    trace = check_integer("trace", int(trace) if isinstance(trace, bool) else trace, 0)
     largest = np.abs(given.cov).max()
     lambdas = np.linspace(largest / 10, largest, 10) if rholist is None else np.sort(check_lambdas("rholist", rholist))
     require_memory(16.0 * given.p**2 * len(lambdas), "glassopath's dense result (glasso_path stores it sparse)")

@@ -11,21 +11,17 @@ import numpy as np
 from hdglasso import GraphPath
 from hdglasso._base.arguments import RULES, check_choice, check_flag, check_integer
 from hdglasso._base.resources import working_team
-from hdglasso._core import (
-    GlassoMethod,
-    Grid,
-    Input,
-    NeighborhoodMethod,
-    ScreenedGlassoMethod,
-    ThresholdMethod,
-    TigerMethod,
-    as_data,
-    check_grid,
-    fit_path,
-    gaussian_fits,
-    looks_like_covariance,
-    thresholds_keeping,
-)
+from hdglasso._data.input import CovarianceInput, Input
+from hdglasso._data.intake import dense_rows
+from hdglasso._data.opened import take_table
+from hdglasso._data.tables import as_data, looks_like_covariance
+from hdglasso._models.glasso import GlassoMethod, ScreenedGlassoMethod
+from hdglasso._models.neighborhood import NeighborhoodMethod
+from hdglasso._models.threshold import ThresholdMethod, thresholds_keeping
+from hdglasso._models.tiger import TigerMethod
+from hdglasso._paths.deviance import gaussian_fits
+from hdglasso._paths.fitting import fit_path
+from hdglasso._paths.grids import Grid, check_grid
 
 from ._result import DenseMatrices, Later, RList, progress_for, report
 
@@ -70,7 +66,7 @@ class Huge(RList):
 
 
 def sparsity_of(estimate: Any) -> float:
-    return 2 * estimate.n_edges / max(estimate.n_variables * (estimate.n_variables - 1), 1)
+    return estimate.density
 
 
 def dense_precision(estimate: Any) -> np.ndarray:
@@ -82,7 +78,7 @@ def dense_covariance(estimate: Any) -> np.ndarray:
 
 
 def as_huge(path: GraphPath, x: Any, cov_output: bool = False) -> Huge:
-    method: Any = path.problem.method
+    method: Any = path.estimator
     fields: dict[str, Any] = {
         "method": HUGE_NAMES[path.method],
         "path": [estimate.adjacency for estimate in path],
@@ -93,7 +89,7 @@ def as_huge(path: GraphPath, x: Any, cov_output: bool = False) -> Huge:
         fields["icov"] = DenseMatrices(dense_precision, path)
     if path.method == "glasso":
         fields["df"] = np.array([estimate.n_edges for estimate in path])
-        fields["loglik"] = Later(partial(gaussian_fits, path.problem.sample, path))
+        fields["loglik"] = Later(partial(gaussian_fits, path.sample, path))
         fields |= {"cov": DenseMatrices(dense_covariance, path)} if cov_output else {}
         fields |= {"cov.output": cov_output, "scr": isinstance(method, ScreenedGlassoMethod)}
     elif path.method != "threshold":
@@ -102,18 +98,16 @@ def as_huge(path: GraphPath, x: Any, cov_output: bool = False) -> Huge:
         fields |= {"sym": method.rule, "scr": method.screen is not None}
         if method.screen is not None:
             fields["idx_mat"] = method.screen.T.copy()
-    return Huge({**fields, "cov.input": path.problem.input.cov is not None, "data": x}, path)
+    return Huge({**fields, "cov.input": isinstance(path.input, CovarianceInput), "data": x}, path)
 
 
 def huge_input(x: Any, input_type: str) -> Input:
     matrix, labels = as_data(x, "x", fewest_rows=1)
     if check_choice("input_type", input_type, ("auto", "data", "covariance")) == "auto":
         input_type = "covariance" if looks_like_covariance(matrix) else "data"
-    return (
-        Input.of_covariance(x, "x")
-        if input_type == "covariance"
-        else replace(Input.of_data(matrix, "x"), labels=labels)
-    )
+    if input_type == "covariance":
+        return CovarianceInput.of(x, "x")
+    return replace(dense_rows(take_table(matrix, "x")), labels=labels)
 
 
 def _grid(lambda_: Any, nlambda: Any, min_ratio: Any, defaults: tuple[int, float] = (10, 0.1)) -> Grid:
@@ -182,7 +176,7 @@ def huge_mb(
     if idx_mat is None and scr is not None and check_flag("scr", scr) and scr_num is not None and given.p > 1:
         with working_team(None, given.p) as team:  # found once: as in R, resamples keep them
             candidates = NeighborhoodMethod(screen=check_integer("scr_num", scr_num)).candidates(given.sample(team))
-    return _fit(x, given, NeighborhoodMethod(sym, screen=candidates), grid, verbose)
+    return _fit(x, given, NeighborhoodMethod(rule=sym, screen=candidates), grid, verbose)
 
 
 def huge_glasso(
@@ -215,7 +209,7 @@ def huge_glasso(
     return _fit(
         x,
         given,
-        kind(takes_s_at_its_word=given.data is not None),
+        kind(scores_s_as_it_is=not isinstance(given, CovarianceInput)),
         grid,
         verbose,
         None,
@@ -280,7 +274,7 @@ def huge_tiger(
     5
     """
     grid, given = _grid(lambda_, nlambda, lambda_min_ratio), huge_input(x, input_type)
-    return _fit(x, given, TigerMethod(check_choice("sym", sym, RULES)), grid, verbose)
+    return _fit(x, given, TigerMethod(rule=check_choice("sym", sym, RULES)), grid, verbose)
 
 
 def huge(

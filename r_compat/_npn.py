@@ -6,7 +6,8 @@ import numpy as np
 
 from hdglasso import nonparanormal
 from hdglasso._base.arguments import check_choice, check_flag, check_number
-from hdglasso._core import TRANSFORMS, as_data, labelled
+from hdglasso._data.tables import as_data, labelled
+from hdglasso._data.transforms import TRANSFORMS
 
 from ._result import report
 

@@ -9,7 +9,7 @@ import numpy as np
 from hdglasso import GraphPath, Selection
 from hdglasso._base.optional import optional_module
 from hdglasso._base.resources import require_memory
-from hdglasso._core import subpath
+from hdglasso._paths.path import subpath
 
 from ._huge import as_huge, sparsity_of
 
@@ -45,8 +45,8 @@ def write_rds(file: Path, path: GraphPath, selection: Selection | None = None) -
     require_room_for_rds(len(path.labels), len(path))
     order = np.argsort(-path.lambdas, kind="stable")
     ordered, names = subpath(path, order), np.array(list(map(str, path.labels)))
-    rows = path.problem.input.rows_behind_s()  # what R would refit
-    data, is_covariance = path.problem.input.matrix() if rows is None else rows, rows is None
+    rows = path.input.rows_behind_s()  # what R would refit
+    data, is_covariance = path.input.matrix() if rows is None else rows, rows is None
     fit = as_huge(ordered, data)
     fields: dict[str, Any] = {name: fit[name] for name in fit} | {"cov.input": is_covariance}
     fields["data"] = _matrix(data, names if is_covariance else None, names)

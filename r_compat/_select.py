@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hdglasso._base.arguments import check_choice, check_integer, check_number, check_repeats
-from hdglasso._core import check_selection, choose, ric_on, stars_on, subpath, subsample_size, warn_of_doubts
+from hdglasso._paths.path import subpath
+from hdglasso._resample.plans import GivenRows
+from hdglasso._selection import CRITERIA
+from hdglasso._selection.choose import warn_of_doubts
+from hdglasso._selection.criterion import Effort
+from hdglasso._selection.information import Ebic
+from hdglasso._selection.ric import ric_on
+from hdglasso._selection.rule import check_applies_to_path
+from hdglasso._selection.stars import stars_on, subsample_size
 
 from ._huge import DESCRIPTIONS, Huge, dense_covariance, dense_precision, sparsity_of
 from ._random import stream
@@ -112,26 +120,29 @@ def huge_select(
     if not isinstance(est, Huge):
         raise TypeError(f"est must be a result of huge, not {type(est).__name__}")
     criterion = check_choice("criterion", criterion, ("ric", "stars", "ebic", None)) or DEFAULT_CRITERIA[est.method]
-    n, rep_num = None if n is None else check_integer("n", n, 2), check_repeats("rep_num", rep_num)
-    path, fields = subpath(est.graph_path, range(len(est.graph_path)), n), dict[str, Any]()  # it keeps to R's grid
+    n = None if n is None else check_integer("n", n, 2)
+    rep_num = check_repeats("rep_num", rep_num)
+    path = subpath(est.graph_path, range(len(est.graph_path)), n)  # it keeps to R's grid
+    fields: dict[str, Any] = {}
     if n not in (None, rows := path.n_samples):
         raise ValueError(f"n is {n}, but the data have {rows} rows")
     if criterion == "ebic" and est.method != "glasso":
         raise ValueError(f'criterion "ebic" needs method="glasso", not {est.method!r}')
     if criterion == "ebic" and rows is None:
         raise ValueError("est was fitted to a covariance matrix, so pass the sample size as n")
-    check_selection(path, criterion)
+    check_applies_to_path(CRITERIA[criterion], path)
+    effort = Effort(n_jobs=num_cores, progress=progress_for(verbose))
     assert rows is not None
     if criterion == "ebic":
-        chosen = choose(path, "ebic", None, None, False, {"gamma": check_number("ebic_gamma", ebic_gamma)})
+        chosen = Ebic(gamma=check_number("ebic_gamma", ebic_gamma)).choose(path, Effort())
         fields = {"ebic.score": chosen.scores, "opt.index": chosen.index}
     elif criterion == "ric":
-        chosen = ric_on(path, _rotations(rows, rep_num), num_cores, progress_for(verbose))
+        chosen = ric_on(path, _rotations(rows, rep_num), effort)
     else:
         threshold = check_number("stars_thresh", stars_thresh, 0, 1, above=True)
         size = subsample_size(rows, stars_subsample_ratio, "stars_subsample_ratio")
         subsamples = [stream.get().sample(rows, size) for _ in range(rep_num)]
-        chosen = stars_on(path, subsamples, np.asarray, threshold, num_cores, progress_for(verbose))
+        chosen = stars_on(path, GivenRows(subsamples), threshold, effort)
         warn_of_doubts(chosen, could_continue=False)
         fields = {"merge": chosen.details["frequencies"], "variability": chosen.scores, "opt.index": chosen.index}
     best = chosen.best

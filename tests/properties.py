@@ -9,6 +9,7 @@ import numpy as np
 import hdglasso as hg
 from hdglasso import _ext
 from hdglasso._data import sample
+from hdglasso._data.screen import Screen
 from hdglasso._solvers import routes
 from tests import audit, latent
 from tests.problems import KINDS, chain_data, factor_data, random_data, random_glasso_problem
@@ -22,7 +23,7 @@ def sparse_storage():
     """Makes small problems take the route of very large ones."""
     with (
         mock.patch.object(sample, "MOST_STORED_VARIABLES", 0),
-        mock.patch.object(sample.SampleCovariance, "can_store", lambda *_: False),
+        mock.patch.object(Screen, "can_store", lambda *_: False),
         mock.patch.object(routes, "LARGE_COMPONENT", 2),
         mock.patch.object(routes, "SPARSE_FILL", 1),
     ):

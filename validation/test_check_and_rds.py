@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hdglasso as hg
 from hdglasso import r_compat
+from hdglasso._io.files.options import ReadOptions
+from hdglasso._io.files.reading import read_table
 from hdglasso.cli import main
-from hdglasso.cli._files.options import ReadOptions
-from hdglasso.cli._files.reading import read_table
 from hdglasso.r_compat import _glasso, compare_with_r
 from tests.audit import correlation, dense
 from tests.command import hdglasso

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hdglasso as hg
+from hdglasso._io.files.options import ReadOptions
+from hdglasso._io.files.reading import read_table
 from hdglasso.cli import main
-from hdglasso.cli._files.options import ReadOptions
-from hdglasso.cli._files.reading import read_table
 
 
 @pytest.fixture

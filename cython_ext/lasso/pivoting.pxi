@@ -1,22 +1,41 @@
-# An exact active-set method for the lasso of descent.pxi. It keeps a Cholesky factor of the support's
-# Gram matrix, so its cost does not depend on conditioning, and it copes with collinear columns.
+# An exact active-set method for the lasso of descent.pxi, in double precision. Its cost does not depend on
+# conditioning, and it copes with collinear columns.
+#
+# 1. Take the non-zero coordinates as the support, and factorise their Gram matrix.
+# 2. Move towards the minimum on the support with its signs held. If a coordinate reaches zero on the way, drop it and
+#    repeat.
+# 3. At that minimum, add the coordinate that violates its condition most, and go back to 2. If none does, stop.
+#
+# Between steps, beta is zero off the support, the support's columns are independent, and `factor` is the Cholesky
+# factor of their Gram matrix. No step raises the objective beyond rounding.
 
 cdef double DEPENDENT = 1e-13  # a smaller pivot means that the column adds no rank
 cdef double INDEFINITE = -1e-7  # a pivot below this is no rounding error
+cdef double LEVEL_SLOPE = 1e-12  # over a direction's 1-norm; a smaller slope along it is taken for rounding
+
+cdef enum:
+    # A limit on steps 2 and 3, in case rounding makes them cycle.
+    SPARE_PIVOTS = 100
+    PIVOTS_PER_COORDINATE = 20
+    PIVOTING_POLL_SIZE = 64  # coordinates; less work than on so many is too short to pause for Ctrl-C
 
 
 cdef Pivoting new_pivoting(Memory memory, Py_ssize_t most) except *:
-    return Pivoting(0, memory.ints(most + 1), <char*>memory.zeros(most, 1), memory.doubles(most),
-                    memory.doubles(most + 1), NULL, memory.buffer())
+    """Room to pivot on up to `most` coordinates. The factor is allocated when it is needed."""
+    return Pivoting(
+        rank=0, support=memory.ints(most + 1), in_support=<char*>memory.zeros(most, 1), sign=memory.doubles(most),
+        direction=memory.doubles(most + 1), factor=NULL, factor_memory=memory.buffer())
 
 
 cdef inline void solve_lower(const double* factor, Py_ssize_t width, int rank, double* x) noexcept nogil:
+    """Overwrite x by inv(L) @ x, for the lower triangle L in `factor`."""
     cdef int a
     for a in range(rank):
         x[a] = (x[a] - dot(factor + a * width, x, a)) / factor[a * width + a]
 
 
 cdef inline void solve_upper(const double* factor, Py_ssize_t width, int rank, double* x) noexcept nogil:
+    """Overwrite x by inv(L') @ x, for the lower triangle L in `factor`."""
     cdef int a, b
     cdef double value
     for a in range(rank - 1, -1, -1):
@@ -27,10 +46,10 @@ cdef inline void solve_upper(const double* factor, Py_ssize_t width, int rank, d
 
 
 cdef void drop_from_support(Lasso* lasso, int position) noexcept nogil:
-    """Delete a row of the factor, and restore its shape by Givens rotations."""
+    """Set the coordinate at this position of the support to zero, and delete its row of the factor."""
     cdef Pivoting* state = &lasso.pivoting
     cdef int a, b
-    cdef double length, cosine, sine, x
+    cdef double length, cosine, sine, left, right
     cdef double* row
     (<double*>lasso.beta)[state.support[position]] = 0
     state.rank -= 1
@@ -38,43 +57,59 @@ cdef void drop_from_support(Lasso* lasso, int position) noexcept nogil:
         state.support[a] = state.support[a + 1]
         row = state.factor + a * lasso.width
         memcpy(row, row + lasso.width, (a + 2) * sizeof(double))
+    # Each row that moved up has an entry above the diagonal, which a Givens rotation removes.
     for a in range(position, state.rank):
         row = state.factor + a * lasso.width + a
         length = sqrt(row[0] * row[0] + row[1] * row[1])
-        cosine, sine = row[0] / length, row[1] / length
+        cosine = row[0] / length
+        sine = row[1] / length
         for b in range(a, state.rank):
-            x = row[0]
-            row[0], row[1] = cosine * x + sine * row[1], cosine * row[1] - sine * x
+            left = row[0]
+            right = row[1]
+            row[0] = cosine * left + sine * right
+            row[1] = cosine * right - sine * left
             row += lasso.width
 
 
 cdef inline double downhill(Lasso* lasso, int k) noexcept nogil:
     """Minus the objective's derivative in a coordinate of the support."""
-    cdef double* penalty = <double*>(lasso.high if lasso.pivoting.sign[k] > 0 else lasso.low)
+    cdef double* penalty = <double*>lasso.low
+    if lasso.pivoting.sign[k] > 0:
+        penalty = <double*>lasso.high
     return (<double*>lasso.pull)[k] - (<double*>lasso.beta)[k] - penalty[k]
 
 
 cdef int advance_to_crossing(Lasso* lasso, int count, double step) noexcept nogil:
-    """Move along state.direction by `step`, or until a sign would change; returns that position or -1."""
+    """Move the first `count` of the support along `direction`: by `step`, or until a penalised one reaches zero.
+
+    Returns that one's position, or -1 if there is none. An infinite step that nothing stops is not taken.
+    """
     cdef Pivoting* state = &lasso.pivoting
     cdef double* beta = <double*>lasso.beta
-    cdef int a, k, first = -1
+    cdef int a, k, crossing = -1
+    cdef bint is_penalized
     for a in range(count):
         k = state.support[a]
-        if state.direction[a] * state.sign[k] < 0 and (<double*>lasso.low)[k] < (<double*>lasso.high)[k]:
-            if fabs(beta[k]) < step * fabs(state.direction[a]):
-                step, first = fabs(beta[k] / state.direction[a]), a
+        if state.direction[a] * state.sign[k] < 0:
+            is_penalized = (<double*>lasso.low)[k] < (<double*>lasso.high)[k]
+            if is_penalized and fabs(beta[k]) < step * fabs(state.direction[a]):
+                step = fabs(beta[k] / state.direction[a])
+                crossing = a
     if step < INFINITY:
         for a in range(count):
             beta[state.support[a]] += step * state.direction[a]
-    return first
+    return crossing
 
 
 cdef Status add_to_support(Lasso* lasso, int k) noexcept nogil:
-    """Extend the factor. A dependent column gives a flat direction, which ends where a coefficient does."""
+    """Add coordinate k, whose sign is set, to the support and the factor.
+
+    If its column depends on the support's, there is a direction along which the fit stays the same. Beta then moves
+    that way until k or another coordinate is zero, and that one is left out. DIVERGED if the lasso is unbounded.
+    """
     cdef Pivoting* state = &lasso.pivoting
     cdef double* beta = <double*>lasso.beta
-    cdef int a, rank, first
+    cdef int a, rank, crossing
     cdef double pivot, slope, way
     cdef double* row
     while True:  # each round drops a coordinate
@@ -89,72 +124,105 @@ cdef Status add_to_support(Lasso* lasso, int k) noexcept nogil:
             row[rank] = sqrt(pivot)
             state.rank += 1
             return SOLVED
+
+        # Write column k in terms of the support's. With -1 for k itself, that is the flat direction.
         solve_upper(state.factor, lasso.width, rank, row)
         if not pivot > INDEFINITE * (1 + dot(row, row, rank)):
             return DIVERGED
-        row[rank], slope = -1, 0
+        row[rank] = -1
+        slope = 0
         for a in range(rank + 1):
             slope += row[a] * downhill(lasso, state.support[a])
-        # On level ground, go the way that removes the newcomer.
-        way = copysign(1, slope) if fabs(slope) > 1e-12 * sum_abs(row, rank + 1) else state.sign[k]
+        if fabs(slope) > LEVEL_SLOPE * sum_abs(row, rank + 1):
+            way = copysign(1, slope)
+        else:  # on level ground, go the way that removes the newcomer
+            way = state.sign[k]
         for a in range(rank + 1):
             state.direction[a] = way * row[a]
-        first = advance_to_crossing(lasso, rank + 1, INFINITY)
-        if first < 0 and way != state.sign[k]:
-            return DIVERGED
-        if first < 0:  # an unpenalised newcomer: the support absorbs it
-            advance_to_crossing(lasso, rank + 1, fabs(beta[k]))
-        if first < 0 or first == rank:
+
+        crossing = advance_to_crossing(lasso, rank + 1, INFINITY)
+        if crossing < 0:
+            if way != state.sign[k]:  # downhill for ever
+                return DIVERGED
+            advance_to_crossing(lasso, rank + 1, fabs(beta[k]))  # an unpenalised newcomer: the support absorbs it
+        if crossing < 0 or crossing == rank:
             beta[k] = 0
             return SOLVED
-        drop_from_support(lasso, first)
+        drop_from_support(lasso, crossing)
         refresh_pull(<double*>NULL, lasso)
 
 
-cdef Status pivot_lasso(Lasso* lasso, double tol) noexcept nogil:
+cdef Status factorize_support(Lasso* lasso) noexcept nogil:
+    """Step 1: make the non-zero coordinates the support, but for those that depend on others."""
     cdef Pivoting* state = &lasso.pivoting
     cdef double* beta = <double*>lasso.beta
-    cdef double* pull = <double*>lasso.pull
-    cdef int m = lasso.size, a, k, first, entering, previous = -1
-    cdef double worst, violation
-    state.rank, state.factor = 0, <double*>reserve(state.factor_memory, (m + 1) * lasso.width * sizeof(double))
+    cdef int k, rank_before
+    state.rank = 0
+    state.factor = <double*>reserve(state.factor_memory, (lasso.size + 1) * lasso.width * sizeof(double))
     if state.factor == NULL:
         return out_of_memory(lasso.worker)
-    for k in range(m):
-        if beta[k] != 0:
-            state.sign[k], a = copysign(1, beta[k]), state.rank
-            if add_to_support(lasso, k) != SOLVED:
-                return DIVERGED
-            if state.rank <= a:
-                refresh_pull(<double*>NULL, lasso)
-            if k % 64 == 63 and cancelled(lasso.worker):
-                return CANCELLED
-    for _ in range(100 + 20 * m):
-        if m > 64 and cancelled(lasso.worker):
+    for k in range(lasso.size):
+        if beta[k] == 0:
+            continue
+        state.sign[k] = copysign(1, beta[k])
+        rank_before = state.rank
+        if add_to_support(lasso, k) != SOLVED:
+            return DIVERGED
+        if state.rank <= rank_before:  # the column was dependent, so beta has moved
+            refresh_pull(<double*>NULL, lasso)
+        if (k + 1) % PIVOTING_POLL_SIZE == 0 and cancelled(lasso.worker):
             return CANCELLED
+    return SOLVED
+
+
+cdef int worst_outside_support(Lasso* lasso, double tol) noexcept nogil:
+    """The coordinate off the support that violates its condition most, or -1 if none does by more than `tol`."""
+    cdef Pivoting* state = &lasso.pivoting
+    cdef double* pull = <double*>lasso.pull
+    cdef double violation, worst = tol
+    cdef int a, k, chosen = -1
+    memset(state.in_support, 0, lasso.size)
+    for a in range(state.rank):
+        state.in_support[state.support[a]] = True
+    for k in range(lasso.size):
+        violation = max(pull[k] - (<double*>lasso.high)[k], (<double*>lasso.low)[k] - pull[k])
+        if violation > worst and not state.in_support[k]:
+            worst = violation
+            chosen = k
+    return chosen
+
+
+cdef Status pivot_lasso(Lasso* lasso, double tol) noexcept nogil:
+    """Solve the lasso from its present beta, whose pull must be up to date."""
+    cdef Pivoting* state = &lasso.pivoting
+    cdef int a, crossing, entering, last_entered = -1
+    cdef Status status = factorize_support(lasso)
+    if status != SOLVED:
+        return status
+    for _ in range(SPARE_PIVOTS + PIVOTS_PER_COORDINATE * lasso.size):
+        if lasso.size > PIVOTING_POLL_SIZE and cancelled(lasso.worker):
+            return CANCELLED
+
+        # Step 2: Newton's step on the support.
         refresh_pull(<double*>NULL, lasso)
         for a in range(state.rank):
             state.direction[a] = downhill(lasso, state.support[a])
         solve_lower(state.factor, lasso.width, state.rank, state.direction)
         solve_upper(state.factor, lasso.width, state.rank, state.direction)
-        first = advance_to_crossing(lasso, state.rank, 1)
-        if first >= 0:
-            drop_from_support(lasso, first)
+        crossing = advance_to_crossing(lasso, state.rank, 1)
+        if crossing >= 0:
+            drop_from_support(lasso, crossing)
             continue
+
+        # Step 3.
         refresh_pull(<double*>NULL, lasso)
-        worst, entering = tol, -1
-        memset(state.in_support, 0, m)
-        for a in range(state.rank):
-            state.in_support[state.support[a]] = True
-        for k in range(m):
-            violation = max(pull[k] - (<double*>lasso.high)[k], (<double*>lasso.low)[k] - pull[k])
-            if violation > worst and not state.in_support[k]:
-                worst, entering = violation, k
+        entering = worst_outside_support(lasso, tol)
         if entering < 0:
             return SOLVED
-        if entering == previous:  # rounding alone keeps it out
+        if entering == last_entered:  # rounding alone keeps it out
             return STALLED
-        previous, state.sign[entering] = entering, copysign(1, pull[entering])
+        last_entered = entering
+        state.sign[entering] = copysign(1, (<double*>lasso.pull)[entering])
         if add_to_support(lasso, entering) != SOLVED:
             return DIVERGED
     refresh_pull(<double*>NULL, lasso)

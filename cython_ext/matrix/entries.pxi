@@ -1,4 +1,11 @@
-# Sparse vectors, sums of them, and compressed matrices.
+# The sparse containers that the kernels share.
+#
+# - `Entries` is a list of (index, value) in any order. `EntryLists` owns many, and joins them into a matrix for Python.
+# - `SparseSum` adds sparse vectors into a dense array and lists the positions touched, so clearing it is cheap.
+# - `Compressed` views a matrix from Python, whose indices have been checked.
+
+cdef enum:
+    SPARE_ENTRIES = 4  # beyond half as many again, so that a short list is not reallocated for each new entry
 
 # A growable sparse vector.
 cdef struct Entries:
@@ -8,9 +15,10 @@ cdef struct Entries:
 
 
 cdef bint make_room(Entries* entries, Py_ssize_t count) noexcept nogil:
+    """Make room for `count` entries in all, and keep those that are there. False if memory has run out."""
     if count <= entries.capacity:
         return True
-    count += count // 2 + 4
+    count += count // 2 + SPARE_ENTRIES
     cdef void* memory = realloc(entries.index, count * sizeof(int))
     if memory == NULL:
         return False
@@ -31,7 +39,7 @@ cdef inline void push(Entries* entries, int index, double value) noexcept nogil:
 
 
 cdef Entries fixed_entries(Memory memory, Py_ssize_t capacity) except *:
-    """For a list that can never hold more, and so is never grown."""
+    """An empty list that lives in `memory`. It must never need more than this capacity, since it cannot grow."""
     return Entries(memory.ints(capacity), memory.doubles(capacity), 0, capacity)
 
 
@@ -44,7 +52,9 @@ cdef void keep_largest(Entries* entries, int limit) noexcept nogil:
     if entries.count <= limit:
         return
     while left < right:
-        pivot, i, k = size[limit], left, right
+        pivot = size[limit]
+        i = left
+        k = right
         while i <= k:
             while size[i] > pivot:
                 i += 1
@@ -53,7 +63,9 @@ cdef void keep_largest(Entries* entries, int limit) noexcept nogil:
             if i <= k:
                 size[i], size[k] = size[k], size[i]
                 index[i], index[k] = index[k], index[i]
-                i, k = i + 1, k - 1
+                i += 1
+                k -= 1
+        # Go on in the part that holds position `limit`.
         if k < limit:
             left = i
         if limit < i:
@@ -63,10 +75,10 @@ cdef void keep_largest(Entries* entries, int limit) noexcept nogil:
 
 # Why a position is in a sum.
 cdef enum Reason:
-    UNLISTED
-    SUMMED
-    STRONG_PAIR
-    ACTIVE
+    UNLISTED  # it is not
+    SUMMED  # only because some term had an entry there
+    STRONG_PAIR  # its |S| is large
+    ACTIVE  # its coefficient is in the active set
 
 # A sum of sparse vectors. `value` and `reason` are by position, and zero wherever `index` does not point.
 cdef struct SparseSum:
@@ -81,22 +93,28 @@ cdef SparseSum new_sum(Memory memory, Py_ssize_t size) except *:
 
 
 cdef inline void add_entry(SparseSum* total, int k, double value) noexcept nogil:
+    """Add a value at position k. To spare a branch, k is always written to the list, and counted only if it is new."""
     cdef int count = total.count
-    total.index[count], total.count = k, count + (total.reason[k] == UNLISTED)
+    cdef bint is_new = total.reason[k] == UNLISTED
+    total.index[count] = k
+    total.count = count + is_new
     total.value[k] += value
     total.reason[k] = SUMMED
 
 
 cdef inline void list_entry(SparseSum* total, int k, Reason reason) noexcept nogil:
+    """List position k for this reason, and leave its value alone."""
     add_entry(total, k, 0)
     total.reason[k] = reason
 
 
 cdef inline void clear_sum(SparseSum* total) noexcept nogil:
     cdef SparseSum own = total[0]  # a copy stays in registers, whatever the stores may alias
-    cdef int a
+    cdef int a, k
     for a in range(own.count):
-        own.value[own.index[a]], own.reason[own.index[a]] = 0, UNLISTED
+        k = own.index[a]
+        own.value[k] = 0
+        own.reason[k] = UNLISTED
     total.count = 0
 
 
@@ -127,7 +145,8 @@ cdef class EntryLists:
         cdef int64_t* starts = <int64_t*>address(indptr)
         for i in range(count):
             starts[i + 1] = starts[i] + entries[i].count
-        indices, data = np.empty(starts[count], np.intc), np.empty(starts[count])
+        indices = np.empty(starts[count], np.intc)
+        data = np.empty(starts[count])
         cdef int* index = <int*>address(indices)
         cdef double* value = <double*>address(data)
         for i in range(count):

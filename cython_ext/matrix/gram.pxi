@@ -1,7 +1,13 @@
-# Whole-matrix passes over S, cut into fixed tiles so that the thread count changes no bit.
+# Passes over a whole stored matrix: computing S from the data, checking and enforcing symmetry, and finding the
+# spanning tree that gives the connected components at every lambda. Each task writes only its own tile and that tile's
+# mirror image, so the thread count changes no bit.
 
 cdef enum:
-    TILE = 256
+    GRAM_TILE = 256  # larger tiles suit BLAS, and smaller ones give threads more to share
+    # A tile is read along its rows and its mirror image down its columns, so both must stay in cache.
+    SYMMETRY_TILE = 64
+    AVERAGING_TILE = 32
+    TREE_STEPS_PER_POLL = 256  # between checks for Ctrl-C
 
 cdef struct GramJob:
     const double* data
@@ -9,44 +15,26 @@ cdef struct GramJob:
     Py_ssize_t p, n
 
 
-cdef Py_ssize_t side_of(const double[:, ::1] matrix) except -1:
-    require(matrix.shape[0] == matrix.shape[1], "a matrix that is not square")
-    return matrix.shape[0]
-
-
-cdef inline void lower_tile(Py_ssize_t index, Py_ssize_t* row, Py_ssize_t* column) noexcept nogil:
-    """The corner of the index-th tile of a lower triangle, in units of tiles."""
-    row[0] = <Py_ssize_t>((sqrt(8.0 * index + 1) - 1) / 2)
-    column[0] = index - row[0] * (row[0] + 1) // 2
-
-
-cdef inline Py_ssize_t count_tiles(Py_ssize_t p, Py_ssize_t side) noexcept nogil:
-    cdef Py_ssize_t across = (p + side - 1) // side
-    return across * (across + 1) // 2
-
-
 cdef void gram_tile(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """Compute one tile of the lower triangle, and copy it into the upper."""
     cdef GramJob* job = <GramJob*>context
-    cdef Py_ssize_t top, left, a, b, p = job.p
-    lower_tile(index, &top, &left)
-    top, left = top * TILE, left * TILE
-    cdef int rows = min(<Py_ssize_t>TILE, p - top), columns = min(<Py_ssize_t>TILE, p - left)
-    cdef double* tile = job.out + top * p + left
-    multiply(tile, job.data + top * job.n, job.n, job.data + left * job.n, job.n, True, rows, columns,
-             job.n, p)
-    if top == left:
-        for a in range(rows):
+    cdef Py_ssize_t a, b, p = job.p
+    cdef Tile tile = lower_tile(index, p, GRAM_TILE)
+    cdef double* corner = job.out + tile.top * p + tile.left
+    multiply_tile(corner, p, job.data, job.data, job.n, &tile)
+    if tile.top == tile.left:  # BLAS need not round the two triangles alike
+        for a in range(tile.rows):
             for b in range(a):
-                tile[b * p + a] = tile[a * p + b]
+                corner[b * p + a] = corner[a * p + b]
     else:
-        transpose(job.out + left * p + top, p, tile, p, rows, columns)
+        transpose(job.out + tile.left * p + tile.top, p, corner, p, tile.rows, tile.columns)
 
 
 def gram_matrix(const double[:, ::1] data, Team team):
     """data @ data.T, exactly symmetric."""
     out = np.empty((data.shape[0], data.shape[0]))
-    cdef GramJob job = GramJob(&data[0, 0], <double*>address(out), data.shape[0], data.shape[1])
-    team.run(gram_tile, &job, count_tiles(job.p, TILE))
+    cdef GramJob job = GramJob(data=&data[0, 0], out=<double*>address(out), p=data.shape[0], n=data.shape[1])
+    team.run(gram_tile, &job, count_tiles(job.p, GRAM_TILE))
     return out
 
 
@@ -54,26 +42,33 @@ cdef struct SymmetryJob:
     const double* matrix
     double* copy  # or NULL
     const double* scale
-    double* gaps
+    double* gaps  # by tile
     Py_ssize_t p
 
 
+cdef inline void copy_rectangle(const SymmetryJob* job, Py_ssize_t top, Py_ssize_t left, int rows,
+                                int columns) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(top, top + rows):
+        memcpy(job.copy + j * job.p + left, job.matrix + j * job.p + left, columns * sizeof(double))
+
+
 cdef void symmetry_tile(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """Compare one tile with its mirror image, and copy both while they are in cache."""
     cdef SymmetryJob* job = <SymmetryJob*>context
-    cdef Py_ssize_t top, left, j, k, p = job.p
-    cdef double gap = 0, difference
-    lower_tile(index, &top, &left)
-    for j in range(top * 64, min(p, top * 64 + 64)):
-        for k in range(left * 64, min(j + 1, left * 64 + 64)):
+    cdef Py_ssize_t j, k, p = job.p
+    cdef Tile tile = lower_tile(index, p, SYMMETRY_TILE)
+    cdef double difference, gap = 0
+    for j in range(tile.top, tile.top + tile.rows):
+        for k in range(tile.left, min(j + 1, tile.left + tile.columns)):
             difference = job.matrix[j * p + k] - job.matrix[k * p + j]
             if difference != 0:
                 gap = larger(gap, fabs(difference) / (job.scale[j] * job.scale[k]))
     job.gaps[index] = gap
     if job.copy != NULL:
-        for j in range(top * 64, min(p, top * 64 + 64)):
-            memcpy(job.copy + j * p + left * 64, job.matrix + j * p + left * 64, min(64, p - left * 64) * 8)
-        for j in range(left * 64, left * 64 + 64 if left < top else 0):
-            memcpy(job.copy + j * p + top * 64, job.matrix + j * p + top * 64, min(64, p - top * 64) * 8)
+        copy_rectangle(job, tile.top, tile.left, tile.rows, tile.columns)
+        if tile.left < tile.top:
+            copy_rectangle(job, tile.left, tile.top, tile.columns, tile.rows)
 
 
 def asymmetry(const double[:, ::1] matrix, const double[::1] scale, copy, Team team):
@@ -83,9 +78,9 @@ def asymmetry(const double[:, ::1] matrix, const double[::1] scale, copy, Team t
     """
     require(side_of(matrix) == scale.shape[0], "scales of another size")
     require(copy is None or copy.nbytes == matrix.nbytes, "a copy of another size")
-    gaps = np.zeros(count_tiles(matrix.shape[0], 64))
-    cdef SymmetryJob job = SymmetryJob(&matrix[0, 0], <double*>address(copy), &scale[0],
-                                       <double*>address(gaps), matrix.shape[0])
+    gaps = np.zeros(count_tiles(matrix.shape[0], SYMMETRY_TILE))
+    cdef SymmetryJob job = SymmetryJob(matrix=&matrix[0, 0], copy=<double*>address(copy), scale=&scale[0],
+                                       gaps=<double*>address(gaps), p=matrix.shape[0])
     team.run(symmetry_tile, &job, len(gaps))
     return gaps.max()
 
@@ -97,35 +92,46 @@ def spanning_tree(Source source, Team team):
     """
     cdef Py_ssize_t p = source.s.p, step, a, best
     require(source.s.matrix != NULL, "a spanning tree needs S stored")
-    heads, tails = np.zeros(p, np.intc), np.arange(p, dtype=np.intc)
+    heads = np.zeros(p, np.intc)
+    tails = np.arange(p, dtype=np.intc)
     strengths = np.zeros(p)
     cdef int* head = <int*>address(heads)
     cdef int* tail = <int*>address(tails)
     cdef double* strength = <double*>address(strengths)
     cdef const double* row
-    cdef const double* weights
+    cdef const double* weights = NULL
     cdef double value, top
-    cdef int joined = p - 1, moved_head, moved_tail
+    cdef int moved_head
+    cdef int joined = p - 1  # the variable that entered the tree last
     with nogil:
-        # Entries before `step` are still outside the tree, in increasing order.
+        # Entries before `step` are the variables still outside the tree, in increasing order, each with its strongest
+        # link into it. The entries from `step` on are the tree's edges.
         for step in range(p - 1, 0, -1):
-            row, best, top = source.s.matrix + joined * p, 0, -1
-            weights = NULL if source.s.weights == NULL else source.s.weights + joined * p
+            row = source.s.matrix + joined * p
+            if source.s.weights != NULL:
+                weights = source.s.weights + joined * p
+            best = 0
+            top = -1
             for a in range(step):
                 value = fabs(row[tail[a]])
                 if weights != NULL and value != 0:
                     value /= weights[tail[a]]
                 if value > strength[a]:
-                    strength[a], head[a] = value, joined
+                    strength[a] = value
+                    head[a] = joined
                 if strength[a] > top:
-                    best, top = a, strength[a]
-            moved_head, moved_tail = head[best], tail[best]
+                    best = a
+                    top = strength[a]
+            # The strongest link joins the tree. Closing its gap keeps the reads of each row in order.
+            moved_head = head[best]
+            joined = tail[best]
             memmove(head + best, head + best + 1, (step - 1 - best) * sizeof(int))
             memmove(tail + best, tail + best + 1, (step - 1 - best) * sizeof(int))
             memmove(strength + best, strength + best + 1, (step - 1 - best) * sizeof(double))
-            head[step - 1], tail[step - 1], strength[step - 1] = moved_head, moved_tail, top
-            joined = moved_tail
-            if step % 256 == 0 and cancelled(team.workers):
+            head[step - 1] = moved_head
+            tail[step - 1] = joined
+            strength[step - 1] = top
+            if step % TREE_STEPS_PER_POLL == 0 and cancelled(team.workers):
                 break
     team.check()
     return heads[:p - 1], tails[:p - 1], strengths[:p - 1]
@@ -133,16 +139,18 @@ def spanning_tree(Source source, Team team):
 
 def average_triangles(double[:, ::1] matrix):
     """matrix = (matrix + matrix.T) / 2, in place."""
-    cdef Py_ssize_t tile, top, left, j, k, p = side_of(matrix)
+    cdef Py_ssize_t index, j, k, p = side_of(matrix)
+    cdef Tile tile
     with nogil:
-        for tile in range(count_tiles(p, 32)):
-            lower_tile(tile, &top, &left)
-            for j in range(top * 32, min(p, top * 32 + 32)):
-                for k in range(left * 32, min(j, left * 32 + 32)):
+        for index in range(count_tiles(p, AVERAGING_TILE)):
+            tile = lower_tile(index, p, AVERAGING_TILE)
+            for j in range(tile.top, tile.top + tile.rows):
+                for k in range(tile.left, min(j, tile.left + tile.columns)):
                     matrix[j, k] = matrix[k, j] = 0.5 * matrix[j, k] + 0.5 * matrix[k, j]
 
 
 def largest_off_diagonal(const double[:, ::1] matrix):
+    """The largest absolute value off the diagonal of a symmetric matrix."""
     cdef double largest = 0
     cdef Py_ssize_t j, p = side_of(matrix)
     with nogil:

@@ -1,31 +1,45 @@
-# Lists the pairs whose |S| is above a floor, as the rows of a strict lower triangle.
+# Finds the large entries of a product without ever holding it, which is how very many variables are screened.
+#
+# - `pairs_in_matrix` and `pairs_in_data` list the pairs whose |S| is above a floor, by rows of the lower triangle.
+# - `entries_at` computes chosen entries of S exactly.
+# - `large_products` lists the variables that are most correlated with each regression's residual.
+#
+# From data, a task computes one band of the product in single precision, a tile at a time, and searches each tile
+# while it is in cache. Only that task appends to the band's lists, so they do not depend on the threads.
 
 cdef enum:
-    STRIP = 384
+    SCREENING_TILE = 384  # larger tiles suit BLAS, but a tile must stay in cache until it has been searched
+    RESIDUALS_IN_BAND = 128  # more reuse each tile of the data better, and fewer give threads more to share
+    ENTRIES_IN_TASK = 4096  # enough to outweigh claiming the task
+    SPARE_ROUNDINGS = 4  # in a product of length n, beyond its n: narrowing the factors to single precision adds some
 
+# One thread's scratch.
 cdef struct Screening:
     const void* zeros
     int* found
-    float* tile
+    float* product  # one tile
 
 
 cdef Screening* new_screening(Memory memory, Py_ssize_t length, Team team) except NULL:
     """For each thread, room to search rows of this length."""
     cdef Screening* scratch = <Screening*>memory.zeros(team.board.threads, sizeof(Screening))
+    cdef Py_ssize_t tile_rows = min(length, <Py_ssize_t>SCREENING_TILE)
     cdef int rank
     for rank in range(team.board.threads):
-        scratch[rank] = Screening(memory.doubles(length), memory.ints(length),
-                                  <float*>memory.zeros(STRIP * min(length, <Py_ssize_t>STRIP), sizeof(float)))
+        scratch[rank].zeros = memory.doubles(length)
+        scratch[rank].found = memory.ints(length)
+        scratch[rank].product = <float*>memory.zeros(tile_rows * SCREENING_TILE, sizeof(float))
     return scratch
 
 
 cdef inline int list_above(Screening* scratch, const real* row, double floor, Py_ssize_t length) noexcept nogil:
+    """List in `scratch.found` the positions where |row| > floor. Returns their number."""
     return list_outside(scratch.found, row, <real*>scratch.zeros, <real*>scratch.zeros, floor, length)
 
 
 cdef struct PairJob:
-    const double* matrix
-    const float* data
+    const double* matrix  # S, or NULL
+    const float* data  # or else S = data @ data.T
     Py_ssize_t p, n
     double floor
     Entries* rows
@@ -34,6 +48,7 @@ cdef struct PairJob:
 
 cdef void keep_strong(const PairJob* job, Py_ssize_t j, const real* row, Py_ssize_t length, Py_ssize_t left,
                       Worker* worker) noexcept nogil:
+    """Append to list j the strong pairs in a piece of row j of S, which begins at column `left`."""
     cdef Screening* scratch = job.scratch + worker.rank
     cdef int a, count = list_above(scratch, row, job.floor, length)
     if not make_room(job.rows + j, job.rows[j].count + count):
@@ -43,39 +58,43 @@ cdef void keep_strong(const PairJob* job, Py_ssize_t j, const real* row, Py_ssiz
         push(job.rows + j, left + scratch.found[a], row[scratch.found[a]])
 
 
-cdef void screen_strip(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+cdef void screen_band(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef PairJob* job = <PairJob*>context
-    cdef Py_ssize_t j, left = 0, top = ((job.p - 1) // STRIP - index) * STRIP  # the longest strips first
-    cdef int columns, rows = min(<Py_ssize_t>STRIP, job.p - top)
+    cdef Tile tile = first_tile_of_band(index, job.p, SCREENING_TILE)
+    cdef float* product = job.scratch[worker.rank].product
+    cdef Py_ssize_t j, length
     if job.matrix != NULL:
-        for j in range(top, top + rows):
+        for j in range(tile.top, tile.top + tile.rows):
             keep_strong(job, j, job.matrix + j * job.p, j, 0, worker)
         return
-    cdef float* tile = job.scratch[worker.rank].tile
-    while left <= top and not cancelled(worker):
-        columns = min(<Py_ssize_t>STRIP, job.p - left)
-        multiply(tile, job.data + top * job.n, job.n, job.data + left * job.n, job.n, True, rows, columns,
-                 job.n, STRIP)
-        for j in range(rows):
-            keep_strong(job, top + j, tile + j * STRIP, j if left == top else columns, left, worker)
-        left += STRIP
+    while tile.left <= tile.top and not cancelled(worker):
+        multiply_tile(product, SCREENING_TILE, job.data, job.data, job.n, &tile)
+        for j in range(tile.rows):
+            length = min(tile.columns, tile.top + j - tile.left)  # no further than the diagonal
+            keep_strong(job, tile.top + j, product + j * SCREENING_TILE, length, tile.left, worker)
+        step_right(&tile)
 
 
 cdef tuple screen(PairJob job, Team team):
     cdef EntryLists rows = EntryLists(job.p)
     cdef Memory memory = Memory()
-    job.rows, job.scratch = rows.lists, new_screening(memory, job.p, team)
-    team.run(screen_strip, &job, (job.p + STRIP - 1) // STRIP)
+    job.rows = rows.lists
+    job.scratch = new_screening(memory, job.p, team)
+    team.run(screen_band, &job, pieces_of(job.p, SCREENING_TILE))
     return rows.joined(0, job.p)
 
 
 def pairs_in_matrix(const double[:, ::1] matrix, double floor, Team team):
-    return screen(PairJob(&matrix[0, 0], NULL, side_of(matrix), 0, floor, NULL, NULL), team)
+    """The entries with |S| > floor below the diagonal, as (data, indices, indptr) by row."""
+    cdef Py_ssize_t p = side_of(matrix)
+    return screen(PairJob(matrix=&matrix[0, 0], data=NULL, p=p, n=0, floor=floor, rows=NULL, scratch=NULL), team)
 
 
 def pairs_in_data(const float[:, ::1] data, double floor, Team team):
-    """For S = data @ data.T, in single precision, without ever holding S."""
-    return screen(PairJob(NULL, &data[0, 0], data.shape[0], data.shape[1], floor, NULL, NULL), team)
+    """What `pairs_in_matrix` gives for S = data @ data.T, in single precision, without ever holding S."""
+    cdef Py_ssize_t p = data.shape[0]
+    cdef Py_ssize_t n = data.shape[1]
+    return screen(PairJob(matrix=NULL, data=&data[0, 0], p=p, n=n, floor=floor, rows=NULL, scratch=NULL), team)
 
 
 cdef struct EntryJob:
@@ -89,7 +108,7 @@ cdef struct EntryJob:
 cdef void compute_entries(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef EntryJob* job = <EntryJob*>context
     cdef Py_ssize_t e
-    for e in range(4096 * index, min(4096 * index + 4096, job.count)):
+    for e in range(ENTRIES_IN_TASK * index, min(ENTRIES_IN_TASK * (index + 1), job.count)):
         job.out[e] = covariance_entry(job.s, job.heads[e], job.tails[e])
 
 
@@ -102,20 +121,17 @@ def entries_at(Source source, const int[::1] heads, const int[::1] tails, Team t
     require_below(&heads[0], heads.shape[0], source.s.p)
     require_below(&tails[0], tails.shape[0], source.s.p)
     cdef EntryJob job = EntryJob(&source.s, &heads[0], &tails[0], <double*>address(out), heads.shape[0])
-    team.run(compute_entries, &job, (job.count + 4095) // 4096)
+    team.run(compute_entries, &job, pieces_of(job.count, ENTRIES_IN_TASK))
     return out
 
 
-cdef enum:
-    RESIDUALS = 128
-
 cdef struct ProductJob:
-    const double* residuals
-    const float* rough_residuals
-    const double* data
+    const double* residuals  # count x n
+    const float* rough_residuals  # the same in single precision
+    const double* data  # p x n
     const float* rough_data
-    const double* levels
-    const int* most
+    const double* levels  # by residual: smaller products are of no interest
+    const int* most  # by residual: how many products to keep
     Py_ssize_t count, p, n
     Entries* found
     Screening* scratch
@@ -123,10 +139,14 @@ cdef struct ProductJob:
 
 cdef double keep_large_products(const ProductJob* job, Py_ssize_t j, const float* products, int length,
                                 Py_ssize_t left, double level, Worker* worker) noexcept nogil:
-    """Returns the level, which rises once enough larger products are known."""
+    """Recompute exactly those rough products of residual j that may reach the level, and keep the largest.
+
+    Returns the level, which rises once enough larger products are known.
+    """
+    cdef double rounding = (job.n + SPARE_ROUNDINGS) * FLT_EPSILON
     cdef Entries* found = job.found + j
     cdef Screening* scratch = job.scratch + worker.rank
-    cdef int a, k, count = list_above(scratch, products, level - (job.n + 4) * FLT_EPSILON, length)
+    cdef int a, k, count = list_above(scratch, products, level - rounding, length)
     if not make_room(found, found.count + count):
         out_of_memory(worker)
         return level
@@ -141,18 +161,17 @@ cdef double keep_large_products(const ProductJob* job, Py_ssize_t j, const float
 
 cdef void scan_residuals(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef ProductJob* job = <ProductJob*>context
-    cdef Py_ssize_t j, left = 0, top = index * RESIDUALS
-    cdef int columns, rows = min(<Py_ssize_t>RESIDUALS, job.count - top)
-    cdef float* tile = job.scratch[worker.rank].tile
-    cdef double[RESIDUALS] levels
-    memcpy(levels, job.levels + top, rows * sizeof(double))
-    while left < job.p and not cancelled(worker):
-        columns = min(<Py_ssize_t>STRIP, job.p - left)
-        multiply(tile, job.rough_residuals + top * job.n, job.n, job.rough_data + left * job.n, job.n, True,
-                 rows, columns, job.n, STRIP)
-        for j in range(rows):
-            levels[j] = keep_large_products(job, top + j, tile + j * STRIP, columns, left, levels[j], worker)
-        left += STRIP
+    cdef Py_ssize_t j, top = index * RESIDUALS_IN_BAND
+    cdef Tile tile = tile_at(top, 0, min(<Py_ssize_t>RESIDUALS_IN_BAND, job.count - top), SCREENING_TILE, job.p)
+    cdef float* product = job.scratch[worker.rank].product
+    cdef double[RESIDUALS_IN_BAND] levels
+    memcpy(levels, job.levels + top, tile.rows * sizeof(double))
+    while tile.left < job.p and not cancelled(worker):
+        multiply_tile(product, SCREENING_TILE, job.rough_residuals, job.rough_data, job.n, &tile)
+        for j in range(tile.rows):
+            levels[j] = keep_large_products(job, top + j, product + j * SCREENING_TILE, tile.columns, tile.left,
+                                            levels[j], worker)
+        step_right(&tile)
 
 
 def large_products(const double[:, ::1] residuals, const double[:, ::1] data, const float[:, ::1] rough_data,
@@ -163,8 +182,10 @@ def large_products(const double[:, ::1] residuals, const double[:, ::1] data, co
     cdef Memory memory = Memory()
     rough = np.asarray(residuals, np.float32)
     cdef EntryLists found = EntryLists(residuals.shape[0])
-    cdef ProductJob job = ProductJob(&residuals[0, 0], <float*>address(rough), &data[0, 0], &rough_data[0, 0],
-                                     &levels[0], &most[0], found.count, data.shape[0], data.shape[1], found.lists,
-                                     new_screening(memory, STRIP, team))
-    team.run(scan_residuals, &job, (job.count + RESIDUALS - 1) // RESIDUALS)
+    cdef ProductJob job = ProductJob(
+        residuals=&residuals[0, 0], rough_residuals=<float*>address(rough), data=&data[0, 0],
+        rough_data=&rough_data[0, 0], levels=&levels[0], most=&most[0], count=found.count, p=data.shape[0],
+        n=data.shape[1], found=found.lists, scratch=new_screening(memory, SCREENING_TILE, team)
+    )
+    team.run(scan_residuals, &job, pieces_of(job.count, RESIDUALS_IN_BAND))
     return found.joined(0, job.count)

@@ -1,4 +1,7 @@
 # The covariance matrix S and its penalty weights, whether S is stored or only implied by data.
+#
+# Kernels read S through a `Covariance`, which owns nothing and which they never change. Python makes a `Source`, which
+# checks the arrays' sizes and keeps them alive.
 
 cdef struct Covariance:
     Py_ssize_t p, n
@@ -12,6 +15,7 @@ cdef struct Covariance:
 
 
 cdef inline double covariance_entry(const Covariance* s, Py_ssize_t j, Py_ssize_t k) noexcept nogil:
+    """S[j, k] in double precision. Where S is implied, that costs a product of length n."""
     if s.matrix != NULL:
         return s.matrix[j * s.p + k]
     if j == k:
@@ -20,7 +24,7 @@ cdef inline double covariance_entry(const Covariance* s, Py_ssize_t j, Py_ssize_
 
 
 cdef inline double weighted(double lam, double weight) noexcept nogil:
-    """A forced zero stays one at lambda = 0."""
+    """The penalty lambda * weight. An infinite weight forces a zero, even at lambda = 0."""
     return weight if weight == INFINITY else lam * weight
 
 
@@ -38,14 +42,20 @@ cdef class Source:
         require(weights is None or weights.shape[0] == weights.shape[1] == p, "weights of another size")
         require(data is None or data.shape[0] == p, "data of another size")
         self.arrays = variances, matrix, data, weights
-        self.s.p, self.s.variances, self.s.floor = p, &variances[0], INFINITY
+        self.s.p = p
+        self.s.variances = &variances[0]
+        self.s.floor = INFINITY  # no pair is listed yet
         if matrix is not None:
             self.s.matrix = &matrix[0, 0]
         if data is not None:
-            self.s.data, self.s.n = &data[0, 0], data.shape[1]
+            self.s.data = &data[0, 0]
+            self.s.n = data.shape[1]
         if weights is not None:
             self.s.weights = &weights[0, 0]
 
     def set_strong_pairs(self, tuple strong, double floor, double slack):
+        """Attach the compressed list of every pair with |S| > floor, whose values are within `slack` of S."""
         self.strong = strong
-        self.s.strong, self.s.floor, self.s.slack = view_compressed(strong, self.s.p, self.s.p), floor, slack
+        self.s.strong = view_compressed(strong, self.s.p, self.s.p)
+        self.s.floor = floor
+        self.s.slack = slack

@@ -1,72 +1,110 @@
-# The maximum-likelihood correlation of every pair that has an ordinal variable, a task for each row of the matrix.
+# The maximum-likelihood correlation of every pair that has an ordinal variable, with the thresholds held fixed. It is
+# polychoric if both variables are ordinal, and otherwise polyserial. For each pair:
+#
+# 1. Count the two-way table of their levels. A continuous variable has a level for each of its values.
+# 2. If either is constant in the rows that they share, the correlation is 0.
+# 3. If both are ordinal and the likelihood would rise all the way to 1 or -1, put half a count in an empty cell.
+# 4. Find the root of the score, by Newton's method within a bracket.
+#
+# A task is one variable's pairs with all earlier ones. It reads its guesses from that row of the lower triangle, and
+# writes only those entries and their mirror images. Counts stay whole numbers: where halves are needed, all are
+# doubled, which leaves the maximum where it is.
 
 cdef double LARGEST_LATENT = 0.999  # where the likelihood rises all the way to 1, as lavaan has it
-cdef double STAIRCASE_RHO = 0.9  # at which the empty cells of such a table are ranked
-cdef double LAST_STEP = 1e-5  # over 1 - rho^2; Newton's method leaves about its square
+cdef double LARGEST_LATENT_START = 0.95  # nearer to 1 the likelihood bends sharply, and its quadrature is dearer
+cdef double STAIRCASE_RHO = 0.9  # at which the empty cells of a staircase are ranked
+cdef double TIED_MASSES = 1e-9  # a smaller relative difference between two cells may be rounding
+cdef double LAST_STEP = 1e-5  # over (1 - rho^2)^2; Newton's method leaves about its square
+cdef double NARROWEST_RHO_BRACKET = 1e-12  # where bisection ends, as it does at either limit of rho
+
+cdef enum:
+    MOST_RHO_STEPS = 200  # only a limit: bisection alone would need about 41
 
 ctypedef void (*Slopes)(Crosstab* t, double rho, double* score, double* curvature) noexcept nogil
 
 cdef struct LatentJob:
-    const int* codes  # p x n
+    const int* codes  # p x n: each entry's level, or the number of levels if it is missing
     const Margin* margins
     const unsigned char* ordinal
-    double* out
-    Buffer** scratch
+    double* out  # p x p
+    Buffer** scratch  # by thread
     Py_ssize_t p, n
 
 
 cdef double likeliest(Slopes slopes, Crosstab* t, double start) noexcept nogil:
-    """Newton's method, kept within a bracket of the score's root."""
-    cdef double low = -LARGEST_LATENT, high = LARGEST_LATENT, rho = max(-0.95, min(0.95, start))
+    """Step 4: the rho at which the score is zero. Newton's steps that would leave the bracket give way to bisection."""
+    cdef double low = -LARGEST_LATENT, high = LARGEST_LATENT
+    cdef double rho = max(-LARGEST_LATENT_START, min(LARGEST_LATENT_START, start))
     cdef double score, curvature, step
-    for _ in range(200):
+    cdef bint has_underflowed
+    for _ in range(MOST_RHO_STEPS):
         slopes(t, rho, &score, &curvature)
-        if score > 0 or (score == 0 and curvature == 0 and rho > 0):  # it can underflow on the way to the end
+        has_underflowed = score == 0 and curvature == 0  # as they can on the way to 1 or -1
+        if score > 0 or (has_underflowed and rho > 0):
             low = rho
         else:
             high = rho
-        step = -score / curvature if curvature < 0 else INFINITY
+        if curvature < 0:
+            step = -score / curvature
+        else:  # Newton's step would not lead to a maximum
+            step = INFINITY
         if not low <= rho + step <= high:
             rho = (low + high) / 2
         elif fabs(step) < LAST_STEP * (1 - rho * rho) ** 2:
             return rho + step
         else:
             rho += step
-        if high - low < 1e-12:
+        if high - low < NARROWEST_RHO_BRACKET:
             break
     return rho
 
 
 cdef bint both_vary(const Crosstab* t) noexcept nogil:
-    """Within the rows that they share."""
-    cdef int a, b, row = -1, column = -1
+    """Whether each of the two variables takes more than one value, in the rows where both are observed."""
+    cdef int a, b
+    cdef int last_row = -1, last_column = -1  # of the last cell with a count
     cdef bint rows_vary = False, columns_vary = False
     for a in range(t.rows.levels):
         for b in range(t.columns.levels):
             if t.counts[<Py_ssize_t>a * (t.columns.levels + 1) + b]:
-                rows_vary |= row >= 0 and a != row
-                columns_vary |= column >= 0 and b != column
-                row, column = a, b
+                rows_vary |= last_row >= 0 and a != last_row
+                columns_vary |= last_column >= 0 and b != last_column
+                last_row = a
+                last_column = b
         if rows_vary and columns_vary:
             return True
     return False
 
 
 cdef void fill_lone_empty_cell(int* counts) noexcept nogil:
-    """Of a 2 x 2 table, in rows of three: it and its opposite get half a count from the other two."""
-    cdef int i
-    cdef int half = 1 if counts[0] == 0 or counts[4] == 0 else -1
-    if (counts[0] == 0) + (counts[1] == 0) + (counts[3] == 0) + (counts[4] == 0) == 1:
-        for i in range(5):
-            counts[i] = 2 * counts[i] + (half if i % 4 == 0 else -half)
+    """Step 3 for a 2 x 2 table with exactly one empty cell, which keeps its margins.
+
+    That cell and the one opposite each gain half a count, and the other two each lose as much.
+    """
+    cdef int* top = counts
+    cdef int* bottom = counts + 3  # each row ends with its count of missing values
+    cdef int n_empty = (top[0] == 0) + (top[1] == 0) + (bottom[0] == 0) + (bottom[1] == 0)
+    cdef int diagonal_gain = -1
+    if n_empty != 1:
+        return
+    if top[0] == 0 or bottom[1] == 0:
+        diagonal_gain = 1
+    top[0] = 2 * top[0] + diagonal_gain
+    top[1] = 2 * top[1] - diagonal_gain
+    bottom[0] = 2 * bottom[0] - diagonal_gain
+    bottom[1] = 2 * bottom[1] + diagonal_gain
 
 
 cdef bint is_staircase(const Crosstab* t, int direction) noexcept nogil:
-    """Whether no two answers run against that direction."""
-    cdef int a, b, step, reached = 0
+    """Whether no two observations are ordered against this direction of association, which is 1 or -1."""
+    cdef int a, b, step
+    cdef int reached = 0  # the furthest step with a count so far
     for a in range(t.rows.levels):
         for step in range(t.columns.levels):
-            b = step if direction > 0 else t.columns.levels - 1 - step
+            if direction > 0:
+                b = step
+            else:
+                b = t.columns.levels - 1 - step
             if t.counts[a * (t.columns.levels + 1) + b]:
                 if step < reached:
                     return False
@@ -75,101 +113,145 @@ cdef bint is_staircase(const Crosstab* t, int direction) noexcept nogil:
 
 
 cdef void widen_staircase(Crosstab* t, int* counts) noexcept nogil:
-    """Its likelihood rises all the way to 1 or -1, as it does by chance for rare answers that never coincide.
+    """Step 3 for a larger table: if it is a staircase, put half a count in its likeliest empty cell.
 
-    Half a count in the likeliest empty cell gives it a maximum.
+    A staircase's likelihood rises all the way to 1 or -1. Rare answers that never coincide give one by chance.
     """
-    cdef int a, b, at, chosen = 0, width = t.columns.levels + 1
-    cdef int direction = 1 if is_staircase(t, 1) else -1 if is_staircase(t, -1) else 0
+    cdef int a, b, at, direction, chosen = 0
+    cdef int width = t.columns.levels + 1
     cdef double mass, largest = -INFINITY
-    if direction == 0:
+    if is_staircase(t, 1):
+        direction = 1
+    elif is_staircase(t, -1):
+        direction = -1
+    else:
         return
     carry_masses(t, asin(direction * STAIRCASE_RHO))
     for a in range(t.rows.levels):
         for b in range(t.columns.levels):
             at = a * width + b
             mass = t.rows.shares[a] * t.columns.shares[b] + across_cell(t.gained + at, width)
-            if counts[at] == 0 and mass > largest * (1 + 1e-9):  # a tie goes to the first, whatever the rounding
-                chosen, largest = at, max(mass, 0)
+            if counts[at] == 0 and mass > largest * (1 + TIED_MASSES):  # a tie goes to the first
+                chosen = at
+                largest = max(mass, 0)
             counts[at] *= 2
     counts[chosen] = 1
 
 
+cdef int* cross_tabulate(Crosstab* t, const LatentJob* job, Py_ssize_t down, Py_ssize_t across,
+                         Buffer* scratch) noexcept nogil:
+    """Step 1: set up `t` at rho = 0, with variable `down` as its rows and the ordinal variable `across` as its columns.
+
+    Returns its counts, which the caller may change, or NULL if memory has run out.
+    """
+    cdef const int* rows = job.codes + down * job.n
+    cdef const int* columns = job.codes + across * job.n
+    cdef Py_ssize_t i, width = job.margins[across].levels + 1
+    cdef Py_ssize_t cells = (job.margins[down].levels + 1) * width
+    cdef Py_ssize_t corners = 0  # a polyserial likelihood keeps nothing by corner
+    if job.ordinal[down]:
+        corners = cells
+    cdef size_t size = 3 * corners * sizeof(double) + cells * sizeof(int)
+    cdef double* memory = <double*>reserve(scratch, size)
+    if memory == NULL:
+        return NULL
+    memset(memory, 0, size)
+    cdef int* counts = <int*>(memory + 3 * corners)
+    for i in range(job.n):
+        counts[rows[i] * width + columns[i]] += 1
+    t[0] = Crosstab(rows=job.margins[down], columns=job.margins[across], counts=counts, gained=memory,
+                    density=memory + corners, slope=memory + 2 * corners, angle=0)
+    return counts
+
+
+cdef double correlation_of_table(Crosstab* t, int* counts, bint both_ordinal, double guess) noexcept nogil:
+    """Steps 2 to 4: the correlation of one pair, from its table."""
+    if not both_vary(t):
+        return 0
+    if not both_ordinal:
+        return likeliest(polyserial_slopes, t, guess)
+    if t.rows.levels == 2 and t.columns.levels == 2:
+        fill_lone_empty_cell(counts)
+    else:
+        widen_staircase(t, counts)
+    return likeliest(polychoric_slopes, t, guess)
+
+
 cdef void correlate_with_earlier(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """The task for one variable: its correlations with all earlier ones."""
     cdef LatentJob* job = <LatentJob*>context
-    cdef Py_ssize_t i, k, j = job.p - 1 - index, across, down, width, cells, corners
-    cdef const int* rows
-    cdef const int* columns
-    cdef int* counts
+    cdef Py_ssize_t k, j = job.p - 1 - index  # the longest tasks go first
+    cdef Buffer* scratch = job.scratch[worker.rank]
     cdef Crosstab t
+    cdef int* counts
+    cdef double rho
     for k in range(j):
         if cancelled(worker):
             return
-        if not (job.ordinal[j] or job.ordinal[k]):
+        if job.ordinal[k]:
+            counts = cross_tabulate(&t, job, j, k, scratch)
+        elif job.ordinal[j]:
+            counts = cross_tabulate(&t, job, k, j, scratch)
+        else:
             continue
-        down, across = (j, k) if job.ordinal[k] else (k, j)
-        t.rows, t.columns, t.angle = job.margins[down], job.margins[across], 0
-        width = t.columns.levels + 1
-        cells = (t.rows.levels + 1) * width
-        corners = cells * job.ordinal[down]
-        t.gained = <double*>reserve(job.scratch[worker.rank], 3 * corners * sizeof(double) + cells * sizeof(int))
-        if t.gained == NULL:
+        if counts == NULL:
             out_of_memory(worker)
             return
-        memset(t.gained, 0, 3 * corners * sizeof(double) + cells * sizeof(int))
-        t.density, t.slope, counts = t.gained + corners, t.gained + 2 * corners, <int*>(t.gained + 3 * corners)
-        t.counts, rows, columns = counts, job.codes + down * job.n, job.codes + across * job.n
-        for i in range(job.n):
-            counts[rows[i] * width + columns[i]] += 1
-        if not both_vary(&t):
-            job.out[j * job.p + k] = 0
-        elif job.ordinal[down]:
-            if cells == 9:
-                fill_lone_empty_cell(counts)
-            else:
-                widen_staircase(&t, counts)
-            job.out[j * job.p + k] = likeliest(polychoric_slopes, &t, job.out[j * job.p + k])
-        else:
-            job.out[j * job.p + k] = likeliest(polyserial_slopes, &t, job.out[j * job.p + k])
-        job.out[k * job.p + j] = job.out[j * job.p + k]
+        rho = correlation_of_table(&t, counts, job.ordinal[j] and job.ordinal[k], job.out[j * job.p + k])
+        job.out[j * job.p + k] = rho
+        job.out[k * job.p + j] = rho
 
 
 def latent_correlations(double[:, ::1] matrix, const int[:, ::1] codes, const int64_t[::1] starts,
                         const double[::1] points, const double[::1] shares, const unsigned char[::1] ordinal,
                         Team team):
-    """Overwrites the guesses in `matrix`. Variable j has the levels from starts[j] on, and `Margin` tells the rest."""
-    cdef Py_ssize_t j, p = side_of(matrix), n = codes.shape[1]
-    cdef Memory memory = Memory()
-    cdef Margin* margins = <Margin*>memory.zeros(p, sizeof(Margin))
-    cdef Buffer** scratch = <Buffer**>memory.zeros(team.board.threads, sizeof(Buffer*))
+    """Overwrite the guesses in `matrix` by the latent correlations, for every pair that has an ordinal variable.
+
+    `codes` comes from `level_codes`. Variable j's `points` and `shares`, as in `Margin`, begin at starts[j].
+    """
+    cdef Py_ssize_t j, rank, p = side_of(matrix), n = codes.shape[1]
     require(codes.shape[0] == ordinal.shape[0] == starts.shape[0] - 1 == p and n > 0, "codes of another size")
     require(starts[0] == 0 and starts[p] == points.shape[0] == shares.shape[0], "levels of another number")
+    cdef Memory memory = Memory()
+    cdef Margin* margins = <Margin*>memory.zeros(p, sizeof(Margin))
     for j in range(p):
         require(starts[j] <= starts[j + 1], "levels out of order")
-        margins[j] = Margin(starts[j + 1] - starts[j], <double*>address(points) + starts[j],
-                            <double*>address(shares) + starts[j])
+        margins[j] = Margin(levels=starts[j + 1] - starts[j], points=<double*>address(points) + starts[j],
+                            shares=<double*>address(shares) + starts[j])
         require_below(&codes[j, 0], n, margins[j].levels + 1)
-    for j in range(team.board.threads):
-        scratch[j] = memory.buffer()
-    cdef LatentJob job = LatentJob(&codes[0, 0], margins, &ordinal[0], &matrix[0, 0], scratch, p, n)
+    cdef Buffer** scratch = <Buffer**>memory.zeros(team.board.threads, sizeof(Buffer*))
+    for rank in range(team.board.threads):
+        scratch[rank] = memory.buffer()
+    cdef LatentJob job = LatentJob(codes=&codes[0, 0], margins=margins, ordinal=&ordinal[0], out=&matrix[0, 0],
+                                   scratch=scratch, p=p, n=n)
     team.run(correlate_with_earlier, &job, p)
 
 
+cdef inline Py_ssize_t level_of(double x, const double* values, Py_ssize_t count) noexcept nogil:
+    """The place of x among `count` sorted values, or `count` if x is NaN."""
+    cdef Py_ssize_t half, at = 0, left = count
+    while left > 1:  # a binary search without branches, which would be hard to predict
+        half = left // 2
+        at += half * (values[at + half] <= x)
+        left -= half
+    return at if x == x else count
+
+
 def level_codes(const double[:, ::1] columns, const int64_t[::1] starts, const double[::1] values):
-    """Where each entry stands among its variable's sorted values. A gap gets the place after the last."""
-    cdef Py_ssize_t i, j, left, at, count
-    cdef const double* known = <double*>address(values)
-    cdef double x
+    """Each entry's place among its variable's sorted values, which for row j of `columns` begin at starts[j].
+
+    A missing value gets the place after the last.
+    """
+    cdef Py_ssize_t i, j, count
+    cdef const double* own_values
+    cdef const double* all_values = <double*>address(values)
     require(starts.shape[0] == columns.shape[0] + 1 and starts[columns.shape[0]] == values.shape[0], "other levels")
     result = np.empty((columns.shape[0], columns.shape[1]), np.intc)
     cdef int[:, ::1] codes = result
     with nogil:
         for j in range(columns.shape[0]):
+            own_values = all_values + starts[j]
             count = starts[j + 1] - starts[j]
             for i in range(columns.shape[1]):
-                x, at, left = columns[j, i], 0, count
-                while left > 1:
-                    at += (left // 2) * (known[starts[j] + at + left // 2] <= x)
-                    left -= left // 2
-                codes[j, i] = at if x == x else count
+                codes[j, i] = level_of(columns[j, i], own_values, count)
     return result

@@ -1,110 +1,172 @@
-# The slopes in rho of a two-way table's log-likelihood, under a bivariate normal that is cut at known thresholds.
+# The first two derivatives in rho of a two-way table's log-likelihood,
 #
-# A cell's mass grows with rho by the density at its corners (Plackett's identity). So the masses start as products
-# at rho = 0, and are carried from each rho to the next by quadrature in the angle asin(rho).
+#     sum(count * log(mass)) over the cells,
+#
+# where a cell's mass is that of a standard bivariate normal with correlation rho, cut at known thresholds. The
+# distribution function at a corner grows with rho by the density there (Plackett's identity). So for each rho:
+#
+# 1. Carry the corners' distribution functions from the last rho to this one, by quadrature in the angle asin(rho).
+#    At rho = 0 the masses are products of the margins' shares.
+# 2. Compute the density and its slope at each corner. Their differences across a cell are its mass's derivatives.
+# 3. Where a mass has cancelled to almost nothing, sum it afresh from rho = 1 or -1, where it is nothing.
+#
+# Between calls, `gained` is what each corner's distribution function has gained from rho = 0 to sin(`angle`). Corner
+# (a, b) is the lower one of cell (a, b). Those along the border have an infinite threshold, and stay zero.
 
 from libc.math cimport M_PI, asin, cos, sin
 
+# Narrower panels of the quadrature are more exact, and take more exponentials.
 cdef double PANEL = 0.25  # of the angle, over its cosine: the density sharpens towards rho = 1
 cdef double SHORT_PANEL = 0.01  # three nodes are as exact on this as six on a whole one
+cdef double REMOTE_PANEL_DECAY = 1.5  # about how far the log density may fall within a remote cell's panel
+
 cdef double CANCELLED_MASS = 1e-4  # of a cell's mass at rho = 0; a smaller one has lost too many digits
+cdef double NEGLIGIBLE_DECAY = 35  # of the log density; exp(-35) is near the rounding of a double
+
+cdef enum:
+    MOST_REMOTE_PANELS = 200  # only a limit, in case the density does not fall
+    PANEL_NODES = 6
+    SHORT_PANEL_NODES = 3
+
+# Gauss-Legendre rules on [0, 1]: that for a whole panel, and then that for a short one.
 cdef double[9] NODES = [0.033765242898423986, 0.16939530676686774, 0.38069040695840155, 0.61930959304159845,
                         0.83060469323313226, 0.96623475710157601, 0.11270166537925831, 0.5, 0.88729833462074169]
 cdef double[9] NODE_WEIGHTS = [0.085662246189585173, 0.1803807865240693, 0.23395696728634552, 0.23395696728634552,
                                0.1803807865240693, 0.085662246189585173, 5 / 18.0, 8 / 18.0, 5 / 18.0]
 
+# One variable's levels.
 cdef struct Margin:
     int levels
     const double* points  # each level's upper threshold or, for a continuous variable, its standardised value
     const double* shares
 
+# A pair of variables. Each array is (rows.levels + 1) x (columns.levels + 1).
 cdef struct Crosstab:
     Margin rows, columns
-    const int* counts  # like all that follow, (levels + 1) x (levels + 1); here the last are for gaps
-    double* gained  # by the distribution function at each corner since rho = 0; nothing along the border
+    const int* counts  # by cell; the last row and column count the missing values
+    # By corner.
+    double* gained
     double* density
     double* slope  # of the density
     double angle
 
 
 cdef inline double exponent(double h, double k, double rho, double variance) noexcept nogil:
+    """Minus the exponent of the bivariate normal density at (h, k). `variance` is 1 - rho^2."""
     return (h * h + k * k - 2 * h * k * rho) / (2 * variance)
 
 
 cdef inline double density_slope(double h, double k, double rho, double variance) noexcept nogil:
-    """Of the log of the density."""
+    """The derivative in rho of the log of the density at (h, k). `variance` is 1 - rho^2."""
     return (rho + h * k - 2 * rho * exponent(h, k, rho, variance)) / variance
 
 
-cdef void carry_masses(Crosstab* t, double goal) noexcept nogil:
-    cdef int a, b, node, first, width = t.columns.levels + 1
-    cdef double step, longest, rho, weight
-    while t.angle != goal:
-        longest = PANEL * cos(t.angle)
-        step = max(-longest, min(longest, goal - t.angle))
-        first = 6 if fabs(step) < SHORT_PANEL / PANEL * longest else 0
-        for node in range(first, 9 if first else 6):
-            rho, weight = sin(t.angle + step * NODES[node]), step * NODE_WEIGHTS[node] / (2 * M_PI)
-            for a in range(1, t.rows.levels):
-                for b in range(1, t.columns.levels):
-                    t.gained[a * width + b] += weight * exp(
-                        -exponent(t.rows.points[a - 1], t.columns.points[b - 1], rho, 1 - rho * rho))
-        t.angle = goal if fabs(step) < longest else t.angle + step
-
-
-cdef double remote_cell(const Crosstab* t, int a, int b, double rho, double* first, double* second) noexcept nogil:
-    """The mass of a cell far from the diagonal, and its slopes, all over one factor so that none underflows.
-
-    That mass is nothing at rho = 1 or -1, so it is summed from there, and nothing cancels.
-    """
-    cdef double[4] h, k, sign
-    cdef int i, j, c, node, count = 0, panel = 0
-    cdef double variance = 1 - rho * rho, least = INFINITY, mass = 0, angle = asin(rho), rate, step, r, term, nearest
-    for i in range(max(a - 1, 0), min(a + 1, t.rows.levels - 1)):
-        for j in range(max(b - 1, 0), min(b + 1, t.columns.levels - 1)):
-            h[count], k[count], sign[count] = t.rows.points[i], t.columns.points[j], 1 if a - i == b - j else -1
-            least = min(least, exponent(h[count], k[count], rho, variance))
-            count += 1
-    first[0] = second[0] = 0
-    for c in range(count):
-        term = sign[c] * exp(least - exponent(h[c], k[c], rho, variance)) / sqrt(variance)
-        first[0] += term
-        second[0] += term * density_slope(h[c], k[c], rho, variance)
-    nearest, rate = least, fabs(second[0] / first[0]) * sqrt(variance)
-    while nearest < least + 35 and panel < 200:
-        step, panel = copysign(min(PANEL * cos(angle), 1.5 / rate), rho), panel + 1
-        for node in range(6):
-            r, nearest = sin(angle + step * NODES[node]), INFINITY
-            for c in range(count):
-                term = exponent(h[c], k[c], r, 1 - r * r)
-                mass -= step * NODE_WEIGHTS[node] * sign[c] * exp(least - term)
-                nearest = min(nearest, term)
-        angle += step
-    return mass
-
-
 cdef inline double across_cell(const double* corner, int width) noexcept nogil:
+    """The double difference over a cell's four corners, given its lower one. It turns a distribution into a mass."""
     return (corner[width + 1] - corner[width]) - (corner[1] - corner[0])
 
 
+cdef void carry_masses(Crosstab* t, double goal) noexcept nogil:
+    """Step 1: bring `gained` from the present angle to `goal`, a panel at a time."""
+    cdef int a, b, node, first_node, end_node
+    cdef int width = t.columns.levels + 1
+    cdef double step, longest, rho, variance, weight, h, k
+    while t.angle != goal:
+        longest = PANEL * cos(t.angle)
+        step = max(-longest, min(longest, goal - t.angle))
+        if fabs(step) < SHORT_PANEL / PANEL * longest:
+            first_node = PANEL_NODES
+            end_node = PANEL_NODES + SHORT_PANEL_NODES
+        else:
+            first_node = 0
+            end_node = PANEL_NODES
+        for node in range(first_node, end_node):
+            rho = sin(t.angle + step * NODES[node])
+            variance = 1 - rho * rho
+            weight = step * NODE_WEIGHTS[node] / (2 * M_PI)  # d rho = cos(angle) cancels the density's square root
+            for a in range(1, t.rows.levels):
+                h = t.rows.points[a - 1]
+                for b in range(1, t.columns.levels):
+                    k = t.columns.points[b - 1]
+                    t.gained[a * width + b] += weight * exp(-exponent(h, k, rho, variance))
+        if fabs(step) < longest:
+            t.angle = goal  # exactly, whatever the rounding
+        else:
+            t.angle += step
+
+
+cdef double remote_cell(const Crosstab* t, int a, int b, double rho, double* first, double* second) noexcept nogil:
+    """Step 3: the mass of cell (a, b), far from the diagonal, with its derivatives in `first` and `second`.
+
+    That mass is nothing at rho = 1 or -1, so it is summed from there, and nothing cancels. All three are divided by
+    one factor, that of the densest corner, so that none underflows. Only their ratios are used.
+    """
+    cdef double[4] h, k, sign  # of the cell's finite corners
+    cdef int i, j, c, node, corners = 0, panels = 0
+    cdef double variance = 1 - rho * rho
+    cdef double least = INFINITY  # of the corners' exponents at rho
+    cdef double term, step, node_rho, node_exponent
+    for i in range(max(a - 1, 0), min(a + 1, t.rows.levels - 1)):
+        for j in range(max(b - 1, 0), min(b + 1, t.columns.levels - 1)):
+            h[corners] = t.rows.points[i]
+            k[corners] = t.columns.points[j]
+            sign[corners] = 1 if a - i == b - j else -1  # as in `across_cell`
+            least = min(least, exponent(h[corners], k[corners], rho, variance))
+            corners += 1
+
+    first[0] = 0
+    second[0] = 0
+    for c in range(corners):
+        term = sign[c] * exp(least - exponent(h[c], k[c], rho, variance)) / sqrt(variance)
+        first[0] += term
+        second[0] += term * density_slope(h[c], k[c], rho, variance)
+
+    # Integrate outwards from rho, until even the densest corner adds nothing.
+    cdef double decay_rate = fabs(second[0] / first[0]) * sqrt(variance)  # of the log density, in the angle
+    cdef double angle = asin(rho)
+    cdef double nearest = least  # the least exponent at the last node
+    cdef double mass = 0
+    while nearest < least + NEGLIGIBLE_DECAY and panels < MOST_REMOTE_PANELS:
+        step = copysign(min(PANEL * cos(angle), REMOTE_PANEL_DECAY / decay_rate), rho)
+        for node in range(PANEL_NODES):
+            node_rho = sin(angle + step * NODES[node])
+            nearest = INFINITY
+            for c in range(corners):
+                node_exponent = exponent(h[c], k[c], node_rho, 1 - node_rho * node_rho)
+                mass -= step * NODE_WEIGHTS[node] * sign[c] * exp(least - node_exponent)
+                nearest = min(nearest, node_exponent)
+        angle += step
+        panels += 1
+    return mass
+
+
 cdef void polychoric_slopes(Crosstab* t, double rho, double* score, double* curvature) noexcept nogil:
-    cdef int a, b, at, width = t.columns.levels + 1
-    cdef double h, k, independent, mass, first, second, variance = 1 - rho * rho
+    """Set `score` and `curvature` to the log-likelihood's first and second derivatives at rho."""
+    cdef int a, b, at
+    cdef int width = t.columns.levels + 1
+    cdef double variance = 1 - rho * rho
     cdef double height = 1 / (2 * M_PI * sqrt(variance))
+    cdef double h, k, independent, mass, first, second
     carry_masses(t, asin(rho))
     for a in range(1, t.rows.levels):
+        h = t.rows.points[a - 1]
         for b in range(1, t.columns.levels):
-            at, h, k = a * width + b, t.rows.points[a - 1], t.columns.points[b - 1]
+            k = t.columns.points[b - 1]
+            at = a * width + b
             t.density[at] = height * exp(-exponent(h, k, rho, variance))
             t.slope[at] = t.density[at] * density_slope(h, k, rho, variance)
-    score[0] = curvature[0] = 0
+
+    score[0] = 0
+    curvature[0] = 0
     for a in range(t.rows.levels):
         for b in range(t.columns.levels):
-            at, independent = a * width + b, t.rows.shares[a] * t.columns.shares[b]
+            at = a * width + b
             if t.counts[at] == 0:
                 continue
+            independent = t.rows.shares[a] * t.columns.shares[b]
             mass = independent + across_cell(t.gained + at, width)
-            first, second = across_cell(t.density + at, width), across_cell(t.slope + at, width)
+            first = across_cell(t.density + at, width)
+            second = across_cell(t.slope + at, width)
             if mass < CANCELLED_MASS * independent:
                 mass = remote_cell(t, a, b, rho, &first, &second)
             score[0] += t.counts[at] * first / mass

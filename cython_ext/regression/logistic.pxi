@@ -1,6 +1,42 @@
-# l1-penalised logistic regressions of each binary variable on the others, by proximal Newton steps
-# on an active set. The predictors have mean 0 and variance 1; the intercept is free.
+# The logistic lasso of each binary variable y on the others x, which have mean 0 and variance 1:
+#
+#     minimise  mean(log(1 + exp(eta)) - y * eta) + lam * sum(|beta|),    where eta = intercept + x @ beta.
+#
+# Each response's path is one task. At each lambda:
+#
+# 1. Admit the predictors whose gradient at the last solution is near or beyond lambda.
+# 2. Take proximal Newton steps on the active set. Each solves a lasso (lasso/descent.pxi) on the quadratic model, and
+#    is halved until the objective does not rise.
+# 3. Compute all gradients in single precision, and again in double those that may violate. Stop if none does;
+#    otherwise admit the worst, and go back to 2.
+#
+# Between steps, `eta`, `error` and `loss` belong to the present coefficients, and `active` holds all the non-zero ones.
+# Single precision only steers and screens: the residual comes from gradients in double. A "gradient" here is
+# mean(x * error), which is minus the derivative of the loss.
 
+cdef enum:
+    SAMPLES_PER_LOGARITHM = 512  # each factor is at most 2, so the product of so many cannot overflow
+    HESSIAN_STRIP = 64  # rows for each BLAS call; narrower strips waste less above the diagonal, and take more calls
+    # Limits on a search that has stopped making progress.
+    MOST_LOGISTIC_STEPS = 200
+    MOST_LOGISTIC_HALVINGS = 40
+    # A larger active set makes each Hessian dearer, and saves rounds.
+    FEWEST_LOGISTIC_ENTRANTS = 40  # that a round may admit,
+    LOGISTIC_ENTRANTS_PER_ACTIVE = 2  # with so many more for each that is active
+    # The allowance for rounding in a single-precision gradient, in epsilons: a few, and one for every so many samples.
+    FEWEST_GRADIENT_EPSILONS = 8
+    SAMPLES_PER_GRADIENT_EPSILON = 32
+
+cdef double LEAST_SAMPLE_WEIGHT = 1e-12  # in the Hessian, so that it stays definite under perfect separation
+cdef double HESSIAN_MARGIN = 1e-5  # raises the diagonal by this share, which outweighs rounding in single precision
+cdef double LEAST_LOGISTIC_CURVATURE = 1e-30  # so that nothing is divided by zero
+cdef double LOSS_ROUNDING = 1e-14  # a step may raise the objective by this much
+cdef double HESSIAN_KEPT_BELOW = 0.3  # the share of the violation that a step may leave, if its Hessian is to be kept
+# Each step's lasso is solved to a share of the violation, or else of tol. Finer lassos take longer, and save steps.
+cdef double STEP_SHARE_OF_VIOLATION = 0.02
+cdef double STEP_SHARE_OF_TOL = 0.2
+
+# One thread's regression, with its scratch.
 cdef struct Logistic:
     const double* x  # p x n
     const float* rough_x  # the same, for Hessians and screening
@@ -15,22 +51,27 @@ cdef struct Logistic:
     # One value for each sample.
     double* eta
     double* error  # y - probability
-    double* change
+    double* change  # of eta, in a whole step
     float* rough_error
     # One value for each variable.
     double* rough_gradient  # its size, in single precision
     char* is_active  # zero between uses
     # One value for each active variable.
     double* gradient
-    double* center
+    double* center  # its mean, weighted as in the Hessian
     double* curvature  # the root of the Hessian's diagonal
     double* step
 
 
 cdef double logistic_loss(Logistic* q, double length) noexcept nogil:
-    """The mean loss at eta + length * change; leaves that point's errors in q.error."""
+    """The mean loss at eta + length * change. Leaves that point's errors in `q.error`.
+
+    A sample's loss is max(-margin, 0) + log(1 + exp(-|margin|)), in which nothing can overflow.
+    """
     cdef const signed char* y = q.signs + q.response * q.n
-    cdef double total = 0, product = 1, sign, margin, small
+    cdef double total = 0
+    cdef double product = 1  # of the terms whose logarithm is not yet in the total
+    cdef double sign, margin, small
     cdef Py_ssize_t i
     for i in range(q.n):
         sign = y[i]
@@ -39,152 +80,197 @@ cdef double logistic_loss(Logistic* q, double length) noexcept nogil:
         q.error[i] = sign * (small if margin > 0 else 1) / (1 + small)
         total += (fabs(margin) - margin) / 2
         product *= 1 + small
-        if i % 512 == 511:  # one logarithm serves many samples
-            total, product = total + log(product), 1
+        if (i + 1) % SAMPLES_PER_LOGARITHM == 0:
+            total += log(product)
+            product = 1
     return (total + log(product)) / q.n
 
 
 cdef double* form_hessian(Logistic* q, Worker* worker) noexcept nogil:
-    """The Hessian on the active set, with the intercept eliminated and a unit diagonal.
+    """Open the lasso on the active set's Hessian, with the intercept eliminated and a unit diagonal.
 
-    Single precision is enough: it steers the steps, while the gradient decides where they end.
+    Returns its Gram matrix, or NULL if memory has run out. Single precision is enough: the Hessian steers the steps,
+    while the gradient decides where they end.
     """
-    cdef int a, b, m = q.active.count
+    cdef int a, b, end, m = q.active.count
     cdef double* gram = open_lasso(<double*>NULL, &q.work.lasso, m)
     cdef Py_ssize_t i, n = q.n, width = q.work.lasso.width
-    cdef float* roots = <float*>reserve(q.hessian_memory, ((m + 1) * n + m * m) * sizeof(float))
+    cdef double miss
+    cdef float* roots = <float*>reserve(q.hessian_memory, ((m + 1) * n + m * m) * sizeof(float))  # of the weights
     if gram == NULL or roots == NULL:
         out_of_memory(worker)
         return NULL
-    cdef float* rows = roots + n
-    cdef float* products = rows + m * n
+    cdef float* rows = roots + n  # m x n: the active predictors, centred and weighted
+    cdef float* products = rows + m * n  # m x m, of which the lower triangle is computed
+
     for i in range(n):
-        roots[i] = sqrt(max(fabs(q.error[i]) * (1 - fabs(q.error[i])), 1e-12) / n)
+        miss = fabs(q.error[i])
+        roots[i] = sqrt(max(miss * (1 - miss), LEAST_SAMPLE_WEIGHT) / n)
     q.total_weight = dot(roots, roots, n)
     for a in range(m):
         q.center[a] = loops.weigh_and_center(rows + a * n, q.rough_x + q.active.index[a] * n, roots,
                                              q.total_weight, n)
-    for a in range(0, m, 64):
-        multiply(products + a * m, rows + a * n, n, rows, n, True, min(64, m - a), min(a + 64, m), n, m)
+    a = 0
+    while a < m:
+        end = min(a + HESSIAN_STRIP, m)
+        multiply(products + a * m, rows + a * n, n, rows, n, True, end - a, end, n, m)
+        a = end
+
     memset(gram, 0, m * width * sizeof(double))
     for a in range(m):
-        q.curvature[a] = sqrt(products[a * m + a] * (1 + 1e-5) + 1e-30)  # the margin outweighs rounding
+        q.curvature[a] = sqrt(products[a * m + a] * (1 + HESSIAN_MARGIN) + LEAST_LOGISTIC_CURVATURE)
         for b in range(a):
             gram[a * width + b] = gram[b * width + a] = products[a * m + b] / (q.curvature[a] * q.curvature[b])
     return gram
 
 
 cdef double logistic_violation(Logistic* q, double* intercept_gradient) noexcept nogil:
+    """Compute the gradients of the intercept and the active set, and return their largest violation."""
     cdef Entries* active = &q.active
-    cdef Py_ssize_t i
-    cdef double total = 0
+    cdef Py_ssize_t i, a
+    cdef double violation, total = 0
     for i in range(q.n):
         total += q.error[i]
     intercept_gradient[0] = total / q.n
     cdef double worst = fabs(intercept_gradient[0])
-    for i in range(active.count):
-        q.gradient[i] = dot(q.x + active.index[i] * q.n, q.error, q.n) / q.n
-        worst = larger(worst, fabs(q.gradient[i] - copysign(q.lam, active.value[i])) if active.value[i] != 0
-                       else fabs(q.gradient[i]) - q.lam)
+    for a in range(active.count):
+        q.gradient[a] = dot(q.x + active.index[a] * q.n, q.error, q.n) / q.n
+        if active.value[a] != 0:
+            violation = fabs(q.gradient[a] - copysign(q.lam, active.value[a]))
+        else:
+            violation = fabs(q.gradient[a]) - q.lam
+        worst = larger(worst, violation)
     return worst
 
 
-cdef double newton_step(Logistic* q, double intercept_gradient, double tol) noexcept nogil:
-    """Take a step with backtracking, and return its length: 0 if none lowers the objective."""
+cdef double search_logistic_step(Logistic* q, double intercept_step) noexcept nogil:
+    """Move by `q.step`, halved until the objective does not rise. Returns the length taken, or 0 if none will do."""
     cdef Entries* active = &q.active
-    cdef Lasso* lasso = &q.work.lasso
-    cdef double* beta = <double*>lasso.beta
-    cdef int a, m = active.count
-    cdef Py_ssize_t i
-    cdef double shift = intercept_gradient / q.total_weight, length = 1, loss, rise
-    for a in range(m):
-        set_coordinate(lasso, a, 0.0, q.lam / q.curvature[a], active.value[a] * q.curvature[a])
-    refresh_pull(beta, lasso)
-    for a in range(m):
-        (<double*>lasso.target)[a] = (beta[a] - (<double*>lasso.pull)[a]
-                                      + (q.gradient[a] - q.center[a] * intercept_gradient) / q.curvature[a])
-    if solve_lasso(beta, lasso, tol, 1) not in (SOLVED, STALLED):
-        return 0
-    for a in range(m):
-        q.step[a] = beta[a] / q.curvature[a] - active.value[a]
-        shift -= q.center[a] * q.step[a]
-    combine(q.change, q.x, q.n, active.index, q.step, m, q.n)
-    for i in range(q.n):
-        q.change[i] += shift
-    for _ in range(40):
+    cdef double loss, rise, length = 1
+    cdef Py_ssize_t i, a
+    for _ in range(MOST_LOGISTIC_HALVINGS):
         loss = logistic_loss(q, length)
         rise = loss - q.loss
-        for a in range(m):
+        for a in range(active.count):
             rise += q.lam * (fabs(active.value[a] + length * q.step[a]) - fabs(active.value[a]))
-        if rise <= 1e-14:
-            q.loss, q.intercept = loss, q.intercept + length * shift
-            for a in range(m):
+        if rise <= LOSS_ROUNDING:
+            q.loss = loss
+            q.intercept += length * intercept_step
+            for a in range(active.count):
                 active.value[a] += length * q.step[a]
             for i in range(q.n):
                 q.eta[i] += length * q.change[i]
             return length
         length /= 2
-    logistic_loss(q, 0)
+    logistic_loss(q, 0)  # to put the errors back
     return 0
 
 
+cdef double newton_step(Logistic* q, double intercept_gradient, double tol) noexcept nogil:
+    """Take a proximal Newton step with the present Hessian. Returns its length: 0 if none lowers the objective."""
+    cdef Entries* active = &q.active
+    cdef Lasso* lasso = &q.work.lasso
+    cdef double* beta = <double*>lasso.beta
+    cdef double* target = <double*>lasso.target
+    cdef double* pull = <double*>lasso.pull
+    cdef double centered_gradient
+    cdef int a, m = active.count
+    cdef Py_ssize_t i
+
+    # The lasso's coordinates are the coefficients times their curvatures. With a target of zero its pull is
+    # -gram @ beta, from which follows the target that gives it the loss's own gradient.
+    for a in range(m):
+        set_coordinate(lasso, a, 0.0, q.lam / q.curvature[a], active.value[a] * q.curvature[a])
+    refresh_pull(beta, lasso)
+    for a in range(m):
+        centered_gradient = q.gradient[a] - q.center[a] * intercept_gradient
+        target[a] = beta[a] - pull[a] + centered_gradient / q.curvature[a]
+    if solve_lasso(beta, lasso, tol, 1) not in (SOLVED, STALLED):
+        return 0
+
+    cdef double intercept_step = intercept_gradient / q.total_weight
+    for a in range(m):
+        q.step[a] = beta[a] / q.curvature[a] - active.value[a]
+        intercept_step -= q.center[a] * q.step[a]
+    combine(q.change, q.x, q.n, active.index, q.step, m, q.n)
+    for i in range(q.n):
+        q.change[i] += intercept_step
+    return search_logistic_step(q, intercept_step)
+
+
 cdef double fit_active_logistic(Logistic* q, double tol, Worker* worker) noexcept nogil:
-    """Returns the violation reached. A Hessian is kept for as long as it converges fast."""
+    """Step 2: solve on the active set, and return the violation reached. A Hessian is kept while it converges fast."""
     cdef double* gram = NULL
-    cdef double violation = INFINITY, previous, intercept_gradient, length = 1
-    for _ in range(200):
-        previous, violation = violation, logistic_violation(q, &intercept_gradient)
+    cdef double violation = INFINITY
+    cdef double length = 1
+    cdef double last_violation, intercept_gradient
+    for _ in range(MOST_LOGISTIC_STEPS):
+        last_violation = violation
+        violation = logistic_violation(q, &intercept_gradient)
         if violation <= tol or length == 0 or cancelled(worker):
             break
-        if gram == NULL or length < 1 or violation > 0.3 * previous:
+        if gram == NULL or length < 1 or violation > HESSIAN_KEPT_BELOW * last_violation:
             gram = form_hessian(q, worker)
             if gram == NULL:
                 break
-        length = newton_step(q, intercept_gradient, max(0.02 * violation, 0.2 * tol))
+        length = newton_step(q, intercept_gradient, max(STEP_SHARE_OF_VIOLATION * violation, STEP_SHARE_OF_TOL * tol))
     return violation
 
 
 cdef void screen_gradients(Logistic* q) noexcept nogil:
-    cdef Py_ssize_t i
+    """Compute the size of every variable's gradient, in single precision."""
+    cdef Py_ssize_t i, k
     for i in range(q.n):
         q.rough_error[i] = q.error[i]
-    for i in range(q.p):
-        q.rough_gradient[i] = fabs(dot(q.rough_x + i * q.n, q.rough_error, q.n)) / q.n
+    for k in range(q.p):
+        q.rough_gradient[k] = fabs(dot(q.rough_x + k * q.n, q.rough_error, q.n)) / q.n
 
 
-cdef double admit_predictors(Logistic* q, double level, bint always) noexcept nogil:
-    """Returns the largest violation off the active set. If there is one, all above `level` enter."""
+cdef double admit_predictors(Logistic* q, double level, bint is_new_lambda) noexcept nogil:
+    """Drop the active zeros whose gradient is below `level`, and return the largest violation off the active set.
+
+    If that exceeds tol, the largest gradients above `level` enter. At a new lambda they enter in any case, and no
+    violation is measured.
+    """
     cdef Entries* active = &q.active
     cdef Entries* entering = &q.work.violators
+    cdef double slack = (FEWEST_GRADIENT_EPSILONS + q.n // SAMPLES_PER_GRADIENT_EPSILON) * FLT_EPSILON
+    cdef double size, worst = 0
     cdef int a, k, kept = 0
-    cdef double worst = 0, size, slack = (q.n / 32 + 8) * FLT_EPSILON
     for a in range(active.count):
-        if active.value[a] != 0 or q.rough_gradient[active.index[a]] > level:
-            q.is_active[active.index[a]] = 1
-            active.index[kept], active.value[kept] = active.index[a], active.value[a]
+        k = active.index[a]
+        if active.value[a] != 0 or q.rough_gradient[k] > level:
+            q.is_active[k] = True
+            active.index[kept] = k
+            active.value[kept] = active.value[a]
             kept += 1
-    active.count, entering.count = kept, 0
+    active.count = kept
+
+    entering.count = 0
     for k in range(q.p):
-        size = q.rough_gradient[k]
         if not q.is_active[k] and k != q.response:
-            if not always and size > q.lam - slack:
+            size = q.rough_gradient[k]
+            if not is_new_lambda and size > q.lam - slack:  # single precision cannot clear it
                 size = fabs(dot(q.x + k * q.n, q.error, q.n)) / q.n
                 worst = max(worst, size - q.lam)
             if size > level:
                 push(entering, k, size)
-        q.is_active[k] = 0
-    if always or worst > q.tol:
-        admit_violators(active, entering, 40 + 2 * kept, q.work.lasso.worker)
+        q.is_active[k] = False
+    if is_new_lambda or worst > q.tol:
+        admit_violators(active, entering, FEWEST_LOGISTIC_ENTRANTS + LOGISTIC_ENTRANTS_PER_ACTIVE * kept,
+                        q.work.lasso.worker)
     return worst
 
 
 cdef Status solve_logistic(Logistic* q, int max_rounds, Worker* worker) noexcept nogil:
+    """Solve at `q.lam` from the present coefficients, whose gradients must have been screened."""
+    cdef double level = (1 - WATCHED) * q.lam
     cdef double inside, outside
-    admit_predictors(q, (1 - WATCHED) * q.lam, True)
+    admit_predictors(q, level, is_new_lambda=True)
     for _ in range(max_rounds):
         inside = fit_active_logistic(q, q.tol, worker)
         screen_gradients(q)
-        outside = admit_predictors(q, (1 - WATCHED) * q.lam, False)
+        outside = admit_predictors(q, level, is_new_lambda=False)
         q.residual = larger(inside, outside)
         if cancelled(worker):
             return CANCELLED
@@ -198,59 +284,117 @@ cdef struct LogisticJob:
     const int* responses
     const double* lambdas  # by lambda, then by response
     Py_ssize_t count, n_lambdas
+    Compressed start  # null pointers if the paths start from empty regressions
+    const double* start_intercepts
     double tol
     int max_rounds
+    # By lambda, then by response.
     Entries* coefficients
     Outcome* outcomes
 
 
-cdef void logistic_path(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
-    cdef LogisticJob* job = <LogisticJob*>context
-    cdef Logistic* q = job.by_thread[worker.rank]
-    cdef Py_ssize_t i, slot, ones = 0
-    cdef Status status
-    q.active.count, q.response = 0, job.responses[index]
+cdef void start_without_predictors(Logistic* q) noexcept nogil:
+    """Start from the best intercept, which is the response's log odds."""
+    cdef Py_ssize_t i, ones = 0
     for i in range(q.n):
         ones += q.signs[q.response * q.n + i] > 0
+    q.active.count = 0
     q.intercept = log(<double>ones / (q.n - ones))
     for i in range(q.n):
-        q.eta[i], q.change[i] = q.intercept, 0
+        q.eta[i] = q.intercept
+
+
+cdef void start_from_coefficients(Logistic* q, const Compressed* start, Py_ssize_t column,
+                                  double intercept) noexcept nogil:
+    """Start from this column of `start`, and this intercept."""
+    cdef Py_ssize_t i
+    q.active.count = 0
+    push_column(&q.active, start, column)
+    q.intercept = intercept
+    combine(q.eta, q.x, q.n, q.active.index, q.active.value, q.active.count, q.n)
+    for i in range(q.n):
+        q.eta[i] += intercept
+
+
+cdef void logistic_path(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """The task for one response: its regression at every lambda, each started from the last."""
+    cdef LogisticJob* job = <LogisticJob*>context
+    cdef Logistic* q = job.by_thread[worker.rank]
+    cdef Py_ssize_t step, slot
+    cdef Status status
+    q.response = job.responses[index]
+    if job.start.start == NULL:
+        start_without_predictors(q)
+    else:
+        start_from_coefficients(q, &job.start, index, job.start_intercepts[index])
+    memset(q.change, 0, q.n * sizeof(double))
     q.loss = logistic_loss(q, 0)
     screen_gradients(q)
-    for i in range(job.n_lambdas):
-        slot = i * job.count + index
+    for step in range(job.n_lambdas):
+        slot = step * job.count + index
         q.lam = job.lambdas[slot]
-        q.tol = min(job.tol, max(1e-3 * q.lam, 1e-12))
+        q.tol = accuracy_beside(job.tol, q.lam)
         status = solve_logistic(q, job.max_rounds, worker)
-        job.outcomes[slot] = Outcome(<int>status, True, q.residual, 0, q.intercept, q.loss)
+        job.outcomes[slot] = Outcome(status=<int>status, covered=True, residual=q.residual, spread=0,
+                                     intercept=q.intercept, loss=q.loss)
         if not copy_nonzeros(&q.active, job.coefficients + slot):
             status = out_of_memory(worker)
         if status == CANCELLED:
             return
 
 
+cdef Logistic* new_logistic(Memory memory, Py_ssize_t p, Py_ssize_t n, Worker* worker) except NULL:
+    """One thread's scratch, for p variables and n samples. The caller points it at the data."""
+    cdef Logistic* q = <Logistic*>memory.zeros(1, sizeof(Logistic))
+    q.p = p
+    q.n = n
+    q.active = fixed_entries(memory, p)
+    q.work = new_active_lasso(memory, p, worker)
+    q.hessian_memory = memory.buffer()
+    q.eta = memory.doubles(n)
+    q.error = memory.doubles(n)
+    q.change = memory.doubles(n)
+    q.rough_error = <float*>memory.zeros(n, sizeof(float))
+    q.rough_gradient = memory.doubles(p)
+    q.is_active = <char*>memory.zeros(p, 1)
+    q.gradient = memory.doubles(p)
+    q.center = memory.doubles(p)
+    q.curvature = memory.doubles(p)
+    q.step = memory.doubles(p)
+    return q
+
+
 def logistic_paths(const double[:, ::1] x, const float[:, ::1] rough_x, const signed char[:, ::1] signs,
-                   const int[::1] responses, const double[:, ::1] lambdas, double tol, int max_rounds, Team team):
-    """Like `regression_paths`, with a column of lambdas for each response."""
-    cdef Py_ssize_t count = responses.shape[0], p = x.shape[0], n = x.shape[1], rank
+                   const int[::1] responses, const double[:, ::1] lambdas, double tol, int max_rounds,
+                   tuple start, const double[::1] start_intercepts, Team team):
+    """Fit a logistic regression of each response on the other variables, along decreasing lambdas.
+
+    `x`, `rough_x` and `signs` are as in `Logistic`. `lambdas` and `start` have a column for each response, and
+    `start_intercepts` an entry; the last two are None for a start from empty regressions.
+    Returns `Regressions` for each lambda: the compressed coefficients, and each response's outcome.
+    """
+    cdef Py_ssize_t rank, count = responses.shape[0], p = x.shape[0], n = x.shape[1]
     require(rough_x.shape[0] == signs.shape[0] == p and rough_x.shape[1] == signs.shape[1] == n
             and lambdas.shape[1] == count, "binary data of other sizes")
     require_below(&responses[0], count, p)
+    cdef const double* intercepts = NULL
+    if start is not None:
+        require(start_intercepts is not None and start_intercepts.shape[0] == count, "a start without its intercepts")
+        intercepts = &start_intercepts[0]
+
     cdef Memory memory = Memory()
+    cdef Logistic** by_thread = <Logistic**>memory.zeros(team.board.threads, sizeof(void*))
+    for rank in range(team.board.threads):
+        by_thread[rank] = new_logistic(memory, p, n, team.workers + rank)
+        by_thread[rank].x = &x[0, 0]
+        by_thread[rank].rough_x = &rough_x[0, 0]
+        by_thread[rank].signs = &signs[0, 0]
+
     cdef EntryLists coefficients = EntryLists(count * lambdas.shape[0])
     outcomes = np.zeros((lambdas.shape[0], count), OUTCOME)
-    cdef LogisticJob job = LogisticJob(<Logistic**>memory.zeros(team.board.threads, sizeof(void*)), &responses[0],
-                                       &lambdas[0, 0], count, lambdas.shape[0], tol, max_rounds, coefficients.lists,
-                                       <Outcome*>address(outcomes))
-    cdef Logistic* q
-    for rank in range(team.board.threads):
-        q = job.by_thread[rank] = <Logistic*>memory.zeros(1, sizeof(Logistic))
-        q.x, q.rough_x, q.signs, q.p, q.n = &x[0, 0], &rough_x[0, 0], &signs[0, 0], p, n
-        q.active, q.work = fixed_entries(memory, p), new_active_lasso(memory, p, team.workers + rank)
-        q.hessian_memory, q.is_active = memory.buffer(), <char*>memory.zeros(p, 1)
-        q.eta, q.error, q.change = memory.doubles(n), memory.doubles(n), memory.doubles(n)
-        q.rough_error, q.rough_gradient = <float*>memory.zeros(n, sizeof(float)), memory.doubles(p)
-        q.gradient, q.center = memory.doubles(p), memory.doubles(p)
-        q.curvature, q.step = memory.doubles(p), memory.doubles(p)
+    cdef LogisticJob job = LogisticJob(
+        by_thread=by_thread, responses=&responses[0], lambdas=&lambdas[0, 0], count=count, n_lambdas=lambdas.shape[0],
+        start=view_compressed(start, p, count), start_intercepts=intercepts, tol=tol, max_rounds=max_rounds,
+        coefficients=coefficients.lists, outcomes=<Outcome*>address(outcomes))
     team.run(logistic_path, &job, count)
     return by_lambda(coefficients, outcomes)

@@ -14,6 +14,12 @@ ctypedef fused real:
     float
     double
 
+cdef enum:
+    CACHE_LINE = 64  # bytes, which is also the size of the widest vector
+    FLOATS_IN_LINE = 16
+    DOUBLES_IN_LINE = 8
+
+# How a kernel ended.
 cpdef enum Status:
     SOLVED
     STALLED  # no more progress at this precision
@@ -21,7 +27,7 @@ cpdef enum Status:
     DIVERGED  # definiteness lost, or the objective has no lower bound
     DEFERRED  # left to another solver
     VANISHED  # a square-root lasso fitted its response exactly
-    CANCELLED
+    CANCELLED  # by Ctrl-C, or because memory ran out; `Team.check` raises which
 
 
 cdef inline double larger(double a, double b) noexcept nogil:
@@ -33,6 +39,11 @@ cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
     return (n + step - 1) // step * step
 
 
+cdef inline Py_ssize_t pieces_of(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
+    """How many pieces of length `step` it takes to cover n."""
+    return (n + step - 1) // step
+
+
 cdef int require(bint holds, str what) except -1:
     """Kernels index without bounds, so every entry point checks its sizes."""
     if not holds:
@@ -41,6 +52,7 @@ cdef int require(bint holds, str what) except -1:
 
 
 cdef int require_below(const int* index, Py_ssize_t count, Py_ssize_t limit) except -1:
+    """Require 0 <= index < limit throughout. As an unsigned number, a negative index is too large."""
     cdef unsigned largest = 0
     cdef Py_ssize_t i
     for i in range(count):

@@ -10,15 +10,18 @@ cdef class ThreadGuard:
     so `give_back` must be safe to repeat.
     """
 
-    cdef readonly dict depths
+    cdef readonly dict depths  # how many `with` blocks each thread is in
     cdef object take, give_back
 
     def __init__(self, take, give_back):
-        self.take, self.give_back, self.depths = take, give_back, {}
+        self.take = take
+        self.give_back = give_back
+        self.depths = {}
 
     def __enter__(self):
         thread = get_ident()
-        self.depths[thread] = depth = self.depths.get(thread, 0) + 1
+        depth = self.depths.get(thread, 0) + 1
+        self.depths[thread] = depth
         try:
             if depth == 1:
                 self.take()
@@ -28,11 +31,12 @@ cdef class ThreadGuard:
 
     def __exit__(self, _kind, error, _traceback):
         thread = get_ident()
-        if depth := self.depths.pop(thread) - 1:
+        depth = self.depths.pop(thread) - 1
+        if depth > 0:
             self.depths[thread] = depth
             return
         try:
             self.give_back(error)
         except BaseException:
-            self.give_back(None)
+            self.give_back(None)  # finish what was cut short
             raise

@@ -1,4 +1,8 @@
 # Scratch memory. Each job lays out its own, for its own sizes, in a `Memory` that it keeps.
+#
+# Arrays of a known size are taken with the GIL, and start as zeros. What must grow inside a kernel is a `Buffer`.
+# Nothing is freed singly, so an error or Ctrl-C can leak nothing. No two arrays share a cache line, so threads that
+# write to their own do not slow each other.
 
 cdef struct Buffer:
     void* memory
@@ -6,20 +10,22 @@ cdef struct Buffer:
 
 
 cdef inline void* on_cache_line(void* memory) noexcept nogil:
-    return <void*>((<size_t>memory + 63) // 64 * 64)
+    """The first address from this one on at which a cache line begins."""
+    return <void*>((<size_t>memory + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE)
 
 
 cdef void* reserve(Buffer* buffer, size_t size) noexcept nogil:
     """At least `size` bytes on a cache line, contents undefined; NULL if memory has run out."""
-    if size + 64 > buffer.capacity:
+    if size + CACHE_LINE > buffer.capacity:
         free(buffer.memory)
-        buffer.capacity = size + size // 4 + 64
+        buffer.capacity = size + size // 4 + CACHE_LINE  # a quarter more, so that slow growth seldom allocates
         buffer.memory = realloc(NULL, buffer.capacity)
         if buffer.memory == NULL:
             buffer.capacity = 0
     return on_cache_line(buffer.memory)
 
 
+# The head of each piece of a `Memory`, which links them all. An array follows it directly.
 cdef struct Allocation:
     Allocation* earlier
     Buffer buffer
@@ -34,12 +40,15 @@ cdef class Memory:
         cdef Allocation* fresh = <Allocation*>calloc(1, sizeof(Allocation) + size)
         if fresh == NULL:
             raise MemoryError()
-        fresh.earlier, self.latest = self.latest, fresh
+        fresh.earlier = self.latest
+        self.latest = fresh
         return fresh
 
     cdef void* zeros(self, Py_ssize_t count, size_t item) except NULL:
-        """On cache lines of its own, with room for vector loops to run on to the end of the last."""
-        return on_cache_line(self.allocate(round_up(count * item + 1, 64) + 64) + 1)
+        """An array on cache lines of its own, with room for vector loops to run on to the end of the last."""
+        cdef size_t whole_lines = round_up(count * item + 1, CACHE_LINE)
+        cdef Allocation* head = self.allocate(whole_lines + CACHE_LINE)
+        return on_cache_line(head + 1)
 
     cdef double* doubles(self, Py_ssize_t count) except NULL:
         return <double*>self.zeros(count, sizeof(double))

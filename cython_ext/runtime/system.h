@@ -8,7 +8,7 @@
 #define shared_decrement(x) __atomic_sub_fetch(x, 1, __ATOMIC_ACQ_REL)
 #define shared_swap(x, old, value) __sync_bool_compare_and_swap(x, old, value)
 
-#define NAP_NANOSECONDS 50000
+#define NAP_NANOSECONDS 50000 /* longer naps spare an idle thread's core, but make it late for the next job */
 
 #ifdef _WIN32
 #define WIN32_LEAN_AND_MEAN
@@ -19,7 +19,8 @@
 
 static inline double seconds_now(void) {
     LARGE_INTEGER ticks, frequency;
-    QueryPerformanceCounter(&ticks), QueryPerformanceFrequency(&frequency);
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&frequency);
     return (double)ticks.QuadPart / frequency.QuadPart;
 }
 
@@ -64,7 +65,7 @@ static inline void spin(void) {
 static inline int widest_vector_bytes(void) {
     const unsigned avx = bit_OSXSAVE | bit_AVX | bit_FMA;
     const unsigned avx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512VL | bit_AVX512BW;
-    const unsigned ymm_saved = 0x06, zmm_saved = 0xe6;
+    const unsigned ymm_saved = 0x06, zmm_saved = 0xe6; /* the registers that the system saves on a thread switch */
     unsigned a, b, c, d, saved;
     if (!__get_cpuid(1, &a, &b, &c, &d) || (c & avx) != avx) return 16;
     __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));

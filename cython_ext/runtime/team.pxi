@@ -1,5 +1,15 @@
 # Threads that share out numbered tasks. Unlike an OpenMP team they live for one call, so a fork is
 # safe, and they have no barrier, so a helper that gets no core delays nobody.
+#
+# The calling thread leads. To run a job it
+#
+# 1. writes the task and its context on the board, and only then the number of unclaimed tasks;
+# 2. claims and runs tasks like any helper, each by lowering that number atomically;
+# 3. waits until none is unfinished.
+#
+# Any thread may get any task, so a task's result must depend only on its index. One job is open at a time, and a job
+# started within a task runs on that task's thread. Only the leader takes the GIL, to poll for Ctrl-C. Once the board
+# is cancelled, the remaining tasks are skipped, and `Team.check` raises the cause.
 
 from cpython.exc cimport PyErr_CheckSignals
 
@@ -20,13 +30,15 @@ ctypedef void (*Task)(void* context, Py_ssize_t index, Worker* worker) noexcept 
 
 cdef struct Board:
     int64_t unclaimed, unfinished
-    char[64] apart  # the counters get a cache line of their own
+    char[CACHE_LINE] apart  # the counters get a cache line of their own
     Task task
     void* context
     Py_ssize_t count
-    int64_t open, closed, cancelled, out_of_memory
+    int64_t open  # a job is being shared
+    int64_t closed  # the helpers are to leave
+    int64_t cancelled, out_of_memory
     int threads
-    double next_poll
+    double next_poll  # the time of the leader's next look for Ctrl-C
     double done  # a guess at the share of the kernel in hand that is done
     void* team
 
@@ -39,6 +51,7 @@ cdef int SPINS = 2000  # rounds of waiting before a thread gives way, and as man
 
 
 cdef inline void idle(int64_t rounds) noexcept nogil:
+    """Wait a moment. The longer a thread has waited, the less of its core it takes, and the slower it wakes."""
     if rounds > 2 * SPINS:
         nap()
     elif rounds > SPINS:
@@ -48,6 +61,7 @@ cdef inline void idle(int64_t rounds) noexcept nogil:
 
 
 cdef void poll_signals(Board* board) noexcept with gil:
+    """Run Python's signal handlers and the progress watcher. Whatever they raise cancels the kernel."""
     try:
         PyErr_CheckSignals()
         if (<Team>board.team).watcher is not None:
@@ -75,12 +89,14 @@ cdef inline void report_done(Worker* worker, double share) noexcept nogil:
 
 
 cdef Status out_of_memory(Worker* worker) noexcept nogil:
+    """Cancel the kernel, so that Python raises MemoryError."""
     shared_write(&worker.board.out_of_memory, 1)
     shared_write(&worker.board.cancelled, 1)
     return CANCELLED
 
 
 cdef bint claim_task(Worker* worker) noexcept nogil:
+    """Try to claim a task, and run it. False if none was left; losing one to another thread still counts as True."""
     cdef Board* board = worker.board
     cdef int64_t left = shared_read(&board.unclaimed)
     if left == 0:
@@ -103,7 +119,10 @@ cdef void run_tasks(Worker* worker, Task task, void* context, Py_ssize_t count) 
                 return
             task(context, index, worker)
         return
-    board.task, board.context, board.count, board.open = task, context, count, True
+    board.task = task
+    board.context = context
+    board.count = count
+    board.open = True
     shared_write(&board.unfinished, count)
     shared_write(&board.unclaimed, count)
     while claim_task(worker):
@@ -112,7 +131,7 @@ cdef void run_tasks(Worker* worker, Task task, void* context, Py_ssize_t count) 
         rounds += 1
         idle(rounds)
         if rounds > SPINS:
-            cancelled(worker)
+            cancelled(worker)  # only to poll for Ctrl-C, which the helpers cannot
     board.open = False
 
 
@@ -130,8 +149,11 @@ cdef class Team:
         cdef int rank
         require(n_threads > 0, "a team without threads")
         self.workers = <Worker*>memory.zeros(n_threads, sizeof(Worker))
-        self.helpers, self.memory, self.guard = [], memory, guard
-        self.board.threads, self.board.team = n_threads, <void*>self
+        self.helpers = []
+        self.memory = memory
+        self.guard = guard
+        self.board.threads = n_threads
+        self.board.team = <void*>self
         self.board.next_poll = seconds_now() + SECONDS_BETWEEN_POLLS
         for rank in range(n_threads):
             self.workers[rank] = Worker(&self.board, rank)
@@ -161,11 +183,15 @@ cdef class Team:
             self.guard.__exit__(*outcome)
 
     def _help(self, int rank):
+        """A helper thread's whole life: run tasks until the team is closed."""
         cdef int64_t rounds = 0
         with suppress(MemoryError), self.guard:  # the others do the share of a helper that has no room
             with nogil:
                 while not shared_read(&self.board.closed):
-                    rounds = 0 if claim_task(self.workers + rank) else rounds + 1
+                    if claim_task(self.workers + rank):
+                        rounds = 0
+                    else:
+                        rounds += 1
                     idle(rounds)
 
     cdef int check(self) except -1:
@@ -178,6 +204,7 @@ cdef class Team:
         return 0
 
     cdef int run(self, Task task, void* context, Py_ssize_t count) except -1:
+        """Run tasks 0 to count - 1 without the GIL, and raise if they were cancelled."""
         with nogil:
             run_tasks(self.workers, task, context, count)
         return self.check()

@@ -1,4 +1,7 @@
-/* All the loops, for the instruction set INSTRUCTIONS, whose vectors have VECTOR_BYTES. */
+/* All the loops, for the instruction set INSTRUCTIONS, whose vectors have VECTOR_BYTES.
+
+   The build compiles this file once for each set. It defines what differs between the sets, includes vector_loops.h
+   once for double and once for float, and ends in the table `loops_<set>`, from which dispatch.c chooses. */
 #include <float.h>
 #include <math.h>
 #include <stdint.h>
@@ -15,7 +18,13 @@
 #endif
 
 #define SHORT_ROW_BYTES 2048 /* longer rows are summed a few at a time, which suits the prefetcher */
+#define PREFETCHED_BYTES 3072 /* how far gather_rows reads ahead: further hides more delay, but crowds the cache */
+#define LINE_BYTES 64
+#define LINE_FLOATS 16
+#define STRIP_WIDTH 32 /* of the rows that combine_exactly takes; glasso/dense/certificate.pxi must agree */
 
+/* Lane numbers k, k + LANES, k + 1, k + 1 + LANES, ..., with which a shuffle interleaves two vectors.
+   WIDEN loads floats as a vector of doubles. */
 #define PAIRS_1(k) k, k + LANES
 #define PAIRS_2(k) PAIRS_1(k), PAIRS_1(k + 1)
 #define PAIRS_4(k) PAIRS_2(k), PAIRS_2(k + 2)
@@ -46,7 +55,7 @@
 #define bits int64_t
 #define NAME(name) name##_double
 #define ABS fabs
-#define NEGLIGIBLE 1e-100
+#define NEGLIGIBLE 1e-100 /* the product of two larger numbers is not subnormal, which would be slow */
 #include "vector_loops.h"
 
 #define INTERLEAVED FLOAT_PAIRS
@@ -73,6 +82,7 @@ static void widen(double *restrict out, const float *row, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) out[i] = row[i];
 }
 
+/* TABLE_OF lets INSTRUCTIONS expand before it is pasted into a name. */
 #define AS_VALUE(result, name, arguments) name,
 #define TABLE(set) const Loops loops_##set = {#set, LANES, ALL_LOOPS(AS_VALUE)};
 #define TABLE_OF(set) TABLE(set)

@@ -1,4 +1,7 @@
-# The vector loops, which vector_loops.h describes, and BLAS.
+# The vector loops, which vector_loops.h and factor_loops.h describe, and BLAS.
+#
+# A `void*` here stands for float or double, and all of one call must be the same: a macro in vector_ops.h chooses the
+# loop by the pointer's C type. `loops` holds those that exist for one type only.
 
 from scipy.linalg.cython_blas cimport dgemm, sgemm
 
@@ -61,7 +64,7 @@ use_instructions(0)
 cdef inline void multiply(real* out, const real* left, int left_stride, const real* right, int right_stride,
                           bint right_transposed, int rows, int columns, int inner,
                           int out_stride) noexcept nogil:
-    """out = left @ right, or left @ right.T, all row-major."""
+    """out = left @ right, or left @ right.T, all row-major. BLAS reads by columns, so it gets the factors swapped."""
     cdef real one = 1, zero = 0
     cdef char plain = b"N"
     cdef char flag = b"T" if right_transposed else b"N"

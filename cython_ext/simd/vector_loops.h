@@ -1,4 +1,8 @@
-/* Loop bodies over the type `real`. Sums have a fixed order, so one processor always gives the same bits. */
+/* The inner loops, written once over the type `real`. loops.c includes this file for double and for float, and defines
+   `bits`, the integer of the same size, and NAME, which appends the type to a name.
+
+   Helpers for vectors come first, then sums of rows, gathers, the lasso's steps, passes over one row, and reductions.
+   Sums have a fixed order, so one processor always gives the same bits. No pointer needs to be aligned. */
 #define LANES ((int)(VECTOR_BYTES / sizeof(real)))
 #define vector NAME(vector)
 typedef real vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));
@@ -10,10 +14,13 @@ INLINE NAME(mask) NAME(lane_numbers)(void) {
     return *(const NAME(mask) *)numbers;
 }
 
+/* The absolute value of each lane. */
 INLINE vector NAME(sizes)(vector x) {
-    return (vector)((NAME(mask))x & (bits)(UINT64_MAX >> (65 - 8 * sizeof(real))));
+    const bits all_but_sign = (bits)(UINT64_MAX >> (65 - 8 * sizeof(real)));
+    return (vector)((NAME(mask))x & all_but_sign);
 }
 
+/* The sum of the lanes, by halves. */
 INLINE real NAME(total)(vector x) {
     typedef real quarter __attribute__((vector_size(16)));
     union { vector whole; quarter parts[VECTOR_BYTES / 16]; } split = {x};
@@ -24,7 +31,8 @@ INLINE real NAME(total)(vector x) {
     sum += split.parts[1];
 #endif
     enum { COUNT = 16 / sizeof(real) };
-    return COUNT == 2 ? sum[0] + sum[1] : (sum[0] + sum[COUNT / 2]) + (sum[1] + sum[COUNT - 1]);
+    if (COUNT == 2) return sum[0] + sum[1];
+    return (sum[0] + sum[COUNT / 2]) + (sum[1] + sum[COUNT - 1]);
 }
 
 /* Non-negative floats order like their bits, with NaN on top. An integer maximum vectorises
@@ -46,15 +54,19 @@ INLINE real NAME(clip)(real x, real low, real high) {
     return x < low ? low : x;
 }
 
+/* `combine` for rows of `count` vectors, at most 8, whose sums stay in registers. Up to 4 sums would each wait for
+   their own last addition, so they are kept apart for the even and the odd rows. */
 INLINE void NAME(combine_vectors)(real *restrict out, const real *restrict rows, ptrdiff_t stride, const int *index,
                                   const real *weight, int m, const int count) {
     vector even[8], odd[4];
     int a = 0;
     UNROLLED for (int v = 0; v < count; v++) even[v] = odd[v % 4] = (vector){0};
-    for (; count <= 4 && a + 2 <= m; a += 2) { /* few sums would wait for each other */
+    for (; count <= 4 && a + 2 <= m; a += 2) {
         const real *r0 = rows + index[a] * stride, *r1 = rows + index[a + 1] * stride;
-        UNROLLED for (int v = 0; v < count; v++)
-            even[v] += weight[a] * AT(r0 + v * LANES), odd[v % 4] += weight[a + 1] * AT(r1 + v * LANES);
+        UNROLLED for (int v = 0; v < count; v++) {
+            even[v] += weight[a] * AT(r0 + v * LANES);
+            odd[v % 4] += weight[a + 1] * AT(r1 + v * LANES);
+        }
     }
     for (; a < m; a++) {
         const real *r = rows + index[a] * stride;
@@ -71,10 +83,23 @@ static void NAME(combine)(real *restrict out, const real *restrict rows, ptrdiff
     if (n * sizeof(real) <= SHORT_ROW_BYTES) { /* the sums stay in registers */
 #define SOME(count) NAME(combine_vectors)(out + i, rows + i, stride, index, weight, m, count)
         for (; i + 8 * LANES <= n; i += 8 * LANES) SOME(8);
-        if (i + 4 * LANES <= n) SOME(4), i += 4 * LANES;
-        if (i + 2 * LANES <= n) SOME(2), i += 2 * LANES;
-        if (i + LANES <= n) SOME(1), i += LANES;
-        if (i < n && n >= LANES) i = n - LANES, SOME(1), i = n;
+        if (i + 4 * LANES <= n) {
+            SOME(4);
+            i += 4 * LANES;
+        }
+        if (i + 2 * LANES <= n) {
+            SOME(2);
+            i += 2 * LANES;
+        }
+        if (i + LANES <= n) {
+            SOME(1);
+            i += LANES;
+        }
+        if (i < n && n >= LANES) { /* the last vector overlaps the one before */
+            i = n - LANES;
+            SOME(1);
+            i = n;
+        }
 #undef SOME
         for (; i < n; i++) {
             real sum = 0;
@@ -83,6 +108,7 @@ static void NAME(combine)(real *restrict out, const real *restrict rows, ptrdiff
         }
         return;
     }
+    /* Long rows are added 8, 4, 2 or 1 at a time, in one pass over `out` for each group. */
     memset(out, 0, n * sizeof(real));
 #define TERM(k) w##k * r##k[i]
 #define ROW(k) const real *r##k = rows + index[a + k] * stride, w##k = weight[a + k]
@@ -108,47 +134,54 @@ static void NAME(combine)(real *restrict out, const real *restrict rows, ptrdiff
 #undef TERM
 }
 
-/* out = the same sum, less 1 at position `one`, for adjacent rows of length 32, in double whatever their type. */
+/* out = sum of weight[a] * rows[index[a]] over a < m, less 1 at position `one` if there is such a position.
+   The rows are adjacent and have length STRIP_WIDTH. They are summed in double, whatever their type. */
 static void NAME(combine_exactly)(real *restrict out, const real *restrict rows, const int *index, const double *weight,
                                   int m, int one) {
-    enum { HALF = VECTOR_BYTES / sizeof(double), COUNT = HALF == 8 ? 4 : 8 };
-    double sums[32] __attribute__((aligned(64)));
-    for (int start = 0; start < 32; start += COUNT * HALF) {
+    enum { DOUBLES = VECTOR_BYTES / sizeof(double) };
+    enum { COUNT = DOUBLES == 8 ? 4 : 8 }; /* vectors at a time: the whole row, or as many as stay in registers */
+    double sums[STRIP_WIDTH] __attribute__((aligned(LINE_BYTES)));
+    for (int start = 0; start < STRIP_WIDTH; start += COUNT * DOUBLES) {
         vector_double parts[COUNT] = {{0}};
         for (int a = 0; a < m; a++) {
-            const real *r = rows + (ptrdiff_t)index[a] * 32 + start;
-            UNROLLED for (int v = 0; v < COUNT; v++, r += HALF)
+            const real *r = rows + (ptrdiff_t)index[a] * STRIP_WIDTH + start;
+            UNROLLED for (int v = 0; v < COUNT; v++, r += DOUBLES)
                 if (sizeof(real) == sizeof(float)) parts[v] += weight[a] * WIDEN((const float *)r);
                 else parts[v] += weight[a] * *(const vector_double *)r;
         }
-        UNROLLED for (int v = 0; v < COUNT; v++) *(vector_double *)(sums + start + v * HALF) = parts[v];
+        UNROLLED for (int v = 0; v < COUNT; v++) *(vector_double *)(sums + start + v * DOUBLES) = parts[v];
     }
-    if ((unsigned)one < 32) sums[one] -= 1;
-    for (int i = 0; i < 32; i++) out[i] = ABS(sums[i]) < NEGLIGIBLE ? 0 : sums[i];
+    if (0 <= one && one < STRIP_WIDTH) sums[one] -= 1;
+    for (int i = 0; i < STRIP_WIDTH; i++) out[i] = ABS(sums[i]) < NEGLIGIBLE ? 0 : sums[i];
 }
 
 /* out = matrix[index, :n]. */
 static void NAME(gather_rows)(real *restrict out, const real *restrict matrix, ptrdiff_t stride, const int *index,
                               int m, ptrdiff_t n) {
-    const int ahead = 3072 / (n * sizeof(real));
+    const int ahead = PREFETCHED_BYTES / (n * sizeof(real));
     for (int a = 0; a < m; a++, out += n) {
-        const real *row = matrix + index[a] * stride, *later = matrix + index[a + ahead < m ? a + ahead : a] * stride;
+        const real *row = matrix + index[a] * stride;
+        const real *later = matrix + index[a + ahead < m ? a + ahead : a] * stride;
         ptrdiff_t i = 0;
-        for (; i + LANES <= n; i += LANES) __builtin_prefetch(later + i, 0, 2), AT(out + i) = AT(row + i);
+        for (; i + LANES <= n; i += LANES) {
+            __builtin_prefetch(later + i, 0, 2); /* to read, into the second-level cache */
+            AT(out + i) = AT(row + i);
+        }
         for (; i < n; i++) out[i] = row[i];
     }
 }
 
-/* out = matrix[index, index] as factorize_upper takes it, in rows that have room for m up to a multiple of 16. */
+/* out = matrix[index, index] as factorize_upper takes it, in rows that have room for m up to a whole cache line.
+   Four rows are gathered at a time, so that they share the reading of the index. */
 static void NAME(gather_upper)(float *restrict out, ptrdiff_t width, const real *restrict matrix, ptrdiff_t stride,
                                const int *index, int m) {
-    const int end = (m + 15) / 16 * 16;
+    const int end = (m + LINE_FLOATS - 1) / LINE_FLOATS * LINE_FLOATS;
     for (int a = 0; a < m; a += 4) {
         const real *r[4];
         UNROLLED for (int k = 0; k < 4; k++) {
             r[k] = matrix + index[a + k < m ? a + k : a] * stride;
-            memset(out + (a + k) * width + a / 16 * 16, 0, 16 * sizeof(float));
-            memset(out + (a + k) * width + end - 16, 0, 16 * sizeof(float));
+            memset(out + (a + k) * width + a / LINE_FLOATS * LINE_FLOATS, 0, LINE_BYTES);
+            memset(out + (a + k) * width + end - LINE_FLOATS, 0, LINE_BYTES);
         }
         for (int b = a; b < m; b++)
             UNROLLED for (int k = 0; k < 4; k++) out[(a + k) * width + b] = r[k][index[b]];
@@ -157,8 +190,8 @@ static void NAME(gather_upper)(float *restrict out, ptrdiff_t width, const real 
 
 /* out = matrix[index, index], with the diagonal and each row's padding set to zero. */
 static void NAME(gather_gram)(real *restrict out, ptrdiff_t width, const real *restrict matrix,
-                                  ptrdiff_t stride, const int *index, int m) {
-    for (int a = 0; a < m; a++) memset(out + (a + 1) * width - 64 / sizeof(real), 0, 64);
+                              ptrdiff_t stride, const int *index, int m) {
+    for (int a = 0; a < m; a++) memset(out + (a + 1) * width - LINE_BYTES / sizeof(real), 0, LINE_BYTES);
     int a = 0;
     for (; a + 4 <= m; a += 4) { /* a strip of the lower triangle, and its mirror image */
         const real *r0 = matrix + index[a] * stride, *r1 = matrix + index[a + 1] * stride;
@@ -186,7 +219,9 @@ static double NAME(descend)(const real *restrict gram, ptrdiff_t width, int m, c
         if (pass >= fewest) {
             bits largest = 0;
             for (ptrdiff_t a = 0; a < width; a++) {
-                real below = low[a], above = high[a], aim = NAME(clip)(pull[a], below, above);
+                /* At the optimum, pull - beta is the penalty of beta's sign, or lies between the two if beta is 0. */
+                real below = low[a], above = high[a];
+                real aim = NAME(clip)(pull[a], below, above);
                 aim = beta[a] > 0 ? above : aim;
                 aim = beta[a] < 0 ? below : aim;
                 largest = NAME(raise)(largest, ABS(pull[a] - beta[a] - aim));
@@ -199,7 +234,8 @@ static double NAME(descend)(const real *restrict gram, ptrdiff_t width, int m, c
         real next = pull[0]; /* kept one step ahead, off the slower store-to-load path */
         for (int a = 0; a < m; a++) {
             const real *row = gram + a * width;
-            real fresh = next - NAME(clip)(next, low[a], high[a]), step = fresh - beta[a];
+            real fresh = next - NAME(clip)(next, low[a], high[a]); /* soft thresholding */
+            real step = fresh - beta[a];
             int ahead = a + 1 < m ? a + 1 : a;
             beta[a] = fresh;
             next = pull[ahead] - step * row[ahead];
@@ -232,10 +268,12 @@ static double NAME(pin_support)(real *restrict fit, const real *restrict s, cons
     for (int a = 0; a < m; a++) {
         if (__builtin_expect(beta[a] == 0, 0)) continue;
         const int k = index[a];
-        const double face = s[k] - copysign(bound[k], beta[a]), gap = face - fit[k];
+        const double face = s[k] - copysign(bound[k], beta[a]);
+        const double gap = face - fit[k];
         largest = fabs(gap) > largest ? fabs(gap) : largest;
         sum += beta[a] * (face + gap);
-        gaps[k] = gap, fit[k] = face;
+        gaps[k] = gap;
+        fit[k] = face;
     }
     *schur -= sum;
     return largest;
@@ -244,13 +282,14 @@ static double NAME(pin_support)(real *restrict fit, const real *restrict s, cons
 /* A bit for each lane of x that exceeds the limit. */
 INLINE unsigned NAME(lanes_above)(vector x, real limit) {
 #if VECTOR_BYTES == 64
-    return sizeof(real) == 4 ? _mm512_cmp_ps_mask((__m512)x, _mm512_set1_ps(limit), _CMP_GT_OQ)
-                             : _mm512_cmp_pd_mask((__m512d)x, _mm512_set1_pd(limit), _CMP_GT_OQ);
+    if (sizeof(real) == sizeof(float)) return _mm512_cmp_ps_mask((__m512)x, _mm512_set1_ps(limit), _CMP_GT_OQ);
+    return _mm512_cmp_pd_mask((__m512d)x, _mm512_set1_pd(limit), _CMP_GT_OQ);
 #elif VECTOR_BYTES == 32
-    return sizeof(real) == 4 ? _mm256_movemask_ps((__m256)(x > limit)) : _mm256_movemask_pd((__m256d)(x > limit));
+    if (sizeof(real) == sizeof(float)) return _mm256_movemask_ps((__m256)(x > limit));
+    return _mm256_movemask_pd((__m256d)(x > limit));
 #elif defined(__aarch64__)
-    return sizeof(real) == 4 ? vaddvq_u32((uint32x4_t)(x > limit) & (uint32x4_t){1, 2, 4, 8})
-                             : vaddvq_u64((uint64x2_t)(x > limit) & (uint64x2_t){1, 2});
+    if (sizeof(real) == sizeof(float)) return vaddvq_u32((uint32x4_t)(x > limit) & (uint32x4_t){1, 2, 4, 8});
+    return vaddvq_u64((uint64x2_t)(x > limit) & (uint64x2_t){1, 2});
 #else
     unsigned found = 0;
     UNROLLED for (int k = 0; k < LANES; k++) found |= (x[k] > limit) << k;
@@ -274,6 +313,7 @@ static int NAME(list_outside)(int *restrict out, const real *w, const real *s, c
     return count;
 }
 
+/* out = row, rounded to this type. */
 static void NAME(narrow)(real *restrict out, const double *row, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) out[i] = row[i];
 }
@@ -292,7 +332,7 @@ static void NAME(shrink_row)(real *restrict w, const real *s, const real *bound,
         w[i] = NAME(clip)(kept * (w[i] * (real)(factor * scale[i])) + rest * s[i], s[i] - bound[i], s[i] + bound[i]);
 }
 
-/* Interleaves the vectors' lanes, once for each bit of a lane's number. */
+/* Transposes LANES vectors in place, by interleaving their lanes once for each bit of a lane's number. */
 INLINE void NAME(transpose_square)(vector *x) {
     UNROLLED for (int round = 1; round < LANES; round *= 2) {
         vector y[LANES];
@@ -326,16 +366,20 @@ static void NAME(transpose)(real *restrict out, ptrdiff_t out_stride, const real
         for (int a = 0; a < m; a++) out[i * out_stride + a] = rows[a * stride + i];
 }
 
+/* The sum of |x|. Here and in `dot`, several partial sums keep each addition from waiting for the last. */
 static double NAME(sum_abs)(const real *x, ptrdiff_t n) {
     vector even = {0}, odd = {0};
     ptrdiff_t i = 0;
-    for (; i + 2 * LANES <= n; i += 2 * LANES)
-        even += NAME(sizes)(AT(x + i)), odd += NAME(sizes)(AT(x + i + LANES));
+    for (; i + 2 * LANES <= n; i += 2 * LANES) {
+        even += NAME(sizes)(AT(x + i));
+        odd += NAME(sizes)(AT(x + i + LANES));
+    }
     double sum = NAME(total)(even + odd);
     for (; i < n; i++) sum += ABS(x[i]);
     return sum;
 }
 
+/* The largest |x|, or NaN if there is one. */
 static double NAME(max_abs)(const real *x, ptrdiff_t n) {
     bits largest = 0;
     for (ptrdiff_t i = 0; i < n; i++) largest = NAME(raise)(largest, ABS(x[i]));
@@ -346,8 +390,10 @@ static double NAME(dot)(const real *x, const real *y, ptrdiff_t n) {
     vector s0 = {0}, s1 = {0}, s2 = {0}, s3 = {0};
     ptrdiff_t i = 0;
     for (; i + 4 * LANES <= n; i += 4 * LANES) {
-        s0 += AT(x + i) * AT(y + i), s1 += AT(x + i + LANES) * AT(y + i + LANES);
-        s2 += AT(x + i + 2 * LANES) * AT(y + i + 2 * LANES), s3 += AT(x + i + 3 * LANES) * AT(y + i + 3 * LANES);
+        s0 += AT(x + i) * AT(y + i);
+        s1 += AT(x + i + LANES) * AT(y + i + LANES);
+        s2 += AT(x + i + 2 * LANES) * AT(y + i + 2 * LANES);
+        s3 += AT(x + i + 3 * LANES) * AT(y + i + 3 * LANES);
     }
     for (; i + LANES <= n; i += LANES) s0 += AT(x + i) * AT(y + i);
     double sum = NAME(total)((s0 + s1) + (s2 + s3));

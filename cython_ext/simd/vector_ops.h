@@ -3,6 +3,7 @@
 #pragma once
 #include <stddef.h>
 
+/* Each loop is listed once, as X(result, name, arguments), which gives both the table's type and its values. */
 #define LOOPS_OF(X, real)                                                                                         \
     X(void, combine_##real, (real *, const real *, ptrdiff_t, const int *, const real *, int, ptrdiff_t))         \
     X(void, combine_exactly_##real, (real *, const real *, const int *, const double *, int, int))                \
@@ -47,6 +48,7 @@ extern const Loops *loops;
 /* The n-th best set that this processor runs, or NULL. */
 const Loops *supported_loops(int n);
 
+/* For the kernels: each name calls the float or the double loop, by the type of one argument. */
 #ifndef INSTRUCTIONS
 #define BY_TYPE(name, x) \
     _Generic((x), float *: loops->name##_float, const float *: loops->name##_float, default: loops->name##_double)

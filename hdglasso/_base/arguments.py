@@ -9,7 +9,9 @@ import numpy as np
 
 Seed = int | np.random.Generator | None
 
-TOL, MAX_ITER = 1e-5, 10_000
+TOL = 1e-5  # the default tolerance of the solvers; a smaller one takes more sweeps
+MAX_ITER = 10_000
+LARGEST_C_INT = 2**31 - 1
 MOST_REPEATS = 1_000_000  # resamples or lambdas; more would fill the memory long before they ended
 RULES = ("or", "and")  # by which two regressions make an edge
 
@@ -19,17 +21,18 @@ def _scalar(value: Any) -> Any:
 
 
 def check_integer(name: str, value: Any, least: int = 1) -> int:
-    """Whole floats pass: R users write 1e4."""
+    """The value as an int of at least `least`. Whole floats pass, since R users write 1e4."""
     value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not (isinstance(value, Integral) or float(value).is_integer()) or value < least:
+    is_whole = isinstance(value, Integral) or float(value).is_integer()
+    if not is_whole or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
     return int(value)  # type: ignore[call-overload]
 
 
 def check_repeats(name: str, value: Any, least: int = 1) -> int:
-    """How many resamples to draw, or lambdas to fit."""
+    """A number of resamples to draw or of lambdas to fit, as an int of at most `MOST_REPEATS`."""
     count = check_integer(name, value, least)
     if count > MOST_REPEATS:
         raise ValueError(f"{name} is {count:,}, which is over the limit of {MOST_REPEATS:,}")
@@ -42,11 +45,15 @@ def check_number(name: str, value: Any, low: float = 0, high: float = math.inf, 
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
     number = float(value)
-    if not (math.isfinite(number) and low <= number <= high) or (above and number == low):
-        limits = [f"above {low:g}" if above else f"at least {low:g}"] if low > -math.inf else []
-        limits += [f"at most {high:g}"] if high < math.inf else []
-        raise ValueError(f"{name} must be {' and '.join(['finite', *limits])}, not {value!r}")
-    return number
+    is_within = low <= number <= high and not (above and number == low)
+    if math.isfinite(number) and is_within:
+        return number
+    conditions = ["finite"]
+    if low > -math.inf:
+        conditions.append(f"above {low:g}" if above else f"at least {low:g}")
+    if high < math.inf:
+        conditions.append(f"at most {high:g}")
+    raise ValueError(f"{name} must be {' and '.join(conditions)}, not {value!r}")
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> Any:
@@ -56,7 +63,7 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> Any:
 
 
 def check_flag(name: str, value: Any) -> bool:
-    """Refuses "FALSE" and the like, which Python would take as true."""
+    """The value as a bool. Text such as "FALSE" is refused, since Python would take it as true."""
     if not isinstance(value, bool | np.bool_ | Integral) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
@@ -83,4 +90,7 @@ def make_generator(seed: Seed) -> np.random.Generator:
 
 
 def check_stopping(tol: float, max_iter: int) -> tuple[float, int]:
-    return check_number("tol", tol, above=True), min(check_integer("max_iter", max_iter), 2**31 - 1)
+    """The tolerance and the limit on iterations, as the kernels take them."""
+    tol = check_number("tol", tol, above=True)
+    max_iter = check_integer("max_iter", max_iter)
+    return tol, min(max_iter, LARGEST_C_INT)

@@ -1,4 +1,11 @@
-"""Holds BLAS at one thread while a fit runs: its own threads would change bits and fight ours."""
+"""Holds BLAS at one thread while a fit runs: its own threads would change bits and fight ours.
+
+A thread enters `blas.guard`, which may be nested. On its outermost entry, each library's thread count is saved and set
+to 1. Some libraries keep that count for each thread, and get it back when that thread leaves. Others keep one for the
+whole process, and get it back when the last user leaves.
+
+Under a limit on address space, the guard also maps OpenBLAS's work space in advance; see `_Buffers`.
+"""
 
 import ctypes
 import threading
@@ -14,7 +21,10 @@ from hdglasso._base import system
 from hdglasso._base.errors import MemoryLimitError, lack_of_memory
 
 WHOLE_PROCESS = 0  # in place of a thread's identifier
-SLACK = 2**22  # for what the interpreter maps meanwhile
+SLACK = 2**22  # bytes of address space that are left for what the interpreter maps meanwhile
+# The bytes in one buffer of OpenBLAS's work space: in the builds that NumPy's and SciPy's wheels carry, and in others.
+BUFFER_IN_WHEELS = 2**25
+BUFFER_ELSEWHERE = 2**27
 
 
 @dataclass(eq=False)
@@ -26,7 +36,7 @@ class ThreadCount:
     per_thread: bool | None = None
 
     def find_scope(self, count: int) -> None:
-        """Whether another thread's limit leaves this thread's `count`, which is not 1, as it is."""
+        """Set `per_thread`, by testing whether a limit in another thread changes this one's `count`, which is not 1."""
         try:
             with ThreadPoolExecutor(1) as other_thread:
                 other_thread.submit(self.write, 1).result()
@@ -36,24 +46,28 @@ class ThreadCount:
 
 
 def _thread_count(library: Any) -> ThreadCount:
+    """How to read and write the thread count of a library that threadpoolctl found."""
     functions = library.dynlib
     if library.internal_api == "mkl":
         swap = functions.MKL_Set_Num_Threads_Local
 
         def read_own_setting() -> int:
-            """0 if the thread follows the global one, as it must do again afterwards."""
-            swap(setting := swap(0))
+            """This thread's own count, or 0 if it follows the global one, as it must do again afterwards."""
+            setting = swap(0)  # MKL tells the setting only in exchange for a new one
+            swap(setting)
             return setting
 
-        return ThreadCount(read_own_setting, swap, True)
+        return ThreadCount(read=read_own_setting, write=swap, per_thread=True)
     if library.internal_api == "openblas":
         if library.threading_layer == "openmp" and hasattr(functions, "omp_set_num_threads"):
-            return ThreadCount(functions.omp_get_max_threads, functions.omp_set_num_threads)
+            return ThreadCount(read=functions.omp_get_max_threads, write=functions.omp_set_num_threads)
         # threadpoolctl 3.8 ignores all threads but the first that set a limit, and a fit may start or end on any.
         for name in library.check_symbols:
             if hasattr(functions, name):
-                return ThreadCount(functions[name], functions[name.replace("_get_", "_set_")], False)
-    return ThreadCount(library.get_num_threads, library.set_num_threads)
+                return ThreadCount(
+                    read=functions[name], write=functions[name.replace("_get_", "_set_")], per_thread=False
+                )
+    return ThreadCount(read=library.get_num_threads, write=library.set_num_threads)
 
 
 class _Buffers:
@@ -63,15 +77,23 @@ class _Buffers:
     """
 
     def __init__(self, library: Any) -> None:
-        self.size, self._count = 2**25 if library.prefix == "libscipy_openblas" else 2**27, 0
-        self._claim, self._release = library.dynlib["blas_memory_alloc"], library.dynlib["blas_memory_free"]
-        self._claim.restype, self._release.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+        self.size = BUFFER_IN_WHEELS if library.prefix == "libscipy_openblas" else BUFFER_ELSEWHERE
+        self._count = 0  # of the buffers that are known to be mapped
+        self._claim = library.dynlib["blas_memory_alloc"]
+        self._claim.restype = ctypes.c_void_p
+        self._release = library.dynlib["blas_memory_free"]
+        self._release.argtypes = [ctypes.c_void_p]
 
     def provide(self, count: int, *, in_use: int) -> None:
-        """Claiming `count` at once maps them. Those that are `in_use` by other threads may add to that."""
+        """See that `count` buffers are mapped, by claiming them all at once and releasing them.
+
+        Those that are `in_use` by other threads cannot be claimed, so as many more may get mapped.
+        """
         if count <= self._count:
             return
-        needed, free = (count - self._count + min(in_use, self._count)) * self.size, system.free_address_space()
+        n_new = count - self._count + min(in_use, self._count)
+        needed = n_new * self.size
+        free = system.free_address_space()
         if free is not None and needed + SLACK > free:
             raise lack_of_memory("the work space of BLAS", needed + SLACK, free)
         claimed = []
@@ -91,21 +113,25 @@ class BlasLibraries:
         self._counts = [_thread_count(library) for library in libraries]
         self._buffers = [_Buffers(library) for library in libraries if hasattr(library.dynlib, "blas_memory_alloc")]
         self.bytes_per_thread = sum(buffers.size for buffers in self._buffers)
-        self._saved: dict[int, dict[ThreadCount, int]] = {}
-        self._users: set[int] = set()
-        self._delegates = threading.local()
+        self._saved: dict[int, dict[ThreadCount, int]] = {}  # the counts to restore, by thread or WHOLE_PROCESS
+        self._users: set[int] = set()  # the threads that hold the guard on their own account
+        self._delegates = threading.local()  # whether this thread is within `run_for_holder`
         self._lock = threading.RLock()
         self.guard = _ext.ThreadGuard(self._take, self._give_back)
 
     def make_room(self, more_threads: int) -> None:
-        """Under a limit on address space, see to it that so many more threads can call BLAS. Hold the guard."""
+        """Map the work space for so many more threads to call BLAS. The caller must hold the guard."""
         with self._lock:
             others = len(self.guard.depths) - 1
             for buffers in self._buffers:
                 buffers.provide(others + 1 + more_threads, in_use=others)
 
     def run_for_holder(self, function: Callable[..., Any], *args: Any) -> Any:
-        """Work for a thread that holds the guard. If Ctrl-C sends that one on, its settings return at once."""
+        """Call a function on behalf of another thread that holds the guard.
+
+        This thread does not count as a user. So if Ctrl-C makes the holder leave, the process gets its settings back
+        at once, though the function is still running.
+        """
         self._delegates.active = True
         try:
             with self.guard:
@@ -114,17 +140,21 @@ class BlasLibraries:
             self._delegates.active = False
 
     def _take(self) -> None:
-        thread, delegate = threading.get_ident(), getattr(self._delegates, "active", False)
+        """Called when a thread first enters the guard."""
+        thread = threading.get_ident()
+        delegate = getattr(self._delegates, "active", False)
         with self._lock:
             if not delegate:
                 self._users.add(thread)
             for setting in self._counts:
-                if (count := setting.read()) == 1:
+                count = setting.read()
+                if count == 1:
                     continue
                 if setting.per_thread is None:
                     setting.find_scope(count)
                 if setting.per_thread or not delegate:
-                    self._saved.setdefault(thread if setting.per_thread else WHOLE_PROCESS, {})[setting] = count
+                    owner = thread if setting.per_thread else WHOLE_PROCESS
+                    self._saved.setdefault(owner, {})[setting] = count
                     setting.write(1)
             # Last, because after a fork a write restarts OpenBLAS's own threads, which take the spare buffers.
             if not delegate and system.free_address_space() is not None:
@@ -136,6 +166,7 @@ class BlasLibraries:
         self._saved.pop(owner, None)
 
     def _give_back(self, error: BaseException | None) -> None:
+        """Called when a thread last leaves the guard, with the error that made it leave, if any."""
         thread = threading.get_ident()
         with self._lock:
             self._restore(thread)
@@ -146,8 +177,9 @@ class BlasLibraries:
             raise MemoryLimitError(f"memory ran out: {error}" if str(error) else "memory ran out") from error
 
     def forget_other_threads(self) -> None:
-        """A forked child has only the thread that forked."""
-        self._lock, thread = threading.RLock(), threading.get_ident()
+        """Drop the state of the other threads in a forked child, which has only the thread that forked."""
+        self._lock = threading.RLock()  # one of them may have held the old one
+        thread = threading.get_ident()
         for gone in self.guard.depths.keys() - {thread}:
             del self.guard.depths[gone]
             self._saved.pop(gone, None)

@@ -81,9 +81,41 @@ def naming_group(name: Hashable) -> Iterator[None]:
         raise type(error)(f"in group {name!r}, {error}") from None
 
 
+_listeners: ContextVar[tuple[list[str], ...]] = ContextVar("listeners", default=())
+
+
+@contextmanager
+def noting_warnings(messages: list[str]) -> Iterator[None]:
+    """Add hdglasso's own warnings to the list, while they are issued as ever."""
+    earlier = _listeners.set((*_listeners.get(), messages))
+    try:
+        yield
+    finally:
+        _listeners.reset(earlier)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first caller outside this package."""
-    frame, level = inspect.currentframe(), 1
+    for messages in _listeners.get():
+        messages.append(message)
+    frame = inspect.currentframe()
+    level = 1
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "hdglasso":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, convergence_category.get() if category is ConvergenceWarning else category, stacklevel=level)
+        frame = frame.f_back
+        level += 1
+    if category is ConvergenceWarning:
+        category = convergence_category.get()
+    warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def naming_group_in_warnings(name: Hashable) -> Iterator[None]:
+    """For work on one group's rows, whose warnings should say which."""
+    listeners = _listeners.set(())
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as said:
+            yield
+    finally:
+        _listeners.reset(listeners)
+    for each in said:
+        warn(f"in group {name!r}, {each.message}", each.category)

@@ -67,7 +67,8 @@ def _groups(matrix: sparse.csc_array) -> Iterator[np.ndarray]:
 def inverse_of_sparse(precision: Compressed) -> np.ndarray:
     """The dense inverse of a sparse definite matrix, computed a few components at a time."""
     with serial_blas:
-        if len(precision[2]) <= SMALL + 1:
+        _, _, indptr = precision
+        if len(indptr) - 1 <= SMALL:
             return symmetric_inverse(to_dense(precision))
         matrix = expand(precision)
         inverse = np.zeros(matrix.shape)
@@ -77,10 +78,13 @@ def inverse_of_sparse(precision: Compressed) -> np.ndarray:
 
 
 def _dense_log_determinant(matrix: np.ndarray) -> float:
-    return interruptible(_ext.log_determinant, matrix.T if matrix.flags.f_contiguous else matrix)
+    if matrix.flags.f_contiguous:  # it is symmetric, so its transpose is the same matrix in C order
+        matrix = matrix.T
+    return interruptible(_ext.log_determinant, matrix)
 
 
 def _sparse_log_determinant(matrix: sparse.csc_array) -> float:
+    # Without row exchanges, the pivots of a symmetric matrix are all positive exactly if it is positive definite.
     factors = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     pivots = factors.U.diagonal()
     if not (pivots > 0).all():
@@ -90,7 +94,8 @@ def _sparse_log_determinant(matrix: sparse.csc_array) -> float:
 
 def log_determinant(precision: Compressed) -> float:
     """The log-determinant of a positive definite matrix. It is a sum of logarithms, so it never overflows."""
-    if len(precision[2]) <= SMALL:
+    _, _, indptr = precision
+    if len(indptr) - 1 < SMALL:
         return _dense_log_determinant(to_dense(precision))
     matrix = expand(precision)
     if matrix.nnz <= FOREST_FILL * matrix.shape[0]:

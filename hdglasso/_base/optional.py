@@ -3,11 +3,22 @@
 import importlib
 from typing import Any
 
-EXTRAS = {"matplotlib": "plot", "jinja2": "plot", "rdata": "files", "openpyxl": "files", "pyreadstat": "files"}
-EXTRAS |= {"pyarrow": "files", "anndata": "omics", "biom": "omics", "h5py": "omics"}
+# The extra of hdglasso that installs each package.
+EXTRAS = {
+    "matplotlib": "plot",
+    "jinja2": "plot",
+    "rdata": "files",
+    "openpyxl": "files",
+    "pyreadstat": "files",
+    "pyarrow": "files",
+    "anndata": "omics",
+    "biom": "omics",
+    "h5py": "omics",
+}
 
 
 def optional_module(name: str) -> Any:
+    """Import a module of an optional package, or raise an ImportError that says how to install it."""
     package = name.partition(".")[0]
     try:
         return importlib.import_module(name)

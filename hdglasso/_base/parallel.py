@@ -17,12 +17,15 @@ from hdglasso._base.system import usable_cores
 
 T = TypeVar("T")
 
+LEAST_N_JOBS = -(2**16)  # a negative number counts down from the number of cores
+
 
 class _Job:
     """The work and all its tasks, so that a task travels as a bare number."""
 
     def __init__(self, work: Callable[[Any], Any], tasks: Sequence[Any]) -> None:
-        self.work, self.tasks = work, tasks
+        self.work = work
+        self.tasks = tasks
 
     def __call__(self, number: int) -> Any:
         with serial_blas:
@@ -38,31 +41,41 @@ def _uses_threads(backend: Any) -> bool:
 
 
 def count_jobs(n_jobs: int | None, bytes_per_job: float = 0) -> int:
-    """By default, what `joblib.parallel_config` says; failing that, as many as cores and memory allow."""
+    """How many tasks to run at once, given the user's `n_jobs`.
+
+    By default it is what `joblib.parallel_config` says or, failing that, as many as cores and memory allow.
+    """
     if n_jobs is None:  # any hint would make joblib answer 1 in place of the configured number
-        n_jobs = get_active_backend(prefer=None, require=None)[1]
-    if n_jobs is not None and (n_jobs := check_integer("n_jobs", n_jobs, -(2**16))) == 0:
+        _, n_jobs = get_active_backend(prefer=None, require=None)
+    if n_jobs is not None:
+        n_jobs = check_integer("n_jobs", n_jobs, LEAST_N_JOBS)
+    if n_jobs == 0:
         raise ValueError("n_jobs must not be 0")
     backend = _backend()
-    if not (_uses_threads(backend) or isinstance(backend, LokyBackend | MultiprocessingBackend)):
+    is_local = _uses_threads(backend) or isinstance(backend, LokyBackend | MultiprocessingBackend)
+    if not is_local:
         return n_jobs or -1  # a cluster, on which this machine's limits do not bear
     if n_jobs is None:
-        return max(1, min(count_threads(None), int(available_memory() / (bytes_per_job + 1))))
-    return n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs)
+        by_cores = count_threads(None)
+        by_memory = int(available_memory() / (bytes_per_job + 1))
+        return max(1, min(by_cores, by_memory))
+    if n_jobs < 0:
+        return max(1, usable_cores() + 1 + n_jobs)
+    return n_jobs
 
 
 def _results(job: _Job, n_jobs: int, backend: Any) -> Iterator[Any]:
     numbers = range(len(job.tasks))
     if n_jobs == 1:
         return map(job, numbers)
-    if hasattr(backend, "client") and hasattr(backend, "wait_for_workers_timeout"):
+    is_dask = hasattr(backend, "client") and hasattr(backend, "wait_for_workers_timeout")
+    if is_dask:
         from hdglasso._base.dask import run_on_dask
 
         return run_on_dask(job, len(numbers), n_jobs, backend)
     run = partial(blas.run_for_holder, job) if _uses_threads(backend) else job
-    parallel = Parallel(
-        n_jobs, prefer="threads", return_as="generator" if backend.supports_return_generator else "list"
-    )
+    return_as = "generator" if backend.supports_return_generator else "list"
+    parallel = Parallel(n_jobs, prefer="threads", return_as=return_as)
     return parallel(delayed(run)(number) for number in numbers)
 
 
@@ -72,12 +85,15 @@ def run_tasks(
     """The results in the order of the tasks, each as soon as it is ready. BLAS is held until the iterator ends."""
     backend = _backend()
     on_threads = n_jobs > 1 and _uses_threads(backend)
-    with serial_blas if on_threads else nullcontext(), Progress(len(tasks), title, progress) as bar:
-        for result in _results(_Job(work, tasks), prepare_threads(n_jobs) if on_threads else n_jobs, backend):
+    guard = serial_blas if on_threads else nullcontext()
+    with guard, Progress(len(tasks), title, progress) as bar:
+        if on_threads:
+            n_jobs = prepare_threads(n_jobs)
+        for result in _results(_Job(work, tasks), n_jobs, backend):
             bar.advance()
             yield result
 
 
 def task_seeds(rng: np.random.Generator, count: int) -> list[int]:
-    """One for each task, so that a task's draws do not depend on where or when it runs."""
+    """A seed for each task, so that a task's draws do not depend on where or when it runs."""
     return rng.integers(2**63, size=count).tolist()

@@ -17,7 +17,9 @@ from hdglasso._base.errors import lack_of_memory
 
 T = TypeVar("T")
 
-FEWEST_VARIABLES_FOR_THREADS = 128
+FEWEST_VARIABLES_FOR_THREADS = 128  # work on no more is over too soon to repay starting threads
+SMALLEST_IN_BACKGROUND = 1000  # rows; a smaller factorisation is short enough for Ctrl-C to wait for
+SECONDS_PER_WAIT = 0.1  # on Windows, Ctrl-C does not end a wait, so it can be this late
 LARGEST_UNCHECKED = 2**26  # bytes; asking the system would cost small fits more than their work
 SHARE_FOR_THREADS = 0.25  # of a limited address space; the rest is left for the matrices
 FACTORIZER = "hdglasso factorisation"  # the name of such threads
@@ -28,15 +30,21 @@ default_threads: ContextVar[int | None] = ContextVar("default_threads", default=
 
 
 def _threads_that_fit(wanted: int) -> int:
-    """Each thread takes address space for its stack, its heap and BLAS, and fails in ways that cannot be caught."""
-    if wanted == 1 or (free := system.free_address_space()) is None:
+    """How many of the `wanted` threads fit into the address space that is left.
+
+    Each takes some for its stack, its heap and BLAS, and fails in ways that cannot be caught if there is none.
+    """
+    if wanted == 1:
+        return wanted
+    free = system.free_address_space()
+    if free is None:
         return wanted
     each = system.address_space_of_a_thread() + blas.bytes_per_thread
     return min(wanted, 1 + int(SHARE_FOR_THREADS * free / each))
 
 
 def prepare_threads(wanted: int) -> int:
-    """How many of these threads there is room for, now that BLAS is ready for them."""
+    """Make BLAS ready for as many of the `wanted` threads as there is room for, and return that number."""
     threads = _threads_that_fit(wanted)
     if threads > 1 and system.free_address_space() is not None:
         with serial_blas:
@@ -45,21 +53,30 @@ def prepare_threads(wanted: int) -> int:
 
 
 def count_threads(n_threads: int | None) -> int:
-    """The default is every core this process may use, within OMP_NUM_THREADS, which joblib's workers set."""
-    n_threads = default_threads.get() if n_threads is None else n_threads
+    """How many threads to use, given the user's `n_threads`.
+
+    None and -1 give every core that this process may use, within OMP_NUM_THREADS, which joblib's workers set.
+    """
+    if n_threads is None:
+        n_threads = default_threads.get()
     if n_threads is not None and n_threads != -1:
         return _threads_that_fit(check_integer("n_threads", n_threads))
     cores = system.usable_cores()
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # the rest is for nested levels
-    return _threads_that_fit(max(1, min(cores, int(limit))) if limit.isdigit() else cores)
+    if limit.isdigit():
+        cores = max(1, min(cores, int(limit)))
+    return _threads_that_fit(cores)
 
 
 def working_team(n_threads: int | None, size: int, *, small: bool | None = None) -> _ext.Team:
     """Threads for work on `size` variables, for a `with` block. Small work gets a single one."""
     if small is None:
         small = size <= FEWEST_VARIABLES_FOR_THREADS
-    threads = 1 if small and n_threads is None else count_threads(n_threads)
-    return _ext.Team(1 if small else prepare_threads(threads), serial_blas)
+    if not small:
+        return _ext.Team(prepare_threads(count_threads(n_threads)), serial_blas)
+    if n_threads is not None:
+        count_threads(n_threads)  # a wrong value is refused, whatever the size of the work
+    return _ext.Team(1, serial_blas)
 
 
 def _in_background(function: Callable[..., T], *args: Any) -> Future[T]:
@@ -77,7 +94,10 @@ def _in_background(function: Callable[..., T], *args: Any) -> Future[T]:
 
 @atexit.register
 def _finish_abandoned() -> None:
-    """A normal exit frees BLAS's buffers under a factorisation that Ctrl-C left running; one by Ctrl-C does not."""
+    """Wait for any factorisation that Ctrl-C left running, since a normal exit would free BLAS's buffers under it.
+
+    An exit by Ctrl-C itself frees nothing, and need not wait.
+    """
     if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
         for thread in threading.enumerate():
             if thread.name == FACTORIZER:
@@ -85,7 +105,7 @@ def _finish_abandoned() -> None:
 
 
 def _awaited(outcome: Future[T]) -> T:
-    while not wait([outcome], 0.1).done:  # on Windows, Ctrl-C does not end a wait
+    while not wait([outcome], SECONDS_PER_WAIT).done:
         pass
     return outcome.result()
 
@@ -93,14 +113,15 @@ def _awaited(outcome: Future[T]) -> T:
 def interruptible(function: Callable[..., T], matrix: Any, *args: Any) -> T:
     """Call a factorisation so that Ctrl-C need not wait for it, if there is room for a thread."""
     with serial_blas:
-        if matrix.shape[0] < 1000 or _threads_that_fit(2) == 1:
+        if matrix.shape[0] < SMALLEST_IN_BACKGROUND or _threads_that_fit(2) == 1:
             return function(matrix, *args)
         return _awaited(_in_background(function, matrix, *args))
 
 
 def factorize_each(function: Callable[..., T], matrices: Any, threads: int) -> list[T]:
-    """Likewise, so many at a time."""
-    threads = _threads_that_fit(min(threads, len(matrices)) + 1) - 1
+    """Call a factorisation on each matrix, on up to `threads` threads at once, so that Ctrl-C need not wait for it."""
+    wanted = min(threads, len(matrices))
+    threads = _threads_that_fit(wanted + 1) - 1  # this thread counts too, though it only waits
     if threads < 2 or matrices[0].shape[0] < 2 * FEWEST_VARIABLES_FOR_THREADS:
         return [interruptible(function, matrix) for matrix in matrices]
     results: list[T] = []
@@ -112,11 +133,20 @@ def factorize_each(function: Callable[..., T], matrices: Any, threads: int) -> l
 
 
 def available_memory() -> int:
-    free, unmapped = system.free_memory(), system.free_address_space()
-    return free if unmapped is None else min(free, max(0, unmapped - SLACK))
+    """The bytes that can be allocated now, within both the free memory and any limit on address space."""
+    free = system.free_memory()
+    unmapped = system.free_address_space()
+    if unmapped is None:
+        return free
+    return min(free, max(0, unmapped - SLACK))
 
 
 def require_memory(size: float, purpose: str) -> None:
+    """Raise a MemoryLimitError that names the `purpose`, unless `size` more bytes are available."""
+    # Under a limit on address space, even a small allocation can use up the slack.
     worth_checking = size > LARGEST_UNCHECKED or (size > SLACK / 4 and system.free_address_space() is not None)
-    if worth_checking and size > (available := available_memory()):
+    if not worth_checking:
+        return
+    available = available_memory()
+    if size > available:
         raise lack_of_memory(purpose, size, available)

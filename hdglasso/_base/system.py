@@ -1,4 +1,8 @@
-"""The limits that the operating system sets on this process. All that depends on the system is here."""
+"""The limits that the operating system sets on this process. All that depends on the system is here.
+
+They come from three places: the machine itself, ``ulimit``, and on Linux the control groups of containers and job
+schedulers. A control group is a folder of small files; both versions of their names are tried.
+"""
 
 import math
 import os
@@ -7,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import joblib
 import psutil
@@ -17,7 +22,7 @@ if sys.platform != "win32":
 PROCESS = Path("/proc/self")
 MEMORY_LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
 MALLOC_ARENA = 2**27  # glibc maps this for a new thread, and keeps half
-USUAL_STACK = 2**23
+USUAL_STACK = 2**23  # bytes for a thread's stack, where the system sets no limit
 
 
 def _words(file: Path) -> list[str]:
@@ -28,36 +33,50 @@ def _words(file: Path) -> list[str]:
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
-    """Missing files give none, nor do "max" and -1, which mean no limit."""
+    """The numbers in these files of a group. Missing files give none, nor do "max" and -1, which mean no limit."""
     return [int(word) for name in names for word in _words(group / name) if word.isdigit()]
 
 
 def _unescape(path: str) -> str:
+    """A path from mountinfo, which writes spaces and the like as octal escapes."""
     return re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), path)
 
 
-def _cgroup_mounts(process: Path) -> list[tuple[list[str], str, Path]]:
-    """The controllers, the group at the top, and the folder of each. Version 2 has the one controller ""."""
+class _Mount(NamedTuple):
+    """Where a hierarchy of control groups can be seen."""
+
+    controllers: list[str]  # version 2 has the one controller ""
+    top: str  # the group that the folder shows
+    folder: Path
+
+
+def _cgroup_mounts(process: Path) -> list[_Mount]:
     mounts = []
     for line in os.fsdecode((process / "mountinfo").read_bytes()).splitlines():
-        mount, _, filesystem = (part.split(" ") for part in line.partition(" - "))
+        before, _, after = line.partition(" - ")
+        mount = before.split(" ")  # id, parent, device, root, mount point, ...
+        filesystem = after.split(" ")  # type, source, options
         if filesystem[0] in ("cgroup", "cgroup2"):
             controllers = filesystem[2].split(",") if filesystem[0] == "cgroup" else [""]
-            mounts.append((controllers, _unescape(mount[3]), Path(_unescape(mount[4]))))
+            mounts.append(_Mount(controllers=controllers, top=_unescape(mount[3]), folder=Path(_unescape(mount[4]))))
     return mounts
 
 
 @cache
 def _folders(process: Path, memberships: str, controller: str) -> list[Path]:
-    folders, mounts = [], _cgroup_mounts(process)
-    for _, names, path in (line.split(":", 2) for line in memberships.splitlines()):
-        if names and controller not in names.split(","):
-            continue
+    """The visible folders of the groups for this controller, given the text of the process's cgroup file."""
+    mounts = _cgroup_mounts(process)
+    folders = []
+    for line in memberships.splitlines():
+        _, names, path = line.split(":", 2)
+        wanted = controller if names else ""  # a line of version 2 names no controller
         group = PurePosixPath(path)
-        for controllers, top, folder in mounts:
-            if (controller if names else "") in controllers and group.is_relative_to(top) and ".." not in group.parts:
-                below = group.relative_to(top)
-                folders += [folder / level for level in (below, *below.parents)]
+        if wanted not in names.split(",") or ".." in group.parts:  # the latter lies outside this container
+            continue
+        for mount in mounts:
+            if wanted in mount.controllers and group.is_relative_to(mount.top):
+                below = group.relative_to(mount.top)
+                folders += [mount.folder / level for level in (below, *below.parents)]
     return folders
 
 
@@ -70,11 +89,13 @@ def _control_groups(controller: str) -> list[Path]:
 
 
 def usable_cores() -> int:
+    """The number of cores that this process may use, within its affinity and the quota of every group above it."""
     cores = [joblib.cpu_count()]  # it knows of affinity, and of a quota on the top group only
     for group in _control_groups("cpu"):
         quota_and_period = _numbers(group, "cpu.max") or _numbers(group, "cpu.cfs_quota_us", "cpu.cfs_period_us")
         if len(quota_and_period) == 2:
-            cores.append(math.ceil(quota_and_period[0] / quota_and_period[1]))
+            quota, period = quota_and_period
+            cores.append(math.ceil(quota / period))
     return max(1, min(cores))
 
 
@@ -84,14 +105,16 @@ def _group_memory(physical: int) -> Iterator[tuple[int, int]]:
         words = _words(group / "memory.stat")
         figures = dict(zip(words[::2], map(int, words[1::2])))
         inherited = figures.get("hierarchical_memory_limit", physical)  # from groups that a container hides
-        if (limit := min([inherited, *_numbers(group, *MEMORY_LIMIT_FILES)])) < physical:
+        limit = min([inherited, *_numbers(group, *MEMORY_LIMIT_FILES)])
+        if limit < physical:
             cached = ("active_file", "inactive_file", "slab_reclaimable")
             droppable = sum(figures.get(f"total_{name}", figures.get(name, 0)) for name in cached)
-            yield limit, max(0, sum(_numbers(group, "memory.current", "memory.usage_in_bytes")) - droppable)
+            used = sum(_numbers(group, "memory.current", "memory.usage_in_bytes"))
+            yield limit, max(0, used - droppable)
 
 
 def _address_limits() -> dict[str, int]:
-    """Those of ``ulimit -v`` and ``ulimit -d``, each under psutil's name for the size that it bounds."""
+    """The limits of ``ulimit -v`` and ``ulimit -d``, each under psutil's name for the size that it bounds."""
     if sys.platform == "win32":
         return {}
     limits = {"vms": resource.getrlimit(resource.RLIMIT_AS)[0], "data": resource.getrlimit(resource.RLIMIT_DATA)[0]}
@@ -100,7 +123,8 @@ def _address_limits() -> dict[str, int]:
 
 def free_address_space() -> int | None:
     """Bytes that may still be mapped, touched or not. None, at next to no cost, if there is no limit."""
-    if not (limits := _address_limits()):
+    limits = _address_limits()
+    if not limits:
         return None
     sizes = psutil.Process().memory_info()
     return max(0, min(limit - getattr(sizes, size, sizes.rss) for size, limit in limits.items()))

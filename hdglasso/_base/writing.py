@@ -1,4 +1,8 @@
-"""Writes files so that an interruption leaves either the old ones or the new ones."""
+"""Writes files so that an interruption leaves either the old ones or the new ones.
+
+They are written in a hidden folder on the same disk, and then renamed into place. `replacing_file` does so for one
+file. For several, write into a `staging_folder` and then call `swap_in`.
+"""
 
 import os
 import shutil
@@ -15,16 +19,17 @@ ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if has
 
 
 def spreadsheet_text(label: object) -> str:
-    """A spreadsheet would run such a label as a formula, unless an apostrophe comes first."""
+    """A label as text for a CSV file, after an apostrophe if a spreadsheet would run it as a formula."""
     text = str(label)
     return "'" + text if text.startswith(FORMULA_STARTS) else text
 
 
 @contextmanager
 def _handled(numbers: Collection[int], handler: Any) -> Iterator[None]:
-    """These signals go to the handler meanwhile. Only the main thread can arrange that."""
-    is_main = threading.current_thread() is threading.main_thread()
-    earlier = {number: signal.signal(number, handler) for number in numbers if is_main}
+    """Send these signals to the handler during the block. Outside the main thread, which cannot, it does nothing."""
+    earlier = {}
+    if threading.current_thread() is threading.main_thread():
+        earlier = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
     finally:
@@ -53,7 +58,7 @@ def _scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def _inherit_access(fresh: Path, earlier: Path) -> None:
-    """A private file stays private when it is replaced."""
+    """Give the fresh file the owner and the permissions of the one it replaces, so that a private file stays so."""
     if not earlier.is_file():
         return
     if hasattr(os, "chown"):
@@ -78,6 +83,7 @@ def swap_in(staged: Path, folder: Path, replaced: Collection[str]) -> None:
         if not folder.exists():
             staged.rename(folder)
             return
+        # The replaced files are moved aside and not deleted, so that every move can be undone.
         old = staged.with_name("old")
         old.mkdir()
         files = sorted(staged.iterdir())

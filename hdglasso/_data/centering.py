@@ -7,7 +7,14 @@ from hdglasso._base.resources import serial_blas
 from hdglasso._data.tables import Labels, labels_at, name_columns
 
 
+def power_of_two_above(sizes: np.ndarray) -> np.ndarray:
+    """The next power of two above each size, within the range of normal floats. Scaling by it is exact."""
+    _, exponents = np.frexp(sizes)
+    return np.ldexp(1.0, np.clip(exponents, -1022, 1023))
+
+
 def constant_columns(data: np.ndarray) -> np.ndarray:
+    """For each column, whether it has fewer than two distinct observed values."""
     return ~(np.fmax.reduce(data, axis=0) > np.fmin.reduce(data, axis=0))
 
 
@@ -29,23 +36,27 @@ def reject_constant_columns(data: np.ndarray, labels: Labels | None, name: str =
 def center(data: np.ndarray, standardize: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The centred rows, and each variable's mean and standard deviation (divisor n) over its observed values."""
     rows = np.array(data.T, order="C")
-    high, low = np.fmax.reduce(rows, axis=1), np.fmin.reduce(rows, axis=1)
+    high = np.fmax.reduce(rows, axis=1)
+    low = np.fmin.reduce(rows, axis=1)
     varies = high > low
     # First to about unit size, exactly, so that sums and squares neither overflow nor vanish.
-    exponents = np.clip(np.frexp(np.nan_to_num(np.fmax(high, -low)))[1], -1022, 1023)
-    shrink, unit = np.ldexp(1.0, -exponents), np.ldexp(1.0, exponents)
+    unit = power_of_two_above(np.nan_to_num(np.fmax(high, -low)))
+    shrink = 1 / unit
+    # Subtracting the middle of the range before the mean keeps the digits of a column that lies far from zero.
     middle = np.nan_to_num((high * shrink + low * shrink) / 2)
     rows *= shrink[:, None]
     rows -= middle[:, None]
-    means, counts = rows.mean(axis=1), np.full(len(rows), len(data))
-    if np.isnan(means).any():
+    means = rows.mean(axis=1)
+    counts = np.full(len(rows), len(data))
+    if np.isnan(means).any():  # each gap takes its variable's mean, and so becomes 0
         seen = ~np.isnan(rows)
         counts = np.maximum(seen.sum(axis=1), 1)
         means = np.nansum(rows, axis=1) / counts
         rows = np.where(seen, rows, means[:, None])
     rows -= means[:, None]
     norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    rows /= np.where(varies, norms if standardize else np.sqrt(len(data)) * shrink, 1)[:, None]
+    divisors = norms if standardize else np.sqrt(len(data)) * shrink
+    rows /= np.where(varies, divisors, 1)[:, None]
     return rows, (middle + means) * unit, norms / np.sqrt(counts) * unit
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hdglasso._base.archive import stored
+from hdglasso._base.schema import saved_as
 
 Level = str | float | int | bool
 
 
-@stored("columns")
+@saved_as("columns", usual_kind="text", with_levels="list of list of value")
 @dataclass(frozen=True)
 class Columns:
     """Only the columns that have levels are listed, since there may be a million others."""

@@ -14,7 +14,8 @@ GENES = "Gene Expression"  # as Cell Ranger calls that type of feature
 
 
 def require_distinct(labels: list[Hashable], name: str, advice: str = "") -> None:
-    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+    repeated = [label for label, count in Counter(labels).items() if count > 1]
+    if repeated:
         raise ValueError(f"{name} has duplicate column names: {', '.join(map(repr, repeated[:10]))}{advice}")
 
 
@@ -48,9 +49,8 @@ class LabelledMatrix:
     levels: dict[Hashable, dict[float, Any]] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "labels", self.labels.tolist() if hasattr(self.labels, "tolist") else list(self.labels)
-        )
+        labels = self.labels.tolist() if hasattr(self.labels, "tolist") else list(self.labels)
+        object.__setattr__(self, "labels", labels)
         if len(self.shape) != 2 or self.shape[1] != len(self.labels):
             raise ValueError(f"there are {len(self.labels)} labels for a matrix of shape {self.shape}")
         require_distinct(self.labels, "data")
@@ -76,18 +76,19 @@ class LabelledMatrix:
         return sparse.csr_array(self.values) if sparse.issparse(self.values) else self.values
 
     def columns_at(self, positions: np.ndarray) -> "LabelledMatrix":
-        """Only these columns."""
+        """A new matrix with only the columns at these positions."""
         labels = [self.labels[j] for j in positions]
         levels = {label: self.levels[label] for label in labels if label in self.levels}
         return LabelledMatrix(self._indexable()[:, positions], labels, self.row_names, levels=levels)
 
     def rows_at(self, positions: np.ndarray) -> "LabelledMatrix":
-        """Only these rows."""
+        """A new matrix with only the rows at these positions."""
         names = None if self.row_names is None else self.row_names[positions]
         return LabelledMatrix(self._indexable()[positions], self.labels, names, levels=self.levels)
 
 
 def _is_sparse_frame(data: Any) -> bool:
+    """Whether it is a pandas DataFrame in which every column is sparse, with zero as its fill value."""
     if not hasattr(data, "iloc") or hasattr(data, "compute") or data.ndim != 2:
         return False
     if not (data.shape[1] and hasattr(data.iloc[:0, 0], "sparse")):
@@ -104,12 +105,16 @@ def is_biom_table(data: Any) -> bool:
 
 
 def matrix_of_anndata(data: Any, layer: str | None) -> LabelledMatrix:
+    """The named layer of an AnnData, or else its X, with the names of its variables and its observations."""
     layers = [name for name in getattr(data, "layers", ()) if name is not None]
-    if (data.X is None) if layer is None else (layer not in layers):
-        missing = "no X" if layer is None else f"no layer {layer!r}"
-        raise ValueError(f"data has {missing}; its layers are {', '.join(map(repr, layers)) or 'none'}")
+    listed = ", ".join(map(repr, layers)) or "none"
+    if layer is None and data.X is None:
+        raise ValueError(f"data has no X; its layers are {listed}")
+    if layer is not None and layer not in layers:
+        raise ValueError(f"data has no layer {layer!r}; its layers are {listed}")
     require_distinct(list(data.var_names), "data", "; var_names_make_unique() mends that")
-    return LabelledMatrix(data.X if layer is None else data.layers[layer], data.var_names, data.obs_names)
+    values = data.X if layer is None else data.layers[layer]
+    return LabelledMatrix(values=values, labels=data.var_names, row_names=data.obs_names)
 
 
 def _only_genes(data: Any) -> Any:
@@ -123,7 +128,7 @@ def _only_genes(data: Any) -> Any:
 
 
 def unwrapped(data: Any, layer: str | None = None) -> Any:
-    """Such a container as a `LabelledMatrix`. Anything else passes through."""
+    """An AnnData, a BIOM table or a sparse DataFrame as a `LabelledMatrix`. Anything else passes through."""
     if isinstance(data, np.ndarray) and layer is None:
         return data
     if is_anndata(data):

@@ -11,12 +11,12 @@ from scipy import sparse
 from hdglasso._base.arguments import check_choice, check_flag, check_integer, check_number
 from hdglasso._data.blocks import RowBlocks, is_elsewhere
 from hdglasso._data.cleaning import is_stored_zero
-from hdglasso._data.containers import GENES, LabelledMatrix, is_anndata, is_biom_table, unwrapped
+from hdglasso._data.containers import GENES, LabelledMatrix, is_anndata, is_biom_table
 from hdglasso._data.frames import as_pandas, as_table
-from hdglasso._data.groups import split_off_column
-from hdglasso._data.identifiers import without_identifiers
-from hdglasso._data.input import Input
+from hdglasso._data.intake import dense_rows
+from hdglasso._data.opened import take_table
 from hdglasso._data.preparation import Preparation
+from hdglasso._data.row_labels import split_off_column
 from hdglasso._data.tables import as_matrix, labelled, name_columns
 from hdglasso._data.transforms.mclr import Mclr
 
@@ -144,7 +144,7 @@ def filter_variables(
     if isinstance(groups, str):
         group_column = [groups]
         variables, groups = split_off_column(data, groups, "groups")
-    table = without_identifiers(as_table(unwrapped(variables, layer), "data"))
+    table = take_table(variables, "data", layer).contents
     if not isinstance(table, LabelledMatrix):
         values, labels = (table, None) if sparse.issparse(table) or is_elsewhere(table) else as_matrix(table, "data")
         table = LabelledMatrix(values, labels or list(range(values.shape[-1])))
@@ -200,7 +200,7 @@ def log_ratios(counts: Any, method: str = "clr", *, layer: str | None = None) ->
      [ 0.     0.   ]]
     """
     preparation = Preparation(transform=check_choice("method", method, ("clr", "mclr")))
-    given = Input.of_data(without_identifiers(as_pandas(unwrapped(counts, layer))), "counts", preparation)
+    given = dense_rows(take_table(counts, "counts", layer), preparation)
     transform = preparation.transform_of(given.rows)
     values = transform.log_ratios(given.rows) if isinstance(transform, Mclr) else transform.values()
     return labelled(values, given.labels, given.row_names)

@@ -14,6 +14,7 @@ UNNAMED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__")
 
 
 def _column(series: Any) -> Any:
+    """A narwhals Series as what a pandas column holds: numbers, ordered levels, or else objects."""
     import narwhals as nw
     import pandas as pd
 
@@ -27,10 +28,11 @@ def _column(series: Any) -> Any:
 
 
 def frame_of_arrow(table: Any) -> Any:
-    """pyarrow knows which columns were an index. Left to itself, it rounds long integers that have gaps."""
+    """A pyarrow table or column in pandas, converted by pyarrow itself, which knows which columns were an index."""
     import pandas as pd
     import pyarrow as pa
 
+    # Without nullable types, long integers that have gaps would be rounded to floats.
     nullable = {pa.bool_(): pd.BooleanDtype(), pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
     frame = table.to_pandas(types_mapper=nullable.get)
     if frame.ndim == 2:
@@ -44,11 +46,8 @@ def as_pandas(values: Any) -> Any:
     """A polars, pyarrow or similar table as a DataFrame, and a column of one as a Series. Others pass through."""
     if hasattr(values, "iloc") and hasattr(values, "compute"):  # Dask's
         return values.compute()
-    if (
-        isinstance(values, np.ndarray | list | tuple | LabelledMatrix)
-        or hasattr(values, "iloc")
-        or sparse.issparse(values)
-    ):
+    is_matrix = isinstance(values, np.ndarray | list | tuple | LabelledMatrix) or sparse.issparse(values)
+    if is_matrix or hasattr(values, "iloc"):
         return values
     if type(values).__module__.startswith("pyarrow") and hasattr(values, "to_pandas"):
         return frame_of_arrow(values)
@@ -56,7 +55,8 @@ def as_pandas(values: Any) -> Any:
     import pandas as pd
 
     table = nw.from_native(values, pass_through=True, allow_series=True)
-    table = table.collect() if isinstance(table, nw.LazyFrame) else table
+    if isinstance(table, nw.LazyFrame):
+        table = table.collect()
     if isinstance(table, nw.Series):
         return pd.Series(_column(table), name=table.name or None)
     if isinstance(table, nw.DataFrame):
@@ -65,17 +65,19 @@ def as_pandas(values: Any) -> Any:
 
 
 def _names_rows(label: Any, frame: Any) -> bool:
+    """Whether this column is a saved index: it has such a name, and holds no fractions."""
     if not isinstance(label, str) or not UNNAMED_INDEX.fullmatch(label) or frame[label].ndim > 1:
         return False
     return frame[label].dtype.kind != "f" or bool((frame[label] % 1 == 0).all())
 
 
 def as_table(values: Any, name: str) -> Any:
-    """Like `as_pandas`, with row names that were read back as a column made the index again."""
+    """Any library's table as a DataFrame, with row names that were read back as a column made the index again."""
     frame = as_pandas(values)
     if not (hasattr(frame, "iloc") and frame.ndim == 2):
         return frame
-    if saved := [label for label in frame.columns.tolist() if _names_rows(label, frame)]:
+    saved = [label for label in frame.columns.tolist() if _names_rows(label, frame)]
+    if saved:
         warn(f"{name} has the row names of a saved table in {', '.join(map(repr, saved))}, which is no variable")
         return frame.drop(columns=saved).set_axis(frame[saved[-1]].to_numpy())
     return frame

@@ -14,7 +14,10 @@ from hdglasso._base.advice import advice
 from hdglasso._base.resources import serial_blas
 from hdglasso._data.tables import Labels, labels_at, name_columns
 
-MOST_ROWS, MOST_COLUMNS = 20_000, 200  # that are looked at
+# Only so many rows and columns are looked at. More would notice weaker contradictions, and take longer.
+MOST_ROWS = 20_000
+MOST_COLUMNS = 200
+RANK_TOLERANCE = 1e-8  # of the largest singular value; a direction with a smaller one is rounding
 CHANCE = 1e-6  # that any pair of columns passes the test below by accident
 LEAST_LOSS = 0.01  # the share of a pair's association that the order must cost, so that a small dip does not count
 
@@ -29,10 +32,12 @@ def is_alphabetical(levels: Sequence[object]) -> bool:
 def _basis(values: np.ndarray, by_level: bool) -> np.ndarray:
     """Orthonormal columns that span the centred values or, `by_level`, any scores of their levels. Gaps are 0."""
     seen = ~np.isnan(values)
-    spanning = values[:, None] == np.unique(values[seen]) if by_level else np.nan_to_num(values[:, None])
-    centred = (spanning - spanning[seen].sum(axis=0) / max(seen.sum(), 1)) * seen[:, None]
+    column = values[:, None]
+    spanning = (column == np.unique(values[seen])) if by_level else np.nan_to_num(column)
+    means = spanning[seen].sum(axis=0) / max(seen.sum(), 1)
+    centred = (spanning - means) * seen[:, None]
     vectors, sizes, _ = np.linalg.svd(centred, full_matrices=False)
-    return vectors[:, sizes > 1e-8 * sizes.max(initial=0)]
+    return vectors[:, sizes > RANK_TOLERANCE * sizes.max(initial=0)]
 
 
 class _Misfit(NamedTuple):
@@ -43,7 +48,11 @@ class _Misfit(NamedTuple):
 
 
 def _misfit(values: np.ndarray, own: np.ndarray, partners: list[np.ndarray]) -> _Misfit | None:
-    """None if no partner is close enough to tell."""
+    """Score a column's levels by its closest partner, and measure how far those scores are from monotone.
+
+    `own` and `partners` are the bases of this column and of the others. The result is None if no partner is
+    associated with it closely enough to tell.
+    """
     from scipy.optimize import isotonic_regression
     from scipy.stats import chi2
 
@@ -51,6 +60,7 @@ def _misfit(values: np.ndarray, own: np.ndarray, partners: list[np.ndarray]) -> 
     closest = max(products, key=lambda product: np.sum(product**2), default=np.empty(0))
     if not closest.size:
         return None
+    # The first canonical correlation, and Bonferroni's test of it over the partners.
     directions, correlations, _ = np.linalg.svd(closest)
     evidence = len(values) * correlations[0] ** 2
     if evidence < chi2.isf(CHANCE / len(partners), closest.size):
@@ -60,21 +70,28 @@ def _misfit(values: np.ndarray, own: np.ndarray, partners: list[np.ndarray]) -> 
     scores = (own @ directions[:, 0])[seen][first_rows]  # their weighted squares sum to 1
     monotone = [isotonic_regression(sign * scores, weights=counts).x for sign in (1, -1)]
     loss = 1 - max(counts @ each**2 for each in monotone)
-    return _Misfit(loss, loss * evidence)
+    return _Misfit(loss=loss, chi_square=loss * evidence)
 
 
 def _contradict(misfits: list[_Misfit], n_levels: int) -> bool:
-    """By the median, since a few columns may really have a partner that falls and rises."""
+    """Whether columns with the same levels contradict their order, both by much and beyond chance.
+
+    They are judged by the median, since a few columns may really have a partner that falls and rises.
+    """
     from scipy.stats import chi2
 
     if not misfits:
         return False
     loss, chi_square = np.median(misfits, axis=0)
-    return bool(loss > LEAST_LOSS and len(misfits) * chi_square > chi2.isf(CHANCE, len(misfits) * (n_levels - 2)))
+    degrees_of_freedom = len(misfits) * (n_levels - 2)
+    return bool(loss > LEAST_LOSS and len(misfits) * chi_square > chi2.isf(CHANCE, degrees_of_freedom))
 
 
 def reject_contradicted_orders(data: np.ndarray, levels: Mapping[int, Sequence[object]], labels: Labels | None) -> None:
-    """`levels` are those of each ordered column, by its position. Columns with the same ones are judged together."""
+    """Raise a ValueError if some columns' levels are in alphabetical order, and the data contradict that order.
+
+    `levels` are those of each ordered column, by its position. Columns with the same ones are judged together.
+    """
     suspects = [j for j, own in levels.items() if is_alphabetical(own)]
     if not suspects:
         return
@@ -82,8 +99,8 @@ def reject_contradicted_orders(data: np.ndarray, levels: Mapping[int, Sequence[o
     others = sorted(set(range(data.shape[1])) - set(suspects))
     misfits: dict[tuple[object, ...], list[_Misfit]] = defaultdict(list)
     with serial_blas:
-        bases = {j: _basis(data[:, j], True) for j in suspects[:MOST_COLUMNS]}
-        bases |= {j: _basis(data[:, j], False) for j in others[:MOST_COLUMNS]}
+        bases = {j: _basis(data[:, j], by_level=True) for j in suspects[:MOST_COLUMNS]}
+        bases |= {j: _basis(data[:, j], by_level=False) for j in others[:MOST_COLUMNS]}
         for j in suspects[:MOST_COLUMNS]:
             misfit = _misfit(data[:, j], bases[j], [basis for k, basis in bases.items() if k != j])
             if misfit is not None:

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdglasso._base.advice import advice
-from hdglasso._base.archive import stored
 from hdglasso._base.resources import require_memory
+from hdglasso._base.schema import saved_as
 from hdglasso._data.tables import Labels, labels_at, name_columns
 
 LIGHT_SHARE = 0.8  # a pair with this share of the rows is as good as complete
 RARE_SHARE = 0.25  # a pair with less than this share of the best count is rare, however much counts vary by chance
+FLAT = 1e-12  # of the sum of squares: a smaller spread is rounding
 
 
-@stored("overlap")
+@saved_as("overlap", mean_count="integer", is_light="flag", rarity="matrix or null")
 @dataclass(frozen=True)
 class Overlap:
     """How many rows the pairs share.
@@ -29,10 +30,13 @@ class Overlap:
 
 def _overlap(counts: np.ndarray, n: int) -> Overlap:
     pairs = counts[np.triu_indices(len(counts), 1)] if len(counts) > 1 else counts.ravel()
-    best, least, typical = pairs.max(), pairs.min(), np.median(pairs)
+    best = pairs.max()
+    least = pairs.min()
+    typical = np.median(pairs)
     # The range of so many binomial counts: gaps that fall at random make no pair rare.
     by_chance = 2 * (1 + np.sqrt(2 * np.log(len(pairs)))) * np.sqrt(typical * (1 - typical / n))
-    limit, rarity = np.clip(best - by_chance, RARE_SHARE * best, LIGHT_SHARE * best), None
+    limit = np.clip(best - by_chance, RARE_SHARE * best, LIGHT_SHARE * best)
+    rarity = None
     if least < limit:
         rarity = np.where(counts < limit, best / np.maximum(counts, 1), 1.0)
         np.fill_diagonal(rarity, 1)
@@ -44,7 +48,8 @@ def pairwise_covariance(
 ) -> tuple[np.ndarray, Overlap]:
     """From p x n centred rows that are zero where they are not `observed`. A pair that is `needed` must have one."""
     require_memory(56.0 * len(rows) ** 2, "pairwise covariances")
-    seen, n = observed.astype(float), rows.shape[1]
+    n = rows.shape[1]
+    seen = observed.astype(float)
     counts = seen @ seen.T
     sums = rows @ seen.T
     means = sums / np.maximum(counts, 1)
@@ -53,7 +58,8 @@ def pairwise_covariance(
     if standardize:
         squares = rows**2 @ seen.T
         spread = squares - means * sums
-        undefined |= (spread <= 1e-12 * squares) | (spread <= 1e-12 * squares).T
+        is_flat = spread <= FLAT * squares
+        undefined |= is_flat | is_flat.T
         divisor = np.sqrt(np.abs(spread * spread.T))
     else:
         divisor = counts / n
@@ -64,7 +70,9 @@ def pairwise_covariance(
             f"data has too few rows in which {name_columns(pair, labels)} are observed together and vary; {remedy}"
         )
     matrix = np.where(undefined, 0, products / np.where(undefined, 1, divisor))
-    return np.clip(matrix, -1, 1) if standardize else matrix, _overlap(counts, n)
+    if standardize:
+        matrix = np.clip(matrix, -1, 1)
+    return matrix, _overlap(counts, n)
 
 
 def describe_rare_pairs(rarity: np.ndarray, labels: Labels | None) -> str:

@@ -1,4 +1,9 @@
-"""Means and covariances of rows that come in blocks."""
+"""Means and covariances of rows that come in blocks.
+
+1. `survey` passes over the rows to find each column's range, mean and share of non-zeros.
+2. `Frame.from_survey` chooses from those an origin and a unit for each column.
+3. `moments` passes over the rows again, and adds up their products in that frame.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,48 +16,67 @@ from scipy.linalg.lapack import dpstrf
 from hdglasso import _ext
 from hdglasso._base.resources import interruptible, require_memory
 from hdglasso._data.blocks import RowBlocks
+from hdglasso._data.centering import power_of_two_above
 
 RowMap = Callable[[np.ndarray], np.ndarray] | None
 
 SPARSE_ENOUGH = 0.05  # beyond this share of entries, a dense product of a block is quicker
 FLAT = 1e-13  # of the mean square about the origin: a smaller variance is rounding
+MOSTLY_NONZERO = 0.5  # a column with a larger share of non-zeros is centred, which gains accuracy but fills its zeros
 
 
 class Survey(NamedTuple):
-    """Of each column, over the complete rows."""
+    """What one pass found. The first four fields describe each column over the complete rows."""
 
     low: np.ndarray
     high: np.ndarray
     means: np.ndarray
-    nonzero: np.ndarray
-    complete: np.ndarray  # of each row
-    gaps: np.ndarray  # whether the column has any
-    infinite: np.ndarray
+    nonzero: np.ndarray  # the share of entries that are not zero
+    complete: np.ndarray  # for each row, whether all its entries are finite
+    gaps: np.ndarray  # for each column, whether it has a missing value
+    infinite: np.ndarray  # for each column, whether it has an infinite value
+
+
+def _as_vector(reduced: Any) -> np.ndarray:
+    return reduced.toarray().ravel() if sparse.issparse(reduced) else reduced
 
 
 def survey(rows: RowBlocks, mapping: RowMap = None) -> Survey:
-    """One pass. `mapping` acts on each row alone."""
+    """Describe the columns in one pass, after `mapping`, which must act on each row alone."""
     n, p = rows.shape
-    low, high, sums, nonzero, complete = np.full(p, np.inf), np.full(p, -np.inf), np.zeros(p), np.zeros(p), []
-    gaps, infinite = np.zeros(p, bool), np.zeros(p, bool)
+    low = np.full(p, np.inf)
+    high = np.full(p, -np.inf)
+    sums = np.zeros(p)  # of the entries over n, so that they cannot overflow
+    nonzero = np.zeros(p)
+    complete = []
+    gaps = np.zeros(p, bool)
+    infinite = np.zeros(p, bool)
     for block in rows.blocks(keep_sparse=mapping is None):
         whole = np.ones(block.shape[0], bool)
         if not np.isfinite(block.data if sparse.issparse(block) else block).all():
             entries = sparse.coo_array(block)
-            gaps[entries.col[np.isnan(entries.data)]] = infinite[entries.col[np.isinf(entries.data)]] = True
+            gaps[entries.col[np.isnan(entries.data)]] = True
+            infinite[entries.col[np.isinf(entries.data)]] = True
             whole[entries.row[~np.isfinite(entries.data)]] = False
             block = block[np.flatnonzero(whole)]
         complete.append(whole)
         if whole.any():
-            block = block if mapping is None else mapping(block)
-            ends = [
-                end.toarray().ravel() if sparse.issparse(end) else end for end in (block.min(axis=0), block.max(axis=0))
-            ]
-            low, high = np.minimum(low, ends[0]), np.maximum(high, ends[1])
+            if mapping is not None:
+                block = mapping(block)
+            low = np.minimum(low, _as_vector(block.min(axis=0)))
+            high = np.maximum(high, _as_vector(block.max(axis=0)))
             sums += (block / n).sum(axis=0)
             nonzero += (block != 0).sum(axis=0)
     count = max(sum(map(np.count_nonzero, complete)), 1)
-    return Survey(low, high, sums * (n / count), nonzero / count, np.concatenate(complete), gaps, infinite)
+    return Survey(
+        low=low,
+        high=high,
+        means=sums * (n / count),
+        nonzero=nonzero / count,
+        complete=np.concatenate(complete),
+        gaps=gaps,
+        infinite=infinite,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +92,25 @@ class Frame:
 
     @classmethod
     def from_survey(cls, found: Survey, may_be_sparse: bool) -> "Frame":
-        moved = found.nonzero > 0.5
+        moved = found.nonzero > MOSTLY_NONZERO
         origin = np.where(found.high > found.low, found.means * moved, found.low)
+        # Halving first keeps the differences finite. The unit is a power of two, so dividing by it is exact.
         reach = np.maximum(np.abs(found.high / 2 - origin / 2), np.abs(found.low / 2 - origin / 2))
-        unit = np.ldexp(1.0, np.clip(np.frexp(reach)[1], -1022, 1023))
-        return cls(origin, unit, may_be_sparse and np.where(moved, 1, found.nonzero).mean() < SPARSE_ENOUGH)
+        unit = power_of_two_above(reach)
+        density = np.where(moved, 1, found.nonzero).mean()
+        return cls(origin=origin, unit=unit, is_sparse=may_be_sparse and density < SPARSE_ENOUGH)
 
     def __call__(self, block: Any) -> Any:
+        """The block in this frame's coordinates. A sparse block is overwritten on the way."""
         if not sparse.issparse(block):
             return block / self.unit - self.origin / self.unit
         block.data /= self.unit[block.indices]
-        return block - sparse.csr_array(np.ones((block.shape[0], 1))) @ sparse.csr_array(self.origin[None] / self.unit)
+        ones = sparse.csr_array(np.ones((block.shape[0], 1)))
+        return block - ones @ sparse.csr_array(self.origin[None] / self.unit)
 
 
 class Moments(NamedTuple):
-    """In the frame's coordinates. A column that does not vary has a row of zeros."""
+    """Means and covariances (divisor n) in a frame's coordinates. A column that does not vary has a row of zeros."""
 
     means: np.ndarray
     covariance: np.ndarray
@@ -91,9 +119,12 @@ class Moments(NamedTuple):
 def moments(rows: RowBlocks, frame: Frame, mapping: RowMap, team: _ext.Team) -> Moments:
     n, p = rows.shape
     require_memory(28.0 * p * p, f"the covariance matrix of {p:,} variables")
-    products, means = np.zeros((p, p)), np.zeros(p)
+    products = np.zeros((p, p))
+    means = np.zeros(p)
     for block in rows.blocks(keep_sparse=frame.is_sparse):
-        block = frame(block if mapping is None else mapping(block))
+        if mapping is not None:
+            block = mapping(block)
+        block = frame(block)
         means += block.sum(axis=0) / n
         if sparse.issparse(block):
             products += (block.T.tocsr() @ block).toarray()
@@ -104,10 +135,14 @@ def moments(rows: RowBlocks, frame: Frame, mapping: RowMap, team: _ext.Team) -> 
     products -= np.outer(means, means)
     products[flat] = products[:, flat] = 0
     _ext.average_triangles(products)
-    return Moments(means, products)
+    return Moments(means=means, covariance=products)
 
 
 def square_root(matrix: np.ndarray) -> np.ndarray:
     """Rows Z with Z'Z equal to this semidefinite matrix."""
     factor, pivots, rank, _ = interruptible(dpstrf, matrix)
-    return np.triu(factor)[: max(rank, 1), np.argsort(pivots)] * (rank > 0)
+    n_rows = max(rank, 1)  # a zero matrix still gets one row, of zeros
+    root = np.triu(factor)[:n_rows, np.argsort(pivots)]
+    if rank == 0:
+        root *= 0
+    return root

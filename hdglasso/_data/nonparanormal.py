@@ -62,5 +62,5 @@ def nonparanormal(data: Any, method: str = "shrinkage", *, threshold: float | No
         transform = kind(matrix) if threshold is None else Truncation(matrix, threshold)
         return labelled(transform.values(), labels, getattr(data, "index", None))
     with working_team(None, matrix.shape[1]) as team:
-        sample = Preparation(missing="pairwise", transform=method)(matrix, labels, team)
-        return labelled(sample.stored(team), labels, labels)
+        sample = Preparation(missing="pairwise", transform=method).covariance(matrix, labels, team)
+        return labelled(sample.dense(team).copy(), labels, labels)

@@ -6,12 +6,13 @@ from typing import Any
 
 from hdglasso._base.arguments import check_choice, check_integer
 from hdglasso._base.resources import working_team
-from hdglasso._data.frames import as_pandas
-from hdglasso._data.identifiers import without_identifiers
-from hdglasso._data.input import Input
+from hdglasso._data.intake import BOTH_REMEDIES, dense_rows
+from hdglasso._data.opened import take_table
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.tables import labelled
 from hdglasso._data.transforms.answers import MOST_LEVELS, find_ordinal
+
+FEWEST_VARIABLES_FOR_THREADS = 16  # each pair takes a search of its own, so threads pay early
 
 
 def polychoric(
@@ -61,16 +62,15 @@ def polychoric(
     [1.  0.5]
     """
     check_choice("missing", missing, ("pairwise", "complete", "error"))
-    given = Input.of_data(
-        without_identifiers(as_pandas(data)), "data", Preparation(True, missing, "polychoric"), ("pairwise", "complete")
-    )
-    labels, ordinal = given.labels or list(range(given.p)), [ordinal] if isinstance(ordinal, str) else list(ordinal)
+    given = dense_rows(take_table(data), Preparation(True, missing, "polychoric"), BOTH_REMEDIES)
+    labels = given.labels or list(range(given.p))
+    ordinal = [ordinal] if isinstance(ordinal, str) else list(ordinal)
     if unknown := [name for name in ordinal if name not in labels]:
         raise ValueError(f"ordinal names {unknown[0]!r}, which is not a column of data")
     assert given.preparation.columns is not None
     declared = [*given.preparation.columns.levels_by_position(), *map(labels.index, ordinal)]
-    most_levels = check_integer("max_levels", max_levels, 0)
-    settings = {"ordinal": find_ordinal(given.rows, declared, given.labels, most_levels)}
-    with working_team(n_threads, given.p, small=given.p < 16) as team:
-        sample = replace(given, preparation=replace(given.preparation, settings=settings)).sample(team)
-        return labelled(sample.stored(team), given.labels, given.labels)
+    is_ordinal = find_ordinal(given.rows, declared, given.labels, check_integer("max_levels", max_levels, 0))
+    preparation = replace(given.preparation, settings={"ordinal": is_ordinal})
+    with working_team(n_threads, given.p, small=given.p < FEWEST_VARIABLES_FOR_THREADS) as team:
+        sample = preparation.covariance(given.rows, given.labels, team)
+        return labelled(sample.dense(team).copy(), given.labels, given.labels)

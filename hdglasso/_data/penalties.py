@@ -31,7 +31,8 @@ def as_square(values: Any, name: str, p: int, labels: Labels | None, *, finite: 
 
 
 def check_weights(weights: Any, name: str, given: Input, symmetric: bool = True) -> np.ndarray:
-    p, labels = given.p, given.labels
+    p = given.p
+    labels = given.labels
     require_memory(24.0 * p * p, f"a {p} x {p} matrix of penalty weights")
     matrix = np.array(as_square(weights, name, p, labels, finite=False), order="C")
     if (bad := np.flatnonzero(~(matrix >= 0).all(axis=0))).size:
@@ -55,7 +56,8 @@ def _position(item: Any, name: str, p: int) -> int:
 
 
 def _listed_pairs(zeros: Any, name: str, given: Input, integers_are_labels: bool) -> np.ndarray:
-    p, labels = given.p, given.labels
+    p = given.p
+    labels = given.labels
     position_of = {label: j for j, label in enumerate(labels or ())}
     if isinstance(zeros, tuple) and len(zeros) == 2 and all(isinstance(part, np.ndarray) for part in zeros):
         zeros = np.transpose(zeros)  # as np.nonzero gives them
@@ -80,7 +82,9 @@ def _listed_pairs(zeros: Any, name: str, given: Input, integers_are_labels: bool
 
 def zero_pairs(zeros: Any, name: str, given: Input, *, integers_are_labels: bool = True) -> np.ndarray:
     """k x 2 indices, from a mask, or pairs of indices or labels."""
-    zeros, p, labels = as_table(zeros, name), given.p, given.labels
+    zeros = as_table(zeros, name)
+    p = given.p
+    labels = given.labels
     shape = getattr(zeros, "shape", None) or np.shape(np.array(zeros, dtype=object))
     if sparse.issparse(zeros) or (shape == (p, p) and (p != 2 or np.asarray(zeros).dtype == bool)):
         pairs = np.argwhere(as_square(zeros, name, p, labels))
@@ -109,7 +113,9 @@ def penalty_weights(weights: Any, zeros: Any, given: Input, *, symmetric: bool =
 
 def with_rarity(weights: np.ndarray | None, rarity: np.ndarray | None) -> np.ndarray | None:
     """The caller's weights times those of pairs that share few rows."""
-    return weights if rarity is None else rarity if weights is None else weights * rarity
+    if rarity is None:
+        return weights
+    return rarity if weights is None else weights * rarity
 
 
 def penalties_at(lam: float, weights: np.ndarray) -> np.ndarray:

@@ -9,19 +9,27 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._base.archive import stored
 from hdglasso._base.arguments import check_choice, check_flag
+from hdglasso._base.schema import saved_as
 from hdglasso._data.centering import center, constant_columns, reject_constant_columns
 from hdglasso._data.columns import Columns
 from hdglasso._data.missing import pairwise_covariance
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.screen import Screen
 from hdglasso._data.tables import Labels
 from hdglasso._data.transforms import TRANSFORMS
 from hdglasso._data.transforms.base import Transform
 from hdglasso._data.units import Variables, require_workable, standardized
 
 
-@stored("preparation")
+@saved_as(
+    "preparation",
+    standardize="flag",
+    missing="text",
+    transform="text or null",
+    settings="map of value",
+    columns="columns or null",
+)
 @dataclass(frozen=True)
 class Preparation:
     standardize: bool = True
@@ -55,48 +63,50 @@ class Preparation:
     def as_training_saw(self, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Rows on the scale of the model that `train` gives. A column that is constant there becomes zero."""
         transform = self.transform_of(train)
-        rows, (_, means, spreads) = transform.apply(rows), center(transform.apply(train), True)
+        rows = transform.apply(rows)
+        _, means, spreads = center(transform.apply(train), True)
         if not self.gives_correlations:
             return rows - means
         return standardized(rows, means, np.where(spreads > 0, spreads, np.inf))
 
-    def __call__(
+    def covariance(
         self, data: np.ndarray, labels: Labels | None, team: _ext.Team, *, strict: bool = True, unneeded: Any = False
     ) -> SampleCovariance:
-        """Unless `strict`, as in a resample, a column that does not vary is uncorrelated with all others.
+        """Make S. Unless `strict`, as in a resample, a column that does not vary is uncorrelated with all others.
 
         `unneeded` marks the pairs whose covariance plays no part, and so need never be observed together.
         """
-        unit, overlap = self.gives_correlations, None
-        if strict and unit:
+        n, p = data.shape
+        standardize = self.gives_correlations
+        if strict and standardize:
             reject_constant_columns(data, labels)
         transform = self.transform_of(data)
-        data = transform.values()
-        rows, means, spreads = center(data, unit)
-        scales = spreads if unit else np.ones(len(rows))
-        variables = self.variables(labels, means, scales)
-        if not unit:
+        values = transform.values()
+        rows, means, spreads = center(values, standardize)
+        variables = self.variables(labels, means, spreads if standardize else np.ones(p))
+        if not standardize:
             with np.errstate(over="ignore"):
-                require_workable(spreads**2, "the variance of data", labels, constant_columns(data))
-        if self.missing == "pairwise" and not (observed := ~np.isnan(data.T)).all():
-            matrix, overlap = pairwise_covariance(rows, observed, unit, labels, strict & ~np.asarray(unneeded))
+                require_workable(spreads**2, "the variance of data", labels, constant_columns(values))
+
+        overlap = None
+        if self.missing == "pairwise" and np.isnan(values).any():
+            needed = strict & ~np.asarray(unneeded)
+            pearson, overlap = pairwise_covariance(rows, ~np.isnan(values.T), standardize, labels, needed)
         else:
-            variances = np.ones(len(rows)) if unit else np.einsum("ij,ij->i", rows, rows)
-            sample = SampleCovariance(variances, rows=rows, n_samples=len(data), variables=variables)
+            variances = np.ones(p) if standardize else np.einsum("ij,ij->i", rows, rows)
             if transform.is_pearson:
-                sample.store_if_small(team)
-                return sample
-            matrix = sample.stored(team)
-        matrix = transform.matrix(matrix, team)
+                return SampleCovariance.of_rows(rows, variances, variables, team)
+            pearson = Screen(variances, None, rows).block(slice(None), team)
+
+        matrix = transform.matrix(pearson, team)
         _ext.average_triangles(matrix)
-        if unit:
+        if standardize:
             np.fill_diagonal(matrix, 1)
-        n_samples = len(data) if overlap is None else overlap.mean_count
         return SampleCovariance(
-            matrix.diagonal().copy(),
-            matrix=matrix,
-            n_samples=n_samples,
+            variances=matrix.diagonal().copy(),
             variables=variables,
+            matrix=matrix,
+            n_samples=n if overlap is None else overlap.mean_count,
             overlap=overlap,
             information=float(np.mean(transform.attenuation**-2) ** -2),
         )

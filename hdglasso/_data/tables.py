@@ -17,14 +17,17 @@ from hdglasso._data.frames import as_table
 
 Labels = list[Hashable]
 
+MOST_NAMED = 10  # columns in one message
+FEWEST_CHECKED_ON_THREADS = 700  # variables; a smaller matrix is checked before the threads would have started
 SYMMETRY_TOLERANCE = 1e-6  # relative to sqrt(S_jj S_kk): what float32 storage leaves
 
 
 def name_columns(columns: Iterable[Any], labels: Labels | None) -> str:
     """Such as "column 3" or "columns 'a', 'b'"."""
     names = [repr(labels[j]) if labels is not None else column_spelling.get()(j) for j in columns]
-    more = f" and {len(names) - 10} more" if len(names) > 10 else ""
-    return f"column{'s' * (len(names) > 1)} {', '.join(names[:10])}{more}"
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    noun = "columns" if len(names) > 1 else "column"
+    return f"{noun} {', '.join(names[:MOST_NAMED])}{more}"
 
 
 def labels_at(columns: Iterable[Any], labels: Labels | None) -> Labels:
@@ -123,13 +126,19 @@ def _array_to_matrix(values: Any, name: str) -> np.ndarray:
 
 
 def as_matrix(values: Any, name: str) -> tuple[np.ndarray, Labels | None]:
-    """A 2-D float64 array, which may be the caller's own, and its column labels."""
-    values = as_table(unwrapped(values), name)
-    if isinstance(values, LabelledMatrix):
-        return as_matrix(values.values, name)[0], values.labels
-    matrix, labels = (
-        _frame_to_matrix(values, name) if hasattr(values, "columns") else (_array_to_matrix(values, name), None)
-    )
+    """A table of any library as a 2-D float64 array, which may be the caller's own, and its column labels."""
+    return numbers_in(as_table(unwrapped(values), name), name)
+
+
+def numbers_in(table: Any, name: str) -> tuple[np.ndarray, Labels | None]:
+    """What `as_matrix` gives, for a DataFrame, a `LabelledMatrix` or a bare matrix."""
+    if isinstance(table, LabelledMatrix):
+        return as_matrix(table.values, name)[0], table.labels
+    labels = None
+    if hasattr(table, "columns"):
+        matrix, labels = _frame_to_matrix(table, name)
+    else:
+        matrix = _array_to_matrix(table, name)
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(f"{name} must be a non-empty 2-D matrix, but its shape is {matrix.shape}")
     return matrix, labels
@@ -179,21 +188,29 @@ def in_fitted_order(
     return matrix
 
 
-def as_data(
-    data: Any, name: str = "data", *, allow_missing: bool = False, remedy: str = "", fewest_rows: int = 2
-) -> tuple[np.ndarray, Labels | None]:
-    matrix, labels = as_matrix(data, name)
+def check_rows(
+    matrix: np.ndarray, name: str, labels: Labels | None, *, allow_missing: bool, remedy: str, fewest_rows: int
+) -> np.ndarray:
+    """The samples, with plain NaN for their gaps. `remedy` ends the error about gaps that are not allowed."""
     if len(matrix) < fewest_rows:
         raise ValueError(f"{name} needs at least {fewest_rows} rows (samples), but has {len(matrix)}")
     check_finite(matrix, name, labels, allow_missing=allow_missing, remedy=remedy)
-    return with_quiet_gaps(matrix) if allow_missing else matrix, labels
+    return with_quiet_gaps(matrix) if allow_missing else matrix
+
+
+def as_data(
+    data: Any, name: str = "data", *, allow_missing: bool = False, remedy: str = "", fewest_rows: int = 2
+) -> tuple[np.ndarray, Labels | None]:
+    """A table of samples as a checked matrix, which may be the caller's own, and its column labels."""
+    matrix, labels = as_matrix(data, name)
+    return check_rows(matrix, name, labels, allow_missing=allow_missing, remedy=remedy, fewest_rows=fewest_rows), labels
 
 
 def relative_asymmetry(matrix: np.ndarray, copy: np.ndarray | None = None, n_threads: int | None = 1) -> float:
     """The largest |M_jk - M_kj| / sqrt(|M_jj M_kk|) of a square matrix; not finite if some entry is not."""
     scale = np.sqrt(np.abs(matrix.diagonal()))
     rows = np.require(matrix.T if matrix.flags.f_contiguous else matrix, requirements=["C", "A"])
-    with _ext.Team(count_threads(n_threads) if len(matrix) > 700 else 1) as team:
+    with _ext.Team(count_threads(n_threads) if len(matrix) > FEWEST_CHECKED_ON_THREADS else 1) as team:
         return _ext.asymmetry(rows, scale, copy, team)
 
 

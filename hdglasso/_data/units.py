@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdglasso._base.archive import stored
+from hdglasso._base.schema import saved_as
 from hdglasso._data.columns import Columns
 from hdglasso._data.tables import Labels, name_columns
 
@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 LEAST_VARIANCE, MOST_VARIANCE = 1e-290, 1e290
 
 
-@stored("variables")
+@saved_as(
+    "variables",
+    labels="list of value or null",
+    means="vector or null",
+    scales="vector or null",
+    columns="columns or null",
+)
 @dataclass(frozen=True, eq=False)
 class Variables:
     """A model describes (data - means) / scales. Without scales, a transform has left no way back to the data."""

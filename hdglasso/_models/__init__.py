@@ -1,23 +1,14 @@
-"""The estimators, one in each file. A line here gives one to the command line."""
+"""The models, each in a file or a folder of its own. An entry here gives one to the command line."""
 
-from collections.abc import Callable
+from hdglasso._models.glasso import GLASSO
+from hdglasso._models.ising.method import ISING
+from hdglasso._models.joint.method import JOINT
+from hdglasso._models.latent.method import LATENT
+from hdglasso._models.model import Model
+from hdglasso._models.neighborhood import NEIGHBORHOOD
+from hdglasso._models.threshold import THRESHOLD
+from hdglasso._models.tiger import TIGER
 
-from hdglasso._models.glasso import GlassoMethod, glasso_path
-from hdglasso._models.ising import IsingMethod, ising_path
-from hdglasso._models.joint import JointMethod, joint_glasso_path
-from hdglasso._models.latent import LatentMethod, latent_glasso_path
-from hdglasso._models.neighborhood import NeighborhoodMethod, neighborhood_path
-from hdglasso._models.threshold import ThresholdMethod, threshold_path
-from hdglasso._models.tiger import TigerMethod, tiger_path
-from hdglasso._paths.method import Method
-from hdglasso._paths.path import GraphPath
-
-MODELS: dict[str, tuple[type[Method], Callable[..., GraphPath]]] = {
-    GlassoMethod.name: (GlassoMethod, glasso_path),
-    NeighborhoodMethod.name: (NeighborhoodMethod, neighborhood_path),
-    TigerMethod.name: (TigerMethod, tiger_path),
-    ThresholdMethod.name: (ThresholdMethod, threshold_path),
-    IsingMethod.name: (IsingMethod, ising_path),
-    JointMethod.name: (JointMethod, joint_glasso_path),
-    LatentMethod.name: (LatentMethod, latent_glasso_path),
+MODELS: dict[str, Model] = {
+    model.name: model for model in (GLASSO, NEIGHBORHOOD, TIGER, THRESHOLD, ISING, JOINT, LATENT)
 }

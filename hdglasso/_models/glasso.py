@@ -1,80 +1,86 @@
 """The graphical lasso, and the maximum-likelihood fit of a known graph."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._base.advice import advice
-from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, TOL, check_flag, check_stopping
+from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._base.compressed import Compressed, column_of_entries
 from hdglasso._base.errors import NoSolutionError
-from hdglasso._base.progress import Progress
+from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
-from hdglasso._data.likelihood import mean_log_likelihood
 from hdglasso._data.penalties import as_square, penalty_weights, with_rarity
 from hdglasso._data.preparation import Preparation
+from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.tables import labels_at, name_columns
+from hdglasso._data.tables import name_columns
 from hdglasso._data.units import require_workable
-from hdglasso._paths.deviance import gaussian_deviance, gaussian_fits
-from hdglasso._paths.estimate import Estimate, PrecisionEstimate
+from hdglasso._models.free_diagonal import require_finite_precisions, with_variances
+from hdglasso._models.model import Model
+from hdglasso._paths.deviance import gaussian_deviance, gaussian_fits, gaussian_losses
+from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
-from hdglasso._paths.method import Deviance, Gaussian, Likelihood, Predictive
+from hdglasso._paths.kinds import PrecisionEstimate
+from hdglasso._paths.method import Deviance, Gaussian, Likelihood, Predictive, Run
 from hdglasso._paths.path import GraphPath
 from hdglasso._paths.starts import check_start, in_fitted_units, start_for
-from hdglasso._solvers.glasso import GlassoProblem, solve_glasso
+from hdglasso._solvers.glasso import GlassoProblem, Resumption, solve_glasso
 
 MLE_TOL = 1e-9
+FRIEDMAN = Citation(
+    "Friedman et al., 2008",
+    "Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso. "
+    "Biostatistics 9.",
+)
 
 
 def _check_units(sample: SampleCovariance, diagonal: np.ndarray, lambdas: np.ndarray) -> None:
-    """The fitted variances are known in advance, and the precision is about their reciprocal."""
-    for lam in {lambdas[0], lambdas[lambdas > 0].min(initial=lambdas[0]), lambdas[-1]}:
+    """Refuse units in which the precision would overflow. It is about the reciprocal of the fitted variances."""
+    smallest_positive = lambdas[lambdas > 0].min(initial=lambdas[0])
+    for lam in {lambdas[0], smallest_positive, lambdas[-1]}:
         with np.errstate(over="ignore"):
             fitted = sample.variances + lam * diagonal
         require_workable(fitted, "the variance plus its penalty", sample.labels, fitted == 0)
 
 
-def with_variances(given: Input, team: _ext.Team, strict: bool, weights: np.ndarray | None = None) -> SampleCovariance:
-    """For a free diagonal. A column that a resample leaves flat has no edges, whatever variance it is given."""
-    sample = given.sample(team, strict=strict, weights=weights)
-    if not (strict or sample.variances.all()):
-        sample.variances[sample.variances == 0] = sample.variances.mean() or 1
-        np.fill_diagonal(sample.stored(team), sample.variances)
-    return sample
+class GaussianGraph(Gaussian):
+    """The base of every method whose graph can be refitted by the graphical lasso without a penalty."""
+
+    def refit(self, path: GraphPath, estimate: Estimate) -> Estimate:
+        return fit_graph(path.input, estimate.adjacency, n_threads=path.problem.n_threads, sample=path.sample)
 
 
-def require_finite_precisions(sample: SampleCovariance, diagonal: Any = 0) -> None:
-    if (flat := np.flatnonzero((sample.variances == 0) & (diagonal == 0))).size:
-        raise NoSolutionError(
-            f"{name_columns(flat, sample.labels)} has zero variance and no penalty on its diagonal, "
-            f"so its precision is infinite; {advice.get().drop_columns(labels_at(flat, sample.labels))}"
-        )
-
-
-def gaussian_losses(estimates: Iterable[Estimate], train: Input, test: Input) -> np.ndarray:
-    rows = test.as_seen_by(train)
-    return np.array([-mean_log_likelihood(estimate._observed, rows) for estimate in estimates])
-
-
-@stored("glasso")
-@dataclass(frozen=True)
-class GlassoMethod(Gaussian, Likelihood, Predictive):
-    name, weight_name = "glasso", "partial correlation"
+@saved_as(
+    "glasso",
+    weights="matrix or null",
+    penalize_diagonal="flag",
+    tol="number",
+    max_iter="integer",
+    scores_s_as_it_is="flag",
+)
+@dataclass(frozen=True, kw_only=True)
+class GlassoMethod(GaussianGraph, Likelihood, Predictive):
+    name = "glasso"
+    weight_name = "partial correlation"
+    resumes = True
 
     weights: np.ndarray | None = None
     penalize_diagonal: bool = True
     tol: float = TOL
     max_iter: int = MAX_ITER
+    scores_s_as_it_is: bool = False  # as R's packages do, even where the likelihood has no maximum
     start: Compressed | None = None  # a precision matrix near the first solution
     start_w: np.ndarray | None = None  # and its inverse
-    takes_s_at_its_word: bool = False  # as R's packages do: even where the likelihood has no maximum
+
+    def describe(self, given: Input, estimate: Any, cite: Bibliography) -> str:
+        diagonal = "penalised" if self.penalize_diagonal else "unpenalised"
+        return f"the graphical lasso {cite(FRIEDMAN)}, with the diagonal {diagonal}"
 
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         if self.penalize_diagonal:
@@ -88,55 +94,80 @@ class GlassoMethod(Gaussian, Likelihood, Predictive):
         start, start_w = start_for(earlier, sample)
         return replace(self, start=start, start_w=start_w)
 
-    def solve(
-        self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
-    ) -> Iterator[Estimate]:
-        diagonal = self.penalize_diagonal * (np.ones(sample.p) if self.weights is None else self.weights.diagonal())
+    def _diagonal_weights(self, p: int) -> np.ndarray:
+        if not self.penalize_diagonal:
+            return np.zeros(p)
+        return np.ones(p) if self.weights is None else self.weights.diagonal().copy()
+
+    def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
+        diagonal = self._diagonal_weights(sample.p)
         require_finite_precisions(sample, diagonal)
         _check_units(sample, diagonal, lambdas)
-        problem = GlassoProblem(sample, self.pair_weights(sample), diagonal, self.tol, self.max_iter)
-        progress.slows_down, start = (
-            True,
-            in_fitted_units(self.start, self.start_w, sample.variances + lambdas[0] * diagonal),
-        )
-        for lam, fit in zip(lambdas.tolist(), solve_glasso(problem, lambdas, team, *start)):
-            progress.advance()
-            common = lam, fit.residual, self.tol, fit.sweeps, sample.variables, fit.precision
-            yield PrecisionEstimate(*common, route=fit.route, _out_of_iterations=fit.sweeps >= self.max_iter)
+        problem = GlassoProblem(sample.screen, self.pair_weights(sample), diagonal, self.tol, self.max_iter)
+        if run.after is None:
+            start, start_w = in_fitted_units(self.start, self.start_w, sample.variances + lambdas[0] * diagonal)
+            solutions = solve_glasso(problem, lambdas, run.team, start, start_w)
+        else:
+            solutions = solve_glasso(
+                problem, lambdas, run.team, None, None, Resumption(run.after.lam, run.after.matrix)
+            )
+        run.progress.slows_down = True
+        for lam in lambdas.tolist():
+            if lam == 0 and not sample.variances.all():
+                flat = name_columns(np.flatnonzero(sample.variances == 0), sample.labels)
+                raise NoSolutionError(f"{flat} has zero variance and no penalty")
+            solution = next(solutions)
+            run.progress.advance()
+            yield PrecisionEstimate(
+                matrix=solution.precision,
+                lam=lam,
+                residual=solution.residual,
+                tol=self.tol,
+                n_iter=solution.sweeps,
+                route=solution.route,
+                out_of_iterations=solution.sweeps >= self.max_iter,
+                variable_info=sample.variables,
+            )
 
     def deviance(self, given: Input, sample: SampleCovariance) -> Deviance:
-        if self.takes_s_at_its_word:
-            return lambda estimates: -given.n_samples * gaussian_fits(sample, estimates)
+        if self.scores_s_as_it_is:
+            return lambda estimates: -sample.n_samples * gaussian_fits(sample, estimates)
         return gaussian_deviance(given, sample)
 
-    def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:
-        return list(gaussian_losses(path, path.problem.input, test))
+    def held_out_losses(self, path: GraphPath, test: Rows) -> Sequence[float]:
+        return list(gaussian_losses(path, path.input, test))
 
     def objective(self, sample: SampleCovariance, estimate: Estimate) -> tuple[float, float]:
-        """What is minimised, and the duality gap."""
-        values, rows, indptr = estimate._matrix
-        columns, weights = column_of_entries(indptr), self.pair_weights(sample)
-        sizes = np.abs(values) * (1 if weights is None else weights[rows, columns])
+        """The value of what is minimised, and the duality gap."""
+        values, rows, indptr = estimate.require_precision("the objective")
+        columns = column_of_entries(indptr)
+        sizes = np.abs(values)
+        weights = self.pair_weights(sample)
+        if weights is not None:
+            sizes *= weights[rows, columns]
         penalty = estimate.lam * sizes[(rows != columns) | self.penalize_diagonal].sum()
-        return penalty - gaussian_fits(sample, [estimate])[0], values @ sample.entries(
-            rows, columns
-        ) - sample.p + penalty
+        trace = values @ sample.screen.entries(rows, columns)
+        return penalty - gaussian_fits(sample, [estimate])[0], trace - sample.p + penalty
 
 
-@stored("screened glasso")
+@saved_as("screened glasso")
 class ScreenedGlassoMethod(GlassoMethod):
     """huge's lossy screening: at each lambda, the pairs with |S| <= lambda are forced to zero."""
 
-    def solve(
-        self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
-    ) -> Iterator[Estimate]:
-        start = None
+    def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
+        start = None if run.after is None else run.after.matrix
         for lam in lambdas:
-            weights = np.where(np.abs(sample.stored(team)) > lam, 1.0, np.inf)
+            weights = np.where(np.abs(sample.dense(run.team)) > lam, 1.0, np.inf)
             np.fill_diagonal(weights, 1)
-            method = GlassoMethod(weights, self.penalize_diagonal, self.tol, self.max_iter, start)
-            (estimate,) = method.solve(sample, np.array([lam]), team, progress)
-            start = estimate._matrix
+            method = GlassoMethod(
+                weights=weights,
+                penalize_diagonal=self.penalize_diagonal,
+                tol=self.tol,
+                max_iter=self.max_iter,
+                start=start,
+            )
+            (estimate,) = method.solve(sample, np.array([lam]), Run(run.team, run.progress))
+            start = estimate.raw_precision()
             yield estimate
 
 
@@ -239,11 +270,10 @@ def glasso_path(
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer)
-    method = GlassoMethod(
-        penalty_weights(weights, zeros, given),
-        check_flag("penalize_diagonal", penalize_diagonal),
-        *check_stopping(tol, max_iter),
-    )
+    weights = penalty_weights(weights, zeros, given)
+    penalize_diagonal = check_flag("penalize_diagonal", penalize_diagonal)
+    tol, max_iter = check_stopping(tol, max_iter)
+    method = GlassoMethod(weights=weights, penalize_diagonal=penalize_diagonal, tol=tol, max_iter=max_iter)
     return fit_path(given, method, grid, n_threads, progress, start=check_start(start, given))
 
 
@@ -255,10 +285,12 @@ def fit_graph(
     n_threads: int | None = None,
     sample: SampleCovariance | None = None,
 ) -> Estimate:
+    """The maximum-likelihood fit: the graphical lasso with no penalty, and every other pair forced to zero."""
     edges = as_square(adjacency, "adjacency", given.p, given.labels)
     weights = np.where((edges != 0) | (edges.T != 0), 1.0, np.inf)
     np.fill_diagonal(weights, 0)
-    method = GlassoMethod(np.ascontiguousarray(weights), False, *check_stopping(tol, max_iter))
+    tol, max_iter = check_stopping(tol, max_iter)
+    method = GlassoMethod(weights=np.ascontiguousarray(weights), penalize_diagonal=False, tol=tol, max_iter=max_iter)
     return fit_path(given, method, Grid(np.zeros(1)), n_threads, False, sample)[0]
 
 
@@ -299,3 +331,6 @@ def graph_mle(
     [1.   0.5  0.25]
     """
     return fit_graph(check_input(None, cov, None), adjacency, tol, max_iter, n_threads)
+
+
+GLASSO = Model(GlassoMethod, glasso_path)

@@ -7,28 +7,45 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_integer, check_stopping
+from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._base.errors import NoSolutionError
-from hdglasso._base.progress import Progress
+from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
 from hdglasso._data.penalties import penalty_weights, with_rarity
 from hdglasso._data.preparation import Preparation
+from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import name_columns
-from hdglasso._paths.estimate import Estimate, RegressionEstimate
+from hdglasso._models.glasso import GaussianGraph
+from hdglasso._models.model import Model
+from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import check_grid
-from hdglasso._paths.method import Gaussian, Predictive
+from hdglasso._paths.kinds import RegressionEstimate
+from hdglasso._paths.method import Predictive, Run
 from hdglasso._paths.path import GraphPath
 from hdglasso._solvers.regression import RegressionSolver, strongest_candidates
 
+MEINSHAUSEN = Citation(
+    "Meinshausen and Bühlmann, 2006",
+    "Meinshausen and Bühlmann (2006). High-dimensional graphs and variable selection with the lasso. Annals of "
+    "Statistics 34.",
+)
 
-@stored("neighborhood")
-@dataclass(frozen=True)
-class NeighborhoodMethod(Gaussian, Predictive):
-    name, weight_name, on_correlations = "neighborhood", "mean coefficient", True
+
+def describe_rule(rule: str) -> str:
+    return f"an edge needing {'both' if rule == 'and' else 'one'} of its two coefficients"
+
+
+@saved_as("neighborhood", rule="text", tol="number", max_iter="integer", weights="matrix or null", screen="value")
+@dataclass(frozen=True, kw_only=True)
+class NeighborhoodMethod(GaussianGraph, Predictive):
+    name = "neighborhood"
+    weight_name = "mean coefficient"
+    resumes = True
+    on_correlations = True
     square_root: ClassVar[bool] = False
 
     rule: str = "or"
@@ -37,6 +54,9 @@ class NeighborhoodMethod(Gaussian, Predictive):
     weights: np.ndarray | None = None  # column = response
     screen: int | np.ndarray | None = None  # how many candidates to find in each sample, or each response's row of them
 
+    def describe(self, given: Input, estimate: Any, cite: Bibliography) -> str:
+        return f"a lasso of each variable on the others {cite(MEINSHAUSEN)}, {describe_rule(self.rule)}"
+
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         return given.sample(team, strict=strict, weights=self.weights)
 
@@ -44,37 +64,50 @@ class NeighborhoodMethod(Gaussian, Predictive):
         return with_rarity(self.weights, sample.rarity)
 
     def candidates(self, sample: SampleCovariance) -> np.ndarray | None:
+        """A row for each response, of the variables that its regression may use; None for all."""
         if isinstance(self.screen, int):
-            return strongest_candidates(sample.correlation(), min(self.screen, sample.p - 1))
+            return strongest_candidates(sample.correlation().screen, min(self.screen, sample.p - 1))
         return self.screen
 
-    def solve(
-        self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
-    ) -> Iterator[Estimate]:
-        correlation, weights = sample.correlation(), self.pair_weights(sample)
-        settings = (
-            self.square_root,
-            self.tol,
-            self.max_iter,
-            None if weights is None else np.ascontiguousarray(weights.T),
+    def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
+        correlation = sample.correlation()
+        weights = self.pair_weights(sample)
+        solver = RegressionSolver(
+            correlation=correlation.screen,
+            square_root=self.square_root,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            weights=None if weights is None else np.ascontiguousarray(weights.T),
+            candidates=self.candidates(correlation),
+            team=run.team,
         )
-        solver = RegressionSolver(correlation, *settings, self.candidates(correlation), team)
-        for lam, step in zip(lambdas.tolist(), solver.solve(lambdas, progress)):
-            status, residual = step.outcomes["status"], float(step.outcomes["residual"].max())
-            if (unbounded := np.flatnonzero(status == _ext.Status.DIVERGED)).size:
+        after = None if run.after is None else run.after.coefficients
+        for lam, regressions in zip(lambdas.tolist(), solver.solve(lambdas, run.progress, after)):
+            status = regressions.outcomes["status"]
+            unbounded = np.flatnonzero(status == _ext.Status.DIVERGED)
+            if unbounded.size:
                 raise NoSolutionError(
                     f"the regression of {name_columns(unbounded, sample.labels)} is unbounded, because the "
                     "correlations are not positive semidefinite; it needs a larger lambda"
                 )
-            fields = lam, residual, self.tol, 0, correlation.variables, step.coefficients, self.rule
-            yield self._estimate(step, *fields, _out_of_iterations=bool((status == _ext.Status.EXHAUSTED).any()))
+            yield self.make_estimate(
+                regressions,
+                coefficients=regressions.coefficients,
+                rule=self.rule,
+                lam=lam,
+                residual=float(regressions.outcomes["residual"].max()),
+                tol=self.tol,
+                out_of_iterations=bool((status == _ext.Status.EXHAUSTED).any()),
+                variable_info=correlation.variables,
+            )
 
-    def _estimate(self, step: _ext.Regressions, *fields: Any, **more: Any) -> Estimate:
-        return RegressionEstimate(*fields, **more)
+    def make_estimate(self, regressions: _ext.Regressions, **fields: Any) -> Estimate:
+        return RegressionEstimate(**fields)
 
-    def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:
-        rows = test.as_seen_by(path.problem.input)
-        return [float(np.nansum((rows - np.nan_to_num(rows) @ estimate.coef) ** 2)) / len(rows) for estimate in path]
+    def held_out_losses(self, path: GraphPath, test: Rows) -> Sequence[float]:
+        rows = test.as_seen_by(path.input)  # type: ignore[arg-type]
+        predictors = np.nan_to_num(rows)  # a gap is at the mean
+        return [float(np.nansum((rows - predictors @ estimate.coef) ** 2)) / len(rows) for estimate in path]
 
 
 def neighborhood_path(
@@ -129,7 +162,13 @@ def neighborhood_path(
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer)
-    settings = check_choice("rule", rule, RULES), *check_stopping(tol, max_iter)
-    count = None if screen is None else check_integer("screen", screen)
-    method = NeighborhoodMethod(*settings, penalty_weights(weights, zeros, given, symmetric=False), count)
+    rule = check_choice("rule", rule, RULES)
+    tol, max_iter = check_stopping(tol, max_iter)
+    if screen is not None:
+        screen = check_integer("screen", screen)
+    weights = penalty_weights(weights, zeros, given, symmetric=False)
+    method = NeighborhoodMethod(rule=rule, tol=tol, max_iter=max_iter, weights=weights, screen=screen)
     return fit_path(given, method, grid, n_threads, progress)
+
+
+NEIGHBORHOOD = Model(NeighborhoodMethod, neighborhood_path)

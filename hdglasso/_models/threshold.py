@@ -5,58 +5,71 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from hdglasso import _ext
-from hdglasso._base.archive import stored
-from hdglasso._base.compressed import compress
-from hdglasso._base.progress import Progress
+from hdglasso._base.citations import HUGE, Bibliography
 from hdglasso._base.resources import working_team
+from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._graph.graph import Graph
+from hdglasso._models.glasso import GaussianGraph
+from hdglasso._models.model import Model
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
-from hdglasso._paths.method import Gaussian
+from hdglasso._paths.kinds import GraphEstimate
+from hdglasso._paths.method import Run
 from hdglasso._paths.path import GraphPath
 
+DEGREE_MARGIN = 2.5  # a first guess at the level lists so many times the pairs that are wanted
 
-@stored("threshold")
+
+@saved_as("threshold")
 @dataclass(frozen=True)
-class ThresholdMethod(Gaussian):
-    name, weight_name, on_correlations = "threshold", "correlation", True
+class ThresholdMethod(GaussianGraph):
+    name = "threshold"
+    weight_name = "correlation"
+    on_correlations = True
+
+    def describe(self, given: Input, estimate: Any, cite: Bibliography) -> str:
+        return f"thresholding the correlations {cite(HUGE)}"
 
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         """Thresholds grow as the standard errors do."""
         return None if sample.rarity is None else np.sqrt(sample.rarity)
 
-    def solve(
-        self, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
-    ) -> Iterator[Estimate]:
-        correlation, weights = sample.correlation(), self.pair_weights(sample)
-        if correlation.matrix is None:
-            correlation.screen_for(lambdas[-1], 1, team)
+    def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
+        correlation = sample.correlation()
+        weights = self.pair_weights(sample)
+        if correlation.screen.matrix is None:
+            correlation.screen.screen_for(lambdas[-1], 1, run.team)
         for lam in lambdas.tolist():
-            heads, tails, values = correlation.pairs_above(lam, team)
+            heads, tails, values = correlation.screen.pairs_above(lam, run.team)
             values = np.clip(values, -1, 1)  # rounding can carry a duplicated column past 1
-            above = np.abs(values) / (1 if weights is None else weights[heads, tails]) > lam
-            triangle = sparse.csc_array((values[above], (heads[above], tails[above])), (sample.p, sample.p))
-            yield Estimate(lam, 0.0, 0.0, 0, correlation.variables, compress(triangle + triangle.T))
-            progress.advance()
+            sizes = np.abs(values)
+            if weights is not None:
+                sizes /= weights[heads, tails]
+            above = sizes > lam
+            ends = heads[above], tails[above]
+            graph = Graph.of_edges(sample.p, np.minimum(*ends), np.maximum(*ends), values[above])
+            yield GraphEstimate(fitted_graph=graph, lam=lam, variable_info=correlation.variables)
+            run.progress.advance()
 
 
 def thresholds_keeping(counts: np.ndarray, given: Input) -> tuple[Grid, SampleCovariance]:
     """For each count, the threshold that keeps so many of the strongest pairs; fewer where they tie. Also S."""
     with working_team(None, given.p) as team:
         sample = given.sample(team)
-        correlation, degree = sample.correlation(), 2.5 * counts.max() / given.p + 2
+        screen = sample.correlation().screen
+        degree = DEGREE_MARGIN * counts.max() / given.p + 2
         while True:
-            level = correlation.level_for_degree(degree) if degree < given.p - 2 else 0.0
-            sizes = np.abs(correlation.pairs_above(level, team)[2])
-            if len(sizes) > counts.max() or level == 0:
-                return Grid(np.append(-np.sort(-sizes), 0)[np.minimum(counts, len(sizes))]), sample
+            level = screen.level_for_degree(degree) if degree < given.p - 2 else 0.0
+            _, _, values = screen.pairs_above(level, team)
+            if len(values) > counts.max() or level == 0:
+                falling = np.append(-np.sort(-np.abs(values)), 0)
+                return Grid(falling[np.minimum(counts, len(values))]), sample
             degree *= 2
 
 
@@ -98,3 +111,6 @@ def threshold_path(
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer)
     return fit_path(given, ThresholdMethod(), grid, n_threads, progress)
+
+
+THRESHOLD = Model(ThresholdMethod, threshold_path)

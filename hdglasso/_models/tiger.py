@@ -8,52 +8,75 @@ from scipy import sparse
 
 from hdglasso import _ext
 from hdglasso._base.advice import advice
-from hdglasso._base.archive import stored
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_stopping
-from hdglasso._base.compressed import Compressed, scale_entries
+from hdglasso._base.citations import Bibliography, Citation
+from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand, scale_entries
 from hdglasso._base.errors import NoSolutionError
+from hdglasso._base.schema import saved_as
+from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
 from hdglasso._data.penalties import penalty_weights
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.tables import Labels, labels_at, name_columns
-from hdglasso._models.neighborhood import NeighborhoodMethod
-from hdglasso._paths.estimate import Estimate, RegressionEstimate, partial_correlations_of
+from hdglasso._graph.graph import Graph
+from hdglasso._models.model import Model
+from hdglasso._models.neighborhood import NeighborhoodMethod, describe_rule
+from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import check_grid
+from hdglasso._paths.kinds import RegressionEstimate
 from hdglasso._paths.path import GraphPath
 
+LIU_AND_WANG = Citation(
+    "Liu and Wang, 2017",
+    "Liu and Wang (2017). TIGER: a tuning-insensitive approach for optimally estimating Gaussian graphical models. "
+    "Electronic Journal of Statistics 11.",
+)
+LEAST_NAMED_COEFFICIENT = 1e-3  # a message on an exact fit leaves out the predictors that hardly take part
 
-@stored("tiger estimate")
-@dataclass(frozen=True, eq=False, repr=False)
+
+@saved_as("tiger estimate", residual_norms="vector")
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TigerEstimate(RegressionEstimate):
-    """Also holds each regression's residual norm, which gives a precision matrix."""
+    """Also holds each regression's residual norm. Column j of the precision is ``(e_j - coef[:, j]) / norm_j**2``."""
 
     residual_norms: np.ndarray
 
-    def _make_precision(self) -> sparse.csc_array:
-        columns = sparse.csc_array(sparse.eye_array(self.n_variables) - self._own())
-        columns = scale_entries(columns, np.ones(self.n_variables), 1 / self.residual_norms**2)
-        return sparse.csc_array(columns + columns.T) / 2
+    def raw_precision(self) -> Compressed:
+        p = self.n_variables
+        columns = sparse.csc_array(sparse.eye_array(p) - expand(self.coefficients).sorted_indices())
+        columns = scale_entries(columns, np.ones(p), 1 / self.residual_norms**2)
+        return compress(sparse.csc_array(columns + columns.T) / 2)
 
-    def _make_weights(self) -> sparse.csc_array:
-        return self._on_edges(partial_correlations_of(self._make_precision()))
+    def make_graph(self) -> Graph:
+        values, _, indptr = self.coefficients
+        diagonal = 1 / self.residual_norms**2
+        negated_precision = self.mean_over_ends(values * diagonal[column_of_entries(indptr)])
+        scales = 1 / np.sqrt(diagonal)
+        factors = scales[negated_precision.sources] * scales[negated_precision.targets]
+        return negated_precision.with_weights(negated_precision.weights * factors)
 
 
-@stored("tiger")
+@saved_as("tiger")
 class TigerMethod(NeighborhoodMethod):
-    name, weight_name, square_root = "tiger", "partial correlation", True
+    name = "tiger"
+    weight_name = "partial correlation"
+    square_root = True
 
-    def _estimate(self, step: _ext.Regressions, *fields: Any, **more: Any) -> Estimate:
-        estimate = TigerEstimate(*fields, residual_norms=step.outcomes["spread"].copy(), **more)  # type: ignore[misc]
-        if (exact := np.flatnonzero(step.outcomes["status"] == _ext.Status.VANISHED)).size:
-            raise _exact_fit(step.coefficients, exact[0], estimate._labels)
-        return estimate
+    def describe(self, given: Input, estimate: Any, cite: Bibliography) -> str:
+        return f"a square-root lasso of each variable on the others {cite(LIU_AND_WANG)}, {describe_rule(self.rule)}"
+
+    def make_estimate(self, regressions: _ext.Regressions, **fields: Any) -> Estimate:
+        exact = np.flatnonzero(regressions.outcomes["status"] == _ext.Status.VANISHED)
+        if exact.size:
+            raise _exact_fit(regressions.coefficients, exact[0], fields["variable_info"].labels)
+        return TigerEstimate(residual_norms=regressions.outcomes["spread"].copy(), **fields)
 
 
 def _exact_fit(coefficients: Compressed, response: int, labels: Labels | None) -> NoSolutionError:
     values, indices, indptr = coefficients
     own = slice(*indptr[response : response + 2])
-    predictors = np.sort(indices[own][np.abs(values[own]) > 1e-3])
+    predictors = np.sort(indices[own][np.abs(values[own]) > LEAST_NAMED_COEFFICIENT])
     if len(predictors) == 1:
         cause = f"{name_columns(sorted([response, *predictors]), labels)} are duplicates"
         remedy = advice.get().drop_one_of(labels_at(sorted([response, *predictors]), labels))
@@ -113,6 +136,11 @@ def tiger_path(
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer)
-    settings = check_choice("rule", rule, RULES), *check_stopping(tol, max_iter)
-    method = TigerMethod(*settings, penalty_weights(weights, zeros, given, symmetric=False))
+    rule = check_choice("rule", rule, RULES)
+    tol, max_iter = check_stopping(tol, max_iter)
+    weights = penalty_weights(weights, zeros, given, symmetric=False)
+    method = TigerMethod(rule=rule, tol=tol, max_iter=max_iter, weights=weights)
     return fit_path(given, method, grid, n_threads, progress)
+
+
+TIGER = Model(TigerMethod, tiger_path)

@@ -1,14 +1,15 @@
 """The Gaussian deviance that information criteria charge, bounded even where S is indefinite."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
+from hdglasso._base.compressed import Compressed
 from hdglasso._base.linalg import eigenvalues_exceed, with_eigenvalues_above
 from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._data.input import Input
-from hdglasso._data.likelihood import fit_to_rows, fits_to_covariance
+from hdglasso._data.likelihood import fit_to_rows, fits_to_covariance, mean_log_likelihood
+from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.method import Deviance
@@ -18,23 +19,36 @@ SINGULAR_CORRELATIONS = 1e-10
 ENOUGH_INFORMATION = 0.5  # as items with three well-used levels have; from here up, n stays as qgraph has it
 
 
+def observed_precision_of(estimate: Estimate) -> Compressed:
+    precision = estimate.raw_observed_precision()
+    assert precision is not None
+    return precision
+
+
+def gaussian_losses(estimates: Iterable[Estimate], train: Input, test: Rows) -> np.ndarray:
+    """Each estimate's mean negative log-likelihood on held-out rows."""
+    assert isinstance(train, Rows)
+    rows = test.as_seen_by(train)
+    return np.array([-mean_log_likelihood(observed_precision_of(estimate), rows) for estimate in estimates])
+
+
 def gaussian_fits(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np.ndarray:
     """log det T - tr(S T) for each."""
-    return fits_to_covariance(sample, (estimate._observed for estimate in estimates))
+    return fits_to_covariance(sample, map(observed_precision_of, estimates))
 
 
 def _eigenvalues_exceed(sample: SampleCovariance, least: float) -> bool:
     """Whether every eigenvalue of the sample's correlation matrix is above `least`."""
     require_memory(24.0 * sample.p**2, "testing whether S is definite")
-    correlations = sample.correlation(strict=False).some_rows(np.arange(sample.p))
+    correlations = sample.correlation(strict=False).screen.some_rows(np.arange(sample.p))
     return eigenvalues_exceed(correlations, least)
 
 
 def _without_unresolved_directions(sample: SampleCovariance, n: float) -> SampleCovariance:
     """No eigenvalue of the correlations is taken to be below their standard error. The variances stay."""
-    matrix = with_eigenvalues_above(sample.correlation(strict=False).some_rows(np.arange(sample.p)), n**-0.5)
+    matrix = with_eigenvalues_above(sample.correlation(strict=False).screen.some_rows(np.arange(sample.p)), n**-0.5)
     spreads = np.sqrt(sample.variances)
-    return SampleCovariance.from_matrix(matrix * np.outer(spreads, spreads))
+    return SampleCovariance.of_matrix(matrix * np.outer(spreads, spreads))
 
 
 def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
@@ -44,16 +58,18 @@ def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
     they are too coarse, and where some column is a combination of others, a definite matrix near it does. Rows of
     items that tell little of their latent correlations count for less.
     """
-    n: Any = sample.n_samples
+    n = sample.n_samples
     with serial_blas:
-        regular = n > sample.p and _eigenvalues_exceed(sample, SINGULAR_CORRELATIONS)
-        indefinite = not regular and sample.rows is None and not _eigenvalues_exceed(sample, -ROUNDING)
-        has_rare_pairs = not (sample.overlap is None or sample.overlap.is_light)
-        if given.cov is None and (has_rare_pairs or (indefinite and not given.preparation.kind.is_coarse)):
+        is_definite = n > sample.p and _eigenvalues_exceed(sample, SINGULAR_CORRELATIONS)
+        # The products of rows are semidefinite, and need no test.
+        is_indefinite = not is_definite and sample.rows is None and not _eigenvalues_exceed(sample, -ROUNDING)
+        has_rare_pairs = sample.overlap is not None and not sample.overlap.is_light
+        if isinstance(given, Rows) and (has_rare_pairs or (is_indefinite and not given.preparation.kind.is_coarse)):
             rows = given.as_seen_by(given)
-            return lambda estimates: -np.array([fit_to_rows(estimate._observed, rows) for estimate in estimates])
-        worth = min(1, sample.information / ENOUGH_INFORMATION)
-        if indefinite or (n > sample.p and not regular) or worth < 1:
-            n *= worth
+            return lambda estimates: -np.array([fit_to_rows(observed_precision_of(each), rows) for each in estimates])
+        has_dependent_columns = n > sample.p and not is_definite
+        worth_of_a_row = min(1, sample.information / ENOUGH_INFORMATION)
+        if is_indefinite or has_dependent_columns or worth_of_a_row < 1:
+            n *= worth_of_a_row
             sample = _without_unresolved_directions(sample, n)
     return lambda estimates: -n * gaussian_fits(sample, estimates)

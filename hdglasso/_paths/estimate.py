@@ -1,32 +1,31 @@
-"""One fitted graph."""
+"""One fit: its graph, its certificate, and the matrices that users read.
+
+A subclass holds what a model fitted, and says how to get the graph and any matrices from that. `kinds.py` has the usual
+ones. SciPy arrays are made only when a user asks, and each afresh, so that editing one harms no other.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
-from hdglasso._base.archive import File, stored, write_archive
-from hdglasso._base.compressed import (
-    Compressed,
-    compress,
-    entries_of,
-    expand,
-    off_diagonal,
-    pattern,
-    scale_entries,
-    to_dense,
-)
+from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand, pattern, scale_entries
 from hdglasso._base.linalg import inverse_of_sparse
 from hdglasso._base.resources import require_memory
+from hdglasso._base.schema import File, saved_as
 from hdglasso._data.likelihood import mean_log_likelihood
 from hdglasso._data.tables import Labels, as_data, as_finite, in_fitted_order, labelled
 from hdglasso._data.units import Variables, require_workable, standardized
-from hdglasso._paths.nodes import NODE_MEASURES, attributes_by_node, check_statistics, edge_values, node_measures
+from hdglasso._graph.attributes import attributes_by_node
+from hdglasso._graph.graph import Graph
+from hdglasso._graph.nodes import NODE_MEASURES, check_statistics, edge_values, node_measures
 
 if TYPE_CHECKING:
     import networkx
@@ -34,9 +33,26 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@stored("estimate")
-@dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Own(Enum):
+    GRAPH = "the estimate's own graph"  # its name among `Estimate.graphs`, which no part can have
+
+
+@saved_as(
+    "estimate",
+    lam="number",
+    residual="number",
+    tol="number",
+    n_iter="integer",
+    route="list of text",
+    out_of_iterations="flag",
+    variable_info="variables",
+    is_in_data_units="flag",
+    stability="graph or null",
+    attributes="map of list of value",
+    parts="map of estimate",
+)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Estimate(ABC):
     """A graph fitted at one lambda. Matrices are p x p SciPy sparse arrays, or None where they do not apply.
 
     The matrices describe ``(data - means) / scales``. By default that is the correlation scale, and
@@ -55,7 +71,7 @@ class Estimate:
     route : tuple of str
         How the graphical lasso solved its components: "lanes", "float32", "float64", "sparse" or "rescue".
     adjacency : sparse array
-        1 for each edge, symmetric, with an empty diagonal.
+        1 for each edge. It is symmetric with an empty diagonal, unless the graph `is_directed`.
     weights : sparse array
         Each edge's strength: a partial correlation, a mean of two coefficients, or a correlation.
     precision : sparse array or None
@@ -70,93 +86,110 @@ class Estimate:
         or 1. A fit to ``cov`` has no means, and one with a ``transform`` has neither.
     labels : list
         The DataFrame's column names, or 0 to p - 1.
+    parts : dict
+        Where a fit has several graphs, such as one for each group: each one's `Estimate`, by name.
     """
 
     lam: float
-    residual: float
-    tol: float
-    n_iter: int
-    _variables: Variables
-    _matrix: Compressed  # what each kind of estimate derives everything else from
-    route: tuple[str, ...] = field(default=(), kw_only=True)
-    _out_of_iterations: bool = field(default=False, kw_only=True)
-    _in_data_units: bool = field(default=False, kw_only=True)
-    _stability: sparse.csc_array | None = field(default=None, kw_only=True)
-    _attributes: dict[str, list[Any]] = field(default_factory=dict, kw_only=True)  # of each node
+    residual: float = 0.0
+    tol: float = 0.0
+    n_iter: int = 0
+    route: tuple[str, ...] = ()
+    out_of_iterations: bool = False
+    variable_info: Variables
+    is_in_data_units: bool = False
+    stability: Graph | None = None  # its weights are the shares of resamples that had each edge
+    attributes: dict[str, list[Any]] = field(default_factory=dict)  # of each node
+    parts: dict[Hashable, Estimate] = field(default_factory=dict)
 
-    def check_sizes(self) -> None:
-        """For an estimate from a file, which may be damaged."""
-        variables = self._variables
-        by_variable: list[Any] = [each for each in vars(self).values() if isinstance(each, np.ndarray)]
-        by_variable += [variables.labels, variables.means, variables.scales, *self._attributes.values()]
-        if any(each is not None and len(each) != self.n_variables for each in by_variable):
-            raise ValueError("its arrays differ in length")
-
-    def _own(self) -> sparse.csc_array:
-        """A sorted copy: each public matrix is made afresh from it, so that editing one harms no other."""
-        return expand(self._matrix).sorted_indices()
-
-    def _make_weights(self) -> sparse.csc_array:
-        return self._own()
-
-    def _make_adjacency(self) -> sparse.csc_array:
-        return pattern(self._make_weights())
-
-    def _make_precision(self) -> sparse.csc_array | None:
-        return None
-
-    def _make_coef(self) -> sparse.csc_array | None:
-        return None
+    # What a subclass defines. Its matrices are on the scale of the fit, whatever `is_in_data_units` says.
 
     @property
-    def _observed(self) -> Compressed:
-        """The precision of the observed variables alone, where `_matrix` is a precision."""
-        return self._matrix
+    @abstractmethod
+    def n_variables(self) -> int:
+        """The number of nodes."""
 
-    def _layers(self) -> list[Estimate]:
-        """Itself, and then the graphs that it sums up, if any. Resampling follows each of them."""
-        return [self]
+    @abstractmethod
+    def make_graph(self) -> Graph: ...
 
-    def _with_stability(self, shares: sparse.csc_array | None) -> Estimate:
-        """`shares` has the layers side by side."""
-        return replace(self, _stability=shares)
+    def raw_precision(self) -> Compressed | None:
+        return None
 
-    def _edge_columns(self, heads: np.ndarray, tails: np.ndarray) -> dict[str, Any]:
-        return {} if self._stability is None else {"stability": entries_of(self._stability, heads, tails)}
+    def raw_observed_precision(self) -> Compressed | None:
+        return self.raw_precision()
 
-    def _facts(self) -> dict[str, float]:
-        """More columns for a path's summary."""
-        return {}
+    def raw_coef(self) -> Compressed | None:
+        return None
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        """What else it has to tell, by the name of a file."""
-        return {}
+    def facts(self) -> dict[str, float]:
+        return {}  # more columns for a path's summary
 
-    def _in_units(self, matrix: sparse.csc_array | None, column_power: int) -> sparse.csc_array | None:
-        scales = self._variables.scales
-        if matrix is None or scales is None or not self._in_data_units:
-            return matrix
-        return scale_entries(matrix, scales**-1, scales**column_power)
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {}  # what else it has to tell; its method's `tables` has their titles
+
+    def edge_columns(self, codes: np.ndarray) -> dict[str, np.ndarray]:
+        return {} if self.stability is None else {"stability": self.stability.weights_at(codes)}
+
+    # What selection, resampling and loading use.
+
+    @cached_property
+    def graph(self) -> Graph:
+        return self.make_graph()
+
+    def graphs(self) -> dict[Hashable, Graph]:
+        named: dict[Hashable, Graph] = {Own.GRAPH: self.graph}
+        return named | {name: part.graph for name, part in self.parts.items()}
+
+    def with_stability(self, shares: Mapping[Hashable, Graph]) -> Estimate:
+        parts = {name: replace(part, stability=shares.get(name)) for name, part in self.parts.items()}
+        return replace(self, stability=shares.get(Own.GRAPH), parts=parts)
+
+    def require_precision(self, purpose: str) -> Compressed:
+        precision = self.raw_precision()
+        if precision is None:
+            raise ValueError(f"{purpose} needs a precision matrix, which this method does not estimate")
+        return precision
+
+    def check_sizes(self) -> None:
+        info = self.variable_info
+        by_variable: list[Any] = [each for each in vars(self).values() if isinstance(each, np.ndarray)]
+        by_variable += [info.labels, info.means, info.scales, *self.attributes.values()]
+        sizes = {len(each) for each in by_variable if each is not None}
+        sizes |= {part.n_variables for part in self.parts.values()}
+        if sizes - {self.n_variables}:
+            raise ValueError("an estimate's arrays differ in length")
+
+    # What users read.
+
+    def _for_users(self, matrix: Compressed | None, column_power: int) -> sparse.csc_array | None:
+        """A copy. In the units of the data, rows are divided by their scales, and columns get this power of theirs."""
+        if matrix is None:
+            return None
+        copy = expand(matrix).sorted_indices()
+        scales = self.variable_info.scales
+        if scales is None or not self.is_in_data_units:
+            return copy
+        return scale_entries(copy, scales**-1, scales**column_power)
 
     @cached_property
     def weights(self) -> sparse.csc_array:
-        return self._make_weights()
+        return self.graph.to_scipy()
 
     @cached_property
     def adjacency(self) -> sparse.csc_array:
-        return self._make_adjacency()
+        return pattern(self.graph.to_scipy())
 
     @cached_property
     def precision(self) -> sparse.csc_array | None:
-        return self._in_units(self._make_precision(), -1)
+        return self._for_users(self.raw_precision(), -1)
 
     @cached_property
     def observed_precision(self) -> sparse.csc_array | None:
-        return self.precision
+        return self._for_users(self.raw_observed_precision(), -1)
 
     @cached_property
     def coef(self) -> sparse.csc_array | None:
-        return self._in_units(self._make_coef(), 1)
+        return self._for_users(self.raw_coef(), 1)
 
     @property
     def converged(self) -> bool:
@@ -164,29 +197,33 @@ class Estimate:
 
     @property
     def means(self) -> np.ndarray | None:
-        return None if self._variables.means is None else self._variables.means.copy()
+        means = self.variable_info.means
+        return None if means is None else means.copy()
 
     @property
     def scales(self) -> np.ndarray | None:
-        if self._variables.scales is None:
+        scales = self.variable_info.scales
+        if scales is None:
             return None
-        return np.ones(self.n_variables) if self._in_data_units else self._variables.scales.copy()
-
-    @property
-    def _labels(self) -> Labels | None:
-        return self._variables.labels
-
-    @property
-    def n_variables(self) -> int:
-        return len(self._matrix[2]) - 1
+        return np.ones(self.n_variables) if self.is_in_data_units else scales.copy()
 
     @property
     def n_edges(self) -> int:
-        return self.adjacency.nnz // 2
+        return self.graph.n_edges
+
+    @property
+    def density(self) -> float:
+        """The share of all possible edges that it has."""
+        return self.graph.density
+
+    @property
+    def is_directed(self) -> bool:
+        """Whether ``weights[j, k]`` is of an edge from j to k."""
+        return self.graph.is_directed
 
     @property
     def labels(self) -> Labels:
-        return list(range(self.n_variables) if self._labels is None else self._labels)
+        return list(self.variable_info.labels or range(self.n_variables))
 
     def __repr__(self) -> str:
         return (
@@ -200,7 +237,7 @@ class Estimate:
         Its ``kind`` is "continuous", "ordinal", "binary" or "count". Its ``levels`` rise, so that the second of a
         binary variable counts as 1. A continuous variable has levels only if it was scored by their order.
         """
-        return self._variables.described(self.n_variables)
+        return self.variable_info.described(self.n_variables)
 
     def edges(self) -> pd.DataFrame:
         """The edges, strongest first, as a DataFrame with columns source, target and weight.
@@ -209,12 +246,11 @@ class Estimate:
         """
         import pandas as pd
 
-        upper = sparse.triu(self.weights, 1, format="coo")
-        order = np.lexsort((upper.col, upper.row, -np.abs(upper.data)))
+        graph = self.graph
+        order = np.argsort(-np.abs(graph.weights), kind="stable")
         names = pd.Index(self.labels, tupleize_cols=False)
-        heads, tails = upper.row[order], upper.col[order]
-        columns = {"source": names[heads], "target": names[tails], "weight": upper.data[order]}
-        return pd.DataFrame(columns | self._edge_columns(heads, tails))
+        ends = {"source": names[graph.sources[order]], "target": names[graph.targets[order]]}
+        return pd.DataFrame(ends | {"weight": graph.weights[order]} | self.edge_columns(graph.codes[order]))
 
     def with_attributes(self, attributes: Any) -> Estimate:
         """The same fit, with facts about each variable for `nodes`, `to_networkx` and the plots' ``groups``.
@@ -224,7 +260,9 @@ class Estimate:
         attributes : DataFrame, named Series, or dict of columns
             Indexed by label, as a taxonomy or an AnnData's ``var`` is. It may hold more variables, or fewer.
         """
-        return replace(self, _attributes=self._attributes | attributes_by_node(attributes, self.labels))
+        added = attributes_by_node(attributes, self.labels)
+        parts = {name: replace(part, attributes=part.attributes | added) for name, part in self.parts.items()}
+        return replace(self, attributes=self.attributes | added, parts=parts)
 
     def nodes(self, statistics: Iterable[str] = NODE_MEASURES, *, progress: bool | None = None) -> pd.DataFrame:
         """How central each variable is, as qgraph measures it. An edge's length is 1 over the size of its weight.
@@ -246,8 +284,8 @@ class Estimate:
         """
         import pandas as pd
 
-        measures = node_measures(self._make_weights(), check_statistics(statistics, NODE_MEASURES), progress)
-        return pd.DataFrame(measures | self._attributes, pd.Index(self.labels, tupleize_cols=False))
+        measures = node_measures(self.graph, check_statistics(statistics, NODE_MEASURES), progress)
+        return pd.DataFrame(measures | self.attributes, pd.Index(self.labels, tupleize_cols=False))
 
     def neighbors(self, variable: Hashable) -> Labels:
         """The labels of a variable's neighbours, strongest first.
@@ -258,31 +296,27 @@ class Estimate:
             A label or, where no label is an integer, a 0-based position.
         """
         labels = self.labels
-        by_position = not any(isinstance(label, int | np.integer) for label in labels)
-        if variable in labels:
-            j = labels.index(variable)
-        elif variable != variable and (unequal := [k for k, label in enumerate(labels) if label != label]):
-            j = unequal[0]  # NaN equals no label, not even itself
-        elif by_position and isinstance(variable, int | np.integer) and 0 <= variable < len(labels):
-            j = int(variable)
-        else:
-            raise KeyError(f"no variable is called {variable!r}")
-        entries = slice(*self.weights.indptr[j : j + 2])
-        order = np.argsort(-np.abs(self.weights.data[entries]), kind="stable")
-        return [labels[k] for k in self.weights.indices[entries][order]]
-
-    def _required_precision(self, purpose: str) -> sparse.csc_array:
-        if (precision := self._make_precision()) is None:
-            raise ValueError(f"{purpose} needs a precision matrix, which this method does not estimate")
-        return precision
+        j = _position_of(variable, labels)
+        graph = self.graph.without_loops()
+        is_own = (graph.sources == j) | (graph.targets == j)
+        others = (graph.sources + graph.targets - j)[is_own]
+        order = np.argsort(-np.abs(graph.weights[is_own]), kind="stable")
+        return [labels[k] for k in dict.fromkeys(others[order].tolist())]
 
     def _required_scales(self, purpose: str) -> np.ndarray:
-        if self._variables.scales is None:
+        if self.variable_info.scales is None:
             raise ValueError(
                 f"{purpose} needs a fit without a transform: this one describes the transformed variables, "
                 "and no rescaling leads back to the data"
             )
-        return self._variables.scales
+        return self.variable_info.scales
+
+    def _observed_for(self, purpose: str) -> Compressed:
+        precision = self.require_precision(purpose)
+        return self.raw_observed_precision() or precision
+
+    def _with_labels(self, matrix: np.ndarray) -> Any:
+        return labelled(matrix, self.variable_info.labels, self.variable_info.labels)
 
     def in_data_units(self) -> Estimate:
         """The same fit, with its precision matrices, ``coef`` and ``covariance()`` in the units of the data.
@@ -290,8 +324,8 @@ class Estimate:
         The graph and its ``weights`` have no units, and ``lam`` and ``residual`` stay those of the fit.
         """
         with np.errstate(over="ignore"):
-            require_workable(self._required_scales("in_data_units()") ** 2, "the variance", self._labels)
-        return replace(self, _in_data_units=True)
+            require_workable(self._required_scales("in_data_units()") ** 2, "the variance", self.variable_info.labels)
+        return replace(self, is_in_data_units=True)
 
     def score(self, rows: Any, *, means: Any = None) -> float:
         """The mean Gaussian log-likelihood of new rows, in the units of the data.
@@ -307,18 +341,19 @@ class Estimate:
         -------
         float
         """
-        self._required_precision("score()")
+        precision = self._observed_for("score()")
         scales = self._required_scales("score()")
-        if hasattr(means, "to_frame") and self._labels is not None:
-            means = means.reindex(self._labels)
-        means = self._variables.means if means is None else as_finite(means, "means")
+        labels = self.variable_info.labels
+        if hasattr(means, "to_frame") and labels is not None:
+            means = means.reindex(labels)
+        means = self.variable_info.means if means is None else as_finite(means, "means")
         if means is None:
             raise ValueError("a fit to cov does not know the means; pass them as means, or means=0 for centred rows")
-        given = as_data(rows, "rows", allow_missing=True, fewest_rows=1)
-        values = in_fitted_order(*given, "rows", self.n_variables, self._labels)
+        values, own_labels = as_data(rows, "rows", allow_missing=True, fewest_rows=1)
+        values = in_fitted_order(values, own_labels, "rows", self.n_variables, labels)
         try:
             with np.errstate(over="ignore", invalid="ignore"):
-                score = mean_log_likelihood(self._observed, standardized(values, means, scales))
+                score = mean_log_likelihood(precision, standardized(values, means, scales))
         except np.linalg.LinAlgError:
             raise ValueError("score() needs a positive definite precision matrix, and this one is not") from None
         if not np.isfinite(score):
@@ -327,18 +362,17 @@ class Estimate:
 
     def covariance(self) -> Any:
         """The inverse of `observed_precision`, on its scale: a dense array, or a DataFrame if the input had labels."""
-        self._required_precision("covariance()")
-        precision = self._in_units(expand(self._observed), -1)
+        precision = self._for_users(self._observed_for("covariance()"), -1)
         require_memory(16.0 * self.n_variables**2, "covariance(), a dense matrix,")
-        return labelled(inverse_of_sparse(compress(precision)), self._labels, self._labels)
+        return self._with_labels(inverse_of_sparse(compress(precision)))
 
     def partial_correlations(self) -> Any:
         """With a unit diagonal: a dense array, or a DataFrame if the input had labels."""
-        precision = self._required_precision("partial_correlations()")
+        precision = self.require_precision("partial_correlations()")
         require_memory(16.0 * self.n_variables**2, "partial_correlations(), a dense matrix,")
-        matrix = partial_correlations_of(precision).toarray()
+        matrix = partial_correlations_of(precision).to_scipy().toarray()
         np.fill_diagonal(matrix, 1)
-        return labelled(matrix, self._labels, self._labels)
+        return self._with_labels(matrix)
 
     def to_networkx(self) -> networkx.Graph:
         """The graph, with every variable as a node that has its attributes.
@@ -349,11 +383,10 @@ class Estimate:
         """
         import networkx
 
-        graph = networkx.Graph(lam=self.lam)
+        graph = networkx.DiGraph(lam=self.lam) if self.is_directed else networkx.Graph(lam=self.lam)
         for j, label in enumerate(self.labels):
-            graph.add_nodes_from(
-                [(label, {name: own[j] for name, own in self._attributes.items() if own[j] is not None})]
-            )
+            known = {name: values[j] for name, values in self.attributes.items() if values[j] is not None}
+            graph.add_nodes_from([(label, known)])
         edges = self.edges()
         for source, target, weight, *others in zip(*(edges[column].tolist() for column in edges)):
             graph.add_edge(source, target, **edge_values(weight), **dict(zip(edges.columns[3:], others)))
@@ -361,7 +394,9 @@ class Estimate:
 
     def save(self, file: File) -> None:
         """Write it for `hdglasso.load`. It holds no rows of data."""
-        write_archive(self, file, False)
+        from hdglasso._io.archive import write_archive
+
+        write_archive(self, file)
 
     def plot(self, **options: Any) -> Figure:
         """Draw the network. The options are those of `hdglasso.plots.plot_network`."""
@@ -370,59 +405,25 @@ class Estimate:
         return plot_network(self, **options)
 
 
-def partial_correlations_of(precision: sparse.csc_array) -> sparse.csc_array:
-    scale = 1 / np.sqrt(precision.diagonal())
-    return scale_entries(off_diagonal(precision), -scale, scale)
+def _position_of(variable: Hashable, labels: Labels) -> int:
+    if variable in labels:
+        return labels.index(variable)
+    if variable != variable:  # NaN equals no label, not even itself
+        for j, label in enumerate(labels):
+            if label != label:
+                return j
+    has_integer_labels = any(isinstance(label, int | np.integer) for label in labels)
+    if not has_integer_labels and isinstance(variable, int | np.integer) and 0 <= variable < len(labels):
+        return int(variable)
+    raise KeyError(f"no variable is called {variable!r}")
 
 
-@stored("precision estimate")
-class PrecisionEstimate(Estimate):
-    """Holds a precision matrix."""
-
-    def _make_precision(self) -> sparse.csc_array:
-        return self._own()
-
-    def _make_weights(self) -> sparse.csc_array:
-        return partial_correlations_of(self._own())
-
-    def dense_pair(self) -> tuple[np.ndarray, np.ndarray]:
-        """The covariance and the precision. On few variables, a sparse array would cost more than the fit."""
-        require_memory(24.0 * self.n_variables**2, "a dense precision matrix with its inverse")
-        return inverse_of_sparse(self._matrix), to_dense(self._matrix)
-
-    def without_entries_below(self, level: float) -> PrecisionEstimate:
-        precision = to_dense(self._matrix)
-        precision[(np.abs(precision) < level) & ~np.eye(len(precision), dtype=bool)] = 0
-        return replace(self, _matrix=compress(precision))
-
-    def _make_coef(self) -> sparse.csc_array:
-        precision = self._own()
-        return scale_entries(off_diagonal(precision), -np.ones(self.n_variables), 1 / precision.diagonal())
-
-    @property
-    def n_edges(self) -> int:
-        return (len(self._matrix[0]) - self.n_variables) // 2
-
-
-@stored("regression estimate")
-@dataclass(frozen=True, eq=False, repr=False)
-class RegressionEstimate(Estimate):
-    """Holds each variable's coefficients, and the rule that turns them into edges."""
-
-    rule: str
-
-    def _make_coef(self) -> sparse.csc_array:
-        return self._own()
-
-    def _make_adjacency(self) -> sparse.csc_array:
-        chosen = pattern(self._own())
-        return pattern(sparse.csc_array(chosen + chosen.T if self.rule == "or" else chosen.multiply(chosen.T)))
-
-    def _on_edges(self, matrix: sparse.csc_array) -> sparse.csc_array:
-        """An edge whose two coefficients cancel stays, with a weight of zero."""
-        edges = self._make_adjacency().tocoo()
-        return sparse.csc_array((entries_of(matrix, *edges.coords), edges.coords), edges.shape)
-
-    def _make_weights(self) -> sparse.csc_array:
-        coef = self._own()
-        return self._on_edges(sparse.csc_array(coef + coef.T) / 2)
+def partial_correlations_of(precision: Compressed) -> Graph:
+    """The graph of a precision matrix T, with the weights ``-T[j, k] / sqrt(T[j, j] * T[k, k])``."""
+    values, rows, indptr = precision
+    columns = column_of_entries(indptr)
+    scales = 1 / np.sqrt(values[rows == columns])
+    lower = np.flatnonzero((rows > columns) & (values != 0))
+    sources = columns[lower]
+    targets = rows[lower]
+    return Graph.of_edges(len(indptr) - 1, sources, targets, values[lower] * (-scales[sources] * scales[targets]))

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from hdglasso import _ext
 from hdglasso._base.errors import ConvergenceWarning, MemoryLimitError, NoSolutionError, warn
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
@@ -17,17 +16,21 @@ from hdglasso._data.missing import describe_rare_pairs
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.grids import Grid
-from hdglasso._paths.method import Method
-from hdglasso._paths.path import GraphPath, Problem
+from hdglasso._paths.method import Method, Run
+from hdglasso._paths.path import GraphPath
+from hdglasso._paths.problem import Problem
+
+Failure = NoSolutionError | MemoryLimitError
 
 
 def solve_prefix(
-    method: Method, sample: SampleCovariance, lambdas: np.ndarray, team: _ext.Team, progress: Progress
-) -> tuple[list[Estimate], NoSolutionError | MemoryLimitError | None]:
+    method: Method, sample: SampleCovariance, lambdas: np.ndarray, run: Run
+) -> tuple[list[Estimate], Failure | None]:
     """The estimates along decreasing lambdas as far as they go, and what stopped them."""
-    estimates, team.watcher = [], progress.within_step
+    run.team.watcher = run.progress.within_step
+    estimates = []
     try:
-        for estimate in method.solve(sample, lambdas, team, progress):
+        for estimate in method.solve(sample, lambdas, run):
             estimates.append(estimate)
     except (NoSolutionError, MemoryLimitError) as error:
         return estimates, error.with_traceback(None)  # its frames hold the working memory
@@ -37,8 +40,8 @@ def solve_prefix(
 
 
 def describe_shortfall(worst: Estimate) -> str:
-    """More iterations help only a fit that used them all."""
-    if worst._out_of_iterations:
+    """How far a fit missed its tolerance, and what would help."""
+    if worst.out_of_iterations:
         advice = "Allow more iterations"
     elif math.isfinite(worst.residual):
         factor = 10 ** math.ceil(math.log10(worst.residual) - math.log10(worst.tol) + 0.5)
@@ -67,22 +70,26 @@ def fit_path(
     sample: SampleCovariance | None = None,
     start: Sequence[Estimate] = (),
 ) -> GraphPath:
-    """Solves from the largest lambda down, whatever their order, and from the nearest `start` if that helps."""
+    """Solve from the largest lambda down, whatever their order, and from the nearest `start` if that helps."""
     with working_team(n_threads, given.p) as team:
         sample = sample or method.prepare(given, team)
         lambdas = grid.lambdas_for(method, sample, team)
         order = np.argsort(-lambdas, kind="stable")
+        started = method
+        if start:
+            nearest = min(start, key=lambda estimate: abs(estimate.lam - lambdas.max()))
+            started = method.starting_from(nearest, sample)
         with Progress(len(lambdas), method.name, progress) as bar:
-            nearest = min(start, key=lambda estimate: abs(estimate.lam - lambdas.max()), default=None)
-            started = method if nearest is None else method.starting_from(nearest, sample)
-            solved, error = solve_prefix(started, sample, lambdas[order], team, bar)
+            solved, error = solve_prefix(started, sample, lambdas[order], Run(team, bar))
     if sample.rarity is not None and lambdas.any():
         warn(describe_rare_pairs(sample.rarity, sample.labels))
     warn_unconverged(solved)
     in_given_order = [solved[rank] for rank in np.argsort(order[: len(solved)])]
-    problem = Problem(given, sample, method, n_threads, grid)
+    problem = Problem(input=given, sample=sample, method=method, grid=grid, n_threads=n_threads)
     if error is None:
         return GraphPath(in_given_order, problem)
+
+    # A default grid may end early. A lambda that the caller asked for must be solved.
     message = f"at lambda = {lambdas[order[len(solved)]]:.6g}, {error}"
     path = GraphPath(in_given_order, replace(problem, cut_short=message))
     if grid.lambdas is None and any(estimate.n_edges for estimate in solved):

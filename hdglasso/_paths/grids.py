@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._base.archive import stored
 from hdglasso._base.arguments import check_lambdas, check_number, check_repeats
 from hdglasso._base.resources import working_team
+from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._paths.method import Method
 
-N_LAMBDAS, MIN_RATIO = 10, 0.1
+N_LAMBDAS = 10
+MIN_RATIO = 0.1
 MOST_VARIABLES_BELOW_NOISE = 4096  # with more, the graphs below the level of noise take too long, and are mostly false
 SHORTEST_RATIO = 0.9  # of a grid whose top is hardly above the noise
 TOP_WITHOUT_CORRELATION = 1e-3  # where a grid starts if every lambda gives the empty graph
@@ -23,10 +24,10 @@ TOP_WITHOUT_CORRELATION = 1e-3  # where a grid starts if every lambda gives the 
 def noise_ratio(sample: SampleCovariance, team: _ext.Team) -> float:
     """The level of noise over the strongest correlation: so also over the top lambda, whatever its units."""
     noise = 2 * math.sqrt(math.log(max(sample.p, 2)) / (sample.n_samples or 1))
-    return noise / (sample.correlation(strict=False).largest_off_diagonal(team) or noise)
+    return noise / (sample.correlation(strict=False).screen.largest_off_diagonal(team) or noise)
 
 
-@stored("grid")
+@saved_as("grid", lambdas="vector or null", n_lambdas="integer", min_ratio="number or null")
 @dataclass(frozen=True)
 class Grid:
     """The caller's lambdas, or how to space them below the top."""
@@ -43,7 +44,8 @@ class Grid:
         """By default, log-spaced down from the first that gives the empty graph."""
         if self.lambdas is not None:
             return self.lambdas
-        if not math.isfinite(top := method.top_lambda(sample, team)):
+        top = method.top_lambda(sample, team)
+        if not math.isfinite(top):
             raise ValueError("the largest covariance over its weight is too large for float64; rescale the weights")
         ratio = self.min_ratio or MIN_RATIO
         if self.ends_at_noise(sample):
@@ -60,8 +62,10 @@ class Grid:
 def check_grid(
     lambdas: Any, n_lambdas: int, min_ratio: float | None, names: tuple[str, str] = ("lambdas", "n_lambdas")
 ) -> Grid:
-    return Grid(
-        None if lambdas is None else check_lambdas(names[0], lambdas),
-        check_repeats(names[1], n_lambdas),
-        None if min_ratio is None else check_number("lambda_min_ratio", min_ratio, 0, 1, above=True),
-    )
+    """The caller's choice of lambdas. `names` are what its function calls the first two arguments."""
+    if lambdas is not None:
+        lambdas = check_lambdas(names[0], lambdas)
+    n_lambdas = check_repeats(names[1], n_lambdas)
+    if min_ratio is not None:
+        min_ratio = check_number("lambda_min_ratio", min_ratio, 0, 1, above=True)
+    return Grid(lambdas, n_lambdas, min_ratio)

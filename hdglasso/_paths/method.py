@@ -1,17 +1,20 @@
-"""What an estimator declares. Selection, the bootstrap, the plots and the command line know nothing else of it."""
+"""What a model declares. Selection, resampling, the plots, the report and the command know nothing else of it."""
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._base.progress import Progress
+from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
+from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._paths.estimate import Estimate
 
@@ -21,63 +24,91 @@ if TYPE_CHECKING:
 Deviance = Callable[[Sequence[Estimate]], np.ndarray]
 
 
+class Run(NamedTuple):
+    """The circumstances of one solve."""
+
+    team: _ext.Team
+    progress: Progress
+    after: Any = None  # the estimate at the lambda before, if this solve goes on where another stopped
+
+
+@saved_as("method")
 class Method(ABC):
     """An estimator with its settings. It travels to workers, so it holds no solver state."""
 
     name: ClassVar[str]
     weight_name: ClassVar[str]  # what an edge's weight is
+    default_criterion: ClassVar[str] = "stars"
+    tables: ClassVar[dict[str, str]] = {}  # the title of each of an estimate's `tables`, by name
+    part_noun: ClassVar[str | None] = None  # what each of an estimate's `parts` is, if it has any
+    resumes: ClassVar[bool] = False  # whether `solve` uses `Run.after`, so that a resample's last fit is worth keeping
     on_correlations: ClassVar[bool] = False  # whether it rescales S
     binary: ClassVar[bool] = False  # whether its variables have two levels, which may be text
     by_group: ClassVar[bool] = False  # whether it needs a group for each row
     second_penalties: ClassVar[tuple[str, ...]] = ()  # settings that selection may search along with lambda
 
-    def with_penalty(self, name: str, value: Any) -> Method:
-        """The same method, at another value of one of its `second_penalties`."""
-        raise NotImplementedError
+    @abstractmethod
+    def solve(self, sample: Any, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
+        """Estimates along decreasing lambdas. It raises NoSolutionError at the first that has none."""
+
+    def describe(self, given: Input, estimate: Any, cite: Bibliography) -> str:
+        """For a report, the words that follow "The network was estimated by"."""
+        return f"the {self.name} method"
 
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
-        """All that `solve` needs of the data; a subclass may hold more. Only `strict` refuses flat columns."""
+        """All that `solve` needs of the data; a subclass may hold more. Only `strict` refuses constant columns."""
         return given.sample(team, strict=strict)
 
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         """What multiplies each pair's penalty; None for all ones."""
         return sample.rarity
 
-    def top_lambda(self, sample: SampleCovariance, team: _ext.Team) -> float:
+    def top_lambda(self, sample: Any, team: _ext.Team) -> float:
         """The smallest lambda that gives the empty graph."""
-        return (sample.correlation() if self.on_correlations else sample).largest_ratio(self.pair_weights(sample), team)
+        fitted = sample.correlation() if self.on_correlations else sample
+        return fitted.screen.largest_ratio(self.pair_weights(sample), team)
 
     def starting_from(self, earlier: Estimate, sample: SampleCovariance) -> Method:
         """The same method, helped by a fit to similar data. It must reach the same solutions."""
         return self
 
-    @abstractmethod
-    def solve(self, sample: Any, lambdas: np.ndarray, team: _ext.Team, progress: Progress) -> Iterator[Estimate]:
-        """Estimates along decreasing lambdas. It raises at the first that has none."""
+    def with_penalty(self, name: str, value: Any) -> Method:
+        """The same method, at another value of one of its `second_penalties`."""
+        raise NotImplementedError
 
 
 class Gaussian(Method):
-    """Its lambda is on the scale of S, which RIC needs, and a Gaussian model can be refitted on its graph."""
+    """For RIC and ``refit``: its lambda is on the scale of S, and it estimates one Gaussian graph."""
+
+    @abstractmethod
+    def refit(self, path: GraphPath, estimate: Estimate) -> Estimate:
+        """The maximum-likelihood fit of the estimate's graph to the path's S."""
 
 
 class Predictive(Method):
     """For cross-validation."""
 
     @abstractmethod
-    def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:
+    def held_out_losses(self, path: GraphPath, test: Rows) -> Sequence[float]:
         """Each estimate's mean loss on rows that the path has not seen."""
 
 
 class Likelihood(Method):
     """For EBIC, BIC and AIC."""
 
+    default_criterion = "ebic"
     default_gamma: ClassVar[float] = 0.5
+    ebic_citation: ClassVar[Citation] = Citation(
+        "Foygel and Drton, 2010",
+        "Foygel and Drton (2010). Extended Bayesian information criteria for Gaussian graphical models. NIPS 23.",
+    )
 
     @abstractmethod
     def deviance(self, given: Input, sample: Any) -> Deviance:
         """A function for -2 times the log-likelihood of each estimate, up to a constant."""
 
     def n_parameters(self, estimate: Any) -> Any:
+        """How many parameters were picked from among the candidates."""
         return estimate.n_edges
 
     def n_unselected(self, estimate: Any, sample: Any) -> float:
@@ -85,7 +116,7 @@ class Likelihood(Method):
         return 0
 
     def rows_per_parameter(self, sample: Any) -> float:
-        """BIC's price is its logarithm."""
+        """The sample size whose logarithm BIC charges for a parameter."""
         return sample.n_samples
 
     def log_candidates(self, p: int) -> float:

@@ -2,62 +2,28 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from hdglasso._base.archive import File, stored, write_archive
 from hdglasso._base.arguments import check_flag
-from hdglasso._base.resources import working_team
+from hdglasso._base.schema import File, saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import Labels
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.grids import Grid
 from hdglasso._paths.method import Method
+from hdglasso._paths.problem import Problem
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-MOST_SAVED_VARIABLES = 1000  # a larger S would dwarf the graphs
 
-
-@stored("problem")
-@dataclass(frozen=True)
-class Problem:
-    """Everything that selection needs to score a path, or to fit it again on other rows."""
-
-    input: Input
-    sample: SampleCovariance
-    method: Method
-    n_threads: int | None
-    grid: Grid
-    cut_short: str | None = None  # why the path has no smaller lambdas, if one failed
-
-    def _to_store(self, with_data: bool) -> dict[str, Any]:
-        """S is made again from what it came from. Failing that it is stored if small, for the information criteria."""
-        given, sample, summary = self.input.in_memory() if with_data else self.input.without_rows(), self.sample, None
-        if given.data is None and given.cov is None:
-            summary = {"variances": sample.variances, "variables": sample.variables, "overlap": sample.overlap}
-            summary["information"] = sample.information
-            may_hold_s = sample.p <= MOST_SAVED_VARIABLES and not self.input.singles_out_a_row()
-            summary["matrix"] = sample.matrix if may_hold_s else None
-        fields = {"given": given, "method": self.method, "grid": self.grid, "cut_short": self.cut_short}
-        return fields | {"n_samples": sample.n_samples, "summary": summary}
-
-    @classmethod
-    def _restored(cls, given: Input, method: Method, n_samples: Any, summary: Any, **rest: Any) -> Problem:
-        with working_team(None, given.p) as team:
-            sample = method.prepare(given, team) if summary is None else SampleCovariance(**summary)
-        sample.n_samples = n_samples
-        return cls(given, sample, method, None, **rest)
-
-
-@stored("path")
+@saved_as("path", estimates="list of estimate", problem="problem")
 class GraphPath(Sequence[Estimate]):
     """The estimates along a path, in the order of `lambdas`. A slice is a path too.
 
@@ -76,7 +42,27 @@ class GraphPath(Sequence[Estimate]):
     """
 
     def __init__(self, estimates: list[Estimate], problem: Problem) -> None:
-        self._estimates, self.problem = estimates, problem
+        self._estimates = estimates
+        self.problem = problem
+
+    def to_record(self, with_rows: bool) -> dict[str, Any]:
+        return {"estimates": self._estimates, "problem": self.problem}
+
+    @property
+    def input(self) -> Input:
+        return self.problem.input
+
+    @property
+    def sample(self) -> SampleCovariance:
+        return self.problem.sample
+
+    @property
+    def estimator(self) -> Method:
+        return self.problem.method
+
+    @property
+    def grid(self) -> Grid:
+        return self.problem.grid
 
     @property
     def lambdas(self) -> np.ndarray:
@@ -84,27 +70,19 @@ class GraphPath(Sequence[Estimate]):
 
     @property
     def method(self) -> str:
-        return self.problem.method.name
+        return self.estimator.name
 
     @property
     def labels(self) -> Labels:
-        return list(self.problem.input.labels or range(self.problem.input.p))
+        return list(self.input.labels or range(self.input.p))
 
     @property
     def n_samples(self) -> int | None:
-        return self.problem.sample.n_samples
+        return self.sample.n_samples
 
     @property
     def n_dropped(self) -> int:
-        kept = self.problem.input.kept
-        return 0 if kept is None else int((~kept).sum())
-
-    def _describe_samples(self) -> str:
-        """A clause for a repr."""
-        if self.problem.sample.overlap is not None:
-            return f", {self.n_samples} samples a pair on average, of {self.problem.input.n_samples} rows"
-        dropped = f" after dropping {self.n_dropped} incomplete rows" if self.n_dropped else ""
-        return f", {self.n_samples} samples{dropped}" if self.n_samples else ""
+        return self.input.n_dropped
 
     def __len__(self) -> int:
         return len(self._estimates)
@@ -125,34 +103,29 @@ class GraphPath(Sequence[Estimate]):
 
     def __repr__(self) -> str:
         span = f", from {self[0].lam:.4g} to {self[-1].lam:.4g}" if self else ""
-        size = f"{self.problem.input.p} variables{self._describe_samples()}"
+        size = f"{self.input.p} variables{describe_samples(self)}"
         return f"GraphPath({self.method}, {size}, {len(self)} lambdas{span})"
 
     def variables(self) -> pd.DataFrame:
         """How each column was read, as in `Estimate.variables`."""
-        return self.problem.sample.variables.described(self.problem.input.p)
+        return self.sample.variables.described(self.input.p)
 
     def summary(self) -> pd.DataFrame:
         """A row for each lambda: its edges, their share of all pairs, the residual, and convergence.
 
-        A joint path adds its similarity and its shared edges, and a latent one its rank and rank penalty.
+        A model may add columns: a joint path has its similarity and its shared edges, and a latent one its rank.
         """
         import pandas as pd
 
-        p = self.problem.input.p
-        edges = np.array([estimate.n_edges for estimate in self], dtype=int)
         return pd.DataFrame(
             {
                 "lambda": self.lambdas,
-                "edges": edges,
-                "density": edges / max(p * (p - 1) // 2, 1),
+                "edges": np.array([estimate.n_edges for estimate in self], dtype=int),
+                "density": np.array([estimate.density for estimate in self]),
                 "residual": [estimate.residual for estimate in self],
                 "converged": [estimate.converged for estimate in self],
             }
-        ).join(pd.DataFrame([estimate._facts() for estimate in self]))
-
-    def _to_store(self, _with_data: bool) -> dict[str, Any]:
-        return {"estimates": self._estimates, "problem": self.problem}
+        ).join(pd.DataFrame([estimate.facts() for estimate in self]))
 
     def save(self, file: File, *, data: bool = False) -> None:
         """Write it for `hdglasso.load`.
@@ -166,7 +139,9 @@ class GraphPath(Sequence[Estimate]):
             settings, the means and scales, and S. That is left out beyond 1,000 variables, and where
             one row alone differs from the rest in some column, since it would give that row away.
         """
-        write_archive(self, file, check_flag("data", data))
+        from hdglasso._io.archive import write_archive
+
+        write_archive(self, file, with_rows=check_flag("data", data))
 
     def plot(self, **options: Any) -> Figure:
         """Draw the edge count and the edge weights against lambda. See `hdglasso.plots.plot_path`."""
@@ -175,14 +150,25 @@ class GraphPath(Sequence[Estimate]):
         return plot_path(self, **options)
 
 
+def describe_samples(path: GraphPath) -> str:
+    """A clause on the sample size, for a repr."""
+    if path.sample.overlap is not None:
+        return f", {path.n_samples} samples a pair on average, of {path.input.n_samples} rows"
+    dropped = f" after dropping {path.n_dropped} incomplete rows" if path.n_dropped else ""
+    return f", {path.n_samples} samples{dropped}" if path.n_samples else ""
+
+
 def subpath(path: GraphPath, positions: Iterable[int], n_samples: float | None = None) -> GraphPath:
-    """These count as the caller's lambdas, which selection keeps to. `n_samples` is for a path that has none."""
-    estimates, sample = [path[position] for position in positions], path.problem.sample
-    if sample.n_samples is None:
-        sample = copy.copy(sample)
-        sample.n_samples = n_samples  # type: ignore[assignment]
-    grid = Grid(np.array([estimate.lam for estimate in estimates]))
-    return GraphPath(estimates, replace(path.problem, sample=sample, grid=grid))
+    """The estimates at these positions. Their lambdas count as the caller's own, which selection keeps to.
+
+    `n_samples` is for a path that has none.
+    """
+    estimates = [path[position] for position in positions]
+    problem = replace(path.problem, grid=Grid(np.array([estimate.lam for estimate in estimates])))
+    if path.n_samples is None and n_samples is not None:
+        given = replace(path.input, n_samples=n_samples)
+        problem = replace(problem, input=given, sample=replace(path.sample, n_samples=n_samples))
+    return GraphPath(estimates, problem)
 
 
 def decreasing_order(path: GraphPath) -> np.ndarray:

@@ -16,7 +16,7 @@ from hdglasso._paths.path import GraphPath
 Start = tuple[Compressed | None, np.ndarray | None]  # a precision matrix, and its inverse
 
 LEAST_DEGREE = 8  # a sparser graph is found anew sooner than its precision is inverted
-MOST_VARIABLES_PER_NEIGHBOR = 150  # likewise
+MOST_VARIABLES_PER_NEIGHBOR = 150  # among many variables, the inverse costs more, so the graph must be denser
 
 
 def check_start(start: Any, given: Input) -> Sequence[Estimate]:
@@ -25,25 +25,29 @@ def check_start(start: Any, given: Input) -> Sequence[Estimate]:
     if not isinstance(start, Estimate | GraphPath):
         raise TypeError(f"start must be an Estimate or a GraphPath, not {type(start).__name__}")
     estimates = [start] if isinstance(start, Estimate) else start
-    for first in estimates[:1]:
-        first._required_precision("start")
-        if first.n_variables != given.p:
-            raise ValueError(f"start has {first.n_variables} variables, but the data have {given.p}")
-        if first._labels is not None and given.labels is not None:
-            known = set(first._labels)
-            if absent := [j for j, label in enumerate(given.labels) if label not in known]:
-                raise ValueError(f"start lacks {name_columns(absent, given.labels)}")
+    if not estimates:
+        return ()
+    first = estimates[0]
+    first.require_precision("start")
+    if first.n_variables != given.p:
+        raise ValueError(f"start has {first.n_variables} variables, but the data have {given.p}")
+    if first.variable_info.labels is not None and given.labels is not None:
+        known = set(first.labels)
+        if absent := [j for j, label in enumerate(given.labels) if label not in known]:
+            raise ValueError(f"start lacks {name_columns(absent, given.labels)}")
     return estimates
 
 
 def start_for(earlier: Estimate, sample: SampleCovariance) -> Start:
-    """In the order of the sample's variables; or nothing, where a cold start is as quick."""
-    precision = earlier._required_precision("start")
+    """An earlier fit in the order of the sample's variables; or nothing, where a cold start is as quick."""
+    precision = expand(earlier.require_precision("start")).sorted_indices()
     degree = precision.nnz / sample.p - 1
-    if sample.matrix is None or degree < max(min(LEAST_DEGREE, sample.p / 4), sample.p / MOST_VARIABLES_PER_NEIGHBOR):
+    least_degree = max(min(LEAST_DEGREE, sample.p / 4), sample.p / MOST_VARIABLES_PER_NEIGHBOR)
+    if sample.screen.matrix is None or degree < least_degree:
         return None, None
-    if earlier._labels is not None and sample.labels is not None and earlier._labels != sample.labels:
-        position = {label: j for j, label in enumerate(earlier._labels)}
+    labels = earlier.variable_info.labels
+    if labels is not None and sample.labels is not None and labels != sample.labels:
+        position = {label: j for j, label in enumerate(labels)}
         order = [position[label] for label in sample.labels]
         precision = precision[:, order][order]
     try:

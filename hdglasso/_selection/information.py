@@ -1,51 +1,134 @@
-"""EBIC, BIC and AIC."""
+"""The information criteria: a fit's deviance, plus a price for each of its parameters."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hdglasso._base.arguments import check_number
+from hdglasso._base.arguments import Seed, check_number
+from hdglasso._base.citations import Bibliography
+from hdglasso._base.options import Option
 from hdglasso._base.resources import working_team
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.method import Likelihood, NodewiseLikelihood
 from hdglasso._paths.path import GraphPath
+from hdglasso._selection.criterion import Criterion, Effort
 from hdglasso._selection.result import NodewiseSelection, Selection, lowest_score
 from hdglasso._selection.search import Search, may_fall_further, search
 
 
-def select_by_information(
-    path: GraphPath, criterion: str, progress: bool | None, *, gamma: float | None = None, own_grids: bool = False
-) -> Selection:
-    problem, method = path.problem, path.problem.method
-    assert isinstance(method, Likelihood) and path.n_samples is not None
-    if gamma is not None and criterion != "ebic":
-        raise ValueError(f'gamma applies to "ebic" only, not to {criterion!r}')
-    gamma = 0.0 if criterion != "ebic" else method.default_gamma if gamma is None else check_number("gamma", gamma)
-    least_price = 2 if criterion == "aic" else np.log(method.rows_per_parameter(problem.sample))
-    price = least_price + 2 * gamma * method.log_candidates(problem.sample.p)
-    deviance, details = method.deviance(problem.input, problem.sample), {"gamma": gamma} if criterion == "ebic" else {}
+def _likelihood(path: GraphPath) -> Likelihood:
+    assert isinstance(path.estimator, Likelihood)
+    return path.estimator
 
-    def score(part: Sequence[Estimate]) -> np.ndarray:
-        charges = [
-            price * method.n_parameters(each) + least_price * method.n_unselected(each, problem.sample) for each in part
-        ]
-        return deviance(part) + np.array(charges)
 
-    def is_open(whole: GraphPath, scores: np.ndarray) -> bool:
-        can_grow = not isinstance(method, NodewiseLikelihood) or method.n_parameters(whole[-1]) < problem.sample.p - 1
-        return bool((may_fall_further(whole, scores) & can_grow).any())
+@dataclass(frozen=True, kw_only=True)
+class Information(Criterion):
+    needs = Likelihood
+    needs_in_words = "a likelihood"
+    turns_back_soon: ClassVar[bool] = True  # so that it may be followed below the level of noise
 
-    if not own_grids:
-        found = search(path, score, is_open, progress, below_noise=criterion != "aic")
-    elif isinstance(method, NodewiseLikelihood):
-        with working_team(problem.n_threads, problem.sample.p) as team:
-            estimates, unreached = method.on_own_grids(problem.sample, team, progress)
-        found = Search(GraphPath(estimates, problem), np.where(unreached, np.nan, score(estimates)))
-    else:
-        raise ValueError("own_grids applies only where each variable gets its own lambda, as on Ising paths")
-    index = lowest_score(found.path, found.scores)
-    if not isinstance(method, NodewiseLikelihood):
-        return found.choice(criterion, int(index), details)
-    best, lambdas = method.combine(found.path, index)
-    at_end = None if own_grids else found.end_reached(index, method.n_parameters(best) > 0)
-    return NodewiseSelection(best, index, found.scores, criterion, found.path, details, at_end, lambdas=lambdas)
+    gamma: float | None = None
+    own_grids: bool = False
+
+    @abstractmethod
+    def price(self, path: GraphPath) -> float:
+        """Of any parameter."""
+
+    def price_of_picking(self, path: GraphPath) -> float:
+        """What a parameter costs beyond that, if it was picked from many candidates."""
+        return 0.0
+
+    def settled(self, path: GraphPath, seed: Seed) -> Self:
+        if self.gamma is not None:
+            raise ValueError(f'gamma applies to "ebic" only, not to {self.name!r}')
+        return self
+
+    def choose(self, path: GraphPath, effort: Effort) -> Selection:
+        method = _likelihood(path)
+        deviance = method.deviance(path.input, path.sample)
+        price = self.price(path)
+        price_if_picked = price + self.price_of_picking(path)
+
+        def charge(estimate: Estimate) -> Any:
+            return price_if_picked * method.n_parameters(estimate) + price * method.n_unselected(estimate, path.sample)
+
+        def score(estimates: Sequence[Estimate]) -> np.ndarray:
+            return deviance(estimates) + np.array([charge(estimate) for estimate in estimates])
+
+        findings = {} if self.gamma is None else {"gamma": self.gamma}
+        if isinstance(method, NodewiseLikelihood):
+            return self._choose_by_node(path, method, score, findings, effort.progress)
+        if self.own_grids:
+            raise ValueError("own_grids applies only where each variable gets its own lambda, as on Ising paths")
+        return search(path, score, effort.progress, below_noise=self.turns_back_soon).lowest(self.name, findings)
+
+    def _choose_by_node(
+        self, path: GraphPath, method: NodewiseLikelihood, score: Any, findings: dict[str, Any], progress: bool | None
+    ) -> Selection:
+        def is_open(whole: GraphPath, scores: np.ndarray) -> bool:
+            can_grow = method.n_parameters(whole[-1]) < path.sample.p - 1
+            return bool((may_fall_further(whole, scores) & can_grow).any())
+
+        if self.own_grids:
+            with working_team(path.problem.n_threads, path.sample.p) as team:
+                estimates, unreached = method.on_own_grids(path.sample, team, progress)
+            found = Search(GraphPath(estimates, path.problem), np.where(unreached, np.nan, score(estimates)))
+        else:
+            found = search(path, score, progress, is_open=is_open, below_noise=self.turns_back_soon)
+        index = lowest_score(found.path, found.scores)
+        best, lambdas = method.combine(found.path, index)
+        return NodewiseSelection(
+            best=best,
+            index=index,
+            lambdas=lambdas,
+            scores=found.scores,
+            criterion=self.name,
+            path=found.path,
+            findings=findings,
+            at_end=None if self.own_grids else found.end_reached(index, method.n_parameters(best) > 0),
+        )
+
+
+class Aic(Information):
+    name = "aic"
+    score_name = "AIC"
+    turns_back_soon = False
+
+    def price(self, path: GraphPath) -> float:
+        return 2
+
+    def describe(self, path: GraphPath, cite: Bibliography) -> str:
+        return "Akaike's information criterion"
+
+
+class Bic(Information):
+    name = "bic"
+    score_name = "BIC"
+
+    def price(self, path: GraphPath) -> float:
+        return np.log(_likelihood(path).rows_per_parameter(path.sample))
+
+    def describe(self, path: GraphPath, cite: Bibliography) -> str:
+        return "the Bayesian information criterion"
+
+
+class Ebic(Bic):
+    name = "ebic"
+    score_name = "EBIC"
+    command_options = (Option("gamma", "what picking an edge costs (default: 0.5; 0.25 for ising)", check_number),)
+
+    def settled(self, path: GraphPath, seed: Seed) -> Self:
+        gamma = _likelihood(path).default_gamma if self.gamma is None else check_number("gamma", self.gamma)
+        return replace(self, gamma=gamma)
+
+    def price_of_picking(self, path: GraphPath) -> float:
+        assert self.gamma is not None
+        return 2 * self.gamma * _likelihood(path).log_candidates(path.sample.p)
+
+    def describe(self, path: GraphPath, cite: Bibliography) -> str:
+        return (
+            f"the extended Bayesian information criterion with γ = {self.gamma} {cite(_likelihood(path).ebic_citation)}"
+        )

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdglasso._base.archive import File, stored, write_archive
 from hdglasso._base.arguments import check_flag
+from hdglasso._base.schema import File, saved_as
 from hdglasso._paths.estimate import Estimate
-from hdglasso._paths.path import GraphPath, decreasing_order
+from hdglasso._paths.path import GraphPath, decreasing_order, describe_samples
 from hdglasso._selection.noise import count_noise_edges
 
 if TYPE_CHECKING:
@@ -18,8 +19,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@stored("selection")
-@dataclass(frozen=True, repr=False)
+@saved_as(
+    "selection",
+    best="estimate",
+    index="value",
+    scores="vector or matrix",
+    criterion="text",
+    path="path",
+    options="map of value or null",
+    refit="flag",
+    findings="map of value",
+    at_end="text or null",
+    noise_edges="integer or null",
+)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Selection:
     """A chosen graph, and the scores that chose it.
 
@@ -38,6 +51,10 @@ class Selection:
         The name given to `select`.
     path : GraphPath
         The path that was searched, to which `index` and `scores` refer. It may go on below the one given.
+    options : dict or None
+        The criterion's options, as they were used. None in a file that does not record them.
+    refit : bool
+        Whether `best` is the unpenalised fit of the chosen graph.
     details : dict
         For StARS, ``frequencies`` (each lambda's sparse matrix of edge frequencies, or None where it has no score)
         and ``threshold``. For cross-validation, ``fold_scores``, by fold and lambda. For EBIC, ``gamma``.
@@ -50,26 +67,42 @@ class Selection:
     scores: np.ndarray
     criterion: str
     path: GraphPath
-    details: dict[str, Any] = field(default_factory=dict)
-    _at_end: str | None = None  # which end of the path was chosen, if that casts doubt on the choice
-    _found: dict[str, Any] = field(default_factory=dict, kw_only=True)  # what is worked out when first asked for
+    options: dict[str, Any] | None = None
+    refit: bool = False
+    findings: dict[str, Any] = field(default_factory=dict)  # the `details` that are known at once
+    at_end: str | None = None  # which end of the path was chosen, if that casts doubt on the choice
 
-    @property
+    def to_record(self, with_rows: bool) -> dict[str, Any]:
+        record = {each.name: getattr(self, each.name) for each in fields(self)}
+        if not with_rows and self.options is not None:  # folds and subjects tell of single rows
+            of_rows = {"cv", "groups"}
+            record["options"] = {name: value for name, value in self.options.items() if name not in of_rows}
+        return record | {"noise_edges": self.noise_edges}
+
+    @classmethod
+    def from_record(cls, noise_edges: int | None, **others: Any) -> Selection:
+        selection = cls(**others)
+        vars(selection)["noise_edges"] = noise_edges  # it cannot be counted again without the rows
+        return selection
+
+    @cached_property
+    def details(self) -> dict[str, Any]:
+        return dict(self.findings)
+
+    @cached_property
     def noise_edges(self) -> int | None:
         """How many edges the same fit finds at the chosen lambda once each column is shuffled on its own.
 
         Near the chosen graph's own count, it says that the graph may be all noise. It takes one more fit, and is None
         if that has no solution. For a covariance, a memory map or a Dask array, the noise is Gaussian.
         """
-        if "noise_edges" not in self._found:
-            self._found["noise_edges"] = count_noise_edges(self.path.problem, self.best.lam)
-        return self._found["noise_edges"]
+        return count_noise_edges(self.path.problem, self.best.lam)
 
     def __repr__(self) -> str:
         choice = f"lambda={self.best.lam:.6g}, edges={self.best.n_edges}"
-        if "searched" in self.details:
-            choice = "{name}={chosen:g}, ".format(**self.details["searched"]) + choice
-        return f"Selection({self.criterion}: {choice}{self.path._describe_samples()})"
+        if "searched" in self.findings:
+            choice = "{name}={chosen:g}, ".format(**self.findings["searched"]) + choice
+        return f"Selection({self.criterion}: {choice}{describe_samples(self.path)})"
 
     def _columns(self) -> dict[str, np.ndarray]:
         if self.index is None:
@@ -89,8 +122,9 @@ class Selection:
 
     def save(self, file: File, *, data: bool = False) -> None:
         """Write it, with its path, as `GraphPath.save` does."""
-        _ = self.noise_edges  # it needs the rows
-        write_archive(self, file, check_flag("data", data))
+        from hdglasso._io.archive import write_archive
+
+        write_archive(self, file, with_rows=check_flag("data", data))
 
     def plot(self, **options: Any) -> Figure:
         """Draw the scores beside the chosen network. The options are those of `plots.plot_network`."""
@@ -99,18 +133,18 @@ class Selection:
         return plot_selection(self, **options)
 
 
-@stored("nodewise selection")
-@dataclass(frozen=True, repr=False)
+@saved_as("nodewise selection", lambdas="vector")
+@dataclass(frozen=True, repr=False, kw_only=True)
 class NodewiseSelection(Selection):
     """Each variable has its own place on the path."""
 
-    lambdas: np.ndarray = field(kw_only=True)
+    lambdas: np.ndarray
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {self.criterion: self.scores.sum(axis=1)}
 
 
 def lowest_score(path: GraphPath, scores: np.ndarray) -> np.ndarray:
-    """In each column, if there are several. Ties go to the larger lambda."""
+    """The position of the lowest score, in each column if there are several. Ties go to the larger lambda."""
     order = decreasing_order(path)
     return order[np.nanargmin(scores[order], axis=0)]

@@ -1,16 +1,20 @@
 """RIC: lambda at the level of the correlations that remain when the rows are rotated against each other."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from hdglasso._base.arguments import Seed, check_integer, make_generator
+from hdglasso._base.arguments import check_integer, make_generator
+from hdglasso._base.citations import HUGE, Bibliography
 from hdglasso._base.parallel import count_jobs, run_tasks
 from hdglasso._data.centering import centered_rows
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid
+from hdglasso._paths.method import Gaussian
 from hdglasso._paths.path import GraphPath
+from hdglasso._selection.criterion import Criterion, Effort
 from hdglasso._selection.result import Selection
 
 ENTRIES_PER_BLOCK = 2**22
@@ -21,7 +25,8 @@ def _largest_rotated_product(
     rows: np.ndarray, seen: np.ndarray | None, weights: np.ndarray | None, latent: Callable[..., np.ndarray], shift: int
 ) -> float:
     """The smallest lambda at which S, with one side's rows rotated, gives no edge."""
-    step, largest = max(1, ENTRIES_PER_BLOCK // len(rows)), 0.0
+    step = max(1, ENTRIES_PER_BLOCK // len(rows))
+    largest = 0.0
     for first in range(0, len(rows), step):
         block = slice(first, first + step)
         products = np.roll(rows[block], -shift, axis=1) @ rows.T
@@ -36,31 +41,51 @@ def _largest_rotated_product(
     return float(largest)
 
 
-def ric_on(path: GraphPath, shifts: np.ndarray, n_jobs: int | None, progress: bool | None) -> Selection:
-    problem, data = path.problem, path.problem.input.rows
-    preparation, seen = problem.input.preparation, None
+def _weights_that_count(weights: np.ndarray | None) -> np.ndarray | None:
+    """An unpenalised pair is an edge at any lambda, and one that is nearly so must not set lambda for all."""
+    if weights is None:
+        return None
+    usual = weights[np.isfinite(weights) & (weights > 0) & ~np.eye(len(weights), dtype=bool)]
+    typical = np.median(usual) if usual.size else 1
+    return np.where(weights > NEARLY_FREE * typical, weights, np.inf)
+
+
+def ric_on(path: GraphPath, shifts: np.ndarray, effort: Effort) -> Selection:
+    """The fit at the least, over these rotations, of the lambdas that leave the rotated data without an edge."""
+    data = path.input.require_rows().rows
+    preparation = path.input.preparation
     transform = preparation.transform_of(data)
     rows = centered_rows(transform.values(), preparation.gives_correlations)
-    if problem.sample.overlap is not None:
+    seen = None
+    if path.sample.overlap is not None:
         seen = (~np.isnan(data.T)).astype(float)
         if preparation.gives_correlations:  # to the size that complete rows would have
             rows *= np.sqrt(seen.mean(axis=1, keepdims=True))
     rows /= np.reshape(transform.attenuation, (-1, 1))
-    weights = problem.method.pair_weights(problem.sample)
-    if weights is not None:  # an unpenalised pair is an edge at any lambda, and one nearly so must not set it for all
-        usual = weights[np.isfinite(weights) & (weights > 0) & ~np.eye(len(weights), dtype=bool)]
-        weights = np.where(weights > NEARLY_FREE * np.median(usual if usual.size else 1), weights, np.inf)
+    weights = _weights_that_count(path.estimator.pair_weights(path.sample))
     work = partial(_largest_rotated_product, rows, seen, weights, transform.latent)
-    scores = np.array(list(run_tasks(work, shifts.tolist(), count_jobs(n_jobs), "ric", progress)))
+    scores = np.array(list(run_tasks(work, shifts.tolist(), count_jobs(effort.n_jobs), "ric", effort.progress)))
     scores *= (len(data) - 1) / len(data)  # huge scales by n - 1 and averages over n
     grid = Grid(scores.min(keepdims=True))
-    (best,) = fit_path(problem.input, problem.method, grid, problem.n_threads, progress, problem.sample)
-    return Selection(best, None, scores, "ric", path)
+    (best,) = fit_path(path.input, path.estimator, grid, path.problem.n_threads, effort.progress, path.sample)
+    return Selection(best=best, index=None, scores=scores, criterion=Ric.name, path=path)
 
 
-def select_by_ric(
-    path: GraphPath, seed: Seed, n_jobs: int | None, progress: bool | None, *, n_rotations: int = 20
-) -> Selection:
-    n = path.problem.input.n_samples
-    count = min(check_integer("n_rotations", n_rotations), n - 1)
-    return ric_on(path, 1 + make_generator(seed).choice(n - 1, count, replace=False), n_jobs, progress)
+@dataclass(frozen=True, kw_only=True)
+class Ric(Criterion):
+    name = "ric"
+    score_name = "RIC"
+    needs = Gaussian
+    needs_in_words = "a single Gaussian graph, with no hidden factors"
+    resamples = True
+    compares_paths = False
+
+    n_rotations: int = 20
+
+    def choose(self, path: GraphPath, effort: Effort) -> Selection:
+        n = path.input.n_samples
+        count = min(check_integer("n_rotations", self.n_rotations), n - 1)
+        return ric_on(path, 1 + make_generator(effort.seed).choice(n - 1, count, replace=False), effort)
+
+    def describe(self, path: GraphPath, cite: Bibliography) -> str:
+        return f"the rotation information criterion {cite(HUGE)}"

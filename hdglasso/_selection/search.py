@@ -10,14 +10,17 @@ import numpy as np
 from hdglasso._base.errors import MemoryLimitError, NoSolutionError, option
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
+from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import solve_prefix
 from hdglasso._paths.grids import MIN_RATIO, N_LAMBDAS
+from hdglasso._paths.method import Run
 from hdglasso._paths.path import GraphPath, decreasing_order
-from hdglasso._selection.result import Selection
+from hdglasso._selection.result import Selection, lowest_score
 
 MARGIN = 0.8  # scores are jagged, so a choice is inside once the path has gone on to this share of its lambda
 STRETCH = 0.6  # each continuation goes down to about this share of the last lambda
-FINEST_STEP = 0.1 ** (1 / 100)
+FINEST_STEP = 0.1 ** (1 / 100)  # from one lambda of a continuation to the next
+DEFAULT_STEP = MIN_RATIO ** (1 / (N_LAMBDAS - 1))
 DEPTH = 1e-6  # a penalty this far below the top no longer shapes the graph
 
 
@@ -31,23 +34,41 @@ class Search:
 
     def end_reached(self, index: Any, has_edges: Any) -> str | None:
         """What to tell of a choice at an end of the path. There may be an index for each variable."""
-        path, order = self.path, decreasing_order(self.path)
-        if path.problem.grid.lambdas is None:
+        path = self.path
+        if path.grid.lambdas is None:
+            if self.obstacle is None:
+                return None
             scored = np.flatnonzero(~np.isnan(self.scores).reshape(len(path), -1).any(axis=1))
-            at_the_end = self.obstacle is not None and np.any(index == scored[-1])
-            return f"the smallest lambda that could be searched: {self.obstacle}" if at_the_end else None
+            if np.any(index == scored[-1]):
+                return f"the smallest lambda that could be searched: {self.obstacle}"
+            return None
         if len(path) == 1:
             return None
-        if np.any(index == order[-1]) and path[order[-1]].lam > 0:
+        largest, *_, smallest = decreasing_order(path)
+        if np.any(index == smallest) and path[smallest].lam > 0:
             return "the smallest lambda, so the path may be too short. Add smaller ones"
-        if np.any((index == order[0]) & has_edges):
+        if np.any((index == largest) & has_edges):
             return "the largest lambda, so a sparser graph may be better. Add larger ones"
         return None
 
-    def choice(self, criterion: str, index: int, details: dict[str, Any]) -> Selection:
+    def choice(
+        self, criterion: str, index: int, findings: dict[str, Any], kind: type[Selection] = Selection
+    ) -> Selection:
+        """The selection of the estimate at this position."""
         best = self.path[index]
-        at_end = self.end_reached(index, best.n_edges > 0)
-        return Selection(best, index, self.scores, criterion, self.path, details, at_end)
+        return kind(
+            best=best,
+            index=index,
+            scores=self.scores,
+            criterion=criterion,
+            path=self.path,
+            findings=findings,
+            at_end=self.end_reached(index, best.n_edges > 0),
+        )
+
+    def lowest(self, criterion: str, findings: dict[str, Any]) -> Selection:
+        """The selection of the estimate with the lowest score."""
+        return self.choice(criterion, int(lowest_score(self.path, self.scores)), findings)
 
 
 def may_fall_further(path: GraphPath, scores: np.ndarray) -> np.ndarray:
@@ -56,71 +77,88 @@ def may_fall_further(path: GraphPath, scores: np.ndarray) -> np.ndarray:
     near_the_end = lambdas[np.nanargmin(scores, axis=0)] * MARGIN < lambdas[-1]
     earlier = np.flatnonzero(lambdas * MARGIN >= lambdas[-1])
     # With no more samples than variables, a likelihood rises for ever, so its trend says nothing.
-    if not earlier.size or min(path.n_samples or 0, path.problem.input.fewest_rows or math.inf) <= path[0].n_variables:
+    n = min(path.n_samples or 0, path.input.fewest_rows or math.inf)
+    if not earlier.size or n <= path.input.p:
         return near_the_end
     fall_in_a_decade = (scores[earlier[-1]] - scores[-1]) / math.log10(lambdas[earlier[-1]] / lambdas[-1])
     return near_the_end | (scores[-1] - fall_in_a_decade < np.nanmin(scores, axis=0))
 
 
+def _with_parts(estimate: Estimate) -> list[Estimate]:
+    return [estimate, *estimate.parts.values()]
+
+
 def _can_grow(path: GraphPath) -> bool:
-    problem, p = path.problem, path.problem.sample.p
-    weights = problem.method.pair_weights(problem.sample)
-    allowed = p * (p - 1) // 2 if weights is None else np.triu(np.isfinite(weights) | np.isfinite(weights).T, 1).sum()
-    return any(layer.n_edges < allowed for layer in path[-1]._layers())
+    """Whether any graph of the last estimate lacks an edge that it may have."""
+    weights = path.estimator.pair_weights(path.sample)
+    if weights is None:
+        return any(each.density < 1 and each.n_variables > 1 for each in _with_parts(path[-1]))
+    is_allowed = np.isfinite(weights) | np.isfinite(weights).T
+    return any(each.n_edges < np.triu(is_allowed, 1).sum() for each in _with_parts(path[-1]))
 
 
 def _obstacle(path: GraphPath, below_noise: bool) -> str | None:
-    problem, p = path.problem, path.problem.sample.p
-    if problem.cut_short is not None:
-        return problem.cut_short
+    """Why the path should get no smaller lambdas, if there is a reason."""
+    if path.problem.cut_short is not None:
+        return path.problem.cut_short
     # In unequal units, the small variables' edges come at smaller lambdas.
-    variances = problem.sample.variances
-    if path[-1].lam <= DEPTH * path[0].lam * variances.min(where=variances > 0, initial=np.inf) / (
-        variances.max() or 1
-    ):
+    variances = path.sample.variances
+    least_variance = variances.min(where=variances > 0, initial=np.inf)
+    if path[-1].lam <= DEPTH * path[0].lam * least_variance / (variances.max() or 1):
         return "the score still falls where the penalty is next to nothing, as when some columns determine another"
-    if not below_noise and problem.grid.ends_at_noise(problem.sample):
+    if not below_noise and path.grid.ends_at_noise(path.sample):
         return f"with so many variables the grid ends at the level of noise; {option('lambda_min_ratio')} goes below it"
-    rank = (problem.input.fewest_rows or p + 1) - 1
-    if rank < p and min(layer.n_edges for layer in path[-1]._layers()) + p >= rank * p - rank * (rank - 1) // 2:
+    p = path.sample.p
+    rank = (path.input.fewest_rows or p + 1) - 1
+    freedom_of_s = rank * p - rank * (rank - 1) // 2
+    if rank < p and min(each.n_edges for each in _with_parts(path[-1])) + p >= freedom_of_s:
         return f"that graph already has more parameters than {rank + 1} samples can determine"
     return None
 
 
+def _next_lambdas(lambdas: np.ndarray) -> np.ndarray:
+    """A few more, at the grid's own spacing."""
+    step = DEFAULT_STEP
+    if len(lambdas) > 1 and lambdas[-1] < lambdas[-2]:
+        step = min(lambdas[-1] / lambdas[-2], FINEST_STEP)
+    count = max(1, round(math.log(STRETCH) / math.log(step)))
+    return lambdas[-1] * step ** np.arange(1, count + 1)
+
+
 def _continuation(path: GraphPath, progress: bool | None) -> GraphPath:
-    """The next few lambdas, at the grid's own spacing, as far as they have solutions."""
-    problem, lambdas = path.problem, path.lambdas
-    step = lambdas[-1] / lambdas[-2] if len(path) > 1 else 1
-    step = min(step, FINEST_STEP) if step < 1 else MIN_RATIO ** (1 / (N_LAMBDAS - 1))
-    following = lambdas[-1] * step ** np.arange(1, max(1, round(math.log(STRETCH) / math.log(step))) + 1)
+    """The estimates at the next few lambdas, as far as those have solutions."""
+    problem = path.problem
+    lambdas = _next_lambdas(path.lambdas)
     title = f"{path.method}, smaller lambdas"
-    with working_team(problem.n_threads, problem.sample.p) as team, Progress(len(following), title, progress) as bar:
-        estimates, error = solve_prefix(problem.method, problem.sample, following, team, bar)
-    cut_short = None if error is None else f"at lambda = {following[len(estimates)]:.6g}, {error}"
+    with working_team(problem.n_threads, problem.sample.p) as team, Progress(len(lambdas), title, progress) as bar:
+        estimates, error = solve_prefix(problem.method, problem.sample, lambdas, Run(team, bar, after=path[-1]))
+    cut_short = None if error is None else f"at lambda = {lambdas[len(estimates)]:.6g}, {error}"
     return GraphPath(estimates, replace(problem, cut_short=cut_short))
 
 
 def search(
     path: GraphPath,
     score: Callable[[GraphPath], np.ndarray],
-    is_open: Callable[[GraphPath, np.ndarray], bool],
     progress: bool | None,
     *,
+    is_open: Callable[[GraphPath, np.ndarray], Any] = may_fall_further,
     below_noise: bool = False,
 ) -> Search:
     """Score the path, and more of it for as long as the choice `is_open`. The caller's own lambdas are kept to.
 
-    Only a criterion that soon turns back may go `below_noise` on very many variables.
+    `score` gets the path and then each continuation, and gives a score for each of their estimates. Only a criterion
+    that soon turns back may go `below_noise` on very many variables.
     """
     scores = score(path)
-    while path.problem.grid.lambdas is None and is_open(path, scores) and _can_grow(path):
+    while path.grid.lambdas is None and is_open(path, scores) and _can_grow(path):
         if np.isnan(scores[-1]).any():
             return Search(path, scores, "some resamples have no fit below it")
         if obstacle := _obstacle(path, below_noise):
             return Search(path, scores, obstacle)
         more = _continuation(path, progress)
         try:
-            scores = np.concatenate([scores, score(more)]) if more else scores
+            if more:
+                scores = np.concatenate([scores, score(more)])
         except (NoSolutionError, MemoryLimitError) as error:
             return Search(path, scores, str(error))
         path = GraphPath([*path, *more], more.problem)

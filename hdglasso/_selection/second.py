@@ -1,63 +1,55 @@
 """The choice of a method's second penalty, along with lambda."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from hdglasso._base.arguments import Seed
 from hdglasso._base.errors import NoSolutionError, option
 from hdglasso._base.progress import Progress
 from hdglasso._paths.path import GraphPath
-from hdglasso._selection.cross_validation import N_FOLDS, make_folds
-from hdglasso._selection.refit import fit_resample
+from hdglasso._resample.engine import fit_quietly
+from hdglasso._selection.criterion import Criterion, Effort
 from hdglasso._selection.result import Selection
 
 
-def check_search(criterion: str | None, names: list[str]) -> None:
+def check_search(criterion: type[Criterion] | None, names: list[str]) -> None:
+    """Whether the criterion can search these second penalties."""
     if len(names) > 1:
         raise ValueError(f"search {' or '.join(map(option, names))}, not both")
-    if criterion in (None, "stars"):
+    if names and (criterion is None or not criterion.compares_paths):
         raise ValueError(
             f"several values of {option(names[0])} need a criterion that can compare them, such as "
             f"{option('criterion', 'ebic')} or {option('criterion', 'cv')}"
         )
 
 
-def choose_both(
-    path: GraphPath,
-    criterion: str,
-    names: list[str],
-    seed: Seed,
-    progress: bool | None,
-    options: dict[str, Any],
-    choose: Callable[..., Selection],
-) -> Selection:
-    """Each value gets the path's grid, and the same folds. One that has no fit at all scores NaN."""
-    check_search(criterion, names)
-    problem, options, name = path.problem, dict(options), names[0]
-    if not (values := np.ravel(options.pop(name)).tolist()):
-        raise ValueError(f"{name} must hold at least one value")
-    methods = [problem.method.with_penalty(name, value) for value in values]
-    if criterion == "cv":
-        options["cv"] = make_folds(options.get("cv", N_FOLDS), path, options.get("groups"), seed)
-    lambdas = None if problem.grid.lambdas is None else -np.sort(-path.lambdas)
-    best, scores, failure = None, np.full(len(values), np.nan), None
-    with Progress(len(values), name, progress) as bar:
-        for k, method in enumerate(methods):
+def _path_at(path: GraphPath, name: str, value: Any) -> GraphPath:
+    """The path on the same grid, at this value of the second penalty."""
+    if getattr(path.estimator, name) == value:
+        return path
+    lambdas = None if path.grid.lambdas is None else -np.sort(-path.lambdas)
+    method = path.estimator.with_penalty(name, value)
+    return fit_quietly(path.input, method, path.grid, lambdas, path.problem.n_threads, sample=path.sample)
+
+
+def choose_both(path: GraphPath, criterion: Criterion, name: str, values: list[Any], effort: Effort) -> Selection:
+    """Each value gets a path of its own, and the same folds. One that has no fit at all scores NaN."""
+    best = None
+    failure = None
+    scores = np.full(len(values), np.nan)
+    with Progress(len(values), name, effort.progress) as bar:
+        for k, value in enumerate(values):
             try:
-                own = path
-                if getattr(problem.method, name) != values[k]:
-                    own = fit_resample(problem.input, method, problem.grid, lambdas, problem.n_threads, problem.sample)
-                selection = choose(own, criterion, seed, progress=False, options=options)
+                selection = criterion.choose(_path_at(path, name, value), effort._replace(progress=False))
             except NoSolutionError as error:
                 failure = error
             else:
                 scores[k] = selection.scores[selection.index]
-                best = selection if np.nanargmin(scores) == k else best
+                if np.nanargmin(scores) == k:
+                    best = selection
             bar.advance()
     if best is None:
         raise NoSolutionError(f"no value of {option(name)} has a fit; for example, {failure}")
     searched = {"name": name, "values": values, "scores": scores, "chosen": values[np.nanargmin(scores)]}
-    return replace(best, details=best.details | {"searched": searched})
+    return replace(best, findings=best.findings | {"searched": searched})

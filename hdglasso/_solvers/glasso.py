@@ -1,214 +1,424 @@
-"""Sends each connected component, at each lambda, to the storage and the solver that suit it."""
+"""The graphical lasso along decreasing lambdas.
+
+At each lambda it finds the positive definite precision matrix T that minimises
+
+    -log det T + tr(S T) + lambda * sum of weights_jk |T_jk|.
+
+The kernels work on W = inv(T), which maximises log det W in the box |W_jk - S_jk| <= lambda * weights_jk. The steps:
+
+1. Split the variables into the connected components of the graph |S_jk| > lambda * weights_jk. T is block diagonal
+   on them, so each is a problem of its own.
+2. Solve the large components in sparse storage, for as long as W stays sparse.
+3. Solve the others in dense storage, in single precision first and in double where that falls short.
+4. Approach any that still failed by shorter steps in lambda, or else hand it to `rescue`.
+5. Add up the parts, and keep the sum as the start for the next lambda.
+
+A long path on few variables goes to the lanes kernel first, and takes these steps from where that gives up.
+
+As lambda falls, components only merge, so the last solution has no entry between two of them. Every solution comes
+with a bound on its optimality residual, whichever way it was found. The choices in `routes` therefore only tune speed.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, compress, embed, expand, scale_entries, to_dense
-from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.linalg import symmetric_inverse
 from hdglasso._base.resources import require_memory
 from hdglasso._data.penalties import penalties_at
-from hdglasso._data.sample import LOOKAHEAD, SampleCovariance
-from hdglasso._data.tables import name_columns
+from hdglasso._data.screen import LOOKAHEAD, Screen
 from hdglasso._solvers import routes
 from hdglasso._solvers.rescue import rescue, shortest_safe_ratio
 
+RESCUE_BYTES_PER_ENTRY = 80.0  # room for ten float64 matrices of the component's size
+
+
+@dataclass(frozen=True)
+class GlassoProblem:
+    """All that stays the same along a path."""
+
+    screen: Screen
+    weights: np.ndarray | None  # of the pairs, infinite at forced zeros; None for all ones
+    diagonal_weights: np.ndarray
+    tol: float
+    max_iter: int
+
+    def restricted_to(self, members: np.ndarray, team: _ext.Team) -> "GlassoProblem":
+        """The problem of these variables alone, with its S stored."""
+        screen = Screen(self.screen.variances[members], self.screen.block(members, team), None)
+        weights = self.weights
+        if weights is not None:
+            weights = weights[np.ix_(members, members)]
+        return replace(self, screen=screen, weights=weights, diagonal_weights=self.diagonal_weights[members])
+
 
 class Solution(NamedTuple):
-    precision: Any  # compressed, or sparse while it is one part of the whole
+    """The precision matrix at one lambda, and how it was reached."""
+
+    precision: Compressed
+    residual: float  # a bound on the violation of the optimality conditions
+    sweeps: int  # summed over the components
+    route: tuple[str, ...]  # the names in `routes` of the solvers that took part
+
+
+class Resumption(NamedTuple):
+    """Where a path was interrupted: its last lambda, and the solution there."""
+
+    lam: float
+    precision: Compressed
+
+
+class _Part(NamedTuple):
+    """The solution of some components. Unlike a `Solution`, it holds a SciPy array, so that parts can be added."""
+
+    precision: sparse.csc_array
     residual: float
     sweeps: int
     route: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class GlassoProblem:
-    sample: SampleCovariance
-    weights: np.ndarray | None
-    diagonal_weights: np.ndarray
-    tol: float
-    max_iter: int
-
-
 def solve_glasso(
-    problem: GlassoProblem, lambdas: np.ndarray, team: _ext.Team, start: Compressed | None, start_w: np.ndarray | None
+    problem: GlassoProblem,
+    lambdas: np.ndarray,
+    team: _ext.Team,
+    start: Compressed | None,
+    start_w: np.ndarray | None,
+    after: Resumption | None = None,
 ) -> Iterator[Solution]:
-    """Along decreasing lambdas. The starts are a precision matrix near the first solution, and its inverse."""
-    sample, done, in_lanes = problem.sample, 0, routes.suits_lanes(problem.sample.p, len(lambdas))
+    """Yield the solution at each of the decreasing lambdas.
+
+    `start` is any precision matrix near the first solution, and `start_w` is its inverse. Either may be None.
+
+    `after` is this same problem's solution at a lambda no smaller than the first. The path goes on from it, and the
+    starts, which belong to the path's beginning, are ignored.
+    """
+    if after is not None:
+        if after.lam < lambdas[0]:
+            raise ValueError("internal error: a path can be resumed only towards smaller lambdas")
+        start = start_w = None
+    screen = problem.screen
+    in_lanes = routes.suits_lanes(screen.p, len(lambdas))
     if in_lanes or problem.weights is not None:
-        sample.stored(team)
-    if in_lanes:
-        top, source = sample.largest_ratio(problem.weights, team), sample.source(problem.weights)
-        sweeps = min(problem.max_iter, routes.MOST_SWEEPS_IN_LANES)
-        for fit in _ext.solve_in_lanes(source, problem.diagonal_weights, lambdas, top, problem.tol, sweeps, team):
-            yield Solution(*fit, ("lanes",))
-            start, start_w, done = fit.precision, None, done + 1
-    if done < len(lambdas):
-        solver = GlassoSolver(problem, team, lambdas[-1], start)
-        for number, lam in enumerate(lambdas[done:].tolist()):
-            yield solver.solve(lam, None if number else start_w)
+        screen.stored(team)
+
+    if in_lanes and (solutions := _solve_in_lanes(problem, lambdas, team, after)):
+        yield from solutions
+        lambdas = lambdas[len(solutions) :]
+        start = solutions[-1].precision
+        start_w = None
+        after = None
+    if not len(lambdas):
+        return
+
+    solver = GlassoSolver(problem, team, lambdas[-1], start)
+    if after is not None:
+        solver.resume(after)
+    for lam in lambdas.tolist():
+        yield solver.solve(lam, start_w)
+        start_w = None  # from here on, the kernels keep W
+
+
+def _solve_in_lanes(
+    problem: GlassoProblem, lambdas: np.ndarray, team: _ext.Team, after: Resumption | None
+) -> list[Solution]:
+    """The solutions up to the first lambda that the lanes kernel cannot certify."""
+    screen = problem.screen
+    w = None
+    if after is not None and routes.worth_inverting_for_lanes(screen.p, len(after.precision[0])):
+        w = _inverse_or_none(after.precision)
+    if after is not None and w is not None:
+        last_lambda = after.lam
+        start = (to_dense(after.precision), w)
+    else:
+        last_lambda = screen.largest_ratio(problem.weights, team)
+        start = None
+    source = screen.source(problem.weights)
+    sweeps = min(problem.max_iter, routes.MOST_SWEEPS_IN_LANES)
+    fits = _ext.solve_in_lanes(source, problem.diagonal_weights, lambdas, last_lambda, problem.tol, sweeps, team, start)
+    return [Solution(fit.precision, fit.residual, fit.sweeps, ("lanes",)) for fit in fits]
+
+
+def _inverse_or_none(precision: Compressed) -> np.ndarray | None:
+    """W, unless rounding has cost a nearly singular precision matrix its definiteness."""
+    try:
+        return _ext.invert_definite(to_dense(precision))
+    except np.linalg.LinAlgError:
+        return None
+
+
+def _add_parts(whole: Solution, parts: list[_Part]) -> Solution:
+    """Fill in the components that `whole` has left empty."""
+    precision = expand(whole.precision)
+    residual = whole.residual
+    sweeps = whole.sweeps
+    route = whole.route
+    for part in parts:
+        precision = precision + part.precision
+        residual = max(residual, part.residual)
+        sweeps += part.sweeps
+        route += part.route
+    return Solution(compress(precision), residual, sweeps, tuple(dict.fromkeys(route)))
+
+
+class _SpanningTree(NamedTuple):
+    """A maximum spanning tree of |S| / weights, strongest edge first. It has the components at every lambda."""
+
+    heads: np.ndarray
+    tails: np.ndarray
+    negated_strengths: np.ndarray  # so that they rise, as a binary search needs
+
+    def edges_above(self, lam: float) -> tuple[np.ndarray, np.ndarray]:
+        count = self.negated_strengths.searchsorted(-lam)
+        return self.heads[:count], self.tails[:count]
 
 
 class GlassoSolver:
-    """Solves decreasing lambdas, each from the solution before it."""
+    """Solves decreasing lambdas, down to `smallest_lambda`, each from the solution before it."""
 
-    def __init__(self, problem: GlassoProblem, team: _ext.Team, last_lambda: float, start: Any) -> None:
-        self.problem, self._sample, self._team = problem, problem.sample, team
-        self._precision, self._last_lambda = start, np.inf
-        self._largest_in_double = routes.largest_in_double(problem.sample.p, problem.tol)
+    def __init__(
+        self, problem: GlassoProblem, team: _ext.Team, smallest_lambda: float, start: Compressed | None
+    ) -> None:
+        screen = problem.screen
+        self.problem = problem
+        self._screen = screen
+        self._team = team
+        self._largest_in_double = routes.largest_in_double(screen.p, problem.tol)
+
+        self._precision = start  # the last solution, or else the given start
+        self._last_lambda = np.inf  # finite once `_precision` is a solution
+        self._is_resuming = False  # there is a last solution, but the kernels do not hold its W
+
         # A given start may join components, which sparse storage cannot undo.
         self._sparse_works = problem.weights is None and start is None
         self._sparse: _ext.SparseSolver | None = None
-        if self._sample.matrix is None and not routes.better_stored(self._sample, last_lambda, routes.DENSE_AT_THE_END):
-            self._sample.screen_for(last_lambda, routes.LISTED_SHARE_OF_LAMBDA, team)
+
+        if screen.matrix is None and not routes.better_stored(screen, smallest_lambda, routes.DENSE_AT_THE_END):
+            screen.screen_for(smallest_lambda, routes.LISTED_SHARE_OF_LAMBDA, team)
         else:
-            self._sample.stored(team)
+            screen.stored(team)
         self._open_components()
 
+    def resume(self, after: Resumption) -> None:
+        """Go on from a solution that another solver found. Call it before the first `solve`."""
+        self._precision = after.precision
+        self._last_lambda = after.lam
+        self._is_resuming = True
+
+    def solve(self, lam: float, start_w: np.ndarray | None = None) -> Solution:
+        """The solution at the next lambda. `start_w` replaces the W that the last one left."""
+        self._split(lam)
+        deferred, parts = self._solve_apart(lam)
+        if self._is_resuming and not deferred:
+            start_w = self._resumed_w(lam)
+        if start_w is None and self._suits_thresholded_start(lam):
+            self._components.start_from_thresholded()
+        solution, failed = self._solve_in_dense_storage(lam, deferred, start_w)
+        parts += [self._solve_warily(lam, members) for members in failed]
+        if parts:
+            solution = _add_parts(solution, parts)
+        self._precision = solution.precision
+        self._last_lambda = lam
+        self._is_resuming = False
+        return solution
+
+    # Step 1: the components, and where their W starts.
+
     def _open_components(self) -> None:
-        source = self._sample.source(self.problem.weights)
-        if self._sample.matrix is None:
-            self._tree, top = None, self._sample.largest_off_diagonal(self._team)
+        """Set up the dense kernel. A stored S gets a spanning tree, and an implied one is searched at each lambda."""
+        source = self._screen.source(self.problem.weights)
+        self._tree: _SpanningTree | None = None
+        if self._screen.matrix is None:
+            top_lambda = self._screen.largest_off_diagonal(self._team)
         else:
             heads, tails, strengths = _ext.spanning_tree(source, self._team)
             order = np.argsort(-strengths, kind="stable")
-            self._tree = heads[order], tails[order], -strengths[order]
-            top = strengths.max(initial=0, where=np.isfinite(strengths))
-        self._components = _ext.ComponentSolver(source, self.problem.diagonal_weights, top, self._team)
+            self._tree = _SpanningTree(heads[order], tails[order], -strengths[order])
+            top_lambda = strengths.max(initial=0, where=np.isfinite(strengths))  # unpenalised pairs are infinite
+        self._components = _ext.ComponentSolver(source, self.problem.diagonal_weights, top_lambda, self._team)
 
     def _split(self, lam: float) -> None:
-        if self._tree is None and routes.better_stored(self._sample, lam, routes.DENSE_NOW):
-            self._sample.stored(self._team)
-            self._sparse, self._sparse_works = None, False
+        """Join the variables that this lambda connects, and lay out the components."""
+        if self._tree is None and routes.better_stored(self._screen, lam, routes.DENSE_NOW):
+            self._screen.stored(self._team)
+            self._leave_sparse_storage()
             self._open_components()
         if self._tree is None:
-            self._components.connect(*self._sample.pairs_above(lam, self._team)[:2])
+            heads, tails, _ = self._screen.pairs_above(lam, self._team)
         else:
-            heads, tails, weakness = self._tree
-            count = weakness.searchsorted(-lam)
-            self._components.connect(heads[:count], tails[:count])
+            heads, tails = self._tree.edges_above(lam)
+        self._components.connect(heads, tails)
         self._components.split(lam, self._precision, self._largest_in_double)
 
-    def solve(self, lam: float, start_w: np.ndarray | None = None) -> Solution:
-        if lam == 0 and (flat := np.flatnonzero(self._sample.variances == 0)).size:
-            raise NoSolutionError(f"{name_columns(flat, self._sample.labels)} has zero variance and no penalty")
-        self._split(lam)
-        cold = self._precision is None and self.problem.weights is None
-        if cold and self._components.largest > routes.LARGE_COMPONENT and self._sample.is_nearly_diagonal_at(lam):
-            self._components.start_from_thresholded()
-        deferred, parts = self._solve_apart(lam)
-        whole, failed = self._solve_in_dense_storage(lam, deferred, start_w)
-        parts += [self._solve_warily(lam, members) for members in failed]
-        if parts:
-            matrices, residuals, counts, taken = zip(whole._replace(precision=expand(whole.precision)), *parts)
-            route = tuple(dict.fromkeys(sum(taken, ())))
-            whole = Solution(compress(sum(matrices[1:], matrices[0])), max(residuals), sum(counts), route)
-        self._precision, self._last_lambda = whole.precision, lam
-        return whole
+    def _suits_thresholded_start(self, lam: float) -> bool:
+        """Whether there is no W to start from, and S soft-thresholded at lambda is likely to be a definite one."""
+        lacks_w = self._precision is None or self._is_resuming
+        if not lacks_w or self.problem.weights is not None:
+            return False
+        return self._components.largest > routes.LARGE_COMPONENT and self._screen.is_nearly_diagonal_at(lam)
 
-    def _solve_apart(self, lam: float) -> tuple[list[int], list[Solution]]:
-        """The components that do not suit the batch in dense storage: their numbers and solutions."""
-        if lam == 0 and self.problem.weights is None:
+    def _resumed_w(self, lam: float) -> np.ndarray | None:
+        """The W that an uninterrupted path would start from; None where it costs more than the sweeps it saves."""
+        s = self._screen.matrix
+        assert self._precision is not None
+        if s is None or lam == 0 or not routes.worth_inverting(len(s), len(self._precision[0])):
+            return None
+        w = _inverse_or_none(self._precision)
+        if w is None:
+            return None
+        # S + ratio * (W - S) lies in the box of this lambda.
+        w -= s
+        w *= lam / self._last_lambda
+        w += s
+        return w
+
+    # Step 2: what does not suit dense storage.
+
+    def _solve_apart(self, lam: float) -> tuple[list[int], list[_Part]]:
+        """Solve the components that the dense kernel must skip. Returns their numbers, and their solutions."""
+        if lam == 0 and self.problem.weights is None:  # the solution is inv(S), which needs no sweeps
             unpenalized = self._components.components_above(1)
-            return [n for n, _ in unpenalized], [self._solve_warily(lam, members) for _, members in unpenalized]
+            numbers = [number for number, _ in unpenalized]
+            return numbers, [self._solve_warily(lam, members) for _, members in unpenalized]
         if self._components.largest <= routes.LARGE_COMPONENT:
             return [], []
-        numbers, large = zip(*self._components.components_above(routes.LARGE_COMPONENT))
-        stored = self._sparse.stored if self._sparse else 0
-        budget = self._sparse_works and routes.sparse_budget(self._sample, lam, list(map(len, large)), stored)
-        if budget and (solution := self._solve_in_sparse_storage(lam, np.sort(np.concatenate(large)), budget)):
-            return list(numbers), [solution]
-        self._sparse, self._sparse_works = None, False
+        if self._sparse_works:
+            large = self._components.components_above(routes.LARGE_COMPONENT)
+            part = self._solve_in_sparse_storage(lam, [members for _, members in large])
+            if part is not None:
+                return [number for number, _ in large], [part]
+        self._leave_sparse_storage()
         return [], []
+
+    def _leave_sparse_storage(self) -> None:
+        """For good, since W only fills in as lambda falls."""
+        self._sparse = None
+        self._sparse_works = False
+
+    def _solve_in_sparse_storage(self, lam: float, components: list[np.ndarray]) -> _Part | None:
+        """Solve these components together. Returns None if W fills in, or the sweeps fail."""
+        problem = self.problem
+        screen = self._screen
+        stored_now = self._sparse.stored if self._sparse else 0
+        budget = routes.sparse_budget(screen, lam, [len(members) for members in components], stored_now)
+        if not budget:
+            return None
+
+        if screen.matrix is None:
+            wanted_floor = LOOKAHEAD * lam
+        else:
+            wanted_floor = screen.level_for_degree(routes.LISTED_DEGREE_IF_STORED)
+        screen.strong_pairs(routes.STRONG_MARGIN * lam, self._team, wanted_floor)
+
+        if self._sparse is None:
+            self._sparse = _ext.SparseSolver(screen.p, self._team)
+        members = np.sort(np.concatenate(components))
+        scale = 1 / np.sqrt(screen.variances + lam * problem.diagonal_weights)
+        # The last coefficients without their W look converged too early, and take more sweeps than zeros do.
+        start = None if self._is_resuming else self._precision
+        status = self._sparse.solve(screen.source(), lam, members, scale, start, problem.tol, problem.max_iter, budget)
+        if status != _ext.Status.SOLVED:
+            return None
+
+        # Back to the input's units. A scale of zero removes the variables that belong to other parts.
+        member_scale = np.zeros(screen.p)
+        member_scale[members] = scale[members]
+        precision = scale_entries(expand(self._sparse.scaled_precision()), member_scale, member_scale)
+        precision.eliminate_zeros()
+        precision.sort_indices()
+        return _Part(precision, self._sparse.residual, self._sparse.sweeps, ("sparse",))
+
+    # Step 3: dense storage.
 
     def _solve_in_dense_storage(
         self, lam: float, deferred: list[int], start_w: np.ndarray | None
     ) -> tuple[Solution, list[np.ndarray]]:
-        """Each component in single precision for as long as that reaches tol. Also returns those that failed."""
-        components, sweeps, route = self._components, 0, []
+        """Solve all but the deferred components. Also returns the variables of each one that failed."""
+        components = self._components
+        sweeps = 0
+        route = []
         while True:
             for number in deferred:
                 components.defer(number, self._sparse.w_norm if self._sparse else 1)
             require_memory(components.new_bytes(), f"a component of {components.largest:,} variables")
             failures = components.solve(self.problem.tol, self.problem.max_iter, self._precision, start_w)
             sweeps += components.sweeps
-            route += ["float32"] * components.used_single + ["float64"] * components.used_double
+            if components.used_single:
+                route.append("float32")
+            if components.used_double:
+                route.append("float64")
+            # Another attempt helps only what failed in single precision with sweeps to spare.
             if all(failure.precise or failure.status == _ext.Status.EXHAUSTED for failure in failures):
-                solution = Solution(components.precision(), components.residual, sweeps, tuple(dict.fromkeys(route)))
-                return solution, [failure.members for failure in failures]
+                break
             start_w = None
-            components.split(lam, self._precision, self._largest_in_double, True)
+            components.split(lam, self._precision, self._largest_in_double, again=True)
+        solution = Solution(components.precision(), components.residual, sweeps, tuple(dict.fromkeys(route)))
+        return solution, [failure.members for failure in failures]
 
-    def _solve_in_sparse_storage(self, lam: float, members: np.ndarray, budget: int) -> Solution | None:
-        """None if W fills in, or the sweeps fail."""
-        sample = self._sample
-        wanted = LOOKAHEAD * lam if sample.matrix is None else sample.level_for_degree(8)
-        sample.strong_pairs(routes.STRONG_MARGIN * lam, self._team, wanted)
-        if self._sparse is None:
-            self._sparse = _ext.SparseSolver(sample.p, self._team)
-        scale = 1 / np.sqrt(sample.variances + lam * self.problem.diagonal_weights)
-        status = self._sparse.solve(
-            sample.source(), lam, members, scale, self._precision, self.problem.tol, self.problem.max_iter, budget
-        )
-        if status != _ext.Status.SOLVED:
+    # Step 4: what the sweeps failed on.
+
+    def _solve_warily(self, lam: float, members: np.ndarray) -> _Part:
+        """Solve one component that the sweeps failed on, or that has no penalty, as a problem of its own."""
+        size = len(members)
+        require_memory(RESCUE_BYTES_PER_ENTRY * size**2, f"a dense component of {size:,} variables")
+        own = self.problem.restricted_to(members, self._team)
+        last = None
+        if self._precision is not None and self._last_lambda < np.inf:
+            last = expand(self._precision)[:, members][members]
+        part = self._approach(own, lam, last) or self._rescue(own, lam, last)
+        return part._replace(precision=embed(part.precision, members, self._screen.p))
+
+    def _approach(self, own: GlassoProblem, lam: float, last: sparse.csc_array | None) -> _Part | None:
+        """Go from the last lambda to this one in short steps. Returns None if that fails.
+
+        With an indefinite S, a long step costs W its definiteness, and shorter ones keep it.
+        """
+        if last is None or not 0 < lam < self._last_lambda or own.screen.p < routes.SMALLEST_TO_APPROACH:
             return None
-        member_scale = np.zeros(sample.p)
-        member_scale[members] = scale[members]
-        precision = scale_entries(expand(self._sparse.scaled_precision()), member_scale, member_scale)
-        precision.eliminate_zeros()
-        precision.sort_indices()
-        return Solution(precision, self._sparse.residual, self._sparse.sweeps, ("sparse",))
-
-    def _solve_warily(self, lam: float, members: np.ndarray) -> Solution:
-        """One component that the sweeps failed on, or that has no penalty, as a problem of its own."""
-        require_memory(80.0 * len(members) ** 2, f"a dense component of {len(members):,} variables")
-        whole = self.problem
-        own = replace(
-            whole,
-            sample=SampleCovariance.from_matrix(self._sample.block(members, self._team)),
-            weights=None if whole.weights is None else whole.weights[np.ix_(members, members)],
-            diagonal_weights=whole.diagonal_weights[members],
-        )
-        last = expand(self._precision)[:, members][members] if self._last_lambda < np.inf else None
-        solution = self._approach(own, lam, last) or self._rescue(own, lam, last)
-        return solution._replace(precision=embed(solution.precision, members, self._sample.p))
-
-    def _approach(self, exact: GlassoProblem, lam: float, last: sparse.csc_array | None) -> Solution | None:
-        """With an indefinite S, a long step from the last lambda costs W its definiteness; shorter ones keep it."""
-        if last is None or not 0 < lam < self._last_lambda or exact.sample.p < routes.SMALLEST_TO_APPROACH:
-            return None
-        s = exact.sample.stored(self._team)
-        solver, reached, sweeps = GlassoSolver(exact, self._team, lam, compress(last)), self._last_lambda, 0
+        s = own.screen.stored(self._team)
+        rough = replace(own, tol=max(own.tol, routes.TOL_ON_THE_WAY))
+        precision = compress(last)
+        solver = GlassoSolver(own, self._team, lam, precision)
+        reached = self._last_lambda
+        sweeps = 0
         for step in range(routes.MOST_SHORT_STEPS):
-            dense = to_dense(solver._precision)
-            safe = shortest_safe_ratio(s, dense)
-            if not 0 < safe <= max(routes.SHORTEST_STEP, lam / reached):
-                return None
-            ratio = max(safe, lam / reached)
-            is_last = ratio == lam / reached
-            reached = lam if is_last else ratio * reached
-            solver.problem = exact if is_last else replace(exact, tol=max(exact.tol, routes.TOL_ON_THE_WAY))
+            dense = to_dense(precision)
+            safe_ratio = shortest_safe_ratio(s, dense)
+            ratio_left = lam / reached
+            if not 0 < safe_ratio <= max(routes.SHORTEST_STEP, ratio_left):
+                return None  # S is semidefinite, so the step was not to blame; or the solutions are about to end
+            ratio = max(safe_ratio, ratio_left)
+            is_last = ratio == ratio_left
+            if is_last:
+                reached = lam
+                solver.problem = own
+            else:
+                reached = ratio * reached
+                solver.problem = rough
+            start_w = None
+            if step == 0:  # after that, the kernel keeps W
+                start_w = s + ratio * (symmetric_inverse(dense) - s)
+
             solver._split(reached)
-            start_w = None if step else s + ratio * (symmetric_inverse(dense) - s)
             solution, failed = solver._solve_in_dense_storage(reached, [], start_w)
             if failed:
                 return None
-            solver._precision, sweeps = solution.precision, sweeps + solution.sweeps
+            solver._precision = precision = solution.precision
+            sweeps += solution.sweeps
             if is_last:
-                return solution._replace(precision=expand(solution.precision), sweeps=sweeps)
+                return _Part(expand(precision), solution.residual, sweeps, solution.route)
         return None
 
-    def _rescue(self, own: GlassoProblem, lam: float, last: sparse.csc_array | None) -> Solution:
-        s = own.sample.stored(self._team)
+    def _rescue(self, own: GlassoProblem, lam: float, last: sparse.csc_array | None) -> _Part:
+        """Solve by the slow and sure method, which raises if there is no minimiser."""
+        s = own.screen.stored(self._team)
         weights = np.ones_like(s) if own.weights is None else own.weights.copy()
         np.fill_diagonal(weights, own.diagonal_weights)
+        penalty = penalties_at(lam, weights)
         ratio = lam / self._last_lambda if lam else 0.0
-        precision, residual, sweeps = rescue(
-            s, penalties_at(lam, weights), last, ratio, own.tol, own.max_iter, self._team
-        )
-        return Solution(sparse.csc_array(precision), residual, sweeps, ("rescue",))
+        precision, residual, sweeps = rescue(s, penalty, last, ratio, own.tol, own.max_iter, self._team)
+        return _Part(sparse.csc_array(precision), residual, sweeps, ("rescue",))

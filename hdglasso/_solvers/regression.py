@@ -1,4 +1,22 @@
-"""Runs the regression kernel over all responses, with the correlations stored or only implied."""
+"""The lasso or square-root lasso of every variable on the others, along decreasing lambdas.
+
+For response j and the correlations R, the coefficients b have b[j] = 0 and minimise
+
+    variance(b) / 2 + lambda * sum(weight * |b|),    where variance(b) = 1 - 2 R[j] @ b + b @ R @ b.
+
+The square-root lasso has sqrt(variance(b)) as its first term. The kernels are in cython_ext/regression/.
+
+If R is stored, or each response has a list of candidates, the kernel solves whole paths for a chunk of responses at a
+time. Otherwise R is only implied by the data, and the lambdas are taken one by one:
+
+1. List the strongly correlated pairs, as a rule once for the whole path.
+2. Solve every regression against that list. It is `covered` if no weaker pair could violate its conditions.
+3. Check the others by a pass over the data, add the predictors that violate, and solve again until there are none.
+
+Once the strong pairs are so many that storing R is quicker, it is stored for the rest of the path.
+
+On either route, a regression's residual bounds the violation of all its conditions, wherever it started.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,12 +28,45 @@ from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import require_memory, serial_blas
-from hdglasso._data.sample import LISTED_DEGREE, SampleCovariance
+from hdglasso._data.screen import LISTED_DEGREE, Screen
 
+# Larger pieces of work save calls. Smaller ones save memory, and move the progress bar more often.
 RESPONSES_PER_CALL = 512
 RESIDUALS_PER_PASS = 1024
-MOST_ADMITTED = 25  # for one response in one pass: where a factor drives thousands of genes, a few mend them all
+ROWS_PER_RANKING = 256
+
+# Allowances for `require_memory`.
+BYTES_PER_CANDIDATE = 16.0  # the lists, and their form for the kernel
+BYTES_PER_COEFFICIENT = 100.0  # with the copies that are made while violators are added
+
+# Where R is only implied. A longer list of pairs takes more memory, and leaves fewer regressions to check.
+LISTED_SHARE = 0.5  # of the smallest lambda; weaker pairs are not listed
 STARTING_DEGREE = 10  # of a list of strong pairs that is too short to cover any regression, and only starts them
+MOST_ADMITTED = 25  # for one response in one pass: where a factor drives thousands of genes, a few mend them all
+
+# When to store an implied R, which trades p^2 of memory against a pass over the data at every lambda.
+STRONG_SHARE = 0.6  # of lambda; a pair above it counts as strong
+DENSE_DEGREE = 400  # R is stored if a variable has more strong pairs than this on average,
+DENSE_SHARE = 0.02  # and more than this share of p,
+STORED_COPIES = 1.5  # and there is room for so many p x p matrices
+
+
+def consecutive_columns(matrix: Compressed, columns: np.ndarray) -> Compressed:
+    """These columns of the matrix, which must be consecutive and rising. The entries are shared, not copied."""
+    data, indices, indptr = matrix
+    starts = indptr[columns[0] : columns[-1] + 2]
+    entries = slice(starts[0], starts[-1])
+    return data[entries], indices[entries], starts - starts[0]
+
+
+def _side_by_side(chunks: tuple[_ext.Regressions, ...]) -> _ext.Regressions:
+    """The regressions of all responses at one lambda, from those of consecutive chunks of them."""
+    if len(chunks) == 1:
+        return chunks[0]
+    data, indices, starts = zip(*(chunk.coefficients for chunk in chunks))
+    indptr = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
+    outcomes = np.concatenate([chunk.outcomes for chunk in chunks])
+    return _ext.Regressions((np.concatenate(data), np.concatenate(indices), indptr), outcomes)
 
 
 def solve_in_chunks(
@@ -25,106 +76,164 @@ def solve_in_chunks(
     progress: Progress,
     chunk: int = RESPONSES_PER_CALL,
 ) -> Iterator[_ext.Regressions]:
-    """Solve whole paths for some responses at a time, and join them lambda by lambda."""
-    parts = []
+    """Yields all p regressions at each lambda. `solve` gives the whole paths of some consecutive responses."""
+    paths = []
     for first in range(0, p, chunk):
-        progress.step, progress.slows_down = n_lambdas * min(chunk, p - first) / p, False
-        parts.append(solve(np.arange(first, min(first + chunk, p), dtype=np.intc)))
+        responses = np.arange(first, min(first + chunk, p), dtype=np.intc)
+        progress.step = n_lambdas * len(responses) / p
+        progress.slows_down = False
+        paths.append(solve(responses))
         progress.advance(progress.step)
-    for steps in zip(*parts):
-        data, indices, starts = zip(*(step.coefficients for step in steps))
-        indptr = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
-        outcomes = np.concatenate([step.outcomes for step in steps])
-        yield _ext.Regressions((np.concatenate(data), np.concatenate(indices), indptr), outcomes)
+    for chunks in zip(*paths):
+        yield _side_by_side(chunks)
 
 
-def strongest_candidates(correlation: SampleCovariance, count: int) -> np.ndarray:
+def strongest_candidates(correlation: Screen, count: int) -> np.ndarray:
     """For each variable, the others with the largest |R|, strongest first; ties go to the lower index."""
-    require_memory(16.0 * count * correlation.p, "the lists of candidates")
-    lists = np.empty((correlation.p, count), np.intc)
-    for first in range(0, correlation.p, 256):
+    p = correlation.p
+    require_memory(BYTES_PER_CANDIDATE * count * p, "the lists of candidates")
+    lists = np.empty((p, count), np.intc)
+    for first in range(0, p, ROWS_PER_RANKING):
+        variables = np.arange(first, min(first + ROWS_PER_RANKING, p))
         with serial_blas:
-            weakness = -np.abs(correlation.some_rows(np.arange(first, min(first + 256, correlation.p))))
+            weakness = -np.abs(correlation.some_rows(variables))
         for j, row in enumerate(weakness, first):
             row[j] = np.inf
-            near = np.flatnonzero(row <= np.partition(row, count - 1)[count - 1])
+            cutoff = np.partition(row, count - 1)[count - 1]
+            near = np.flatnonzero(row <= cutoff)  # with all that tie at the cutoff
             lists[j] = near[np.argsort(row[near], kind="stable")[:count]]
     return lists
 
 
+def _has_coefficients(outcomes: np.ndarray) -> np.ndarray:
+    """Which regressions ended with coefficients worth checking, whether or not they converged."""
+    return outcomes["status"] <= _ext.Status.EXHAUSTED
+
+
+def _with_stored_zeros(entries: sparse.coo_array, places: np.ndarray) -> sparse.csc_array:
+    """The same matrix with a zero stored at each place. `places` has the rows first, and then the columns."""
+    rows, columns = np.concatenate([places, [entries.row, entries.col]], axis=1)
+    values = np.concatenate([np.zeros(places.shape[1]), entries.data])
+    return sparse.csc_array((values, (rows, columns)), entries.shape)
+
+
+def _with_columns(entries: sparse.coo_array, replaced: np.ndarray, replacement: Compressed) -> sparse.csc_array:
+    """The same matrix, but that the columns `replaced` are those of `replacement`."""
+    new_values, new_rows, indptr = replacement
+    kept = ~np.isin(entries.col, replaced)
+    rows = np.concatenate([entries.row[kept], new_rows])
+    columns = np.concatenate([entries.col[kept], replaced[column_of_entries(indptr)]])
+    values = np.concatenate([entries.data[kept], new_values])
+    return sparse.csc_array((values, (rows, columns)), entries.shape)
+
+
 @dataclass
 class RegressionSolver:
-    correlation: SampleCovariance
+    """The regressions of every variable on the others, for one correlation matrix."""
+
+    correlation: Screen
     square_root: bool
     tol: float
     max_iter: int
-    weights: np.ndarray | None
-    candidates: np.ndarray | None  # a row for each response
+    weights: np.ndarray | None  # of the penalty, a row for each response
+    candidates: np.ndarray | None  # the only predictors allowed, a row for each response
     team: _ext.Team
     may_store: bool = True  # an implied R, where that is quicker
+
+    def solve(
+        self, lambdas: np.ndarray, progress: Progress, after: Compressed | None = None
+    ) -> Iterator[_ext.Regressions]:
+        """Yields all regressions at each of the decreasing lambdas.
+
+        `after` resumes a path: it is this problem's coefficients at a larger lambda, with a column for each response.
+        """
+        if self.weights is not None:  # the kernel takes weights only with a stored R
+            self.correlation.stored(self.team)
+        done = 0
+        start = after
+        while done < len(lambdas) and self._stays_implied(lambdas[done]):
+            progress.slows_down = True
+            if done == 0:
+                self._list_strong_pairs(lambdas)
+            step = self._solve_without_matrix(lambdas[done : done + 1], start)
+            yield step
+            start = step.coefficients
+            done += 1
+            progress.advance()
+        if done < len(lambdas):  # if R has only now been stored, the rest is solved as if it always had been
+            yield from self._solve_whole_paths(lambdas[done:], progress, after)
 
     def _run(
         self, responses: np.ndarray, lambdas: np.ndarray, start: Compressed | None = None
     ) -> list[_ext.Regressions]:
-        source, lists = self.correlation.source(self.weights), self.candidates
-        candidates = (
-            None if lists is None else (np.zeros(lists.size), lists.ravel(), np.arange(len(lists) + 1) * lists.shape[1])
-        )
+        """Calls the kernel. `start` has a column for each of these responses."""
+        source = self.correlation.source(self.weights)
+        candidates = None
+        if self.candidates is not None:
+            p, count = self.candidates.shape
+            candidates = np.zeros(p * count), self.candidates.ravel(), np.arange(p + 1) * count
         return _ext.regression_paths(
             source, responses, lambdas, self.square_root, self.tol, self.max_iter, start, candidates, self.team
         )
 
-    def solve(self, lambdas: np.ndarray, progress: Progress) -> Iterator[_ext.Regressions]:
-        sample, done, start = self.correlation, 0, None
-        if self.weights is not None:
-            sample.stored(self.team)
-        while sample.matrix is None and self.candidates is None and done < len(lambdas):
-            # With this many strong pairs, most columns would need a pass over the data at every lambda.
-            is_dense = sample.degree_above(0.6 * lambdas[done]) > max(400, 0.02 * sample.p)
-            if is_dense and self.may_store and sample.can_store(1.5):
-                sample.stored(self.team)
-                break
-            progress.slows_down = True
-            if not done and sample.level_for_degree(LISTED_DEGREE) > lambdas[0]:
-                sample.strong_pairs(sample.level_for_degree(STARTING_DEGREE), self.team)
-            sample.screen_for(lambdas[-1], 0.5, self.team)
-            yield (step := self._solve_without_matrix(lambdas[done : done + 1], start))
-            start, done = step.coefficients, done + 1
-            progress.advance()
-        if done < len(lambdas):
-            yield from solve_in_chunks(
-                lambda some: self._run(some, lambdas[done:]), sample.p, len(lambdas) - done, progress
-            )
+    def _solve_whole_paths(
+        self, lambdas: np.ndarray, progress: Progress, start: Compressed | None
+    ) -> Iterator[_ext.Regressions]:
+        """The route for a stored R, or for lists of candidates."""
+
+        def solve_chunk(responses: np.ndarray) -> list[_ext.Regressions]:
+            if start is None:
+                return self._run(responses, lambdas)
+            return self._run(responses, lambdas, consecutive_columns(start, responses))
+
+        return solve_in_chunks(solve_chunk, self.correlation.p, len(lambdas), progress)
+
+    def _stays_implied(self, lam: float) -> bool:
+        """Whether to solve this lambda from the strong pairs. Stores R instead if that is quicker from here on."""
+        screen = self.correlation
+        if screen.matrix is not None or self.candidates is not None:
+            return False
+        is_dense = screen.degree_above(STRONG_SHARE * lam) > max(DENSE_DEGREE, DENSE_SHARE * screen.p)
+        if is_dense and self.may_store and screen.can_store(STORED_COPIES):
+            screen.stored(self.team)
+            return False
+        return True
+
+    def _list_strong_pairs(self, lambdas: np.ndarray) -> None:
+        """Makes the list of pairs for a path: a short one if the usual length could not cover even its first lambda."""
+        screen = self.correlation
+        if screen.level_for_degree(LISTED_DEGREE) > lambdas[0]:
+            screen.strong_pairs(screen.level_for_degree(STARTING_DEGREE), self.team)
+        screen.screen_for(lambdas[-1], LISTED_SHARE, self.team)
 
     def _solve_without_matrix(self, lam: np.ndarray, start: Compressed | None) -> _ext.Regressions:
-        """Solve against the strong pairs, then check by a pass over the data what they do not cover."""
+        """Solves the one lambda in `lam` against the strong pairs, and checks on the data what they do not cover."""
         p = self.correlation.p
-        assert self.correlation.rows is not None
-        most = min(self.correlation.rows.shape[1], self.correlation.degree_above(lam[0]))
-        require_memory(100.0 * p * most, f"a graph of up to {p * most:,.0f} coefficients")
+        rows = self.correlation.rows
+        assert rows is not None
+        most = p * min(rows.shape[1], self.correlation.degree_above(lam[0]))
+        require_memory(BYTES_PER_COEFFICIENT * most, f"a graph of up to {most:,.0f} coefficients")
+
         (first,) = self._run(np.arange(p, dtype=np.intc), lam, start)
         outcomes = first.outcomes
-        unchecked = np.flatnonzero((outcomes["covered"] == 0) & (outcomes["status"] <= _ext.Status.EXHAUSTED))
+        unchecked = np.flatnonzero((outcomes["covered"] == 0) & _has_coefficients(outcomes))
         if not unchecked.size:
             return first
+
         coefficients = expand(first.coefficients)
-        rough_rows = self.correlation.rows.astype(np.float32)
+        rough_rows = rows.astype(np.float32)
         for _ in range(self.max_iter):
             violators = self._find_violators(coefficients, unchecked, lam[0] * outcomes["spread"], rough_rows, outcomes)
             unchecked = np.unique(violators[1]).astype(np.intc)
             if not unchecked.size:
                 break
             entries = coefficients.tocoo()
-            places = np.concatenate([violators, [entries.row, entries.col]], axis=1)
-            values = np.concatenate([np.zeros(violators.shape[1]), entries.data])
-            widened = sparse.csc_array((values, tuple(places)), (p, p))  # violators enter as stored zeros
-            ((again, outcomes[unchecked]),) = self._run(unchecked, lam, compress(widened[:, unchecked]))
-            kept = ~np.isin(entries.col, unchecked)
-            rows = np.concatenate([entries.row[kept], again[1]])
-            columns = np.concatenate([entries.col[kept], unchecked[column_of_entries(again[2])]])
-            coefficients = sparse.csc_array((np.concatenate([entries.data[kept], again[0]]), (rows, columns)), (p, p))
-            unchecked = unchecked[outcomes["status"][unchecked] <= _ext.Status.EXHAUSTED]
-        else:
+            widened = _with_stored_zeros(entries, violators)  # a stored zero starts in the kernel's active set
+            (again,) = self._run(unchecked, lam, compress(widened[:, unchecked]))
+            outcomes[unchecked] = again.outcomes
+            coefficients = _with_columns(entries, unchecked, again.coefficients)
+            unchecked = unchecked[_has_coefficients(again.outcomes)]
+        else:  # out of rounds, so nothing is known of those solved last
             outcomes["residual"][unchecked] = np.inf
         return _ext.Regressions(compress(coefficients), outcomes)
 
@@ -136,14 +245,19 @@ class RegressionSolver:
         rough_rows: np.ndarray,
         outcomes: np.ndarray,
     ) -> np.ndarray:
-        """Predictors (first row) and responses (second) that violate; lesser violations go into `outcomes`."""
+        """The zero coefficients of these responses whose gradients exceed their `levels` by more than tol.
+
+        Returns their predictors in one row and their responses in a second. A lesser excess raises the residual in
+        `outcomes`.
+        """
         rows = self.correlation.rows
         assert rows is not None
         found = [np.empty((2, 0), np.intc)]
         for first in range(0, len(responses), RESIDUALS_PER_PASS):
             some = responses[first : first + RESIDUALS_PER_PASS]
             residuals = rows[some] - coefficients[:, some].T @ rows
-            most = (np.diff(coefficients.indptr)[some] + 1 + MOST_ADMITTED).astype(np.intc)  # beside its own
+            # The response and its present predictors have large products too, so leave room for them.
+            most = (np.diff(coefficients.indptr)[some] + 1 + MOST_ADMITTED).astype(np.intc)
             products = _ext.large_products(residuals, rows, rough_rows, levels[some], most, self.team)
             gradients, predictors, indptr = products
             targets = some[column_of_entries(indptr)]
@@ -152,6 +266,7 @@ class RegressionSolver:
             idle = (predictors != targets) & (coefficients[predictors, targets] == 0)
             excess = (np.abs(gradients) - levels[targets]) / outcomes["spread"][targets]
             violating = idle & (excess > self.tol)
-            np.maximum.at(outcomes["residual"], targets[idle & ~violating], excess[idle & ~violating])
+            tolerated = idle & ~violating
+            np.maximum.at(outcomes["residual"], targets[tolerated], excess[tolerated])
             found.append(np.array([predictors[violating], targets[violating]]))
         return np.concatenate(found, axis=1)

@@ -1,7 +1,14 @@
 """Solves a component on which the fast sweeps failed, or shows that it has no minimiser.
 
-A minimiser exists exactly when the box S +- penalty holds a positive definite W. From such a W, exact
-sweeps cannot fail. Everything here is scaled so that W has a unit diagonal.
+A minimiser exists exactly when the box S +- penalty holds a positive definite W. From such a W, exact sweeps cannot
+fail: each keeps W in the box, and none lowers its determinant. The steps:
+
+1. Look for a definite W in the box. Try the last solution's, shrunk towards S; then S, shrunk towards its diagonal.
+2. If neither is definite, add to the diagonal of S until it is, and take that away again as sweeps make room. This ends
+   in a definite W, or in a direction in which no W in the box is positive, and then there is no minimiser.
+3. From that W, alternate exact sweeps, which are safe, with Newton steps, which are quick near the solution.
+
+Everything here is scaled so that W has a unit diagonal. `bound` is the scaled penalty, with zeros on its diagonal.
 """
 
 from dataclasses import dataclass
@@ -17,16 +24,34 @@ from hdglasso._base.resources import interruptible
 from hdglasso._solvers.newton import newton_steps, residual_of
 
 SINGULAR = 1e-11  # an eigenvalue of W below this cannot be told from rounding
-SWEEPS_BETWEEN_NEWTON_STEPS = 30
-MOST_SHIFTS = 200
-SAFE_SHARE = 0.8  # of the step that would make W singular
+HOPELESS = 2 * SINGULAR  # a ceiling on W's least eigenvalue below this leaves no room to find a definite one
+COUNTS_IN_RANK = 10 * SINGULAR  # an eigenvalue of S, for the rank that an error reports
+ACCURACY_OF_T = 1e-3  # as in the kernels' certificates: the residual must also be below this over T's diagonal
+ROW_PADDING = 8  # the kernel takes rows of whole cache lines
+SAFE_SHARE = 0.8  # of the step in lambda that would make W singular
+
+# Step 3 goes in rounds of sweeps and Newton steps.
+SWEEPS_BETWEEN_NEWTON_STEPS = 30  # fewer try the dear Newton steps too early, and more crawl for longer
+MOST_IDLE_ROUNDS = 3  # in a row. A round is idle unless it makes one of these gains:
+RESIDUAL_PROGRESS = 0.9  # the residual falls below this share
+LOG_DET_PROGRESS = 1e-9  # or log det W rises by more than this, which is clear of rounding
+
+# Step 2. Its solves only make room, so they can be rough.
+FIRST_ROOM = 0.1  # the least eigenvalue of the first shifted S
+SHARE_OF_ROOM_TAKEN = 0.9  # by each cut in the shift; more needs fewer cuts, but leaves W nearer to singular
+TOL_OVER_SHIFT = 0.03
+SWEEPS_PER_SHIFT = 4 * SWEEPS_BETWEEN_NEWTON_STEPS
+CLEARLY_DEFINITE = 0.01  # of the shift: a W whose least eigenvalue is above this is a good enough start
+MOST_SHIFTS = 200  # bounds the time spent on a problem at the very edge of having a minimiser
 
 
 @dataclass
 class _Iterate:
+    """A definite W in the box, and the best precision matrix so far."""
+
     w: np.ndarray
     precision: np.ndarray | None = None
-    residual: float = np.inf
+    residual: float = np.inf  # of that precision matrix; infinite if it is not definite, or not yet measured
     sweeps: int = 0
 
 
@@ -45,11 +70,14 @@ def _into_box(w: np.ndarray, s: np.ndarray, bound: np.ndarray) -> np.ndarray:
 def _sweep(
     s: np.ndarray, bound: np.ndarray, state: _Iterate, tol: float, count: int, team: _ext.Team
 ) -> tuple[np.ndarray, np.ndarray, _ext.Status]:
-    """W and the precision after exact sweeps."""
+    """W, the precision matrix and the status after at most `count` exact sweeps. `state` only counts them."""
     size = len(s)
-    padded = np.zeros((3, size, -(-size // 8) * 8))
+    width = size + (-size) % ROW_PADDING
+    padded = np.zeros((3, size, width))
     padded[:, :, :size] = s, bound, state.w
-    start: Compressed | None = None if state.precision is None else compress(state.precision)
+    start: Compressed | None = None
+    if state.precision is not None:
+        start = compress(state.precision)
     swept = _ext.sweep_carefully(padded[0], padded[1], padded[2], start, tol, count, team)
     state.sweeps += swept.n_sweeps
     return padded[2, :, :size], to_dense(swept.precision), swept.status
@@ -58,43 +86,60 @@ def _sweep(
 def _keep_if_better(s: np.ndarray, bound: np.ndarray, state: _Iterate, precision: np.ndarray) -> None:
     residual = residual_of(s, bound, precision)
     if state.precision is None or residual < state.residual or state.residual == np.inf:
-        state.precision, state.residual = precision, residual
+        state.precision = precision
+        state.residual = residual
 
 
 def _improve(s: np.ndarray, bound: np.ndarray, state: _Iterate, tol: float, max_iter: int, team: _ext.Team) -> None:
-    """Exact sweeps, with Newton steps where they crawl. W stays feasible and its determinant never falls."""
-    last_sweep, idle_rounds, gained = state.sweeps + max_iter, 0, -np.inf
-    while state.sweeps < last_sweep and idle_rounds < 3:
-        before, count = state.residual, min(SWEEPS_BETWEEN_NEWTON_STEPS, last_sweep - state.sweeps)
+    """Improve `state` by exact sweeps, and by Newton steps where they crawl. Stops at tol, or once idle."""
+    last_sweep = state.sweeps + max_iter
+    idle_rounds = 0
+    log_det = -np.inf
+    while state.sweeps < last_sweep and idle_rounds < MOST_IDLE_ROUNDS:
+        last_residual = state.residual
+        last_log_det = log_det
+
+        count = min(SWEEPS_BETWEEN_NEWTON_STEPS, last_sweep - state.sweeps)
         w, precision, status = _sweep(s, bound, state, tol, count, team)
         if cholesky_or_none(w) is not None:
             state.w = w
         _keep_if_better(s, bound, state, precision)
         if status == _ext.Status.SOLVED or state.sweeps >= last_sweep:
             return
-        if (polished := newton_steps(s, bound, precision, tol)) is not None:
+
+        polished = newton_steps(s, bound, precision, tol)
+        if polished is not None:
             _keep_if_better(s, bound, state, polished)
-            if state.residual <= min(tol, 1e-3 / polished.diagonal().max()):
+            if state.residual <= min(tol, ACCURACY_OF_T / polished.diagonal().max()):
                 w = _into_box(symmetric_inverse(polished), s, bound)
-                state.w = w if _is_definite(w) else state.w
+                if _is_definite(w):
+                    state.w = w
                 return
-        volume, gained = gained, np.linalg.slogdet(state.w)[1]
-        progressed = state.residual < 0.9 * before or gained > volume + 1e-9
-        idle_rounds = 0 if progressed else idle_rounds + 1
+
+        log_det = np.linalg.slogdet(state.w)[1]
+        if state.residual < RESIDUAL_PROGRESS * last_residual or log_det > last_log_det + LOG_DET_PROGRESS:
+            idle_rounds = 0
+        else:
+            idle_rounds += 1
 
 
 def _ceiling_on_eigenvalue(s: np.ndarray, bound: np.ndarray, direction: np.ndarray) -> float:
-    """No W in the box has a least eigenvalue above this, if the direction is positive semidefinite."""
-    used = direction != 0
-    return float((np.vdot(s, direction) + np.vdot(bound[used], np.abs(direction[used]))) / np.trace(direction))
+    """A number that the least eigenvalue of no W in the box exceeds, given any positive semidefinite direction D.
+
+    That eigenvalue is at most tr(W D) / tr(D), and the box limits tr(W D).
+    """
+    used = direction != 0  # the bound of a forced zero is infinite
+    largest_product = np.vdot(s, direction) + np.vdot(bound[used], np.abs(direction[used]))
+    return float(largest_product / np.trace(direction))
 
 
 def _no_solution(eigenvalues: np.ndarray) -> NoSolutionError:
+    """The error that says why, from the rising eigenvalues of S as correlations."""
     size = len(eigenvalues)
     if eigenvalues[0] < -size * SINGULAR:
         cause = f"S is not positive semidefinite (its correlations have the eigenvalue {eigenvalues[0]:.3g})"
     else:
-        cause = f"S is singular (rank {np.count_nonzero(eigenvalues > 10 * SINGULAR)} of {size})"
+        cause = f"S is singular (rank {np.count_nonzero(eigenvalues > COUNTS_IN_RANK)} of {size})"
     return NoSolutionError(
         f"no minimiser exists: {cause}, and the objective is unbounded at this penalty. "
         "It needs a larger, positive penalty, or fewer unpenalised edges"
@@ -102,29 +147,39 @@ def _no_solution(eigenvalues: np.ndarray) -> NoSolutionError:
 
 
 def _find_definite_start(s: np.ndarray, bound: np.ndarray, team: _ext.Team) -> np.ndarray | None:
-    """Add to the diagonal until S is definite, then take it away as fast as sweeps can make room."""
+    """Step 2: a definite W in the box, or None if there is none.
+
+    Throughout, `feasible` lies in the box, and `feasible + shift * I` is definite.
+    """
     eigenvalues, vectors = interruptible(np.linalg.eigh, s)
-    if _ceiling_on_eigenvalue(s, bound, np.outer(vectors[:, 0], vectors[:, 0])) < 2 * SINGULAR:
+    if _ceiling_on_eigenvalue(s, bound, np.outer(vectors[:, 0], vectors[:, 0])) < HOPELESS:
         return None
     identity = np.eye(len(s))
-    shift = 0.1 - eigenvalues[0]
-    feasible, precision = s, None
+    shift = FIRST_ROOM - eigenvalues[0]
+    feasible = s
+    precision = None
     for _ in range(MOST_SHIFTS):
-        shifted, box = (s + shift * identity) / (1 + shift), bound / (1 + shift)
-        state = _Iterate((feasible + shift * identity) / (1 + shift), precision)
-        _improve(shifted, box, state, 0.03 * shift, 4 * SWEEPS_BETWEEN_NEWTON_STEPS, team)
-        feasible, precision = _into_box(state.w * (1 + shift) - shift * identity, s, bound), state.precision
+        # Solve for S + shift * I, scaled back to a unit diagonal. Raising log det W lifts its least eigenvalues.
+        diagonal = 1 + shift
+        shifted = (s + shift * identity) / diagonal
+        state = _Iterate((feasible + shift * identity) / diagonal, precision)
+        _improve(shifted, bound / diagonal, state, TOL_OVER_SHIFT * shift, SWEEPS_PER_SHIFT, team)
+        feasible = _into_box(state.w * diagonal - shift * identity, s, bound)
+        precision = state.precision
         least = _least_eigenvalue(feasible)
-        if least > max(SINGULAR, 0.01 * shift):
+        if least > max(SINGULAR, CLEARLY_DEFINITE * shift):
             return feasible
+
+        # The precision matrix is largest where W cannot be lifted, which makes it a good witness of that.
         assert precision is not None
         direction = precision - _least_eigenvalue(precision) * identity
-        if direction.any() and _ceiling_on_eigenvalue(s, bound, direction) < 2 * SINGULAR:
+        if direction.any() and _ceiling_on_eigenvalue(s, bound, direction) < HOPELESS:
             return None
+
         room = least + shift
         if room < SINGULAR:
             break
-        shift -= 0.9 * room
+        shift -= SHARE_OF_ROOM_TAKEN * room
     return feasible if _is_definite(feasible) else None
 
 
@@ -133,13 +188,17 @@ def shortest_safe_ratio(s: np.ndarray, precision: np.ndarray) -> float:
     if (factor := cholesky_or_none(precision)) is None:
         return 1.0
     lower = np.tril(factor)
-    deficit = max(0.0, -_least_eigenvalue(lower.T @ s @ lower))
-    return 1 - SAFE_SHARE / (1 + deficit) if deficit > SINGULAR else 0.0
+    # With T = L L', that matrix is congruent to (1 - r) L' S L + r I, whose least eigenvalue is r - (1 - r) * deficit.
+    deficit = -_least_eigenvalue(lower.T @ s @ lower)
+    if deficit > SINGULAR:
+        return 1 - SAFE_SHARE / (1 + deficit)
+    return 0.0
 
 
 def _starting_point(
     s: np.ndarray, bound: np.ndarray, nearby: np.ndarray | None, ratio: float, team: _ext.Team
 ) -> np.ndarray | None:
+    """Steps 1 and 2: a definite W in the box, or None if there is none."""
     if nearby is not None:
         warm = _into_box(s + ratio * (symmetric_inverse(nearby) - s), s, bound)
         if _is_definite(warm):
@@ -150,7 +209,9 @@ def _starting_point(
     cold = _into_box(s + share * towards_identity, s, bound)
     if _is_definite(cold):
         return cold
-    return _find_definite_start(s, bound, team) if bound.any() else None
+    if not bound.any():  # the box holds only S
+        return None
+    return _find_definite_start(s, bound, team)
 
 
 def rescue(
@@ -162,7 +223,10 @@ def rescue(
     max_iter: int,
     team: _ext.Team,
 ) -> tuple[np.ndarray, float, int]:
-    """The precision matrix, its residual, and the sweeps. `ratio` is lambda over that of the last one."""
+    """The precision matrix, its residual, and the number of sweeps. Raises NoSolutionError if there is no minimiser.
+
+    `last_precision` is the solution at the last lambda, if there is one, and `ratio` is this lambda over that.
+    """
     scale = 1 / np.sqrt(cov.diagonal() + penalty.diagonal())
     scale = np.outer(scale, scale)
     s, bound = cov * scale, penalty * scale

@@ -1,43 +1,99 @@
-"""Which storage and which kernel suit a problem. All of it only tunes speed: every route ends in a certificate."""
+"""Which storage and which kernel suit a problem.
+
+All of it only tunes speed. Every route ends in a certificate of optimality, and one that fails hands over to the next:
+
+- "lanes": few variables and many lambdas. Each lane of a vector register solves another lambda.
+- "sparse": large components whose W = inv(precision) is nearly sparse, so that its small entries can be dropped.
+- "float32", then "float64": W is a dense matrix for each component.
+- "rescue": slow steps that cannot fail where a minimiser exists.
+"""
 
 from hdglasso._base.resources import available_memory
 from hdglasso._base.system import total_memory
-from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.screen import Screen
 
+# Lanes.
 MOST_VARIABLES_IN_LANES = 48  # beyond this, skipping zeros beats solving several lambdas at once
 FEWEST_LAMBDAS_IN_LANES = 8  # fewer leave the lanes' starts too far from their solutions
 MOST_SWEEPS_IN_LANES = 60  # a path that needs more is ill-conditioned, and needs pivoting
+
+# Single or double precision.
 LARGEST_ALWAYS_IN_DOUBLE = 16  # such rows fill no more vectors in double precision
 TIGHTEST_IN_SINGLE = 2e-6  # a smaller tol drowns in float32's rounding
+
+# Sparse storage of W.
 LARGE_COMPONENT = 400  # only larger ones try sparse storage
-SPARSE_FILL = 1 / 50  # a fuller W is quicker in dense storage, or a little more if S must be computed too
+SPARSE_FILL = 1 / 50  # a fuller W is quicker in dense storage
+IMPLIED_FILL_FACTOR = 1.5  # on SPARSE_FILL where S is not stored, since dense storage must then compute it too
 FILL_GROWTH = 2.5  # expected from one lambda to the next; an attempt that overflows is time lost
-BYTES_PER_SPARSE_ENTRY = 50
+BYTES_PER_SPARSE_ENTRY = 50  # an index and a value in both triangles, with room for the rows to grow
 STRONG_MARGIN = 0.97  # sparse sweeps list the pairs above this share of lambda; W must cover the rest of the gap
+LISTED_DEGREE_IF_STORED = 8  # pairs a variable: a longer list serves more lambdas, but slows every sweep
+
+# An S that is only implied by the data.
 LISTED_SHARE_OF_LAMBDA = 0.75  # the one pass over an implied S reaches this far below the last lambda
+DENSE_AT_THE_END = 0.25  # with this share of the pairs above the last lambda, S is stored from the outset
+DENSE_NOW = 0.08  # with this share above the lambda in hand, a list of them saves nothing
+DENSE_COPIES = 3  # p x p matrices that must fit in memory for that: S, its scaled copy, and W
+
+# Short steps in lambda, for an indefinite S.
 SMALLEST_TO_APPROACH = 40  # a smaller component is rescued as quickly
-MOST_SHORT_STEPS, SHORTEST_STEP, TOL_ON_THE_WAY = 20, 0.995, 1e-3  # shorter steps mean that the solutions may end
-DENSE_AT_THE_END, DENSE_NOW = 0.25, 0.08  # shares of pairs above lambda at which a list of them saves nothing
+MOST_SHORT_STEPS = 20  # each is a solve of its own, so more would cost as much as a rescue
+SHORTEST_STEP = 0.995  # as a ratio of lambdas; shorter steps mean that the solutions may end
+TOL_ON_THE_WAY = 1e-3  # those solutions serve only as starts
+
+# Resuming a path. Inverting the last precision matrix recovers its W, which saves about one sweep. These are where that
+# began to repay the inversion, timed on chains and factor models of 10 to 900 variables.
+LEAST_FILL_TO_INVERT = 0.15  # the share of its entries that are not zero; a sparser one has cheaper sweeps
+FEWEST_ENTRIES_TO_INVERT = 1000
+LEAST_FILL_TO_INVERT_IN_LANES = 0.3
+FEWEST_ENTRIES_TO_INVERT_IN_LANES = 250
 
 
 def suits_lanes(p: int, n_lambdas: int) -> bool:
+    """Whether a path is quicker with several lambdas solved at once."""
     return p <= MOST_VARIABLES_IN_LANES and n_lambdas >= FEWEST_LAMBDAS_IN_LANES
 
 
 def largest_in_double(p: int, tol: float) -> int:
-    """Larger components start in single precision."""
-    return LARGEST_ALWAYS_IN_DOUBLE if tol >= TIGHTEST_IN_SINGLE else p
+    """The size of the largest component that starts in double precision. Larger ones start in single."""
+    if tol < TIGHTEST_IN_SINGLE:
+        return p
+    return LARGEST_ALWAYS_IN_DOUBLE
 
 
-def better_stored(sample: SampleCovariance, lam: float, share: float) -> bool:
-    return sample.degree_above(lam) > share * sample.p and sample.can_store(3)
+def better_stored(screen: Screen, lam: float, share: float) -> bool:
+    """Whether more than this share of the pairs have |S| > lambda, and S fits in memory."""
+    return screen.degree_above(lam) > share * screen.p and screen.can_store(DENSE_COPIES)
 
 
-def sparse_budget(sample: SampleCovariance, lam: float, sizes: list[int], stored_now: int) -> int | None:
-    """How many entries W may have before dense storage is quicker; None if it is about to have more."""
-    if sample.matrix is None and 8 * max(sizes) ** 2 > total_memory() / 2:  # dense storage is no way out
-        return available_memory() // BYTES_PER_SPARSE_ENTRY
-    # There is no way back to sparse storage, so very many variables are judged as the one component they will become.
-    budget = SPARSE_FILL * (1.5 * sum(sizes) ** 2 if sample.matrix is None else sum(size**2 for size in sizes))
-    two_steps_out = 0 if sample.matrix is None else (1 + sample.degree_above(lam)) ** 2 * sample.p
-    return int(budget) if max(FILL_GROWTH * stored_now, two_steps_out) <= budget else None
+def worth_inverting(p: int, n_entries: int) -> bool:
+    """Whether inverting a precision matrix with so many entries, to start from its W, saves more than it costs."""
+    return n_entries >= max(FEWEST_ENTRIES_TO_INVERT, LEAST_FILL_TO_INVERT * p**2)
+
+
+def worth_inverting_for_lanes(p: int, n_entries: int) -> bool:
+    """Whether the lanes gain enough from a precision matrix with so many entries to repay inverting it."""
+    return n_entries >= max(FEWEST_ENTRIES_TO_INVERT_IN_LANES, LEAST_FILL_TO_INVERT_IN_LANES * p**2)
+
+
+def sparse_budget(screen: Screen, lam: float, sizes: list[int], stored_now: int) -> int | None:
+    """How many entries W may have before dense storage is quicker; None if it is about to have more.
+
+    `sizes` are those of the large components, and `stored_now` is the number of entries at the last lambda.
+    """
+    expected = FILL_GROWTH * stored_now
+    if screen.matrix is None:
+        dense_bytes = 8 * max(sizes) ** 2
+        if dense_bytes > total_memory() / 2:  # dense storage is no way out
+            return available_memory() // BYTES_PER_SPARSE_ENTRY
+        # There is no way back to sparse storage, so the components are judged as the one that they will become.
+        budget = SPARSE_FILL * (IMPLIED_FILL_FACTOR * sum(sizes) ** 2)
+    else:
+        budget = SPARSE_FILL * sum(size**2 for size in sizes)
+        # W reaches at least the neighbours of each variable's neighbours.
+        within_two_steps = (1 + screen.degree_above(lam)) ** 2 * screen.p
+        expected = max(expected, within_two_steps)
+    if expected > budget:
+        return None
+    return int(budget)

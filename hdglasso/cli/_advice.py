@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from hdglasso._base.advice import Advice, advice
-from hdglasso.cli._files.levels import spelled_levels
-from hdglasso.cli._files.table import spelled_option
+from hdglasso._io.files.levels import spelled_levels
+from hdglasso._io.files.table import spelled_option
 
 MOST_NAMED = 10  # samples; another option drops any number
 

@@ -7,9 +7,14 @@ from typing import Any
 import numpy as np
 
 import hdglasso as hg
-from hdglasso._core import MODELS, Grid, Input, Preparation, check_grid, check_input, labelled
-from hdglasso.cli._input import model_options, read_input, selection_options
+from hdglasso._data.input import CovarianceInput, Input
+from hdglasso._data.intake import check_input
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.tables import labelled
+from hdglasso._paths.grids import N_LAMBDAS, check_grid
+from hdglasso.cli._input import read_input
 from hdglasso.cli._outcome import Exit, Remarks
+from hdglasso.cli._plan import ModelPlan, as_typed, plan_input, plan_model
 from hdglasso.r_compat import compare_with_r, huge
 from hdglasso.r_compat._compare.report import UNEXPLAINED, Comparison, report_format
 from hdglasso.r_compat._huge import HUGE_NAMES
@@ -19,7 +24,8 @@ HUGE_KEYWORDS = {"gamma": "ebic_gamma", "n_subsamples": "rep_num", "threshold": 
 
 def _package(arguments: Namespace, has_rows: bool) -> str:
     """huge chooses only from rows of data, and always penalises the diagonal; qgraph chooses only by EBIC."""
-    by_ebic, free_diagonal = arguments.select in ("ebic", "bic"), arguments.penalize_diagonal is False
+    by_ebic = arguments.select in ("ebic", "bic")
+    free_diagonal = arguments.penalize_diagonal is False
     if arguments.select is None:
         package = arguments.package or ("glasso" if arguments.method == "glasso" else "huge")
     else:
@@ -49,27 +55,38 @@ def _check_options(arguments: Namespace) -> None:
             raise ValueError(f"the folder of {arguments.report} does not exist")
 
 
-def _searched_path(arguments: Namespace, data: dict[str, Any], options: dict[str, Any], choosing: Any) -> hg.GraphPath:
+def _searched_path(arguments: Namespace, plan: ModelPlan, data: dict[str, Any]) -> hg.GraphPath:
     with warnings.catch_warnings(action="ignore"):
-        path = MODELS[arguments.method][1](**data, **options)
-        return hg.select(path, arguments.select, seed=arguments.seed or 1, **choosing).path
+        path = plan.model.fit(**data, **plan.keywords)
+        return hg.select(path, arguments.select, seed=arguments.seed or 1, **plan.criterion_keywords).path
 
 
-def _compare(
-    arguments: Namespace, table: Any, given: Input, options: dict[str, Any], choosing: dict[str, Any]
-) -> Comparison:
+def _grid(plan: ModelPlan, matrix: np.ndarray, n_samples: int | None) -> np.ndarray:
+    keywords = plan.keywords
+    grid = check_grid(keywords.get("lambdas"), keywords.get("n_lambdas", N_LAMBDAS), keywords.get("lambda_min_ratio"))
+    lambdas = grid.fixed_for(plan.model.method(), CovarianceInput.of(matrix, "S", n_samples)).lambdas
+    assert lambdas is not None
+    return lambdas
+
+
+def _compare(arguments: Namespace, plan: ModelPlan, table: Any, given: Input) -> Comparison:
     """Both sides get the same matrix and the lambdas that hdglasso fit would use."""
-    rows, kind = given.rows_behind_s(), MODELS[arguments.method][0]
-    package, diagonal = _package(arguments, rows is not None), options.get("penalize_diagonal", True)
-    matrix, limit = given.matrix(rescaled=kind.on_correlations or package == "qgraph"), {"timeout": arguments.timeout}
+    rows = given.rows_behind_s()
+    package = _package(arguments, rows is not None)
+    matrix = given.matrix(rescaled=plan.model.method.on_correlations or package == "qgraph")
+    choosing = dict(plan.criterion_keywords)
     if arguments.select is None:
-        grid = options.get("lambdas"), options.get("n_lambdas", Grid.n_lambdas), options.get("lambda_min_ratio")
-        lambdas = check_grid(*grid).fixed_for(kind(), Input.of_covariance(matrix, "S", given.n_samples)).lambdas
+        lambdas = _grid(plan, matrix, given.n_samples)
     else:
         data = {"cov": matrix, "n_samples": given.n_samples} if arguments.covariance else {"data": table}
-        path = _searched_path(arguments, data, options, choosing)
-        lambdas, choosing = -np.sort(-path.lambdas), choosing | ({"gamma": 0} if arguments.select == "bic" else {})
+        path = _searched_path(arguments, plan, data)
+        lambdas = -np.sort(-path.lambdas)
+        if arguments.select == "bic":  # R's packages know it only as this case of EBIC
+            choosing["gamma"] = 0
+
     s = labelled(matrix, given.labels)
+    diagonal = plan.keywords.get("penalize_diagonal", True)
+    limit = {"timeout": arguments.timeout}
     if package == "glasso":
         approx = arguments.method != "glasso"
         return compare_with_r("glassopath", s, lambdas, approx=approx, penalize_diagonal=diagonal, **limit)
@@ -77,7 +94,7 @@ def _compare(
         span = {"nlambda": len(path), "lambda_min_ratio": path.lambdas.min() / path.lambdas.max()}
         return compare_with_r("EBICglasso", s, path.n_samples, penalize_diagonal=diagonal, **span, **choosing, **limit)
     call = {"x": s if rows is None else labelled(rows, given.labels), "lambda_": lambdas}
-    call |= {"method": HUGE_NAMES[arguments.method], "sym": options.get("rule", "or")}
+    call |= {"method": HUGE_NAMES[arguments.method], "sym": plan.keywords.get("rule", "or")}
     if arguments.select is None:
         return compare_with_r("huge", **call, **limit)
     criterion = "ebic" if arguments.select == "bic" else arguments.select
@@ -88,12 +105,14 @@ def _compare(
 
 
 def run(arguments: Namespace, remarks: Remarks) -> Exit:
-    options, choosing = model_options(arguments), selection_options(arguments)
+    typed = as_typed(arguments)
+    plan = plan_model(typed)
     _check_options(arguments)
-    reading = read_input(arguments, remarks)
-    preparation = Preparation(True, options.get("missing", "error"), options.get("transform"))
-    data, cov = (None, reading.data) if arguments.covariance else (reading.for_the_library(), None)
-    comparison = _compare(arguments, data, check_input(data, cov, arguments.n_samples, preparation), options, choosing)
+    reading = read_input(plan_input(typed), remarks)
+    preparation = Preparation(True, plan.keywords.get("missing", "error"), plan.keywords.get("transform"))
+    data = None if arguments.covariance else reading.for_the_library()
+    cov = reading.data if arguments.covariance else None
+    comparison = _compare(arguments, plan, data, check_input(data, cov, arguments.n_samples, preparation))
     if arguments.report is not None:
         comparison.save(arguments.report)
     print(comparison)

@@ -1,57 +1,72 @@
-"""hdglasso fit."""
+"""hdglasso fit: a plan from the options, the library's study, and its files."""
 
-import secrets
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
+
+import pandas as pd
 
 import hdglasso as hg
 from hdglasso._base.optional import optional_module
-from hdglasso._core import MODELS, name_columns, options_of
-from hdglasso.cli._files.reading import Reading
-from hdglasso.cli._input import (
-    SELECTION_OPTIONS,
-    defaults_of,
-    model_options,
-    read_input,
-    searched_penalties,
-    selection_options,
-)
+from hdglasso._data.tables import name_columns
+from hdglasso._io.files.reading import Reading
+from hdglasso._paths.grids import N_LAMBDAS
+from hdglasso._study.running import Choice, analyse, choose_graph
+from hdglasso._study.study import LOCAL, Provenance, affordable_centralities
+from hdglasso.cli._advice import advising_on_groups
+from hdglasso.cli._folder import checksum
+from hdglasso.cli._input import read_input
 from hdglasso.cli._node_groups import node_attributes, read_node_groups
 from hdglasso.cli._outcome import Exit, Remarks, say
-from hdglasso.cli._outputs import check_folder, holds_earlier_run, write_outputs
-from hdglasso.cli._record import describe_run, describe_study, grid_of, print_summary
-from hdglasso.cli._study import Study, analyse, check_study_options, wants_a_graph
+from hdglasso.cli._outputs import MOST_IN_MATRIX, Results, check_folder, holds_earlier_run, write_outputs
+from hdglasso.cli._plan import Plan, plan_fit
+from hdglasso.cli._record import describe_run
+from hdglasso.cli._summary import print_summary
 from hdglasso.r_compat._huge import HUGE_NAMES
 from hdglasso.r_compat._rds import require_room_for_rds
 
 
-def _fill_in_implied(arguments: Namespace) -> None:
-    arguments.figures = list(dict.fromkeys(arguments.figures + ["png"] * arguments.plots))
-    has_one_lambda = sum(map(len, arguments.lambdas or ())) == 1
-    if arguments.select is None and (
-        searched_penalties(arguments) or (wants_a_graph(arguments) and not has_one_lambda)
-    ):
-        arguments.select = "ebic"
-
-
-def _check_outputs(arguments: Namespace) -> None:
-    check_folder(arguments, arguments.select is not None or wants_a_graph(arguments))
-    if arguments.rds and arguments.method not in HUGE_NAMES:
-        raise ValueError(f"--rds writes an object of R's huge, which has no {arguments.method} method")
-    if arguments.figures or arguments.report:
+def _check_outputs(plan: Plan) -> None:
+    """So that no long run is lost to a folder or a library that is not there."""
+    check_folder(plan)
+    name = plan.model.model.name
+    if plan.output.rds and name not in HUGE_NAMES:
+        raise ValueError(f"--rds writes an object of R's huge, which has no {name} method")
+    if plan.output.figure_formats or plan.output.report:
         optional_module("matplotlib").use("Agg")
-    if arguments.report:
+    if plan.output.report:
         optional_module("jinja2")
 
 
-def _fit(reading: Reading, arguments: Namespace, options: dict[str, Any]) -> tuple[hg.GraphPath, Exit]:
-    given = (
-        {"cov": reading.data, "n_samples": arguments.n_samples}
-        if arguments.covariance
-        else {"data": reading.for_the_library()}
-    )
+def _groups(reading: Reading, name: str, *, needs_order: bool = False) -> pd.Series:
+    """Ordered levels are taken as they are spelled, which the reader has checked as the library would."""
+    factor = reading.factors[name]
+    return pd.Series(factor if needs_order else factor.as_ordered(), name=name)
+
+
+def _read_node_groups(plan: Plan, names: list[Any], remarks: Remarks) -> dict[str, list[str]]:
+    node_groups = read_node_groups(plan.node_groups, names, plan.input.options.encoding)
+    grouped = {name for members in node_groups.values() for name in members}
+    others = [j for j, name in enumerate(names) if name not in grouped]
+    if node_groups and others:
+        remarks.note(f"--node-groups gives no group to {name_columns(others, names)}")
+    return node_groups
+
+
+def _fit(plan: Plan, reading: Reading) -> tuple[hg.GraphPath, Exit]:
+    model = plan.model.model
+    keywords = dict(plan.model.keywords)
+    if plan.input.options.covariance:
+        keywords |= {"cov": reading.data, "n_samples": plan.input.n_samples}
+    else:
+        keywords["data"] = reading.for_the_library()
+    if "groups" in keywords:
+        keywords["groups"] = _groups(reading, keywords["groups"], needs_order=model.needs_order_of_groups(keywords))
+    if plan.output.rds:
+        n_lambdas = len(keywords.get("lambdas", ())) or keywords.get("n_lambdas", N_LAMBDAS)
+        require_room_for_rds(reading.data.shape[1], n_lambdas)
     try:
-        path = MODELS[arguments.method][1](**given, **options, n_threads=arguments.threads, progress=arguments.progress)
+        path = model.fit(**keywords, n_threads=plan.n_threads, progress=plan.progress)
     except (hg.NoSolutionError, hg.MemoryLimitError) as error:
         if not error.path:
             raise
@@ -60,60 +75,57 @@ def _fit(reading: Reading, arguments: Namespace, options: dict[str, Any]) -> tup
     return path, Exit.SUCCESS if all(estimate.converged for estimate in path) else Exit.NOT_CONVERGED
 
 
-def _fill_in_defaults(arguments: Namespace, path: hg.GraphPath, selection: hg.Selection | None) -> None:
-    """So that the record says what was used, and not only what was typed. `path` is the one fitted first."""
-    used = defaults_of(arguments.method)
-    used |= dict.fromkeys(grid_of(path)) if arguments.lambdas else grid_of(path)
-    for name, (owner, keyword) in SELECTION_OPTIONS.items():
-        if selection is not None and owner == selection.criterion:
-            used[name] = selection.details.get(keyword, options_of(owner)[keyword])
-    for name, value in used.items():
-        if name != "progress" and getattr(arguments, name, ...) is None:
-            setattr(arguments, name, value)
+def _provenance(plan: Plan, reading: Reading, remarks: Remarks) -> Provenance:
+    file = plan.input.file
+    return Provenance(
+        name=file.name,
+        sha256=checksum(file) if file.is_file() else None,  # a pipe cannot be read twice
+        n_rows=reading.n_rows,
+        removed=reading.removed,
+        min_prevalence=plan.input.filters.get("min_prevalence"),
+        notes=remarks.notes,
+        warnings=remarks.warnings,
+    )
+
+
+def _study(plan: Plan, choice: Choice, reading: Reading, of_nodes: dict[str, Any], remarks: Remarks) -> hg.Study:
+    compare = None if plan.compare is None else _groups(reading, plan.compare)
+    with advising_on_groups(plan.compare or plan.model.keywords.get("groups")):
+        study = analyse(choice, compare, **of_nodes)
+    if affordable_centralities(study.best) == LOCAL:
+        remarks.note("closeness and betweenness are left out, since so large a graph takes long; nodes() gives them")
+    if study.best.n_variables > MOST_IN_MATRIX:
+        remarks.note(f"weights.csv is written for up to {MOST_IN_MATRIX:,} variables; selected_edges.csv has the same")
+    return study
 
 
 def run(arguments: Namespace, remarks: Remarks) -> Exit:
-    _fill_in_implied(arguments)
-    options, choosing = model_options(arguments), selection_options(arguments)
-    check_study_options(arguments)
-    _check_outputs(arguments)
-    reading = read_input(arguments, remarks)
-    frame, factors = reading.data, reading.factors
-    for name in filter(None, (arguments.compare, arguments.groups)):
-        if name != arguments.groups or arguments.coupling != "sequence":
-            factors[name] = factors[name].as_ordered()  # the reader has checked their spelling, as the library would
-    if arguments.groups:
-        options["groups"] = factors[arguments.groups]
-    attributes = node_attributes(reading, arguments.node_attributes, arguments.encoding)
-    node_groups = read_node_groups(arguments.node_groups, list(frame), arguments.encoding)
-    grouped = {name for members in node_groups.values() for name in members}
-    if node_groups and (others := [j for j, name in enumerate(frame) if name not in grouped]):
-        remarks.note(f"--node-groups gives no group to {name_columns(others, list(frame))}")
-    if arguments.rds:
-        require_room_for_rds(frame.shape[1], len(options.get("lambdas", ())) or options.get("n_lambdas", 10))
-    if arguments.seed is None:
-        arguments.seed = secrets.randbits(31)
-    path, outcome = _fit(reading, arguments, options)
-    selection, searched = None, path
-    if arguments.select is not None and outcome != Exit.NO_SOLUTION:
-        common = {"seed": arguments.seed, "n_jobs": arguments.threads, "progress": arguments.progress}
-        common |= (
-            {"groups": factors[arguments.subject]} if arguments.subject and arguments.select in ("cv", "stars") else {}
-        )
-        selection = hg.select(path, arguments.select, refit=arguments.refit, **common, **choosing)
-        searched = selection.path
-        outcome = outcome if all(estimate.converged for estimate in (*searched, selection.best)) else Exit.NOT_CONVERGED
-    if outcome != Exit.SUCCESS and holds_earlier_run(arguments.out):
-        say(f"kept the earlier run in {arguments.out}, since this one fell short")
+    plan = plan_fit(arguments)
+    _check_outputs(plan)
+    reading = read_input(plan.input, remarks)
+    attributes = node_attributes(reading, plan.node_attributes, plan.input.options.encoding)
+    of_nodes = {
+        "attributes": attributes if attributes.size else None,
+        "node_groups": _read_node_groups(plan, list(reading.data), remarks),
+    }
+
+    path, outcome = _fit(plan, reading)
+    choice = None
+    if plan.study is not None and outcome != Exit.NO_SOLUTION:
+        choice = choose_graph(path, plan.study, None if plan.subject is None else reading.factors[plan.subject])
+        if not all(estimate.converged for estimate in (*choice.path, choice.best)):
+            outcome = Exit.NOT_CONVERGED
+    if outcome != Exit.SUCCESS and holds_earlier_run(plan.output.folder):
+        say(f"kept the earlier run in {plan.output.folder}, since this one fell short")
         return outcome
-    is_fixed = arguments.select is None and wants_a_graph(arguments)
-    best = path[0] if is_fixed else None if selection is None else selection.best
-    study = Study(path, selection, best, node_groups, attributes, reading.removed)
-    analyse(study, arguments, factors, choosing, remarks)
-    _fill_in_defaults(arguments, path, selection)
-    record = describe_run(arguments, reading.n_rows, searched, selection) | describe_study(study)
-    record |= vars(remarks) | {"status": outcome.name.lower()}
-    folder = write_outputs(arguments, study, record, remarks)
-    print_summary(record, (selection or searched).summary())
+
+    provenance = _provenance(plan, reading, remarks)
+    study = None
+    if choice is not None:
+        study = replace(_study(plan, choice, reading, of_nodes, remarks), provenance=provenance)
+    results = Results(path, study, provenance)
+    record = describe_run(plan, results) | vars(remarks) | {"status": outcome.name.lower()}
+    folder = write_outputs(plan, results, record, remarks)
+    print_summary(record, results.searched.summary())
     print(f"wrote {folder}")
     return outcome

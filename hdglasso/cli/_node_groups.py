@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from hdglasso._core import NODE_MEASURES
-from hdglasso.cli._files.formats import reject_binary
-from hdglasso.cli._files.labels import named_variables
-from hdglasso.cli._files.limits import drain
-from hdglasso.cli._files.loading import naming_file
-from hdglasso.cli._files.options import ReadOptions
-from hdglasso.cli._files.qiime import payload_of_artifact, taxonomy_table
-from hdglasso.cli._files.reading import Reading
-from hdglasso.cli._files.records import delimited_records
+from hdglasso._graph.nodes import NODE_MEASURES
+from hdglasso._io.files.formats import reject_binary
+from hdglasso._io.files.labels import named_variables
+from hdglasso._io.files.limits import drain
+from hdglasso._io.files.loading import naming_file
+from hdglasso._io.files.options import ReadOptions
+from hdglasso._io.files.qiime import payload_of_artifact, taxonomy_table
+from hdglasso._io.files.reading import Reading
+from hdglasso._io.files.records import delimited_records
 
 DELIMITERS = ",;\t"
 
@@ -46,7 +46,8 @@ def _by_variable(file: Path, names: list[str], encoding: str) -> tuple[pd.Series
 
 def _pairs_in_file(file: Path, names: list[str], encoding: str) -> Iterator[tuple[str, str]]:
     """A group's spelling may vary in case."""
-    (variables, table), spellings = _by_variable(file, names, encoding), dict[str, str]()
+    variables, table = _by_variable(file, names, encoding)
+    spellings: dict[str, str] = {}
     listed = table.loc[variables.index]
     if len(filled := [column for column in listed if listed[column].ne("").any()]) != 1:
         raise ValueError(f"{file} must have two columns, a variable and its group, but has {1 + len(filled)}")
@@ -70,7 +71,8 @@ def _attributes_in_file(file: Path, names: list[str], encoding: str) -> pd.DataF
     above = table.loc[: variables.index[0] - 1]
     if not len(above) or not above.ne("").any(axis=None):
         raise ValueError(f"{file} must have a header, and a column for each attribute")
-    header, listed = above.loc[above.ne("").sum(axis=1).idxmax()], table.loc[variables.index].set_axis(variables)
+    header = above.loc[above.ne("").sum(axis=1).idxmax()]
+    listed = table.loc[variables.index].set_axis(variables)
     found = pd.DataFrame({name: listed[j].mask(listed[j] == "") for j, name in header.items() if name})
     for name in list(found):
         if name.lower() in ("taxon", "taxonomy"):
@@ -88,7 +90,11 @@ def node_attributes(reading: Reading, file: Path | None, encoding: str) -> pd.Da
         raise ValueError(f"the attributes of {repeated[0]!r} are given more than once")
     columns = {name: column for table in tables for name, column in table[table.index.isin(names)].items()}
     taken = {"node", "name", "group", *NODE_MEASURES}
-    return pd.DataFrame(columns).dropna(axis=1, how="all").rename(columns=lambda name: f"{name}{'_' * (name in taken)}")
+    return (
+        pd.DataFrame(columns)
+        .dropna(axis=1, how="all")
+        .rename(columns=lambda name: f"{name}_" if name in taken else name)
+    )
 
 
 def read_node_groups(given: Sequence[str], names: list[str], encoding: str) -> dict[str, list[str]]:

@@ -37,6 +37,6 @@ class Remarks:
         say(f"note: {message}")
 
     def warn(self, message: str) -> None:
-        if message not in self.warnings:  # each analysis makes the same choice again
+        if message not in self.warnings:
             self.warnings.append(message)
             say(f"warning: {message}")

@@ -7,7 +7,11 @@ from typing import Any, NoReturn
 
 from hdglasso import __version__
 from hdglasso._base.arguments import check_integer, check_lambdas, check_number, check_repeats
-from hdglasso._core import COUPLINGS, CRITERIA, GROUP_WEIGHTS, MODELS, RANKS, TRANSFORMS
+from hdglasso._base.options import Option
+from hdglasso._data.lineages import RANKS
+from hdglasso._data.transforms import TRANSFORMS
+from hdglasso._models import MODELS
+from hdglasso._selection import CRITERIA
 from hdglasso.cli._outcome import Exit, say
 from hdglasso.r_compat._huge import HUGE_NAMES
 
@@ -117,20 +121,26 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
 def _add_selection_options(parser: argparse.ArgumentParser, criteria: list[str]) -> Any:
     add = parser.add_argument_group("selection").add_argument
     add("--select", "--criterion", choices=criteria, help="choose one graph by this criterion")
-    add("--gamma", type=_checked(check_number), help="for ebic (default: 0.5; 0.25 for ising)")
-    add("--subsamples", type=_checked(check_repeats, 2), metavar="N", help="for stars (default: 20)")
-    add("--instability", type=_checked(check_number, 0, 1, above=True), metavar="X", help="for stars (default: 0.1)")
+    for name in criteria:
+        for option in CRITERIA[name].command_options:
+            _add_option(add, option, name)
     return add
 
 
-def _add_second_penalties(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("joint and latent", "Among several values, --select chooses.").add_argument
-    add("--groups", metavar="COLUMN", help="for joint: the column that holds each row's group")
-    add("--coupling", choices=list(COUPLINGS), help="for joint (default: group)")
-    add("--group-weights", choices=GROUP_WEIGHTS, help="for joint (default: equal; sqrt suits very unequal groups)")
-    add("--similarity", type=_checked(check_number), nargs="+", metavar="X", help="for joint (default: 0.5)")
-    add("--rank", type=_checked(check_integer, 0), nargs="+", metavar="N", help="for latent: the number of factors")
-    add("--rank-penalty", type=_checked(check_number, above=True), nargs="+", metavar="X", help="in place of --rank")
+def _add_option(add: Any, option: Option, owner: str, **more: Any) -> None:
+    kind = {"choices": option.choices} if option.check is None else {"type": _checked(option.check)}
+    add(
+        f"--{option.name.replace('_', '-')}", metavar=option.metavar, help=f"for {owner}: {option.help}", **kind, **more
+    )
+
+
+def _add_own_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("options of one model", "Among several values, --select chooses.").add_argument
+    grouped = ", ".join(name for name, model in MODELS.items() if model.method.by_group)
+    add("--groups", metavar="COLUMN", help=f"for {grouped}: the column that holds each row's group")
+    for model in MODELS.values():
+        for option in model.options:
+            _add_option(add, option, model.name, nargs="+" if option.name in model.method.second_penalties else None)
 
 
 def _add_fit(commands: Any) -> None:
@@ -140,12 +150,13 @@ def _add_fit(commands: Any) -> None:
     add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
     add("--tol", type=_checked(check_number, above=True), help="the largest optimality residual (default: 1e-5)")
     add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")
-    _add_second_penalties(parser)
+    _add_own_options(parser)
     add = _add_selection_options(parser, list(CRITERIA))
-    add("--folds", type=_checked(check_integer, 2), metavar="N", help="for cv (default: 5)")
     add("--refit", action="store_true", help="refit the chosen graph without a penalty")
     add("--seed", type=_checked(check_integer, 0), help="default: a fresh one, recorded in run.json")
-    add = parser.add_argument_group("study", "Without --select, these choose by ebic.").add_argument
+    add = parser.add_argument_group(
+        "study", "Without --select, these choose by the model's default criterion."
+    ).add_argument
     add("--bootstrap", type=_checked(check_repeats), nargs="?", const=1000, metavar="N",
         help="intervals and difference tests, from N resamples (default: 1000)")  # fmt: skip
     add("--case-dropping", type=_checked(check_repeats, 10), nargs="?", const=1000, metavar="N",

@@ -16,6 +16,7 @@ from hdglasso._base.progress import Progress
 from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._data.centering import centered_rows, reject_constant_columns
 from hdglasso._data.frames import as_pandas
+from hdglasso._data.input import CovarianceInput
 from hdglasso._data.intake import check_input
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import Labels, as_data, as_finite, labelled, name_columns
@@ -177,17 +178,18 @@ def _profile_likelihood(log_noise: np.ndarray, spectrum: Spectrum) -> tuple[floa
 def _latent_input(data: Any, cov: Any) -> tuple[SampleCovariance, np.ndarray]:
     """The correlations, and the variances."""
     given = check_input(data, cov, None, remedies=())
-    if given.cov is not None:
-        sample = SampleCovariance.from_matrix(given.cov, labels=given.labels)
+    if isinstance(given, CovarianceInput):
+        sample = SampleCovariance.of_matrix(given.cov, labels=given.labels)
         correlation = sample.correlation()
-        if (least := np.linalg.eigvalsh(correlation.some_rows(np.arange(given.p)))[0]) < -1e-6 * given.p:
+        if (least := np.linalg.eigvalsh(correlation.screen.some_rows(np.arange(given.p)))[0]) < -1e-6 * given.p:
             raise ValueError(f"cov is not positive semidefinite: its correlations have the eigenvalue {least:.3g}")
         return correlation, sample.variances
+    given = given.require_rows()
     reject_constant_columns(given.rows, given.labels)
     require_workable_squares(given.rows, "data", given.labels)
     rows = centered_rows(given.rows, True)
     matrix = rows @ rows.T if given.p <= len(given.rows) else None
-    sample = SampleCovariance(np.ones(given.p), matrix=matrix, rows=rows, variables=Variables(given.labels))
+    sample = SampleCovariance(variances=np.ones(given.p), matrix=matrix, rows=rows, variables=Variables(given.labels))
     return sample, given.rows.var(axis=0)
 
 

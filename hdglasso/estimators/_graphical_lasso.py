@@ -27,19 +27,20 @@ from hdglasso._base.arguments import (
     check_stopping,
 )
 from hdglasso._base.errors import NoSolutionError
-from hdglasso._base.progress import Progress
 from hdglasso._base.resources import interruptible, serial_blas
-from hdglasso._core import (
-    GlassoMethod,
-    Grid,
-    Input,
-    SampleCovariance,
-    Variables,
-    check_start,
-    cross_validate,
-    fit_path,
-    gaussian_fits,
-)
+from hdglasso._data.input import CovarianceInput, Input
+from hdglasso._data.rows import DenseRows, Rows
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.units import Variables
+from hdglasso._models.glasso import GlassoMethod
+from hdglasso._paths.deviance import gaussian_fits
+from hdglasso._paths.fitting import fit_path
+from hdglasso._paths.grids import Grid
+from hdglasso._paths.method import Run
+from hdglasso._paths.starts import check_start
+from hdglasso._resample.engine import Resampler
+from hdglasso._resample.plans import Folds
+from hdglasso._selection.cross_validation import held_out_losses
 from hdglasso.estimators._warnings import scikit_learn_warnings
 
 FEWEST_ROWS_FOR_OWN_MEAN = 4
@@ -47,7 +48,7 @@ MOST_VARIABLES_POLISHED = 16
 POLISHED_TOL = 1e-10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _ScikitLearnMethod(GlassoMethod):
     """The graphical lasso on covariances, with scikit-learn's ways of centring."""
 
@@ -55,17 +56,15 @@ class _ScikitLearnMethod(GlassoMethod):
     stand_ins: Any = 0  # variances for the columns that a fold leaves constant; they shift all its scores alike
 
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
-        if given.cov is not None:
-            sample = given.sample(team)
-            sample.variables = Variables(given.labels, np.zeros(given.p), np.ones(given.p))
-            return sample
+        if not isinstance(given, Rows):
+            return replace(given.sample(team), variables=Variables(given.labels, np.zeros(given.p), np.ones(given.p)))
         return SampleCovariance.of_raw_rows(given.rows, given.labels, self.assume_centered, self.stand_ins, team)
 
-    def held_out_losses(self, path: GraphPath, test: Input) -> Sequence[float]:
+    def held_out_losses(self, path: GraphPath, test: Rows) -> Sequence[float]:
         rows, centered = test.rows, self.assume_centered
         # Centring on their own mean leaves m rows (m - 1) / m of their spread, and one row none.
         if not centered and len(rows) < FEWEST_ROWS_FOR_OWN_MEAN:
-            rows, centered = rows - path.problem.input.rows.mean(axis=0), True
+            rows, centered = rows - path.input.require_rows().rows.mean(axis=0), True
         held_out = SampleCovariance.of_raw_rows(rows, None, centered, 0, _ext.Team())
         return list((test.p * np.log(2 * np.pi) - gaussian_fits(held_out, path)) / 2)
 
@@ -73,12 +72,12 @@ class _ScikitLearnMethod(GlassoMethod):
 class _PolishedMethod(_ScikitLearnMethod):
     """On few variables scikit-learn overshoots its tol by far, and more digits cost microseconds."""
 
-    def solve(self, sample: Any, lambdas: np.ndarray, team: _ext.Team, progress: Progress) -> Iterator[Estimate]:
+    def solve(self, sample: Any, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
         if sample.p <= MOST_VARIABLES_POLISHED and self.tol > POLISHED_TOL:
-            polished = list(replace(self, tol=POLISHED_TOL).solve(sample, lambdas, team, progress))
+            polished = list(replace(self, tol=POLISHED_TOL).solve(sample, lambdas, run))
             if all(estimate.converged for estimate in polished):
                 return iter(polished)
-        return super().solve(sample, lambdas, team, progress)
+        return super().solve(sample, lambdas, run)
 
 
 class _BaseGraphicalLasso(EmpiricalCovariance):
@@ -96,11 +95,13 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
         check_choice("mode", self.mode, ("cd", "lars"))
         tol, max_iter = check_stopping(self.tol, self.max_iter)
         centered = check_flag("assume_centered", self.assume_centered)
-        return kind(None, False, tol / 10, max_iter, assume_centered=centered, stand_ins=stand_ins)
+        return kind(
+            penalize_diagonal=False, tol=tol / 10, max_iter=max_iter, assume_centered=centered, stand_ins=stand_ins
+        )
 
-    def _checked(self, X: Any) -> Input:
+    def _checked(self, X: Any) -> DenseRows:
         data = validate_data(self, X, ensure_min_features=2, ensure_min_samples=2, dtype=np.float64)
-        return Input(data, None, len(data), list(getattr(self, "feature_names_in_", ())) or None)
+        return DenseRows(data=data, n_samples=len(data), labels=list(getattr(self, "feature_names_in_", ())) or None)
 
     def score(self, X_test: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood of new rows.
@@ -133,7 +134,7 @@ class _BaseGraphicalLasso(EmpiricalCovariance):
         self.covariance_ = np.asarray(self.estimate_.covariance())
         # The estimate adds up the sweeps of all components and attempts, each of which may take max_iter.
         self.n_iter_ = min(max(self.estimate_.n_iter, 1), int(self.max_iter)) if alpha else 0
-        objective, gap = method.objective(path.problem.sample, self.estimate_)
+        objective, gap = method.objective(path.sample, self.estimate_)
         self.costs_ = [(objective + 2 * given.p * np.log(2 * np.pi), gap)]
 
 
@@ -207,9 +208,11 @@ class GraphicalLasso(_BaseGraphicalLasso):
 
     def fit(self, X: Any, y: Any = None) -> "GraphicalLasso":
         """Fit to X, of shape (n, p); `y` is ignored."""
-        alpha, given = check_number("alpha", self.alpha), self._checked(X)
+        alpha = check_number("alpha", self.alpha)
+        rows = self._checked(X)
+        given: Input = rows
         if check_choice("covariance", self.covariance, (None, "precomputed")):
-            given = replace(Input.of_covariance(given.data, "X"), labels=given.labels)
+            given = replace(CovarianceInput.of(rows.data, "X"), labels=rows.labels)
         self._fit_at(given, alpha)
         return self
 
@@ -354,12 +357,12 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
             for alpha in np.array(self.alphas, dtype=object, ndmin=1):
                 check_scalar(alpha, "alpha", Real, min_val=0, include_boundaries="neither")
             grid, n_grids = check_lambdas("alphas", self.alphas), 1
-        problem = replace(top.problem, method=self._method(_ScikitLearnMethod, top.problem.sample.variances))
+        problem = replace(top.problem, method=self._method(_ScikitLearnMethod, top.sample.variances))
         alphas, table = np.empty(0), np.empty((0, len(folds)))
         for _ in range(n_grids):
             scores = np.full((len(grid), len(folds)), np.nan)
             with scikit_learn_warnings(), suppress(NoSolutionError):
-                scores = -cross_validate(problem, grid, folds, self.n_jobs, bool(self.verbose))
+                scores = -held_out_losses(Resampler(problem, Folds(folds), "cv", self.n_jobs, bool(self.verbose)), grid)
             alphas, table = np.append(alphas, grid), np.vstack([table, np.where(np.isnan(scores), -np.inf, scores)])
             order = np.argsort(-alphas, kind="stable")
             alphas, table = alphas[order], table[order]
@@ -383,7 +386,7 @@ class GraphicalLassoCV(_BaseGraphicalLasso):
         data, folds = given.rows, self._folds(given.rows, y, params)
         alphas, table = self._search(top, folds)
         self.alpha_ = float(alphas[_last_best(table)])
-        self._fit_at(given, self.alpha_, top.problem.sample)
+        self._fit_at(given, self.alpha_, top.sample)
         with serial_blas:
             baseline = [_unpenalized_score(data[train], data[test], self.assume_centered) for train, test in folds]
         self.cv_results_ = _results(np.append(alphas, 0), np.vstack([table, baseline]))

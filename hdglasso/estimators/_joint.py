@@ -12,7 +12,12 @@ from hdglasso import JointEstimate, joint_glasso_path
 from hdglasso._base.arguments import check_number, check_stopping
 from hdglasso._base.errors import naming_group
 from hdglasso._base.resources import serial_blas
-from hdglasso._core import Grid, JointMethod, Preparation, check_grouped_input, fit_path, labelled
+from hdglasso._data.groups import check_grouped_input
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.tables import labelled
+from hdglasso._models.joint.method import JointMethod
+from hdglasso._paths.fitting import fit_path
+from hdglasso._paths.grids import Grid
 from hdglasso.estimators._names import named_rows
 from hdglasso.estimators._warnings import scikit_learn_warnings
 
@@ -170,12 +175,19 @@ class GroupSparseCovariance(BaseEstimator):
                 sizes.append(len(rows))
                 matrices.append(labelled(np.cov(rows, rowvar=False, bias=True), labels, labels))
         given = check_grouped_input(None, None, matrices, sizes, Preparation(), None, None, is_sequence=False)
-        method = JointMethod("group", 1.0, np.array(sizes) / sum(sizes), tol / 100, max_iter, sparsity=0.0)
+        method = JointMethod(
+            coupling="group",
+            similarity=1.0,
+            sparsity=0.0,
+            group_weights=np.array(sizes) / sum(sizes),
+            tol=tol / 100,
+            max_iter=max_iter,
+        )
         with scikit_learn_warnings():
             self.estimate_ = cast(
                 JointEstimate, fit_path(given, method, Grid(np.array([alpha])), None, bool(self.verbose))[0]
             )
         fits: list[Any] = [self.estimate_[subject] for subject in self.estimate_]
-        self.covariances_, self.n_features_in_ = np.dstack([part.matrix() for part in given.parts]), given.p
+        self.covariances_, self.n_features_in_ = np.dstack([part.matrix() for part in given.by_group()]), given.p
         self.precisions_ = np.dstack([fit.precision.toarray() for fit in fits])
         return self

@@ -1,4 +1,13 @@
-"""Where the nodes of a network go."""
+"""Where the nodes of a network go.
+
+Each connected component is laid out alone, and the components are then packed in rows.
+
+- A small component is drawn by springs that keep its communities together. Its nodes are then pushed apart, and off
+  the edges, until each has room for a label.
+- A large one starts from the distances between its nodes, and settles under forces for a fixed number of rounds.
+
+The numbers below set only the look of a figure and the time that it takes.
+"""
 
 from typing import Any
 
@@ -7,15 +16,31 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from hdglasso._base.resources import serial_blas
-from hdglasso._paths.nodes import communities
-from hdglasso.plots._graphs import graph_weights, on_same_variables
+from hdglasso.plots._graphs import communities_in, graph_weights, on_same_variables, undirected_sizes
 
 MOST_SPACED = 100  # nodes of a component that are kept a whole step apart, so that each can hold its label
-ROUNDS = 300
+SPACING = 1.3  # the least distance between two such nodes, and between components
+ROUNDS = 300  # of pushing apart; more leave less to the final stretch, and take longer
 NODE_CLEARANCE = 1.35  # nodes that are nearer to each other move apart,
 NODE_PUSH = 0.4  # by this share of the shortfall in each round
 EDGE_CLEARANCE = 0.6  # the same two numbers for a node and an edge
 EDGE_PUSH = 0.2
+CLEARED_EDGES_PER_NODE = 2  # only the strongest edges push nodes away, since there is no room beside them all
+
+# For the springs of small components.
+PULL_BETWEEN_COMMUNITIES = 0.2  # as a share of the edge's pull; less parts the communities more
+COHESION = 0.5  # a further pull on each node, shared among the members of its community
+SPRING_JOLT = 0.02  # the random shift of the start, by which the seed matters
+SPRING_ROUNDS = 200
+SPREAD = 0.52  # the standard deviation along each axis, over the root of the number of nodes
+ROOMY_SIZE = 25  # nodes; a larger component gets more room for each
+MOST_STRETCH = 3  # of the short side, relative to the long one, so that a chain is not blown up into a blob
+ASPECT = (1.08, 0.92)  # slightly wider than high
+PAIR = ((0, 0), (SPACING, 0.4))  # the places of a component of one or two nodes
+
+# For packing.
+SHRINK_BESIDE_LARGE = 0.7  # the small components make way for a crowded one
+PAGE_WIDTH = 1.15  # of a row, over the side of a square that has the components' area
 
 # For larger components. Lengths are shares of the start's radius.
 PIVOTS = 50  # nodes from which distances are measured
@@ -25,6 +50,8 @@ FIRST_MOVE = 0.1
 LEAST_PULL = 0.3  # of the weakest edge, where one of mean strength has 1 more
 NEAREST = 1e-3  # nodes that are nearer push no harder
 PAIRS_PER_BLOCK = 2**16  # so that the repulsions are summed in the processor's cache
+REST_LENGTH = 1.6  # over the root of the number of nodes: where an edge of pull 1 balances the repulsion of its ends
+DISC_RADIUS = 0.75  # of the finished component, over the root of its number of nodes
 
 
 def _start_from_distances(edges: sparse.csr_array) -> np.ndarray:
@@ -62,7 +89,7 @@ def _repulsions(points: np.ndarray) -> np.ndarray:
 def _settled(points: np.ndarray, pulls: sparse.coo_array) -> np.ndarray:
     """Fruchterman and Reingold's method: all nodes repel, edges attract, and the moves get ever shorter."""
     size = len(points)
-    rest_length = 1.6 / np.sqrt(size)  # where an edge of pull 1 balances the repulsion of its ends
+    rest_length = REST_LENGTH / np.sqrt(size)
     for longest_move in np.linspace(FIRST_MOVE, 0, FORCE_ROUNDS, endpoint=False):
         forces = rest_length**2 * _repulsions(points)
         offsets = [coordinate[pulls.col] - coordinate[pulls.row] for coordinate in points.T]
@@ -76,7 +103,7 @@ def _settled(points: np.ndarray, pulls: sparse.coo_array) -> np.ndarray:
 
 
 def _drawn_by_forces(edges: sparse.csr_array, seed: int) -> np.ndarray:
-    """For a large component: its box grows with the number of nodes, but they may crowd.
+    """Positions for a large component. Its box grows with the number of nodes, but they may crowd.
 
     The number of rounds is fixed, so the time grows smoothly with the size, whatever the graph's shape.
     """
@@ -90,12 +117,14 @@ def _drawn_by_forces(edges: sparse.csr_array, seed: int) -> np.ndarray:
     points -= np.median(points, axis=0)
     # Dense cores crowd and strays fly far: move the radii towards those of an even disc.
     radii = np.linalg.norm(points, axis=1) + 1e-9
-    even = np.sqrt((radii.argsort().argsort() + 0.5) / size)
-    return points * ((even + radii / radii.max()) / 2 / radii)[:, None] * 0.75 * np.sqrt(size)
+    ranks = radii.argsort().argsort()
+    even = np.sqrt((ranks + 0.5) / size)
+    new_radii = (even + radii / radii.max()) / 2
+    return points * (new_radii / radii)[:, None] * DISC_RADIUS * np.sqrt(size)
 
 
 def _distances(places: np.ndarray) -> np.ndarray:
-    """Between points of the complex plane. From a point to itself it is infinite."""
+    """The distances between points of the complex plane. That from a point to itself is infinite."""
     distances = np.maximum(np.abs(places[:, None] - places), 1e-9)
     np.fill_diagonal(distances, np.inf)
     return distances
@@ -130,47 +159,77 @@ def _off_each_other(places: np.ndarray) -> np.ndarray:
 
 
 def _pushed_apart(points: np.ndarray, edges: sparse.csr_array) -> np.ndarray:
-    """Until no two nodes are nearer than 1.3, and few lie on a strong edge between others."""
+    """The points, moved until no two are nearer than `SPACING`, and few lie on a strong edge between others."""
     pairs = sparse.triu(edges, format="coo")
-    strong = np.argsort(-pairs.data)[: 2 * len(points)]
+    strong = np.argsort(-pairs.data)[: CLEARED_EDGES_PER_NODE * len(points)]
     places = points[:, 0] + 1j * points[:, 1]
     for turn in range(ROUNDS):
         if turn < ROUNDS / 2:
             places = _off_the_edges(places, pairs.row[strong], pairs.col[strong])
         places = _off_each_other(places)
-    places *= 1.3 / min(1.3, _distances(places).min())
+    places *= SPACING / min(SPACING, _distances(places).min())
     return np.column_stack([places.real, places.imag])
 
 
+def _spring_pulls(edges: sparse.csr_array) -> np.ndarray:
+    """The pull between each two nodes. Edges between communities pull less: they are weak but many, and would blur."""
+    community = communities_in(sparse.csc_array(edges))
+    together = community == community[:, None]
+    strengths = edges.toarray()
+    typical = np.median(strengths.max(axis=1))  # of a node's strongest edge
+    pulls = np.minimum(strengths / typical, 1) * np.where(together, 1, PULL_BETWEEN_COMMUNITIES)
+    pulls += COHESION * together / together.sum(axis=0)
+    np.fill_diagonal(pulls, 0)
+    return pulls
+
+
 def _drawn_in_clusters(edges: sparse.csr_array, seed: int) -> np.ndarray:
-    """For a small component. Edges between communities pull less: they are weak but many, and would blur them."""
+    """Positions for a small component: Kamada and Kawai's layout, relaxed by springs, stretched and pushed apart."""
     import networkx
 
-    size, community = edges.shape[0], communities(sparse.csc_array(edges))
-    together, strengths = community == community[:, None], edges.toarray()
-    pulls = np.minimum(strengths / np.median(strengths.max(axis=1)), 1) * np.where(together, 1, 0.2)
-    pulls += 0.5 * together / together.sum(axis=0)
-    np.fill_diagonal(pulls, 0)
+    size = edges.shape[0]
+    pulls = _spring_pulls(edges)
     lengths = np.divide(1, np.sqrt(pulls), out=np.zeros_like(pulls), where=pulls > 0)
     distances = {node: dict(enumerate(row)) for node, row in enumerate(dijkstra(sparse.csr_array(lengths)))}
     start = networkx.kamada_kawai_layout(networkx.empty_graph(size), dist=distances)
-    jolt = np.random.default_rng(seed).normal(0, 0.02, (size, 2))
+    jolt = np.random.default_rng(seed).normal(0, SPRING_JOLT, (size, 2))
     graph = networkx.from_numpy_array(pulls)
-    spring = networkx.spring_layout(graph, pos={j: start[j] + jolt[j] for j in start}, iterations=200)
+    spring = networkx.spring_layout(graph, pos={j: start[j] + jolt[j] for j in start}, iterations=SPRING_ROUNDS)
+
     points = np.array([spring[node] for node in range(size)])
     points -= points.mean(axis=0)
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T  # the long side lies flat
     spread = points.std(axis=0)
-    points *= 0.52 * np.sqrt(size) * max(1, size / 25) ** 0.25 / np.maximum(spread, spread[0] / 3) * [1.08, 0.92]
+    wanted_spread = SPREAD * np.sqrt(size) * max(1, size / ROOMY_SIZE) ** 0.25
+    points *= wanted_spread / np.maximum(spread, spread[0] / MOST_STRETCH) * ASPECT
     return _pushed_apart(points, edges)
 
 
 def _spread_component(edges: sparse.csr_array, seed: int) -> np.ndarray:
-    """Positions from the origin up."""
-    if (size := edges.shape[0]) <= 2:
-        return np.array([[0, 0], [1.3, 0.4]])[:size]
-    points = (_drawn_in_clusters if size <= MOST_SPACED else _drawn_by_forces)(edges, seed)
+    """Positions for one component, whose least coordinates are 0."""
+    size = edges.shape[0]
+    if size <= 2:
+        return np.array(PAIR)[:size]
+    draw = _drawn_in_clusters if size <= MOST_SPACED else _drawn_by_forces
+    points = draw(edges, seed)
     return points - points.min(axis=0)
+
+
+def _packed_in_rows(groups: list[np.ndarray], shapes: list[np.ndarray], margin: float) -> np.ndarray:
+    """The positions of all nodes, with each group's shape placed from left to right and from the top down."""
+    boxes = np.array([shape.max(axis=0) + margin for shape in shapes])
+    area = boxes.prod(axis=1).sum()
+    page_width = max(boxes[:, 0].max(), PAGE_WIDTH * np.sqrt(area))
+    positions = np.empty((sum(map(len, groups)), 2))
+    left = top = row_height = 0.0
+    for members, shape, (width, height) in zip(groups, shapes, boxes):
+        if left + width > page_width + 1e-9:  # begin a new row
+            top += row_height
+            left = row_height = 0.0
+        positions[members] = shape * [1, -1] + [left, -top]
+        left += width
+        row_height = max(row_height, height)
+    return positions
 
 
 def network_layout(*graphs: Any, seed: int = 0) -> np.ndarray:
@@ -201,20 +260,16 @@ def network_layout(*graphs: Any, seed: int = 0) -> np.ndarray:
     >>> path[3].plot(positions=network_layout(*path)).savefig("figure.png")
     """
     matrices = on_same_variables([graph_weights(graph) for graph in graphs])
-    strengths = sparse.csr_array(sum(map(abs, matrices[1:]), abs(matrices[0])), dtype=float)
+    strengths = sparse.csr_array(undirected_sizes(matrices), dtype=float)
     strengths.eliminate_zeros()
     _, component = connected_components(strengths, directed=False)
     groups = np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
     groups.sort(key=len, reverse=True)
-    shrink = 1 if len(groups[0]) <= MOST_SPACED else 0.7  # the small ones make way for a crowded one
-    shapes = [_spread_component(strengths[members][:, members], seed) for members in groups]
-    shapes = [shape * (shrink if len(shape) <= MOST_SPACED else 1) for shape in shapes]
-    boxes = np.array([shape.max(axis=0) + 1.3 * shrink for shape in shapes])
-    width = max(boxes[:, 0].max(), 1.15 * np.sqrt(boxes.prod(axis=1).sum()))
-    positions, left, top, height = np.empty((len(component), 2)), 0.0, 0.0, 0.0
-    for members, shape, box in zip(groups, shapes, boxes):
-        if left + box[0] > width + 1e-9:
-            left, top, height = 0.0, top + height, 0.0
-        positions[members] = shape * [1, -1] + [left, -top]
-        left, height = left + box[0], max(height, box[1])
-    return positions
+    shrink = 1 if len(groups[0]) <= MOST_SPACED else SHRINK_BESIDE_LARGE
+    shapes = []
+    for members in groups:
+        shape = _spread_component(strengths[members][:, members], seed)
+        if len(members) <= MOST_SPACED:
+            shape = shape * shrink
+        shapes.append(shape)
+    return _packed_in_rows(groups, shapes, margin=SPACING * shrink)

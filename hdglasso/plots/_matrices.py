@@ -11,20 +11,25 @@ from hdglasso._base.arguments import check_integer
 from hdglasso._base.optional import optional_module
 from hdglasso._data.centering import correlations_of
 from hdglasso._data.tables import Labels
-from hdglasso._paths.nodes import communities
-from hdglasso.plots._graphs import graph_weights
+from hdglasso.plots._graphs import communities_in, graph_weights
 from hdglasso.plots._network import plot_network
 from hdglasso.plots._style import ACCENT, DIVERGING, NEGATIVE, NEUTRAL, POSITIVE, as_text, label_axes, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hdglasso._analysis.simulate import Simulation
+    from hdglasso._study.simulate import Simulation
     from hdglasso.coding._alternation import Coding
     from hdglasso.covariance import FactorCovariance, ThresholdedCovariance
 
-MOST_TICK_LABELS = 40
-MOST_ATOMS = 144
+MOST_TICK_LABELS = 40  # more would overlap
+MOST_ATOMS = 144  # more would be too small to see
+FULL_COLOR_QUANTILE = 0.9  # of the edges' sizes; at the maximum, a few strong edges would make all others pale
+MATRIX_SIDE = 400  # points, about; each edge's dot fills its cell
+SMALLEST_DOT = 1.2  # points, so that an edge stays visible in a large matrix
+MOST_IN_VECTOR_FORM = 500  # variables; with more, the dots are stored as an image, to keep the file small
+BOXES_PER_SIDE = 100  # a community gets a box if it is longer than the side over this
+MOST_SPACED_BARS = 100  # more bars touch each other, since the gaps would be too thin to draw
 SIGNED = [(0, NEGATIVE), (0.499, "#f4b6a0"), (0.501, "#a9d0e6"), (1, POSITIVE)]  # no edge fades into the background
 
 
@@ -64,24 +69,42 @@ def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None)
     >>> plot_matrix(fit).savefig("figure.png")
     """
     weights, names = graph_weights(graph)
-    community, rectangle = communities(weights), optional_module("matplotlib.patches").Rectangle
+    community = communities_in(weights)
     sizes = np.bincount(community)
     sizes = sizes[sizes >= check_integer("min_community", min_community)]  # they are numbered from the largest
-    order = np.lexsort((-np.diff(weights.indptr), community))[: sizes.sum()]
-    entries, side = weights[:, order][order].tocoo(), max(len(order), 1)
+    degrees = np.diff(weights.indptr)
+    order = np.lexsort((-degrees, community))[: sizes.sum()]
+    entries = weights[:, order][order].tocoo()
+    side = max(len(order), 1)
+
     figure, ax = new_figure(8, 7)
-    drawn, limit = np.argsort(np.abs(entries.data)), np.quantile(np.abs(entries.data), 0.9) if entries.nnz else 1
+    drawn = np.argsort(np.abs(entries.data))  # the strongest last, and so on top
+    limit = np.quantile(np.abs(entries.data), FULL_COLOR_QUANTILE) if entries.nnz else 1
     colors = optional_module("matplotlib.colors").LinearSegmentedColormap.from_list("signs", SIGNED)
-    style = {"marker": "s", "linewidths": 0, "cmap": colors, "vmin": -limit, "vmax": limit, "rasterized": side > 500}
-    dots = ax.scatter(entries.col[drawn], entries.row[drawn], max(400 / side, 1.2) ** 2, entries.data[drawn], **style)
+    dots = ax.scatter(
+        entries.col[drawn],
+        entries.row[drawn],
+        s=max(MATRIX_SIDE / side, SMALLEST_DOT) ** 2,
+        c=entries.data[drawn],
+        marker="s",
+        linewidths=0,
+        cmap=colors,
+        vmin=-limit,
+        vmax=limit,
+        rasterized=side > MOST_IN_VECTOR_FORM,
+    )
+    rectangle = optional_module("matplotlib.patches").Rectangle
     for start, size in zip(sizes.cumsum() - sizes - 0.5, sizes):
-        if size > side / 100:
+        if size > side / BOXES_PER_SIDE:
             ax.add_patch(rectangle((start, start), size, size, fill=False, lw=0.5, color=NEUTRAL))
     figure.colorbar(dots, ax=ax, shrink=0.6, extend="both", label="edge weight")
-    hidden = f"\n({len(names) - len(order):,} nodes in communities of fewer than {min_community} are left out)"
-    ax.set_title(
-        (f"{weights.nnz // 2:,} edges" if title is None else title) + hidden * (len(order) < len(names)), fontsize=11
-    )
+
+    if title is None:
+        title = f"{weights.nnz // 2:,} edges"
+    n_hidden = len(names) - len(order)
+    if n_hidden:
+        title += f"\n({n_hidden:,} nodes in communities of fewer than {min_community} are left out)"
+    ax.set_title(title, fontsize=11)
     ax.set(xlim=(-0.5, side - 0.5), ylim=(side - 0.5, -0.5), aspect="equal", xlabel="variables, by community")
     _name_ticks(ax.xaxis, [names[j] for j in order], rotation=90)
     _name_ticks(ax.yaxis, [names[j] for j in order])
@@ -146,18 +169,30 @@ def plot_factors(result: FactorCovariance) -> Figure:
     """
     p = len(result.loadings)
     figure, (left, right) = new_figure(7.5, min(8, 2 + 0.17 * p), 1, 2, sharey=True, width_ratios=[2, 1])
-    spread = np.sqrt(
-        ((result.loadings @ result.factor_covariance) * result.loadings).sum(axis=1) + result.noise_variances
-    )
-    standardized = result.loadings * np.sqrt(result.factor_covariance.diagonal()) / np.where(spread, spread, 1)[:, None]
+    common_variances = ((result.loadings @ result.factor_covariance) * result.loadings).sum(axis=1)
+    spread = np.sqrt(common_variances + result.noise_variances)
+    factor_spread = np.sqrt(result.factor_covariance.diagonal())
+    standardized = result.loadings * factor_spread / np.where(spread, spread, 1)[:, None]
     _draw_matrix(left, standardized, "standardised loadings", 1, aspect="auto")
     _name_ticks(left.xaxis, result.factor_labels)
     _name_ticks(left.yaxis, result.labels)
     left.set_xlabel("factor")
-    right.barh(range(p), result.uniquenesses, color=NEUTRAL, height=0.7 if p <= 100 else 1)
+    right.barh(range(p), result.uniquenesses, color=NEUTRAL, height=0.7 if p <= MOST_SPACED_BARS else 1)
     right.set(xlim=(0, 1), ylim=(p - 0.5, -0.5))
     label_axes(right, "uniqueness", "")
     return figure
+
+
+def _mosaic(atoms: np.ndarray) -> np.ndarray:
+    """One image with all the atoms on a square grid, each scaled to a largest size of 1, and NaN between them."""
+    count, height, width = atoms.shape
+    across = math.ceil(math.sqrt(count))
+    down = math.ceil(count / across)
+    tiles = np.full((down * across, height + 1, width + 1), np.nan)
+    tiles[:count, :height, :width] = atoms / np.maximum(np.abs(atoms).max(axis=(1, 2), keepdims=True), 1e-300)
+    grid = tiles.reshape(down, across, height + 1, width + 1)
+    mosaic = grid.swapaxes(1, 2).reshape(down * (height + 1), -1)
+    return mosaic[:-1, :-1]
 
 
 def plot_dictionary(coding: Coding, shape: tuple[int, int] | None = None) -> Figure:
@@ -182,21 +217,19 @@ def plot_dictionary(coding: Coding, shape: tuple[int, int] | None = None) -> Fig
     >>> data = hg.simulate(500, 6, "band", seed=0).data
     >>> plot_dictionary(sparse_coding(data, n_atoms=3, lam=0.1)).savefig("figure.png")
     """
-    atoms = coding.dictionary[np.argsort(-np.abs(coding.codes).sum(axis=0), kind="stable")[:MOST_ATOMS]]
-    side, signals = math.isqrt(atoms.shape[1]), atoms.ndim == 2
-    if signals and (shape or side**2 == atoms.shape[1]):
+    usage = np.abs(coding.codes).sum(axis=0)
+    atoms = coding.dictionary[np.argsort(-usage, kind="stable")[:MOST_ATOMS]]
+    are_vectors = atoms.ndim == 2
+    side = math.isqrt(atoms.shape[1])
+    if are_vectors and (shape or side**2 == atoms.shape[1]):
         atoms = atoms.reshape(len(atoms), *(shape or (side, side)))
     figure, (left, right) = new_figure(10, 5.6, 1, 2, width_ratios=[1.7, 1])
     if atoms.ndim == 2:
         _draw_matrix(left, atoms, "atoms, one in each row", aspect="auto")
     else:
-        across, (count, height, width) = math.ceil(math.sqrt(len(atoms))), atoms.shape
-        down = math.ceil(count / across)
-        tiles = np.full((down * across, height + 1, width + 1), np.nan)
-        tiles[:count, :height, :width] = atoms / np.maximum(np.abs(atoms).max(axis=(1, 2), keepdims=True), 1e-300)
-        mosaic = tiles.reshape(down, across, height + 1, width + 1).swapaxes(1, 2).reshape(down * (height + 1), -1)
-        left.imshow(mosaic[:-1, :-1], cmap="gray" if signals else DIVERGING, vmin=-1, vmax=1, interpolation="nearest")
-        left.set_title(f"{count} atoms, each on its own scale", fontsize=11)
+        colors = "gray" if are_vectors else DIVERGING
+        left.imshow(_mosaic(atoms), cmap=colors, vmin=-1, vmax=1, interpolation="nearest")
+        left.set_title(f"{len(atoms)} atoms, each on its own scale", fontsize=11)
         left.set_axis_off()
     right.plot(coding.objectives, color=NEUTRAL)
     right.set_box_aspect(1)

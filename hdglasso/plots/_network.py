@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,16 +12,25 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hdglasso._base.arguments import check_choice, check_integer, check_number
-from hdglasso._base.compressed import compress
 from hdglasso._base.optional import optional_module
 from hdglasso._data.tables import Labels, as_finite
+from hdglasso._graph.nodes import CENTRALITIES, node_measures
 from hdglasso._paths.estimate import Estimate
-from hdglasso._paths.joint import JointEstimate, held_by_all, weights_at
-from hdglasso._paths.nodes import CENTRALITIES, node_measures
-from hdglasso.plots._graphs import attribute_of, graph_weights, group_of_each, of_each_node, on_same_variables, titled
+from hdglasso._paths.kinds import CompositeEstimate
+from hdglasso.plots._edges import Arrows, EdgeScale, draw_lines
+from hdglasso.plots._graphs import (
+    as_graph,
+    attribute_of,
+    graph_weights,
+    group_of_each,
+    of_each_node,
+    on_same_variables,
+    titled,
+    undirected_sizes,
+)
 from hdglasso.plots._layout import MOST_SPACED, network_layout
 from hdglasso.plots._nodes import OUTLINE, draw_dots, label_beside, label_inside, look_of_group
-from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE, as_text, legend_of, new_figure, shown_once
+from hdglasso.plots._style import NEGATIVE, POSITIVE, as_text, legend_of, new_figure, shown_once
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,61 +38,19 @@ if TYPE_CHECKING:
 MOST_LABELS = 60
 MOST_NODES = 1500
 MOST_PANELS_ACROSS = 3
-MOST_GROUP_PANELS = 7
 KEY_LINES = 36  # in a column of the legend
-OPAQUE_SHARE = 0.4  # of the maximum: stronger edges are at full colour
-LEAST_POSITIVE, LEAST_NEGATIVE = 0.28, 0.35  # in a large graph: as opacity, and as width in points
-FEW_NEGATIVE = 0.2  # as a share of the edges; more need no help to be seen
-HUBS = 10
+HUBS = 10  # that are named in a graph with too many nodes for all
 SMALLEST_NODE = 0.55  # of the largest's diameter
-
-
-@dataclass(frozen=True)
-class _EdgeScale:
-    maximum: float
-    cut: float
-    widest: float  # points
-
-    def widths(self, sizes: np.ndarray) -> np.ndarray:
-        above = np.clip((sizes - self.cut) / max(self.maximum - self.cut, 1e-300), 0, 1)
-        return self.widest * (0.06 + 0.94 * above**1.2)
-
-    def opacities(self, sizes: np.ndarray) -> np.ndarray:
-        opacities = 0.11 + 0.89 * np.minimum(sizes / (OPAQUE_SHARE * self.maximum), 1) ** 1.5
-        return np.where(sizes < self.cut, np.minimum(opacities, 0.2), opacities)
-
-    def key(self) -> np.ndarray:
-        """Three round sizes."""
-        step = 10 ** math.floor(math.log10(self.maximum))
-        top = step * math.floor(self.maximum / step * (1 + 1e-9))
-        return np.array([top, top / 2, top / 10 if top / step in (1, 2) else step / 2])
-
-
-def _draw_edges(ax: Any, weights: sparse.csc_array, positions: np.ndarray, scale: _EdgeScale | None) -> None:
-    """Without a scale, the graph has no weights."""
-    edges = sparse.triu(weights, 1, format="coo")
-    if not edges.nnz:
-        return
-    # In a large graph, a few negative edges would drown. They go on top, and fade only so far.
-    stands_out = (edges.data < 0) & (weights.shape[0] > MOST_LABELS) & (np.mean(edges.data < 0) < FEW_NEGATIVE)
-    order = np.lexsort((np.abs(edges.data), stands_out))
-    values, sizes = edges.data[order], np.abs(edges.data[order])
-    is_sparse = weights.shape[0] > MOST_LABELS / 2 and edges.nnz < 4 * weights.shape[0]  # no node may look isolated
-    least = np.where(stands_out[order], LEAST_NEGATIVE, LEAST_POSITIVE * is_sparse)
-    lines = optional_module("matplotlib.collections").LineCollection(
-        np.stack([positions[edges.row[order]], positions[edges.col[order]]], axis=1),
-        colors=np.where(values < 0, NEGATIVE, POSITIVE).tolist() if scale else NEUTRAL,
-        linewidths=np.maximum(scale.widths(sizes), least) if scale else 0.9 * min(1, (300 / edges.nnz) ** 0.3),
-        alpha=np.maximum(scale.opacities(sizes), least) if scale else 0.7,
-        zorder=1,
-    )
-    ax.add_collection(lines)
+UNCROWDED_EDGES = 600  # in a panel; more are drawn thinner
+WIDEST_ARROW = 4  # points; a wider shaft would swallow its head
+ROOM_FOR_LOOPS = 0.07  # a margin
 
 
 def _draw_legend(
-    ax: Any, values: np.ndarray, scale: _EdgeScale | None, kinds: dict[int, str], key: dict[str, str]
+    ax: Any, values: np.ndarray, scale: EdgeScale | None, kinds: dict[int, str], key: dict[str, str]
 ) -> None:
-    line, entries = optional_module("matplotlib.lines").Line2D, []
+    line = optional_module("matplotlib.lines").Line2D
+    entries = []
     if scale:
         signs = [("positive", POSITIVE, values > 0), ("negative", NEGATIVE, values < 0)]
         entries += [(name, {"color": color, "lw": 2.5}) for name, color, which in signs if which.any()]
@@ -113,17 +80,54 @@ def _in_components(union: sparse.csc_array, nodes: np.ndarray, least: int) -> np
     return nodes[sizes[component] >= least]
 
 
-def _node_scales(sizes: Any, matrices: list[sparse.csc_array], names: Labels) -> np.ndarray:
+def _node_scales(sizes: Any, graphs: list[Any], names: Labels) -> np.ndarray:
     """By graph and node: diameters, whose squares grow evenly with the sizes."""
     if sizes is None:
-        return np.ones((len(matrices), len(names)))
+        return np.ones((len(graphs), len(names)))
     if isinstance(sizes, str):
         check_choice("sizes", sizes, CENTRALITIES)
-        values = np.array([node_measures(matrix, [sizes], None)[sizes] for matrix in matrices])
+        values = np.array([node_measures(as_graph(graph), [sizes], None)[sizes] for graph in graphs])
     else:
-        values = np.tile(as_finite(of_each_node(sizes, names, "sizes"), "sizes"), (len(matrices), 1))
+        values = np.tile(as_finite(of_each_node(sizes, names, "sizes"), "sizes"), (len(graphs), 1))
     shares = (values - values.min()) / np.ptp(values) if np.ptp(values) else np.ones(values.shape)
     return np.sqrt(SMALLEST_NODE**2 + (1 - SMALLEST_NODE**2) * shares)
+
+
+def _nodes_to_show(union: sparse.csc_array, min_component: int, may_thin: bool) -> tuple[np.ndarray, list[str]]:
+    """Their positions among the variables, and what the title should say of the others."""
+    p = union.shape[0]
+    remarks = []
+    shown = _in_components(union, np.arange(p), min_component)
+    if len(shown) < p:
+        remarks.append(f"{p - len(shown):,} nodes in components of fewer than {min_component} are left out")
+    if len(shown) > MOST_NODES and may_thin:
+        shown = _in_components(union, shown[_nodes_of_strongest_edges(union[:, shown][shown])], min_component)
+        remarks.append(f"the {len(shown):,} of {p:,} variables on the strongest edges")
+    return shown, remarks
+
+
+def _nodes_to_name(labels: bool | Labels | None, names: Labels, union: sparse.csc_array) -> tuple[set[Any], bool]:
+    """Their labels, and whether those go inside the nodes."""
+    if labels is None and len(names) > MOST_LABELS:
+        degrees = np.diff(sparse.csc_array(union).indptr)
+        return {names[j] for j in np.argsort(-degrees, kind="stable")[:HUBS] if degrees[j] > 2}, False
+    if labels is False:
+        return set(), False
+    named = set(names) if labels is True or labels is None else set(labels) & set(names)
+    return named, bool(named) and len(names) <= MOST_SPACED
+
+
+def _edge_scale(matrices: list[sparse.csc_array], cut: float, maximum: float | None, inside: bool) -> EdgeScale | None:
+    """One scale for all the graphs; None if they have no weights."""
+    values = np.concatenate([matrix.data for matrix in matrices])
+    top = np.abs(values).max(initial=0) if maximum is None else check_number("maximum", maximum, above=True)
+    if not top or (values == 1).all():
+        return None
+    if inside:
+        widest = min(8, 42 / matrices[0].shape[0] ** 0.5)
+    else:
+        widest = 3 * min(1, (UNCROWDED_EDGES * len(matrices) / len(values)) ** 0.3)
+    return EdgeScale(top, check_number("cut", cut), widest)
 
 
 def draw_networks(
@@ -142,65 +146,77 @@ def draw_networks(
     seed: int = 0,
 ) -> None:
     """Each graph under its title on its own axes, with one layout, one scale and one legend."""
-    given = [graph_weights(graph) for graph in graphs.values()]
-    matrices, names = on_same_variables(given), given[0][1]
-    scales, remarks = _node_scales(sizes, matrices, names), []
+    drawn = list(graphs.values())
+    given = [graph_weights(graph) for graph in drawn]
+    matrices = on_same_variables(given)
+    names = given[0][1]
+    scales = _node_scales(sizes, drawn, names)
     if isinstance(groups, str):
-        groups = attribute_of(next(iter(graphs.values())), groups)
+        groups = attribute_of(drawn[0], groups)
     numbers, kinds = (np.full(len(names), -1), []) if groups is None else group_of_each(groups, names)
-    union = sum(map(abs, matrices[1:]), abs(matrices[0]))
-    shown = _in_components(union, np.arange(len(names)), check_integer("min_component", min_component))
-    if len(shown) < len(names):
-        remarks.append(f"{len(names) - len(shown):,} nodes in components of fewer than {min_component} are left out")
-    if len(shown) > MOST_NODES and positions is None:
-        shown = _in_components(union, shown[_nodes_of_strongest_edges(union[:, shown][shown])], min_component)
-        remarks.append(f"the {len(shown):,} of {len(names):,} variables on the strongest edges")
+
+    # Which nodes, and where.
+    union = undirected_sizes(matrices)
+    shown, remarks = _nodes_to_show(union, check_integer("min_component", min_component), positions is None)
     if positions is not None:
-        if (positions := as_finite(positions, "positions")).shape != (len(names), 2):
+        positions = as_finite(positions, "positions")
+        if positions.shape != (len(names), 2):
             raise ValueError(f"positions must have the shape ({len(names)}, 2), not {positions.shape}")
         positions = positions[shown]
     if len(shown) < len(names):
-        matrices, names = [matrix[:, shown][shown] for matrix in matrices], [names[j] for j in shown]
-        numbers, scales, union = numbers[shown], scales[:, shown], union[:, shown][shown]
-    positions = network_layout(*matrices, seed=seed) if positions is None else positions
+        matrices = [matrix[:, shown][shown] for matrix in matrices]
+        union = union[:, shown][shown]
+        names = [names[j] for j in shown]
+        numbers = numbers[shown]
+        scales = scales[:, shown]
+    if positions is None:
+        positions = network_layout(union, seed=seed)
+
+    # Which edges, and how wide.
     if check_number("minimum", minimum):
         matrices = [sparse.csc_array(matrix.multiply(abs(matrix) >= minimum)) for matrix in matrices]
         remarks.append(f"edges below {minimum:g} are hidden")
-    by_default = labels is None and len(names) > MOST_LABELS
-    if by_default:
-        degrees = np.diff(sparse.csc_array(union).indptr)
-        labels = [names[j] for j in np.argsort(-degrees, kind="stable")[:HUBS] if degrees[j] > 2]
-    named = set(names if labels is True or labels is None else () if labels is False else labels) & set(names)
-    inside = bool(named) and len(names) <= MOST_SPACED and not by_default
-    values = np.concatenate([matrix.data for matrix in matrices])
-    top = np.abs(values).max(initial=0) if maximum is None else check_number("maximum", maximum, above=True)
-    crowding = min(1, (600 * len(matrices) / max(len(values), 1)) ** 0.3)
-    widest = min(8, 42 / len(names) ** 0.5) if inside else 3 * crowding
-    scale = _EdgeScale(top, check_number("cut", cut), widest) if top and (values != 1).any() else None
-    for ax, title, matrix, own in zip(axes, graphs, matrices, scales):
-        _draw_edges(ax, matrix, positions, scale)
-        size = float(np.clip(90 * ax.bbox.width / ax.figure.dpi / len(names) ** 0.55, 7, 130))
-        dots, key = draw_dots(ax, positions, own, numbers, size), {}
+    named, inside = _nodes_to_name(labels, names, union)
+    scale = _edge_scale(matrices, cut, maximum, inside)
+    is_directed = [isinstance(graph, Estimate) and graph.is_directed for graph in drawn]
+    if scale is not None and any(is_directed):
+        scale = replace(scale, widest=min(scale.widest, WIDEST_ARROW))
+    margin = 0.01 if inside else 0.04
+
+    key = {}
+    for ax, title, matrix, own_scales, has_arrows in zip(axes, graphs, matrices, scales, is_directed):
+        size = float(np.clip(90 * ax.bbox.width / ax.figure.dpi / len(names) ** 0.55, 7, 130))  # a dot's area
+        arrows = None
+        if has_arrows:
+            arrows = Arrows(ax, matrix, positions, scale, own_scales)
+            arrows.fit_to(size**0.5)
+        else:
+            draw_lines(ax, matrix, positions, scale)
+        dots = draw_dots(ax, positions, own_scales, numbers, size)
         if inside:
-            key = label_inside(ax, positions, names, named, dots, own)
+            key = label_inside(ax, positions, names, named, dots, own_scales, arrows)
         else:
             label_beside(ax, positions, names, named, size)
         ax.set_title("\n".join([title, *(f"({remark})" for remark in remarks)]).strip(), fontsize=11, pad=6)
         ax.set_aspect("equal", "datalim")
-        ax.margins(0.01 if inside else 0.04)
+        ax.margins(margin + ROOM_FOR_LOOPS if any(is_directed) else margin)
         ax.set_axis_off()
     if legend:
         present = sorted(set(numbers), key=lambda number: (number < 0, number)) if kinds else []
+        values = np.concatenate([matrix.data for matrix in matrices])
         _draw_legend(ax, values, scale, {number: [*kinds, "other"][number] for number in present}, key)
 
 
 def _describe(graph: Any) -> str:
-    count = graph_weights(graph)[0].nnz // 2
-    return (f"λ = {graph.lam:.3g}, " if isinstance(graph, Estimate) else "") + f"{count:,} edge{'s' * (count != 1)}"
+    count = as_graph(graph).n_edges
+    edges = "1 edge" if count == 1 else f"{count:,} edges"
+    return f"λ = {graph.lam:.3g}, {edges}" if isinstance(graph, Estimate) else edges
 
 
 def plot_network(graph: Any, *, title: str | None = None, ax: Any = None, **options: Any) -> Figure:
     """Draw a graph. Positive edges are blue and negative ones red, and the weaker are thinner and paler.
+
+    A directed graph has arrows and loops.
 
     Parameters
     ----------
@@ -279,7 +295,8 @@ def plot_networks(graphs: Any, **options: Any) -> Figure:
     >>> path = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)
     >>> plot_networks({"sparse": path[2], "dense": path[-1]}).savefig("figure.png")
     """
-    rows, columns = panel_grid(len(panels := named_panels(graphs)))
+    panels = named_panels(graphs)
+    rows, columns = panel_grid(len(panels))
     figure, axes = new_figure(5.4 * columns + 1.8, 5 * rows, rows, columns, squeeze=False)
     for ax in axes.flat:
         ax.set_axis_off()
@@ -287,13 +304,13 @@ def plot_networks(graphs: Any, **options: Any) -> Figure:
     return figure
 
 
-def plot_groups(fit: JointEstimate, *, only: Sequence[Any] | None = None, **options: Any) -> Figure:
+def plot_groups(fit: CompositeEstimate, *, only: Sequence[Any] | None = None, **options: Any) -> Figure:
     """Draw the groups of a joint fit, the shared edges' mean weights and the others' differences, on one layout.
 
     Parameters
     ----------
     fit : JointEstimate
-        From `hdglasso.joint_glasso_path`.
+        From `hdglasso.joint_glasso_path`. Any other fit with several ``parts`` gets a panel for each.
     only : sequence, optional
         The groups to draw. By default all, or the first seven.
     **options
@@ -312,18 +329,4 @@ def plot_groups(fit: JointEstimate, *, only: Sequence[Any] | None = None, **opti
     """
     if isinstance(options.get("groups"), str):  # communities are those of all the groups together
         options["groups"] = attribute_of(fit, options["groups"])
-    panels: dict[Any, Any] = {name: fit[name] for name in (fit.groups[:MOST_GROUP_PANELS] if only is None else only)}
-    edges = fit.weights.tocoo()
-    weights = weights_at([fit[name] for name in fit], *edges.coords)
-    is_shared = held_by_all(weights)
-    if len(weights) == 2:
-        how, differences = "{1} less {0}".format(*fit.groups), weights[1] - weights[0]
-    else:
-        how, differences = "by their range", np.ptp(weights, axis=0)
-    for title, kept, values in (
-        ("shared edges", is_shared, edges.data),
-        (f"the others, {how}", ~is_shared, differences),
-    ):
-        graph = sparse.csc_array((values[kept], (edges.row[kept], edges.col[kept])), edges.shape)
-        panels[title] = Estimate(fit.lam, 0, 0, 0, fit._variables, compress(graph))
-    return plot_networks(panels, **options)
+    return plot_networks(fit.panels(only), **options)

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from itertools import chain, count
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,29 +14,60 @@ from hdglasso.plots._style import PALETTE, as_text, telling_parts
 MARKERS = "osDh"  # once the colours are used up
 OUTLINE = "#333333"
 DIAMETER = 0.7  # of a node, over the least distance between two
+POINTS_PER_INCH = 72
 LARGEST_DIAMETER = 44  # points
-LETTERS_ON_A_LINE, LETTERS_IN_THE_KEY, LETTERS_BESIDE = 7, 44, 24
+LARGEST_FONT = 11  # points
+LABEL_WIDTH = 0.9  # of a label within a node, over the node's diameter
+LINE_HEIGHT = 0.9  # ems
+SQUARE_SCALE = 0.85  # a square or a diamond looks larger than a circle of the same size
+COMMON_WIDTH_QUANTILE = 0.75  # labels up to this share a font size, which looks calmer than the largest for each
+
+# The longest texts, in letters. Longer ones say more, but need a smaller font or more room.
+LETTERS_ON_A_LINE = 7  # within a node
+LETTERS_IN_ABBREVIATION = 4
+LETTERS_IN_THE_KEY = 44
+LETTERS_BESIDE = 24
+
+# For labels beside their nodes. Lengths are in points.
 MOST_MOVED = 30  # labels; more would find no free place
+REACHES = (18, 32, 46, 60)  # how far up or down a label may move, nearest first
+SIDEWAYS_STRETCH = 1.8  # it moves so much farther to the side, being wider than high
+DIRECTIONS = 8
+HALF_LETTER_WIDTH = 2.8
+LABEL_HEIGHT = 11
 
 
 def _on_lines(label: str) -> str | None:
-    """On one or two short lines, if it can be."""
+    """The label on one or two short lines, broken between words, or None if it is too long for that."""
     if len(label) <= LETTERS_ON_A_LINE:
         return label
     breaks = [found.end() for found in re.finditer(r"[\s_./-]|[a-z](?=[A-Z])", label)]
     halves = [(label[:at].rstrip(), label[at:]) for at in breaks]
     best = min(halves, key=lambda pair: max(map(len, pair)), default=(label, ""))
-    return "\n".join(best) if max(map(len, best)) <= LETTERS_ON_A_LINE else None
+    if max(map(len, best)) > LETTERS_ON_A_LINE:
+        return None
+    return "\n".join(best)
+
+
+def _abbreviation(label: str, taken: set[str]) -> str:
+    """The first letters of the label's words, with a number if that text is taken."""
+    words = re.findall(r"[^\W_]+", label) or ["#"]
+    letters_per_word = max(1, LETTERS_IN_ABBREVIATION // len(words))
+    stem = "".join(word[0].upper() + word[1:letters_per_word] for word in words[:LETTERS_IN_ABBREVIATION])
+    if stem not in taken:
+        return stem
+    return next(f"{stem}{k}" for k in count(2) if f"{stem}{k}" not in taken)
 
 
 def short_labels(labels: list[str]) -> tuple[list[str], dict[str, str]]:
     """What each node shows, and the meaning of each abbreviation."""
-    shown, key, taken = [], {}, set(labels)
+    shown = []
+    key = {}
+    taken = set(labels)
     for label in telling_parts(labels, LETTERS_IN_THE_KEY):
-        if (text := _on_lines(label)) is None:
-            words = re.findall(r"[^\W_]+", label) or ["#"]
-            stem = "".join(word[0].upper() + word[1 : max(1, 4 // len(words))] for word in words[:4])
-            text = next(each for each in chain([stem], (f"{stem}{k}" for k in count(2))) if each not in taken)
+        text = _on_lines(label)
+        if text is None:
+            text = _abbreviation(label, taken)
             taken.add(text)
             key[text] = label
         shown.append(text)
@@ -44,33 +75,41 @@ def short_labels(labels: list[str]) -> tuple[list[str], dict[str, str]]:
 
 
 def _width_in_ems(text: str) -> float:
-    """Of the circle around it."""
+    """The diameter of the circle around the text, over its font size."""
     measure = optional_module("matplotlib.textpath").text_to_path.get_text_width_height_descent
-    font, lines = optional_module("matplotlib.font_manager").FontProperties(size=10), text.split("\n")
-    return float(np.hypot(max(measure(line, font, False)[0] for line in lines) / 10, 0.9 * len(lines)))
+    size = 10  # any would do
+    font = optional_module("matplotlib.font_manager").FontProperties(size=size)
+    lines = text.split("\n")
+    width = max(measure(line, font, False)[0] for line in lines) / size
+    return float(np.hypot(width, LINE_HEIGHT * len(lines)))
 
 
 @cache
 def _fitter() -> type:
+    """The class of the artist that sizes the nodes. It is made on first use, since matplotlib is optional."""
+
     class Fitter(optional_module("matplotlib.artist").Artist):  # type: ignore[misc]
         """Sizes nodes and labels at each drawing, since only then is the room for the axes known."""
 
-        def __init__(self, spacing: float, dots: list[Any], texts: list[Any], widths: np.ndarray) -> None:
+        def __init__(self, spacing: float, dots: list[Any], texts: list[Any], widths: np.ndarray, arrows: Any) -> None:
             super().__init__()
             self.set(zorder=0, in_layout=False)
-            self.parts = spacing, dots, texts, widths
+            self.parts = spacing, dots, texts, widths, arrows
 
         def __reduce__(self) -> Any:  # pickle cannot find a local class
             return _new_fitter, (), self.__getstate__()
 
         def draw(self, _renderer: Any) -> None:
-            spacing, dots, texts, widths = self.parts
+            spacing, dots, texts, widths, arrows = self.parts
             (left, _), (right, _) = self.axes.transData.transform([(0, 0), (spacing, 0)])
-            diameter = min(DIAMETER * abs(right - left) * 72 / self.axes.figure.dpi, LARGEST_DIAMETER)
+            diameter = DIAMETER * abs(right - left) * POINTS_PER_INCH / self.axes.figure.dpi
+            diameter = min(diameter, LARGEST_DIAMETER)
             for some, scales in dots:
                 some.set_sizes((diameter * scales) ** 2)
+            if arrows is not None:
+                arrows.fit_to(diameter)
             for text, width in zip(texts, widths):
-                text.set_fontsize(min(11, 0.9 * diameter / width))
+                text.set_fontsize(min(LARGEST_FONT, LABEL_WIDTH * diameter / width))
 
     return Fitter
 
@@ -80,24 +119,32 @@ def _new_fitter() -> Any:
 
 
 def look_of_group(number: int) -> tuple[str, str]:
-    """Its colour and its marker."""
+    """The colour and the marker of a group of nodes. A negative number stands for no group."""
     if number < 0:
         return "#f2f2f2", "o"
-    return PALETTE[number % len(PALETTE)], MARKERS[number // len(PALETTE) % len(MARKERS)]
+    lap, place = divmod(number, len(PALETTE))
+    return PALETTE[place], MARKERS[lap % len(MARKERS)]
 
 
 def draw_dots(ax: Any, positions: np.ndarray, scales: np.ndarray, groups: np.ndarray, size: float) -> list[Any]:
-    """Each group's dots, with their scales."""
-    dots, outline = [], {"edgecolors": OUTLINE, "linewidths": min(0.8, size**0.5 / 14), "clip_on": False, "zorder": 2}
+    """Draw the nodes. Returns, for each group, its collection of dots and their relative diameters."""
+    outline = {"edgecolors": OUTLINE, "linewidths": min(0.8, size**0.5 / 14), "clip_on": False, "zorder": 2}
+    dots = []
     for number in np.unique(groups).tolist():
-        (color, marker), members = look_of_group(number), groups == number
-        own = scales[members] * (0.85 if marker in "sD" else 1)
-        dots.append((ax.scatter(*positions[members].T, size * own**2, color=color, marker=marker, **outline), own))
+        color, marker = look_of_group(number)
+        members = groups == number
+        own = scales[members]
+        if marker in "sD":
+            own = own * SQUARE_SCALE
+        collection = ax.scatter(*positions[members].T, size * own**2, color=color, marker=marker, **outline)
+        dots.append((collection, own))
     return dots
 
 
-def label_inside(ax: Any, positions: np.ndarray, names: Labels, named: Any, dots: Any, scales: Any) -> dict[str, str]:
-    """Nodes grow to fill the room between them. Returns the meaning of each abbreviation."""
+def label_inside(
+    ax: Any, positions: np.ndarray, names: Labels, named: Any, dots: Any, scales: Any, arrows: Any = None
+) -> dict[str, str]:
+    """Write the `named` labels within their nodes, which grow to fill the room. Returns the abbreviations' key."""
     from scipy.spatial import KDTree
 
     chosen = [j for j, name in enumerate(names) if name in named]
@@ -106,27 +153,47 @@ def label_inside(ax: Any, positions: np.ndarray, names: Labels, named: Any, dots
     texts = [ax.text(*positions[j], as_text(text), **centered) for j, text in zip(chosen, shown)]
     widths = np.array([_width_in_ems(text) for text in shown]) / scales[chosen]
     nearest = KDTree(positions).query(positions, [2])[0] if len(positions) > 1 else np.ones(1)
-    spacing = max(nearest.min(), np.median(nearest) / 2, 1e-9)
-    # One size for most labels looks calmer than the largest for each.
-    ax.add_artist(_fitter()(spacing, dots, texts, np.maximum(widths, np.quantile(widths, 0.75))))
+    spacing = max(nearest.min(), np.median(nearest) / 2, 1e-9)  # one close pair does not shrink all the nodes
+    widths = np.maximum(widths, np.quantile(widths, COMMON_WIDTH_QUANTILE))
+    fitter = _fitter()
+    ax.add_artist(fitter(spacing, dots, texts, widths, arrows))
     ax.update_datalim([positions.min(axis=0) - spacing / 2, positions.max(axis=0) + spacing / 2])
     return key
 
 
+def _label_shifts(size: float) -> np.ndarray:
+    """The places that a label may take, in points from a node of this area: just above it, and then on wider rings."""
+    just_above = [0, 2 + size**0.5 / 2]
+    angles = np.pi / 2 + np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
+    ring = np.column_stack([SIDEWAYS_STRETCH * np.cos(angles), np.sin(angles)])
+    return np.vstack([just_above, *(ring * reach for reach in REACHES)])
+
+
+def _first_free(places: np.ndarray, half_width: float, taken: np.ndarray) -> int:
+    """The first of the places at which a label overlaps none that is `taken`, or 0 if there is no such place."""
+    gaps = np.abs(places[:, None] - taken[:, :2])
+    overlaps = (gaps[:, :, 0] < half_width + taken[:, 2]) & (gaps[:, :, 1] < LABEL_HEIGHT)
+    return int(overlaps.any(axis=1).argmin())
+
+
 def label_beside(ax: Any, positions: np.ndarray, names: Labels, named: Any, size: float) -> None:
-    """Hubs lie close together, so a few labels move aside until they are free, on a line to their node."""
+    """Write the `named` labels above their nodes. If they are few, any that would overlap moves aside, on a line."""
     halo = [optional_module("matplotlib.patheffects").withStroke(linewidth=2.5, foreground="white")]
-    chosen, taken = [j for j, name in enumerate(names) if name in named], np.empty((0, 3))
-    points = positions * 72 / ax.figure.dpi * min(ax.bbox.size / np.maximum(np.ptp(positions, axis=0), 1e-9))
-    near, angles = 2 + size**0.5 / 2, np.pi / 2 + np.arange(8) * np.pi / 4
-    ring = np.column_stack([1.8 * np.cos(angles), np.sin(angles)])
-    shifts = np.vstack([[0, near], *(ring * reach for reach in (18, 32, 46, 60))])
-    for j, text in zip(chosen, telling_parts([str(names[j]) for j in chosen], LETTERS_BESIDE)):
-        places, half, best = points[j] + shifts, 2.8 * len(text), 0
+    style = {"textcoords": "offset points", "ha": "center", "fontsize": 8, "path_effects": halo}
+    chosen = [j for j, name in enumerate(names) if name in named]
+    texts = telling_parts([str(names[j]) for j in chosen], LETTERS_BESIDE)
+    pixels_per_unit = min(ax.bbox.size / np.maximum(np.ptp(positions, axis=0), 1e-9))
+    points = positions * POINTS_PER_INCH / ax.figure.dpi * pixels_per_unit
+    shifts = _label_shifts(size)
+    taken = np.empty((0, 3))  # x, y and half the width of each label so far
+    for j, text in zip(chosen, texts):
+        best = 0
         if len(chosen) <= MOST_MOVED:
-            gaps = np.abs(places[:, None] - taken[:, :2])
-            best = int(((gaps[:, :, 0] < half + taken[:, 2]) & (gaps[:, :, 1] < 11)).any(axis=1).argmin())
-            taken = np.vstack([taken, [*places[best], half]])
-        line = {"arrowprops": {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 1}} if best else {}
-        style = {"textcoords": "offset points", "ha": "center", "fontsize": 8, "path_effects": halo}
-        ax.annotate(as_text(text), positions[j], shifts[best], **style, **line)
+            places = points[j] + shifts
+            half_width = HALF_LETTER_WIDTH * len(text)
+            best = _first_free(places, half_width, taken)
+            taken = np.vstack([taken, [*places[best], half_width]])
+        line = None
+        if best > 0:
+            line = {"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "shrinkB": 1}
+        ax.annotate(as_text(text), positions[j], shifts[best], arrowprops=line, **style)

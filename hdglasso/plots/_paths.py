@@ -5,18 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from hdglasso._data.tables import as_finite
 from hdglasso._paths.path import GraphPath, decreasing_order
+from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import NodewiseSelection, Selection
 from hdglasso.plots._network import plot_network
 from hdglasso.plots._style import ACCENT, NEGATIVE, NEUTRAL, POSITIVE, label_axes, lambda_axis, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-SCORE_NAMES = {"cv": "held-out loss", "stars": "instability"}
 
 
 def draw_curve(ax: Any, lambdas: np.ndarray, values: Any, name: str) -> None:
@@ -49,16 +47,16 @@ def plot_path(path: GraphPath, *, most_edges: int = 100) -> Figure:
     figure, (left, right) = new_figure(10, 3.8, 1, 2)
     draw_curve(left, path.lambdas, [estimate.n_edges for estimate in path], "edges")
     order = decreasing_order(path)
-    last = sparse.triu(path[order[-1]].weights, 1, format="coo")
-    strongest = np.argsort(-np.abs(last.data))[:most_edges]
+    last = path[order[-1]].graph
+    strongest = last.codes[np.argsort(-np.abs(last.weights))[:most_edges]]
     if len(strongest):
-        traces = np.array([path[i].weights[last.row[strongest], last.col[strongest]] for i in order])
+        traces = np.array([path[i].graph.weights_at(strongest) for i in order])
         for trace in traces.T:
             color = NEGATIVE if trace[-1] < 0 else POSITIVE
             right.plot(path.lambdas[order], trace, "-" if len(path) > 1 else ".", color=color, lw=0.8, alpha=0.6)
     right.axhline(0, color=NEUTRAL, lw=0.6)
     right.set_title(f"the {len(strongest)} strongest edges", fontsize=10)
-    lambda_axis(right, path.lambdas, path.problem.method.weight_name)
+    lambda_axis(right, path.lambdas, path.estimator.weight_name)
     return figure
 
 
@@ -84,7 +82,8 @@ def plot_selection(selection: Selection, **options: Any) -> Figure:
     >>> plot_selection(hg.select(hg.glasso_path(data))).savefig("figure.png")
     """
     figure, (left, right) = new_figure(11.5, 5, 1, 2, width_ratios=[1, 1.35])
-    path, name = selection.path, SCORE_NAMES.get(selection.criterion, selection.criterion.upper())
+    path = selection.path
+    name = CRITERIA[selection.criterion].score_name
     if isinstance(selection, NodewiseSelection):
         levels, counts = np.unique(selection.lambdas, return_counts=True)
         left.vlines(levels, 0, counts, color=NEUTRAL, lw=3)
@@ -94,8 +93,8 @@ def plot_selection(selection: Selection, **options: Any) -> Figure:
         draw_curve(left, path.lambdas, [estimate.n_edges for estimate in path], "edges")
     else:
         draw_curve(left, path.lambdas, selection.scores, name)
-    if "threshold" in selection.details:
-        left.axhline(selection.details["threshold"], color=NEUTRAL, ls=":", label="threshold")
+    if "threshold" in selection.findings:
+        left.axhline(selection.findings["threshold"], color=NEUTRAL, ls=":", label="threshold")
     choice = "median" if isinstance(selection, NodewiseSelection) else "chosen"
     left.axvline(selection.best.lam, color=ACCENT, ls="--", label=f"{choice} λ = {selection.best.lam:.3g}")
     left.legend(frameon=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hdglasso._base.arguments import check_integer
 from hdglasso._base.optional import optional_module
-from hdglasso._paths.nodes import CENTRALITIES, check_statistics
+from hdglasso._graph.nodes import CENTRALITIES, check_statistics
 from hdglasso.plots._graphs import graph_weights, on_same_variables, titled
 from hdglasso.plots._network import draw_networks, named_panels, panel_grid
 from hdglasso.plots._style import (
@@ -28,10 +28,15 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from hdglasso._analysis.comparison import NetworkComparison
-    from hdglasso._analysis.stability import CaseDropping
+    from hdglasso._study.comparison import NetworkComparison
+    from hdglasso._study.stability import CaseDropping
 
-MOST_NAMED_ROWS, LONGEST_NAME = 70, 44
+MOST_NAMED_ROWS = 70  # more names would make the figure too tall, or overlap
+MOST_IN_LARGE_FONT = 40  # names along the side of a square
+LONGEST_NAME = 44  # letters; longer names leave less room for the figure
+INCHES_PER_ROW = 0.18
+INCHES_PER_LETTER = 0.05
+PANEL_HEIGHT = 440  # points, about, that rows without names share
 SHAPES = "osD^v"
 
 
@@ -40,23 +45,35 @@ def _in_words(statistic: str) -> str:
 
 
 def _names_of(items: Iterable[Any], are_edges: bool) -> list[str]:
-    """Short enough to leave room for the figure."""
+    """Short names for nodes or, if `are_edges`, for pairs of them."""
     items = list(items)
-    labels = list(dict.fromkeys(end for edge in items for end in edge)) if are_edges else items
-    short = dict(zip(labels, telling_parts(list(map(str, labels)), LONGEST_NAME // (1 + are_edges))))
-    return [f"{short[item[0]]} – {short[item[1]]}" if are_edges else short[item] for item in items]
+    if not are_edges:
+        short = _shortened(items, LONGEST_NAME)
+        return [short[item] for item in items]
+    ends = list(dict.fromkeys(end for edge in items for end in edge))
+    short = _shortened(ends, LONGEST_NAME // 2)
+    return [f"{short[source]} – {short[target]}" for source, target in items]
+
+
+def _shortened(labels: list[Any], longest: int) -> dict[Any, str]:
+    return dict(zip(labels, telling_parts(list(map(str, labels)), longest)))
 
 
 def _rows_figure(width: float, names: list[str], noun: str, panels: int, **options: Any) -> tuple[Figure, Any]:
-    """Panels that share a row for each name, from the bottom up."""
-    named = len(names) <= MOST_NAMED_ROWS
-    height = 1.5 + 0.18 * len(names) if named else 7
-    figure, (axes,) = new_figure(
-        width + 0.05 * named * max(map(len, names), default=0), height, 1, panels, sharey=True, squeeze=False, **options
-    )
-    axes[0].set_yticks(*(range(len(names)), list(map(as_text, names))) if named else ([], []), fontsize=8)
+    """Panels that share a row for each name, from the bottom up. Too many names give way to a count of the `noun`."""
+    if len(names) <= MOST_NAMED_ROWS:
+        width += INCHES_PER_LETTER * max(map(len, names), default=0)
+        height = 1.5 + INCHES_PER_ROW * len(names)
+        shown = list(map(as_text, names))
+        caption = ""
+    else:
+        height = 7
+        shown = []
+        caption = f"{len(names):,} {noun}, in order"
+    figure, (axes,) = new_figure(width, height, 1, panels, sharey=True, squeeze=False, **options)
+    axes[0].set_yticks(range(len(shown)), shown, fontsize=8)
     axes[0].set_ylim(-1, len(names))
-    figure.supylabel("" if named else f"{len(names):,} {noun}, in order", fontsize=10)
+    figure.supylabel(caption, fontsize=10)
     return figure, axes
 
 
@@ -82,14 +99,23 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None) -
     >>> plot_edge_intervals(hg.bootstrap_edges(hg.glasso_path(data), n_resamples=50)).savefig("figure.png")
     """
     count = len(edges) if most_edges is None else check_integer("most_edges", most_edges)
-    shown = edges.iloc[np.argsort(-edges["mean"].abs().to_numpy())[:count]].sort_values(["weight", "mean"])
-    rows, names = np.arange(len(shown)), _names_of(zip(shown["source"], shown["target"]), True)
+    strongest = np.argsort(-edges["mean"].abs().to_numpy())[:count]
+    shown = edges.iloc[strongest].sort_values(["weight", "mean"])
+    rows = np.arange(len(shown))
+    names = _names_of(zip(shown["source"], shown["target"]), are_edges=True)
     figure, (left, right) = _rows_figure(8, names, "edges", 2, width_ratios=[3, 1])
     few = len(shown) <= MOST_NAMED_ROWS
-    thickness = 3 if few else max(0.3, 440 / len(shown))
+    if few:
+        thickness = 3.0
+        mean_style = {"marker": "|", "ms": 6}
+        weight_size = 3.5
+    else:
+        thickness = max(0.3, PANEL_HEIGHT / len(shown))
+        mean_style = {"marker": ".", "ms": 2}
+        weight_size = 1.6
     left.hlines(rows, shown["lower"], shown["upper"], color="#c4c4c4", lw=thickness, label="interval")
-    left.plot(shown["mean"], rows, "|" if few else ".", color="black", ms=6 if few else 2, label="bootstrap mean")
-    left.plot(shown["weight"], rows, "o", color=ACCENT, ms=3.5 if few else 1.6, label="full data")
+    left.plot(shown["mean"], rows, ls="none", color="black", label="bootstrap mean", **mean_style)
+    left.plot(shown["weight"], rows, "o", color=ACCENT, ms=weight_size, label="full data")
     left.axvline(0, color=NEUTRAL, lw=0.6)
     if len(shown) < len(edges):
         left.set_title(f"the {len(shown):,} strongest of {len(edges):,} edges", fontsize=10)
@@ -128,16 +154,19 @@ def plot_centrality(
     >>> fit = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)[-1]
     >>> plot_centrality(fit).savefig("figure.png")
     """
-    statistics, estimates = check_statistics(statistics, CENTRALITIES), titled(estimates)
+    statistics = check_statistics(statistics, CENTRALITIES)
+    estimates = titled(estimates)
     on_same_variables([graph_weights(estimate) for estimate in estimates.values()])
     tables = [estimate.nodes(statistics) for estimate in estimates.values()]
     order = np.argsort(sum(table[statistics[0]].to_numpy() for table in tables), kind="stable")
-    names = _names_of(tables[0].index[order], False)
+    names = _names_of(tables[0].index[order], are_edges=False)
     figure, axes = _rows_figure(1.2 + 2.1 * len(statistics), names, "nodes", len(statistics))
+    marker_size = 4.5 if len(names) <= MOST_NAMED_ROWS else 1.5
     for ax, statistic in zip(axes, statistics):
         for k, table in enumerate(tables):
-            style = {"color": LINE_COLORS[k % len(LINE_COLORS)], "ms": 4.5 if len(names) <= MOST_NAMED_ROWS else 1.5}
-            ax.plot(table[statistic].to_numpy()[order], range(len(order)), SHAPES[k % len(SHAPES)], **style)
+            shape = SHAPES[k % len(SHAPES)]
+            color = LINE_COLORS[k % len(LINE_COLORS)]
+            ax.plot(table[statistic].to_numpy()[order], range(len(order)), shape, color=color, ms=marker_size)
         ax.grid(color="#e8e8e8", lw=0.6)
         ax.locator_params("x", nbins=3)
         label_axes(ax, _in_words(statistic), "")
@@ -165,24 +194,33 @@ def plot_differences(differences: pd.DataFrame) -> Figure:
     >>> resampled = hg.bootstrap(hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data), n_resamples=50)
     >>> plot_differences(resampled.differences("strength")).savefig("figure.png")
     """
-    first, second = differences["first"].tolist(), differences["second"].tolist()
+    first = differences["first"].tolist()
+    second = differences["second"].tolist()
     place = {item: j for j, item in enumerate(dict.fromkeys([*first, *second]))}
-    cells, colors = np.ones((max(len(place), 1),) * 2), ["white", "#dcdcdc", POSITIVE]
-    ends = [place[item] for item in first], [place[item] for item in second]
-    cells[ends] = cells[ends[::-1]] = 1 + differences["significant"].to_numpy(int)
+    rows = [place[item] for item in first]
+    columns = [place[item] for item in second]
+
+    # A cell is 0 on the diagonal, 1 for a pair that does not differ, and 2 for one that does.
+    alike_color = "#dcdcdc"
+    palette = optional_module("matplotlib.colors").ListedColormap(["white", alike_color, POSITIVE])
+    side = max(len(place), 1)
+    cells = np.ones((side, side))
+    cells[rows, columns] = cells[columns, rows] = 1 + differences["significant"].to_numpy(int)
     np.fill_diagonal(cells, 0)
     figure, ax = new_figure(6.8, 6.8)
-    palette = optional_module("matplotlib.colors").ListedColormap(colors)
     ax.imshow(cells, cmap=palette, vmin=0, vmax=2, interpolation="none")
-    names = list(map(as_text, _names_of(place, all(isinstance(item, tuple) and len(item) == 2 for item in place))))
-    ticks = (range(len(names)), names) if len(names) <= MOST_NAMED_ROWS else ([], [])
-    ax.set_xticks(*ticks, rotation=90, fontsize=8 if len(names) <= 40 else 5.5)
-    ax.set_yticks(*ticks, fontsize=8 if len(names) <= 40 else 5.5)
+
+    are_edges = all(isinstance(item, tuple) and len(item) == 2 for item in place)
+    names = list(map(as_text, _names_of(place, are_edges)))
+    shown = names if len(names) <= MOST_NAMED_ROWS else []
+    fontsize = 8 if len(names) <= MOST_IN_LARGE_FONT else 5.5
+    ax.set_xticks(range(len(shown)), shown, rotation=90, fontsize=fontsize)
+    ax.set_yticks(range(len(shown)), shown, fontsize=fontsize)
     ax.set_xlabel(f"all {len(names):,}, from the largest to the smallest")
-    patches = [optional_module("matplotlib.patches").Patch(color=color) for color in colors[:0:-1]]
-    legend_of(
-        figure, patches, ["interval of the difference excludes 0", "includes 0"], loc="outside upper center", ncols=2
-    )
+    patch = optional_module("matplotlib.patches").Patch
+    patches = [patch(color=POSITIVE), patch(color=alike_color)]
+    meanings = ["interval of the difference excludes 0", "includes 0"]
+    legend_of(figure, patches, meanings, loc="outside upper center", ncols=2)
     return figure
 
 
@@ -208,9 +246,12 @@ def plot_case_dropping(result: CaseDropping) -> Figure:
     """
     figure, ax = new_figure(7, 4.4)
     by_share = result.correlations.groupby("dropped")
-    means, low, high = by_share.mean(), by_share.quantile(0.05), by_share.quantile(0.95)
+    means = by_share.mean()
+    low = by_share.quantile(0.05)
+    high = by_share.quantile(0.95)
     for k, (name, coefficient) in enumerate(result.coefficients.items()):
-        color, label = LINE_COLORS[k % len(LINE_COLORS)], f"{_in_words(name)}: CS = {coefficient:.2f}"
+        color = LINE_COLORS[k % len(LINE_COLORS)]
+        label = f"{_in_words(name)}: CS = {coefficient:.2f}"
         ax.fill_between(means.index, low[name], high[name], color=color, alpha=0.12, lw=0)
         ax.plot(means.index, means[name], marker=SHAPES[k % len(SHAPES)], ms=4, color=color, label=label)
     ax.axhline(result.threshold, color=NEUTRAL, ls=":")
@@ -250,7 +291,8 @@ def plot_comparison(result: NetworkComparison, **options: Any) -> Figure:
     draw_networks(axes, named_panels(result.estimates), **options)
     tests = {"structure": "largest difference of an edge", "strength": "difference in global strength"}
     for ax, (name, meaning) in zip(below.subplots(1, 2), tests.items()):
-        observed, p = getattr(result, name), getattr(result, f"p_{name}")
+        observed = getattr(result, name)
+        p = getattr(result, f"p_{name}")
         ax.hist(result.permutations[name], 30, color="#bbbbbb")
         ax.axvline(observed, color=ACCENT, lw=2, label=f"observed: {observed:.3g}, p = {p:.3g}")
         ax.legend(frameon=False, fontsize=9, loc="lower right", bbox_to_anchor=(1, 0.97))

@@ -9,11 +9,18 @@ from typing import Any
 
 from hdglasso._base.optional import optional_module
 
-POSITIVE, NEGATIVE, NEUTRAL, ACCENT = "#2166ac", "#b2182b", "#555555", "#d95f02"
+POSITIVE = "#2166ac"
+NEGATIVE = "#b2182b"
+NEUTRAL = "#555555"
+ACCENT = "#d95f02"
 # Okabe and Ito's colours, which the colour-blind can tell apart. Nodes get Paul Tol's, under black text.
 LINE_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 PALETTE = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00", "#dddddd")
 DIVERGING = "RdBu"  # blue is positive, as for edges
+
+# Ticks on an axis of lambdas, by the ratio of the largest to the smallest. Denser ones would crowd a longer span.
+SPAN_FOR_DECADES = 300  # beyond this, only powers of ten
+SPAN_FOR_LOG_TICKS = 6  # beyond this, 1, 2 and 5 times those; up to it, round numbers
 
 
 def _close_if_result_of_cell(figure: Any, **_: Any) -> None:
@@ -23,7 +30,11 @@ def _close_if_result_of_cell(figure: Any, **_: Any) -> None:
 
 
 def shown_once(figure: Any) -> Any:
-    """A notebook shows a cell's result, and then every figure open in pyplot. The first makes this one leave pyplot."""
+    """Return the figure, arranged so that a notebook shows it only once.
+
+    A notebook shows a cell's result, and then every figure that is open in pyplot. So a figure that is displayed as
+    the result is closed in pyplot.
+    """
     if "inline" in optional_module("matplotlib").get_backend():
         figure._repr_mimebundle_ = partial(_close_if_result_of_cell, figure)  # IPython calls it for each display
     return figure
@@ -36,7 +47,7 @@ def new_figure(width: float, height: float, *grid: int, **options: Any) -> tuple
 
 
 def legend_of(owner: Any, handles: Any, names: Iterable[str], **options: Any) -> None:
-    """matplotlib would drop a name that starts with an underscore."""
+    """Add a legend to a figure or axes. The names are set afterwards, or one that starts with "_" would be dropped."""
     legend = owner.legend(handles, [""] * len(handles), frameon=False, **options)
     for text, name in zip(legend.get_texts(), names):
         text.set_text(name)
@@ -48,28 +59,41 @@ def label_axes(ax: Any, x: str, y: str) -> None:
 
 
 def lambda_axis(ax: Any, lambdas: Any, y: str) -> None:
-    """Decreasing from left to right, so that the graph grows as one reads."""
+    """Make lambda the x axis, decreasing from left to right so that the graph grows as one reads, and label both."""
     ticker = optional_module("matplotlib.ticker")
     if min(lambdas) > 0:
         ax.set_xscale("log")
         span = max(lambdas) / min(lambdas)
-        ax.xaxis.set_major_locator(
-            ticker.LogLocator(subs=(1,) if span > 300 else (1, 2, 5)) if span > 6 else ticker.MaxNLocator(5)
-        )
+        if span > SPAN_FOR_DECADES:
+            locator = ticker.LogLocator(subs=(1,))
+        elif span > SPAN_FOR_LOG_TICKS:
+            locator = ticker.LogLocator(subs=(1, 2, 5))
+        else:
+            locator = ticker.MaxNLocator(5)
+        ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter("{x:.3g}")
         ax.xaxis.set_minor_locator(ticker.NullLocator())
     ax.invert_xaxis()
     label_axes(ax, "λ", y)
 
 
+def _without_middle(text: str, longest: int) -> str:
+    if len(text) <= longest:
+        return text
+    half = longest // 2
+    return f"{text[:half]}…{text[1 - half :]}"
+
+
 def telling_parts(labels: list[str], longest: int) -> list[str]:
-    """If some are too long, they lose the words that all begin with, and then their middles."""
+    """The labels in at most `longest` letters. If any is too long, all lose their common first words, then middles."""
     if max(map(len, labels), default=0) <= longest:
         return labels
-    stem = re.sub(r"[^\W_]*$", "", os.path.commonprefix(labels))  # noqa: RUF071
+    common = os.path.commonprefix(labels)  # noqa: RUF071
+    stem = re.sub(r"[^\W_]*$", "", common)  # whole words only
     rests = [label[len(stem) :] for label in labels]
-    rests = rests if all(rests) else labels
-    return [rest if len(rest) <= longest else f"{rest[: longest // 2]}…{rest[1 - longest // 2 :]}" for rest in rests]
+    if not all(rests):  # one label is the stem itself
+        rests = labels
+    return [_without_middle(rest, longest) for rest in rests]
 
 
 def as_text(label: Any) -> str:

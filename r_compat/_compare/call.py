@@ -14,7 +14,10 @@ from hdglasso.r_compat._result import r_name
 
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.resources import require_memory
-from hdglasso._core import Input, as_data, as_square, audit_precision, audit_regressions
+from hdglasso._data.input import CovarianceInput, Input
+from hdglasso._data.penalties import as_square
+from hdglasso._data.tables import as_data
+from hdglasso._study.audit import audit_precision, audit_regressions
 
 TIGER_ARGUMENTS = ("x", "lambda", "nlambda", "lambda.min.ratio", "sym", "verbose")
 FORCING_PENALTY = 1e10  # R takes no infinite one
@@ -66,7 +69,7 @@ class Call:
     @cached_property
     def input(self) -> Input:
         if self.package == "glasso":
-            return Input.of_covariance(self.arguments["s"], "s")
+            return CovarianceInput.of(self.arguments["s"], "s")
         return huge_input(self.arguments["x"], self.option("input_type"))
 
     @cached_property

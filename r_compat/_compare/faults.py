@@ -7,6 +7,8 @@ import numpy as np
 from hdglasso.r_compat._glasso import glasso
 from hdglasso.r_compat._r_session import RSession, RTimeoutError
 
+from hdglasso._data.input import CovarianceInput
+
 from .call import Answer, Call
 from .rows import Row, compare_answers, logliks_close
 
@@ -191,7 +193,7 @@ def wrong_tiger(case: Case) -> Confirmed:
         return
     evidence = "R's objective is higher, and its answer fails the optimality conditions"
     fault = Fault("H4", "huge's tiger stops short of the optimum, on a scale with (n - 1) / n", evidence)
-    if case.call.input.data is None:
+    if isinstance(case.call.input, CovarianceInput):
         fault = Fault("H5", "huge's tiger reads a covariance matrix as data", evidence)
     yield from _at_rows(
         case, fault, lambda i: case.r_is_worse(i) and case.rows[i].objective_in_r > case.rows[i].objective_here

@@ -9,7 +9,9 @@ from hdglasso.r_compat._glasso import glasso, zero_positions
 from hdglasso.r_compat._r_session import RError, RSession, RTimeoutError
 from hdglasso.r_compat._result import r_name
 
-from hdglasso._core import Input, as_square, labelled, with_zeros
+from hdglasso._data.input import CovarianceInput, Input
+from hdglasso._data.penalties import as_square, with_zeros
+from hdglasso._data.tables import labelled
 
 from .call import FORCING_PENALTY, Call
 from .faults import STOPS_SHORT, Fault
@@ -46,7 +48,7 @@ def compare_ebicglasso(
     options = {name: each.default for name, each in inspect.signature(function).parameters.items()} | arguments
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # they concern the data, on both sides alike
         ours = function(**arguments | {"returnAllResults": True, "verbose": False})
-    given, lam = Input.of_covariance(options["S"], "S"), ours.lambda_[np.nanargmin(ours.ebic)]
+    given, lam = CovarianceInput.of(options["S"], "S"), ours.lambda_[np.nanargmin(ours.ebic)]
     weights, network = _weights(options, given), np.asarray(ours.optnet)
     at_choice = {"s": labelled(given.matrix(rescaled=True), given.labels), "zero": np.isinf(weights)}
     at_choice |= {"rho": lam * np.where(np.isinf(weights), 1, weights)}

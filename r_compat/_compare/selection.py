@@ -74,7 +74,7 @@ class Replay:
         return Fault(code, "huge's EBIC rests on a wrong loglik", "with the exact one, R's fits give hdglasso's choice")
 
     def stars(self, lam: float, theirs: dict[str, Any]) -> Fault | None:
-        rows, threshold, lambdas = self.call.input.rows, self.options["stars_thresh"], self.est.lambda_
+        rows, threshold, lambdas = self.call.input.require_rows().rows, self.options["stars_thresh"], self.est.lambda_
         (n, p), ratio = rows.shape, self.options["stars_subsample_ratio"]
         size = int(n * (ratio or (10 * np.sqrt(n) / n if n > 144 else 0.8)))
         calls = [self.call.changed(x=rows[drawn - 1]) for drawn in self._draws(size, self.options["rep_num"])]
@@ -98,7 +98,7 @@ class Replay:
         return Fault(*STOPS_SHORT, evidence) if self.call.method == "glasso" else None
 
     def ric(self, lam: float, theirs: dict[str, Any]) -> Fault | None:
-        rows, count = self.call.input.rows, self.options["rep_num"]
+        rows, count = self.call.input.require_rows().rows, self.options["rep_num"]
         (n, p), scaled = rows.shape, (rows - rows.mean(axis=0)) / rows.std(axis=0, ddof=1)
         drawn, all_pairs = self._draws(count)[0] if n > count else np.arange(1, n + 1), ~np.eye(p, dtype=bool)
         moving = drawn[drawn != n] if (drawn != n).any() else np.array([n // 2])
@@ -121,7 +121,7 @@ class Replay:
 def _call_behind(est: Huge) -> Call:
     if est.cov_input:
         raise ValueError("est was fitted to a covariance matrix, on which R's huge.select chooses nothing")
-    grid = est.graph_path.problem.grid  # R makes its own default one, since EBIC can turn on the top's last bit
+    grid = est.graph_path.grid  # R makes its own default one, since EBIC can turn on the top's last bit
     arguments = {"lambda_": grid.lambdas, "nlambda": grid.n_lambdas, "lambda_min_ratio": grid.min_ratio}
     arguments |= {"x": est.data, "method": est.method, "sym": est.sym or "or", "scr": est.scr}
     return Call(huge, arguments | {"input_type": "data", "scr_num": None if est.idx_mat is None else len(est.idx_mat)})

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from hdglasso import r_compat
 from hdglasso._base.arguments import check_integer
-from hdglasso._core import make_graph
+from hdglasso._study.graphs import make_graph
 
 
 def _from_one(zero: Any, s: Any) -> Any:

@@ -15,9 +15,8 @@ from distributed import Client, KilledWorker, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hdglasso as hg
-from hdglasso._analysis.procedure import Procedure
 from hdglasso._base import parallel
-from hdglasso._selection import refit
+from hdglasso._resample.engine import Setup
 from tests.problems import chain_data
 
 LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
@@ -88,20 +87,16 @@ def test_studies_give_the_serial_bits(client, capsys):
 
 
 @pytest.mark.parametrize(
-    ("work", "call"),
-    [
-        (refit.Refitter, lambda path: hg.select(path[:], "cv")),
-        (Procedure, lambda path: hg.bootstrap(path, n_resamples=40)),
-    ],
+    "call", [lambda path: hg.select(path[:], "cv"), lambda path: hg.bootstrap(path, n_resamples=40)]
 )
-def test_the_data_are_sent_once_to_single_threaded_fits(client, path, monkeypatch, work, call):
+def test_the_data_are_sent_once_to_single_threaded_fits(client, path, monkeypatch, call):
     sent = []
 
-    def record(refitter):
-        sent.append(refitter.n_threads)
-        return vars(refitter)
+    def record(setup):
+        sent.append(setup.n_threads)
+        return vars(setup)
 
-    monkeypatch.setattr(work, "__getstate__", record, raising=False)
+    monkeypatch.setattr(Setup, "__getstate__", record, raising=False)
     with joblib.parallel_config(backend="dask"):
         call(path)
     assert sent in ([1], [1, 1])  # Dask may pickle it once more, for a checksum

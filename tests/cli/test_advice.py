@@ -184,7 +184,7 @@ def test_the_advice_leads_to_a_fit(run, case):
         ("two.xlsx", "--sheet", ["x", "y"]),
         ("latin.csv", "--encoding", ["cp1252"]),
         ("wide.csv", "--encoding", ["utf-16"]),
-        ("a.csv --method mb --bootstrap 2", "--select", ["cv", "stars", "ric"]),
+        ("a.csv --method mb --select ebic --bootstrap 2", "--select", ["cv", "stars", "ric"]),
         ("a.csv --method latent", "--rank", ["1"]),
     ],
 )

@@ -12,11 +12,12 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from hdglasso.cli._files.options import ReadOptions
-from hdglasso.cli._files.reading import read_table
+from hdglasso._io.files.options import ReadOptions
+from hdglasso._io.files.reading import read_table
 from hdglasso.cli._input import read_input
 from hdglasso.cli._outcome import Remarks
 from hdglasso.cli._parser import make_parser
+from hdglasso.cli._plan import plan_fit
 from tests import tables
 from tests.tables import as_csv, clean_table, with_rows, with_summary_rows
 
@@ -32,7 +33,9 @@ def read(tmp_path_factory):
     def read_content(content, *options, name="data.csv"):
         file = folder / name
         file.write_text(content, "utf-8", newline="") if isinstance(content, str) else content(file)
-        return read_input(make_parser().parse_args(["fit", str(file), "--out", "out", *options]), Remarks()).data
+        return read_input(
+            plan_fit(make_parser().parse_args(["fit", str(file), "--out", "out", *options])).input, Remarks()
+        ).data
 
     return read_content
 

@@ -54,7 +54,7 @@ def test_an_edited_record_stays():
 
 def test_a_file_that_appears_during_a_run_and_the_run_both_survive(monkeypatch):
     analyse = _fit.analyse
-    monkeypatch.setattr(_fit, "analyse", lambda *arguments: (edit("nodes.csv"), analyse(*arguments)))
+    monkeypatch.setattr(_fit, "analyse", lambda *given, **named: edit("nodes.csv") or analyse(*given, **named))
     assert fit("--select", "bic") == 0 and Path("o/nodes.csv").read_text().endswith("my notes\n")
     (aside,) = Path("o").glob("run-*")
     assert len(pd.read_csv(aside / "nodes.csv")) == 8 and Path("o/bootstrap_edges.csv").exists()

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from openpyxl.worksheet.formula import ArrayFormula
 
-from hdglasso.cli._files import layout, limits, reading
-from hdglasso.cli._files.options import ReadOptions
+from hdglasso._io.files import layout, limits, reading
+from hdglasso._io.files.options import ReadOptions
 from tests.problems import chain_data
 
 TABLE = pd.DataFrame(chain_data(12, 4), columns=["alpha", "β 値", "c,d", "=1+1"])

@@ -17,8 +17,8 @@ import pytest
 from scipy import sparse
 
 import hdglasso as hg
+from hdglasso._io.files import limits
 from hdglasso.cli import main
-from hdglasso.cli._files import limits
 
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
 

@@ -166,7 +166,7 @@ def test_a_labelled_refusal_that_is_not_declared_missing(survey, capsys, label):
         (f"survey.sav {ORDINAL} --node-groups absent.csv", "is neither"),
         (f"survey.sav {ORDINAL} --permutations 10", "goes with --compare"),
         (f"survey.sav {ORDINAL} --subject person", "--subject goes with"),
-        (f"survey.sav {ORDINAL} --method mb --bootstrap", "use --select cv"),
+        (f"survey.sav {ORDINAL} --method mb --select ebic --bootstrap", "use --select cv"),
         ("two.rda", "its tables are 'x', 'y'; choose one with --object"),
         ("cut.sav", "not a whole file of SPSS"),
     ],

@@ -91,7 +91,7 @@ def test_components_that_merge_along_a_path_are_solved_exactly_on_any_threads(co
 )
 def test_every_form_of_input_gives_the_same_choice(given):
     found, expected = (hg.select(hg.joint_glasso_path(**each)) for each in (given, {"data": FRAME, "groups": NAMES}))
-    assert found.path.problem.input.group_sizes == [300, 250, 200]
+    assert found.path.problem.input.sizes == [300, 250, 200]
     assert found.best.groups == list("abc") and found.noise_edges < found.best.n_edges
     assert_allclose(precisions(found.best), precisions(expected.best), atol=1e-4)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import hdglasso as hg
-from hdglasso._paths import nodes
+from hdglasso._graph import nodes
 
 
 @given(st.integers(0, 10**6), st.integers(1, 14), st.booleans(), st.sampled_from([1, 2**21]))

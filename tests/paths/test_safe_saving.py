@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import hdglasso as hg
-from tests.paths.test_saving import RESULTS, SAMPLES
+from tests.paths.test_saving import RESULTS, SAMPLES, TABLES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 on_posix = pytest.mark.skipif(os.name != "posix", reason="it needs modes, links and signals")
@@ -79,6 +79,11 @@ DAMAGES = {
 
 
 def read_everything(result):
+    for kind, tables in TABLES.items():
+        if isinstance(result, kind):
+            tables(result)
+    if not isinstance(result, hg.Estimate | hg.GraphPath | hg.Selection):
+        return
     path = getattr(result, "path", result)
     for estimate in path if isinstance(path, hg.GraphPath) else [result]:
         estimate.edges(), estimate.nodes(), estimate.variables()

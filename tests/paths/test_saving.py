@@ -1,4 +1,4 @@
-"""``python -m tests.paths.test_saving`` stores the samples of a new format version. Older ones stay for ever."""
+"""``python -m tests.paths.test_saving`` writes the manual's schema, and any samples that the format's version lacks."""
 
 import json
 import zipfile
@@ -13,12 +13,14 @@ from scipy import sparse
 
 import hdglasso as hg
 from hdglasso import r_compat
-from hdglasso._base.archive import FORMAT_VERSION
+from hdglasso._base.schema import RECORDS
+from hdglasso._io.archive import FORMAT_VERSION
 from tests.problems import chain_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 SAMPLES = Path(__file__).with_name("saved")
+FORMAT_PAGE = Path(__file__).parents[2] / "docs/saved-format.md"
 DATA = pd.DataFrame(chain_data(80, 4), columns=["a", 2, ("c", 3.5), pd.Timestamp("2020-01-31")])
 GAPPY = DATA.round().mask(np.eye(80, 4, dtype=bool))
 FEW = {"lambdas": [0.4, 0.1]}
@@ -33,9 +35,30 @@ RESULTS = {
     "joint": lambda: hg.select(hg.joint_glasso_path(DATA, [1, 2] * 40, coupling="fused", **FEW), similarity=[0.1, 1]),
     "covariances": lambda: hg.joint_glasso_path(cov={"a": DATA[:40].cov(), "b": DATA[40:].cov()}, n_samples=40, **FEW),
     "latent": lambda: hg.select(hg.latent_glasso_path(DATA, rank_penalty=0.3, **FEW), "stars", seed=0),
+    "joint-stars": lambda: hg.select(hg.joint_glasso_path(DATA, ["x", "y"] * 40, **FEW), "stars", seed=0),
+    "rare-pairs": lambda: hg.glasso_path(
+        DATA.mask(np.tri(80, 4, -20, bool) & (np.arange(4) == 0)), missing="pairwise", **FEW
+    ),
+    "counts": lambda: hg.glasso_path(sparse.csr_array(np.exp(DATA.to_numpy()).round() + 1), transform="clr", **FEW),
+    "attributes": lambda: hg.bootstrap(
+        hg.joint_glasso_path(DATA, [1, 2] * 40, lambdas=0.1), None, n_resamples=4, seed=0
+    ).estimate.with_attributes({"kind": {"a": "first"}}),
     "estimate": lambda: hg.glasso_path(DATA.set_axis([date(2020, 1, k) for k in range(1, 5)], axis=1), **FEW)[
         1
     ].in_data_units(),
+}
+
+
+ANALYSES = {  # which version 1 could not hold
+    "bootstrap": lambda: hg.bootstrap(hg.joint_glasso_path(DATA, [1, 2] * 40, **FEW), n_resamples=4, seed=0),
+    "case-dropping": lambda: hg.case_dropping(hg.glasso_path(DATA, **FEW), n_resamples=10, seed=0),
+    "comparison": lambda: hg.compare_networks(hg.glasso_path(DATA, **FEW), [1, "b"] * 40, n_permutations=3, seed=0),
+}
+TABLES = {
+    hg.Estimate: lambda fit: [fit.edges(), fit.nodes()],
+    hg.Bootstrap: lambda found: [found.edges(), found.draws("betweenness")],
+    hg.CaseDropping: lambda found: [found.correlations, found.coefficients.to_frame()],
+    hg.NetworkComparison: lambda found: [found.edges(), found.nodes(), found.permutations],
 }
 
 
@@ -48,12 +71,18 @@ def assert_same(found, expected, tolerance=0):
     elif isinstance(expected, hg.Estimate):
         names = ["lam", "tol", "converged", "labels", "weights", "precision", "coef", "means", "scales"]
         names += ["intercepts", "node_lambdas"] * isinstance(expected, hg.IsingEstimate)
-        names += ["groups", "coupling", "similarity", "_parts"] * isinstance(expected, hg.JointEstimate)
+        names += ["groups", "coupling", "similarity", "parts"] * isinstance(expected, hg.JointEstimate)
         names += ["loadings", "rank_penalty"] * isinstance(expected, hg.LatentEstimate)
         names += ["residual", "n_iter", "route"] * (tolerance == 0)
     elif isinstance(expected, hg.Selection):
         names = ["best", "index", "scores", "criterion", "path", "details", "noise_edges"]
-        assert (found._at_end is None) == (expected._at_end is None)
+        assert (found.at_end is None) == (expected.at_end is None)
+    elif isinstance(expected, hg.Bootstrap):
+        names = ["estimate", "n_resamples", "n_failed", "level", "groups"]
+    elif isinstance(expected, hg.CaseDropping):
+        names = ["estimate", "threshold"]
+    elif isinstance(expected, hg.NetworkComparison):
+        names = ["estimates", "sizes", "strengths", "p_structure", "p_strength", "n_permutations"]
     else:
         names = []
         if isinstance(expected, dict):
@@ -69,10 +98,13 @@ def assert_same(found, expected, tolerance=0):
             assert found == expected
     for name in names:
         assert_same(getattr(found, name), getattr(expected, name), tolerance)
+    for kind, tables in TABLES.items():
+        for pair in zip(tables(found), tables(expected)) if isinstance(expected, kind) else ():
+            pd.testing.assert_frame_equal(*pair, rtol=10 * tolerance, atol=10 * tolerance)
 
 
 def save(result, file, with_data):
-    result.save(file) if isinstance(result, hg.Estimate) else result.save(file, data=with_data)
+    result.save(file, data=with_data) if isinstance(result, hg.GraphPath | hg.Selection) else result.save(file)
 
 
 @pytest.mark.parametrize("name", RESULTS)
@@ -87,6 +119,35 @@ def test_what_is_saved_comes_back(tmp_path, name, with_data):
 @pytest.mark.parametrize("name", RESULTS)
 def test_the_stored_samples_open(version, name):
     assert_same(hg.load(SAMPLES / f"version{version}-{name}.npz"), RESULTS[name](), 1e-4)
+
+
+@pytest.mark.parametrize("name", ANALYSES)
+def test_analyses_come_back(tmp_path, name):
+    (result := ANALYSES[name]()).save(tmp_path / "fit")
+    assert_same(hg.load(tmp_path / "fit"), result)
+    for version in range(2, FORMAT_VERSION + 1):
+        assert_same(hg.load(SAMPLES / f"version{version}-{name}.npz"), result, 1e-4)
+
+
+def test_a_selection_of_version_1_is_resampled_through_its_path():
+    chosen = hg.load(SAMPLES / "version1-cv.npz")
+    with pytest.raises(ValueError, match=r"pass its \.path"):
+        hg.bootstrap(chosen)
+    assert hg.bootstrap(chosen.path, "cv", n_resamples=2, seed=0).n_resamples == 2
+
+
+def schema_table():
+    lines = ["| Record | Extends | Its own fields |", "|---|---|---|"]
+    for name, record in sorted(RECORDS.items()):
+        if record.kind.__module__.startswith("hdglasso."):
+            inherited = RECORDS[record.parent].fields if record.parent else {}
+            own = "; ".join(f"`{field}`: {kind}" for field, kind in record.fields.items() if field not in inherited)
+            lines.append(f"| {name} | {record.parent or ''} | {own} |")
+    return "\n".join(lines) + "\n"
+
+
+def test_the_manual_has_the_whole_schema():
+    assert schema_table() in FORMAT_PAGE.read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -141,6 +202,8 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path, frame):
 
 
 if __name__ == "__main__":
-    for name, make in RESULTS.items():
+    page = FORMAT_PAGE.read_text("utf-8")
+    FORMAT_PAGE.write_text(page[: page.index("| Record |")] + schema_table(), "utf-8")
+    for name, make in (RESULTS | ANALYSES).items():
         if not (file := SAMPLES / f"version{FORMAT_VERSION}-{name}.npz").exists():
             save(make(), file, name in ("ebic", "cv", "joint"))

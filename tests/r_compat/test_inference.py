@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hdglasso._analysis.inference import _on_correlation_scale
+from hdglasso._study.inference import _on_correlation_scale
 from hdglasso.r_compat import glasso, huge, huge_inference
 from tests.audit import correlation
 from tests.problems import chain_data

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hdglasso as hg
 from hdglasso._base.linalg import ZERO_EIGENVALUE, eigenvalues_exceed
-from hdglasso._solvers import joint
+from hdglasso._models.joint import solver as joint
+from hdglasso._models.latent.interior import solve_from_interior
 from hdglasso._solvers.kronecker import kronecker_on_pairs
-from hdglasso._solvers.latent_interior import solve_from_interior
 from tests import audit, properties
 from tests.problems import FRUSTRATED, factor_data, noise
 

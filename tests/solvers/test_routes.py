@@ -6,7 +6,7 @@ import pytest
 import hdglasso as hg
 from hdglasso import _ext
 from hdglasso._base.compressed import compress
-from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.screen import Screen
 from hdglasso._solvers import routes
 from tests import audit
 from tests.problems import chain_data, factor_data, indefinite_correlation, with_gaps
@@ -51,11 +51,11 @@ def test_an_indefinite_matrix_is_approached_in_short_steps_and_needs_no_rescue()
     data = with_gaps(factor_data(40, 120), 0.3)
     path = hg.glasso_path(data, missing="pairwise", lambdas=[0.6, 0.3, 0.16])
     assert "rescue" not in path[-1].route
-    assert_certified(path[-1], audit.glasso_residual(path.problem.sample.matrix, path[-1].precision, 0.16))
+    assert_certified(path[-1], audit.glasso_residual(path.problem.sample.screen.matrix, path[-1].precision, 0.16))
 
 
 def test_components_that_will_merge_are_not_moved_to_dense_storage_early():
-    implied = SampleCovariance(np.ones(5000), rows=np.zeros((5000, 2)))
+    implied = Screen(np.ones(5000), None, np.zeros((5000, 2)))
     assert routes.sparse_budget(implied, 0.5, [500] * 10, 0) == routes.sparse_budget(implied, 0.5, [5000], 0)
 
 

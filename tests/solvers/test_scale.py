@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hdglasso as hg
 from hdglasso._base import resources
-from hdglasso._data import sample
+from hdglasso._data import screen
 from tests.audit import correlation, dense, glasso_residual, lasso_residual
 from tests.problems import chain_data, factor_data
 from tests.properties import sparse_storage
@@ -23,7 +23,7 @@ def test_both_storages_agree(function, data):
     stored = function(data, **options)
     with sparse_storage():
         implied = function(data, **options)
-    assert implied.problem.sample.matrix is None
+    assert implied.problem.sample.screen.matrix is None
     assert_allclose(implied.lambdas, stored.lambdas, rtol=1e-14)
     for one, other in zip(stored, implied):
         assert_array_equal(dense(one.adjacency), dense(other.adjacency))
@@ -62,7 +62,7 @@ def test_a_giant_component_and_its_selection_need_no_square_array(function):
 @pytest.mark.parametrize("function", [hg.glasso_path, hg.neighborhood_path, hg.threshold_path])
 def test_a_graph_too_large_ends_the_path(function, monkeypatch):
     monkeypatch.setattr(resources, "available_memory", lambda: 2**27)
-    monkeypatch.setattr(sample, "total_memory", lambda: 2**27)
+    monkeypatch.setattr(screen, "total_memory", lambda: 2**27)
     with pytest.raises(hg.MemoryLimitError, match=r"at lambda = 0\.01, .* needs .* GiB") as caught:
         function(chain_data(300, 6000), lambdas=[0.6, 0.01])
     assert caught.value.path.lambdas.tolist() == [0.6] and caught.value.path[0].n_edges > 1000

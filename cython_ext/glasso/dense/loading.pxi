@@ -1,13 +1,23 @@
-# Fills a block from S and from the blocks that merged into it. There are only two matrices for each lambda: first the
-# old W moves to where the old S was, and then the new S takes its place.
+# Fills a block for a new lambda, from S and from the blocks that merged into it.
+#
+# 1. `inherit_lessons` takes over what was learned while solving those blocks.
+# 2. `move_block` copies their W into the new layout, with zeros between them, and reads the regressions from the last
+#    precision matrix.
+# 3. `load_block` fills S and the box, and shrinks W into it: W <- S + ratio * (W - S), then clipped.
+#
+# With ratio = lambda / last lambda, that W lies in the new box. It is a mixture of a definite matrix and S, and so is
+# definite if S is semidefinite.
+#
+# There is memory for only two matrices. Step 2 writes the new W where the old S was, and step 3 the new S where the
+# old W was. So every block must finish step 2 before any begins step 3.
 
 cdef double FIRST_GAIN = 0.8  # a first guess at the change, over tol, below which the certificate passes
-cdef double NEARLY_DIAGONAL = 8  # the largest absolute row sum of such a W
-cdef double SHORT_STEP = 0.6  # lambda over the last, above which clipping the old W keeps it definite
+cdef double NEARLY_DIAGONAL = 8  # the largest absolute row sum of a W that clipping is likely to leave definite
+cdef double SHORT_STEP = 0.6  # lambda over the last, above which clipping such a W is risked
 
 cdef enum:
-    LOAD_ROWS = 32
-    TILE_SIDE = 192  # of S, where it is computed from the data
+    LOAD_ROWS = 32  # in a task: enough to outweigh claiming it
+    TILE_SIDE = 192  # of S, where it is computed from the data; larger tiles suit BLAS, and smaller ones the cache
 
 cdef struct Loading:
     const Covariance* s
@@ -16,14 +26,16 @@ cdef struct Loading:
     const Partition* old
     Compressed start  # a nearby precision matrix
     const double* start_w  # a nearby W, p x p, or NULL
-    double lam, old_lam, top_lam  # `top_lam` gives the empty graph
+    double lam, old_lam
+    double top_lam  # gives the empty graph
     bint again  # a second attempt at this lambda, with the same blocks
-    double ratio
+    double ratio  # by which W - S shrinks
     double* rescale  # new scale over old scale, by position
     double* data  # the block's variables, scaled, where S is computed in tiles
 
 
 cdef void move_row(real* w, const Loading* job, int j) noexcept nogil:
+    """Fill row j of W from the given start, or else from the variable's old block, in that block's scale."""
     cdef Block* block = job.block
     cdef int k, variable = block.variables[j]
     cdef const Block* old
@@ -59,62 +71,78 @@ cdef void move_rows(void* context, Py_ssize_t index, Worker* worker) noexcept no
         else:
             load_regression(block.columns + j, &job.start, block.variables[j], job.new.position, job.new.block_of,
                             block.scale, worker)
-        block.factors[j].size = block.factors[j].passes = 0
+        block.factors[j].size = 0
+        block.factors[j].passes = 0
 
 
 cdef void inherit_lessons(Block* block, const Partition* old_blocks) noexcept nogil:
-    """What was learned while solving the blocks that merged into this one, above all the largest."""
+    """Take over the settings of the largest block that merged into this one."""
     cdef const Block* old
-    cdef int j, largest = 0
-    cdef bint failed
-    block.warm, block.cautious, block.beyond_single = True, False, False
-    block.omega, block.gain, block.w_norm, block.passes = 1, FIRST_GAIN, 1, 0
+    cdef int j, number, largest = 0
+    cdef bint failed, is_most
+    block.warm = True
+    block.cautious = False
+    block.beyond_single = False
+    block.omega = 1
+    block.gain = FIRST_GAIN
+    block.w_norm = 1
+    block.passes = 0
     for j in range(block.size):
-        if old_blocks.block_of[block.variables[j]] >= 0:
-            old = old_blocks.blocks + old_blocks.block_of[block.variables[j]]
-            if old.status != DEFERRED and old.size > largest:
-                largest = old.size
-                block.omega, block.gain, block.w_norm, block.passes = old.omega, old.gain, old.w_norm, old.passes
-                failed = old.status != SOLVED and not (old.status == DIVERGED and old.gambled)
-                block.beyond_single = (old.beyond_single or failed) and 2 * old.size > block.size
-                block.cautious = (old.cautious or (failed and old.status == DIVERGED)) and 2 * old.size > block.size
-            if old.status == DIVERGED or (old.status == DEFERRED and old.w_norm >= NEARLY_DIAGONAL):
-                block.warm = False
+        number = old_blocks.block_of[block.variables[j]]
+        if number < 0:
+            continue
+        old = old_blocks.blocks + number
+        if old.status != DEFERRED and old.size > largest:
+            largest = old.size
+            block.omega = old.omega
+            block.gain = old.gain
+            block.w_norm = old.w_norm
+            block.passes = old.passes
+            # A lost gamble is the start's fault. And a small hard part must not slow down a large block.
+            failed = old.status != SOLVED and not (old.status == DIVERGED and old.gambled)
+            is_most = 2 * old.size > block.size
+            block.beyond_single = is_most and (old.beyond_single or failed)
+            block.cautious = is_most and (old.cautious or (failed and old.status == DIVERGED))
+        # A diverged W is useless, and zeros stand in for a sparse one only if that was nearly diagonal.
+        if old.status == DIVERGED or (old.status == DEFERRED and old.w_norm >= NEARLY_DIAGONAL):
+            block.warm = False
 
 
 cdef void move_block(Loading* job, Worker* worker) noexcept nogil:
-    run_tasks(worker, move_rows, job, (job.block.size + LOAD_ROWS - 1) // LOAD_ROWS)
+    run_tasks(worker, move_rows, job, pieces_of(job.block.size, LOAD_ROWS))
 
 
-cdef void compute_tiles(real* _type, const Loading* job, int top, double* tile) noexcept nogil:
-    """Some rows of S as far as the diagonal, and their mirror image."""
+cdef void compute_tiles(real* _type, const Loading* job, Tile tile, double* product) noexcept nogil:
+    """Compute a band of S's rows as far as the diagonal, and its mirror image. `tile` is the band's first."""
     cdef Block* block = job.block
-    cdef int a, columns, left = 0, rows = min(<int>TILE_SIDE, block.size - top)
-    cdef Py_ssize_t n = job.s.n
-    while left <= top:
-        columns = min(<int>TILE_SIDE, block.size - left)
-        multiply(tile, job.data + top * n, n, job.data + left * n, n, True, rows, columns, n, TILE_SIDE)
-        for a in range(rows):
-            narrow(s_row(_type, block, top + a) + left, tile + a * TILE_SIDE, columns)
-        if left < top:
-            transpose(s_row(_type, block, left) + top, block.stride, s_row(_type, block, top) + left, block.stride,
-                      rows, columns)
-        left += TILE_SIDE
+    cdef real* corner
+    cdef int a
+    while tile.left <= tile.top:
+        multiply_tile(product, TILE_SIDE, job.data, job.data, job.s.n, &tile)
+        corner = s_row(_type, block, tile.top) + tile.left
+        for a in range(tile.rows):
+            narrow(corner + a * block.stride, product + a * TILE_SIDE, tile.columns)
+        if tile.left < tile.top:
+            transpose(s_row(_type, block, tile.left) + tile.top, block.stride, corner, block.stride, tile.rows,
+                      tile.columns)
+        step_right(&tile)
 
 
 cdef void tile_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Loading* job = <Loading*>context
-    cdef int top = ((job.block.size - 1) // TILE_SIDE - index) * TILE_SIDE  # the longest first
-    cdef double* tile = <double*>reserve(job.block.scratch[worker.rank].strips, TILE_SIDE * TILE_SIDE * sizeof(double))
-    if tile == NULL:
+    cdef Tile first = first_tile_of_band(index, job.block.size, TILE_SIDE)
+    cdef Buffer* memory = job.block.scratch[worker.rank].strips
+    cdef double* product = <double*>reserve(memory, TILE_SIDE * TILE_SIDE * sizeof(double))
+    if product == NULL:
         out_of_memory(worker)
     elif job.block.precise:
-        compute_tiles(<double*>NULL, job, top, tile)
+        compute_tiles(<double*>NULL, job, first, product)
     else:
-        compute_tiles(<float*>NULL, job, top, tile)
+        compute_tiles(<float*>NULL, job, first, product)
 
 
 cdef void compute_covariance(Loading* job, Worker* worker) noexcept nogil:
+    """Fill the block's S straight from the data, where the whole S is not stored."""
     cdef Block* block = job.block
     cdef Py_ssize_t j, i, n = job.s.n
     job.data = <double*>reserve(block.scratch[worker.rank].stage, block.size * n * sizeof(double))
@@ -124,11 +152,11 @@ cdef void compute_covariance(Loading* job, Worker* worker) noexcept nogil:
     for j in range(block.size):
         for i in range(n):
             job.data[j * n + i] = job.s.data[block.variables[j] * n + i] * block.scale[j]
-    run_tasks(worker, tile_task, job, (block.size + TILE_SIDE - 1) // TILE_SIDE)
+    run_tasks(worker, tile_task, job, pieces_of(block.size, TILE_SIDE))
 
 
 cdef void load_row(real* _type, const Loading* job, int j) noexcept nogil:
-    """S and its box; and W <- S + ratio * (old W - S), which stays feasible, and definite if S is semidefinite."""
+    """Fill row j of S and of the box, and shrink that of W into it."""
     cdef Block* block = job.block
     cdef int k, variable = block.variables[j]
     cdef real* s = s_row(_type, block, j)
@@ -160,29 +188,47 @@ cdef void load_rows(void* context, Py_ssize_t index, Worker* worker) noexcept no
             load_row(<float*>NULL, job, j)
 
 
+cdef double shrinking_ratio(const Loading* job) noexcept nogil:
+    """The share of W - S that the start keeps, before it is clipped to the box."""
+    cdef const Block* block = job.block
+    cdef double old_lam = job.old_lam if block.warm else job.top_lam
+    if job.start_w != NULL or not job.lam < old_lam:
+        return 1
+    # Where W is nearly diagonal, clipping alone is a better start. It is risked only in single precision, where a
+    # second attempt can follow.
+    if not block.precise and block.warm and block.w_norm < NEARLY_DIAGONAL and job.lam > SHORT_STEP * old_lam:
+        return 1
+    return job.lam / old_lam
+
+
+cdef void fill_common_bound(real* bound, const Block* block, double lam) noexcept nogil:
+    """Fill the one row of penalties of a block whose variables all have the same scale."""
+    cdef double penalty = lam * block.scale[0] * block.scale[0]
+    cdef int k
+    for k in range(block.stride):
+        bound[k] = penalty
+
+
 cdef void load_block(Loading* job, Worker* worker) noexcept nogil:
+    """Fill S and the box, and bring the moved W into the new scale and the new box."""
     cdef Block* block = job.block
     cdef const Block* old
     cdef int j, variable
-    cdef double penalty = job.lam * block.scale[0] * block.scale[0]
-    cdef double old_lam = job.old_lam if block.warm else job.top_lam
     job.rescale = block.scratch[worker.rank].rescale
     for j in range(block.size):
-        variable, job.rescale[j] = block.variables[j], 1
+        variable = block.variables[j]
+        job.rescale[j] = 1
         if job.old.block_of[variable] >= 0:
             old = job.old.blocks + job.old.block_of[variable]
             job.rescale[j] = block.scale[j] / old.scale[job.old.position[variable]]
-    job.ratio = job.lam / old_lam if job.start_w == NULL and job.lam < old_lam else 1
-    # Where W is nearly diagonal, clipping alone is a better start. Only the first attempt may risk it.
-    if not block.precise and block.warm and block.w_norm < NEARLY_DIAGONAL and job.lam > SHORT_STEP * old_lam:
-        job.ratio = 1
+    job.ratio = shrinking_ratio(job)
     block.gambled = not block.precise and job.ratio == 1 and block.warm
-    for j in range(0 if block.bound_stride else block.stride):
+    if block.bound_stride == 0:
         if block.precise:
-            (<double*>block.bound)[j] = penalty
+            fill_common_bound(<double*>block.bound, block, job.lam)
         else:
-            (<float*>block.bound)[j] = penalty
+            fill_common_bound(<float*>block.bound, block, job.lam)
     if job.s.matrix == NULL:
         compute_covariance(job, worker)
     if not cancelled(worker):
-        run_tasks(worker, load_rows, job, (block.size + LOAD_ROWS - 1) // LOAD_ROWS)
+        run_tasks(worker, load_rows, job, pieces_of(block.size, LOAD_ROWS))

@@ -1,31 +1,66 @@
-# One sweep of block coordinate descent on W: each batch of columns is solved, and then written as rows and columns.
+# One sweep of block coordinate descent on W. For each batch of consecutive columns:
+#
+# 1. `solve_batch` solves them all against the same W, and stages the results.
+# 2. `write_task` writes them into W, as columns and as rows. Two columns of a batch each have a value for the entry
+#    that they share, and the earlier one's is written.
+# 3. `revisit_task` gives the later column its turn at that entry, from the updated W, as it would have had if the
+#    columns were solved one by one.
+# 4. `write_shared_task` writes those entries.
+#
+# After steps 2 and 4, W is symmetric and in the box. Within a step, no task reads what another writes, so the result
+# does not depend on the threads.
 
 cdef enum:
-    WRITE_ROWS = 128
-    COPY_ROWS = 8
-    SHARED_ROWS = 64
+    # The rows in a task of steps 2 to 4. More save claiming tasks, and fewer spread the work more evenly.
+    WRITE_ROWS = 128  # of W, that get the new columns
+    COPY_ROWS = 8  # of the batch, that are copied whole
+    SHARED_ROWS = 64  # of the batch, whose shared entries are revisited
+    # A task of step 1 gets one more column for every COLUMNS_PER_GRAIN in the batch, for the same reasons.
+    COLUMNS_PER_GRAIN = 64
+    LARGEST_GRAIN = 4
+    # Where columns do not share their products, a larger batch than these would only cost sweeps.
+    UNSHARED_BATCH = 64
+    UNSHARED_BATCH_IF_HUGE = 128
+    HUGE_BLOCK = 4096
+    TELLING_DESCENTS = 4  # descent's passes are noted only if it solved more than one column in so many
 
-cdef int SMALLEST_WITH_STRAGGLERS = 256
-cdef int STRAGGLERS_SHARE = 40  # their turns are at most a sweep's over this
-cdef double STRAGGLING = 0.3  # of the largest move
+    SMALLEST_WITH_STRAGGLERS = 256  # in a smaller block, whole sweeps are cheap
+    STRAGGLERS_SHARE = 40  # their turns are at most a sweep's over this
+    MOST_STRAGGLER_TURNS = 8  # each, before the other columns must catch up
+
+cdef double STRAGGLING = 0.3  # a straggler moved by more than this share of the largest move
 
 
-cdef void write_batch(real* stage, const Sweep* sweep, Py_ssize_t task) noexcept nogil:
-    """The first tasks copy the staged columns into W's columns, and the others into its rows."""
+cdef void write_as_columns(real* stage, const Sweep* sweep, int top) noexcept nogil:
+    """Write the staged columns into WRITE_ROWS rows of W, from `top`."""
     cdef Block* block = sweep.block
-    cdef int a, first = sweep.first, end = sweep.first + sweep.count, top = task * WRITE_ROWS
+    cdef int a, first = sweep.first
+    cdef int end = first + sweep.count
+    transpose(w_row(stage, block, top) + first, block.stride, stage + top, block.stride, sweep.count,
+              min(WRITE_ROWS, block.size - top))
+    for a in range(max(top, first), min(top + WRITE_ROWS, end)):  # an entry that two share goes to the earlier one
+        memcpy(w_row(stage, block, a) + a, stage + (a - first) * block.stride + a, (end - a) * sizeof(real))
+
+
+cdef void write_as_rows(real* stage, const Sweep* sweep, int top) noexcept nogil:
+    """Write COPY_ROWS staged columns, from `top`, as rows of W, but for the entries within the batch."""
+    cdef Block* block = sweep.block
+    cdef int a, first = sweep.first
+    cdef int end = first + sweep.count
     cdef real* w
-    if top < block.size:
-        transpose(w_row(stage, block, top) + first, block.stride, stage + top, block.stride, sweep.count,
-                  min(WRITE_ROWS, block.size - top))
-        for a in range(max(top, first), min(top + WRITE_ROWS, end)):  # an entry that two share goes to the earlier one
-            memcpy(w_row(stage, block, a) + a, stage + (a - first) * block.stride + a, (end - a) * sizeof(real))
-        return
-    top = (task - (block.size + WRITE_ROWS - 1) // WRITE_ROWS) * COPY_ROWS
     for a in range(top, min(top + COPY_ROWS, sweep.count)):
         w = w_row(stage, block, first + a)
         memcpy(w, stage + a * block.stride, first * sizeof(real))
         memcpy(w + end, stage + a * block.stride + end, (block.size - end) * sizeof(real))
+
+
+cdef inline void write_batch(real* stage, const Sweep* sweep, Py_ssize_t task) noexcept nogil:
+    """The first tasks copy the staged columns into W's columns, and the others into its rows."""
+    cdef Py_ssize_t column_tasks = pieces_of(sweep.block.size, WRITE_ROWS)
+    if task < column_tasks:
+        write_as_columns(stage, sweep, task * WRITE_ROWS)
+    else:
+        write_as_rows(stage, sweep, (task - column_tasks) * COPY_ROWS)
 
 
 cdef void write_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
@@ -45,19 +80,22 @@ cdef void revisit_shared(real* stage, const Sweep* sweep, int top, Terms* terms)
     cdef int a, b, k, first = sweep.first
     for b in range(top, min(top + SHARED_ROWS, sweep.count)):
         fit = stage + b * block.stride + first
-        s, bound = s_row(fit, block, first + b) + first, bound_row(fit, block, first + b) + first
+        s = s_row(fit, block, first + b) + first
+        bound = bound_row(fit, block, first + b) + first
         list_terms(fit, block.columns + first + b, terms)
         combine(fit, <real*>block.w + first, block.stride, terms.index, terms.weight, terms.count,
-                min(round_up(b, 16), block.stride - first))
+                min(round_up(b, FLOATS_IN_LINE), block.stride - first))
         for a in range(terms.count):
             k = terms.index[a] - first
-            if <unsigned>k < <unsigned>b:
+            if <unsigned>k < <unsigned>b:  # 0 <= k < b: an edge to an earlier column, which lies on a face of the box
                 fit[k] = s[k] + copysign(bound[k], -(<real*>terms.weight)[a])
         relax(fit, w_row(fit, block, first + b) + first, s, bound, sweep.accuracy.omega, b)
 
 
 cdef void write_shared(real* stage, const Sweep* sweep, int top) noexcept nogil:
-    cdef Py_ssize_t a, b, stride = sweep.block.stride, end = min(top + SHARED_ROWS, sweep.count)
+    """Write the entries that `revisit_shared` has staged into both triangles of W."""
+    cdef Py_ssize_t a, b, stride = sweep.block.stride
+    cdef Py_ssize_t end = min(top + SHARED_ROWS, sweep.count)
     cdef real* w = w_row(stage, sweep.block, sweep.first) + sweep.first
     stage += sweep.first
     transpose(w + top, stride, stage + top * stride, stride, end - top, top)
@@ -85,64 +123,82 @@ cdef void write_shared_task(void* context, Py_ssize_t index, Worker* worker) noe
 
 
 cdef double update_columns(Sweep* sweep, int first, int count, Worker* worker) noexcept nogil:
-    """Returns the largest move: not finite if the sweep has to stop."""
-    cdef Py_ssize_t part, parts = (sweep.block.size - 1) // WRITE_ROWS + (count - 1) // COPY_ROWS + 2
-    sweep.first, sweep.count, sweep.grain = first, count, min(1 + count // 64, 4)
+    """Solve and write one batch. Returns the largest move: not finite if the sweep has to stop."""
+    cdef Py_ssize_t task, writes = pieces_of(sweep.block.size, WRITE_ROWS) + pieces_of(count, COPY_ROWS)
+    sweep.first = first
+    sweep.count = count
+    sweep.grain = min(1 + count // COLUMNS_PER_GRAIN, <int>LARGEST_GRAIN)
     cdef double moved = solve_batch(sweep, worker)
     if not moved < INFINITY:
         return INFINITY
-    if count == 1 and sweep.block.size < LARGE_BLOCK:
-        for part in range(parts):
-            write_task(sweep, part, worker)
+    if count == 1 and sweep.block.size < LARGE_BLOCK:  # it shares no entry, and is too little work for a team
+        for task in range(writes):
+            write_task(sweep, task, worker)
         return moved
-    run_tasks(worker, write_task, sweep, parts)
-    run_tasks(worker, revisit_task, sweep, (count + SHARED_ROWS - 1) // SHARED_ROWS)
-    run_tasks(worker, write_shared_task, sweep, (count + SHARED_ROWS - 1) // SHARED_ROWS)
+    run_tasks(worker, write_task, sweep, writes)
+    run_tasks(worker, revisit_task, sweep, pieces_of(count, SHARED_ROWS))
+    run_tasks(worker, write_shared_task, sweep, pieces_of(count, SHARED_ROWS))
     return moved
 
 
 cdef int choose_batch(const Block* block) noexcept nogil:
-    """The largest batches pay only where they share their products."""
+    """The columns in each batch of the next sweep. The largest batches pay only where they share their products."""
     cdef int j, batch = batch_size(block.size)
     cdef double terms = 0
     if block.cautious:
         return 1
-    for j in range(block.size if block.size >= LARGE_BLOCK else 0):
-        terms += block.columns[j].count
-    if terms * batch > 2 * LEAST_REUSE * block.size * block.size:
-        return batch
-    return min(batch, 64 if block.size < 4096 else 128)
+    if block.size >= LARGE_BLOCK:
+        for j in range(block.size):
+            terms += block.columns[j].count
+        # An average batch must have twice the terms that sharing needs, so that most batches have enough.
+        if terms * batch > 2 * LEAST_REUSE * block.size * block.size:
+            return batch
+    if block.size < HUGE_BLOCK:
+        return min(batch, <int>UNSHARED_BATCH)
+    return min(batch, <int>UNSHARED_BATCH_IF_HUGE)
 
 
 cdef double run_sweep(Sweep* sweep, Worker* worker) noexcept nogil:
     """Update every column once. Returns the largest move: not finite if the sweep had to stop."""
     cdef Block* block = sweep.block
     cdef BlockScratch* scratch = block.scratch[worker.rank]
-    cdef int first = 0, batch = choose_batch(block)
+    cdef int first = 0
+    cdef int batch = choose_batch(block)
     cdef double change = 0
-    sweep.stage = reserve(scratch.stage, batch * block.stride * (sizeof(double) if block.precise else sizeof(float)))
+    sweep.stage = reserve(scratch.stage, batch * block.stride * entry_bytes(block))
     if sweep.stage == NULL:
         out_of_memory(worker)
         return INFINITY
-    sweep.turns, sweep.moves, sweep.passes, sweep.descents = scratch.turns, scratch.moves, 0, 0
+    sweep.turns = scratch.turns
+    sweep.moves = scratch.moves
+    sweep.passes = 0
+    sweep.descents = 0
     block.sweeps += 1
     while first < block.size and change < INFINITY:
         change = larger(change, update_columns(sweep, first, min(batch, block.size - first), worker))
         first += batch
-    if block.sweeps > 1 and 4 * sweep.descents > block.size:
+    # The first sweep at a lambda is not typical, since the active sets are still changing.
+    if block.sweeps > 1 and TELLING_DESCENTS * sweep.descents > block.size:
         block.passes = max(block.passes, sweep.passes / sweep.descents)
     return change
 
 
 cdef bint settle_stragglers(Sweep* sweep, double change, Worker* worker) noexcept nogil:
-    """A few nearly equal variables can keep a whole block waiting, so they get more turns. False to stop the solve."""
+    """Give more turns to the columns that moved most, if they are few. False if the solve has to stop.
+
+    A few nearly equal variables converge slowly, and would keep the whole block sweeping.
+    """
     cdef Block* block = sweep.block
-    cdef int* stragglers = block.scratch[worker.rank].assembly.lengths
+    cdef int* stragglers = block.scratch[worker.rank].stragglers
     cdef int j, a, count = 0
-    for j in range(block.size if block.size >= SMALLEST_WITH_STRAGGLERS else 0):
-        stragglers[count] = j
-        count += sweep.moves[j] > STRAGGLING * change
-    for _ in range(min(block.size // STRAGGLERS_SHARE // max(count, 1), 8)):
+    if block.size < SMALLEST_WITH_STRAGGLERS:
+        return True
+    for j in range(block.size):
+        if sweep.moves[j] > STRAGGLING * change:
+            stragglers[count] = j
+            count += 1
+    cdef int affordable_turns = block.size // STRAGGLERS_SHARE // max(count, 1)
+    for _ in range(min(affordable_turns, <int>MOST_STRAGGLER_TURNS)):
         for a in range(count):
             if not update_columns(sweep, stragglers[a], 1, worker) < INFINITY:
                 return False

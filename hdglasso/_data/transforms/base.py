@@ -1,4 +1,8 @@
-"""What a transform declares. This one, the identity, is the default."""
+"""The base class of the transforms, which turn data into the matrix S.
+
+S is made in two steps: `values` gives rows whose Pearson correlations are computed, and `matrix` turns those into S.
+Held-out rows go through `apply` instead, which uses only what was learnt from the training rows.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,13 +11,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.citations import Bibliography
 from hdglasso._data.columns import Columns
 from hdglasso._data.tables import Labels
 
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """Fitted to the rows `train`, and applied to any."""
+    """A transform that is fitted to the rows `train`, and can be applied to any rows. This one is the identity."""
 
     name: ClassVar[str | None] = None
     keeps_units: ClassVar[bool] = True  # whether a rescaling leads back to the data; if not, S holds correlations
@@ -28,12 +33,20 @@ class Transform:
 
     @classmethod
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
-        """Refuse data that it makes no sense of."""
+        """Raise a ValueError if the transform cannot apply to these data, which come in blocks of rows."""
 
     @classmethod
     def settings_for(cls, data: np.ndarray, columns: Columns, labels: Labels | None) -> tuple[dict[str, Any], Columns]:
-        """What the whole data settle once for every resample, and how that has the columns read."""
+        """The fields that are fixed once from all the data and shared by every resample, and the columns' kinds."""
         return {}, columns
+
+    @classmethod
+    def describe(cls, settings: dict[str, Any], cite: Bibliography) -> str:
+        """The words that follow "Associations were" in a report's methods paragraph, without the full stop.
+
+        `settings` are those from `settings_for`. Calling `cite` gives a citation's words, and lists it as a reference.
+        """
+        return "Pearson correlations"
 
     @property
     def attenuation(self) -> Any:
@@ -45,13 +58,13 @@ class Transform:
         return self.apply(self.train)
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
-        """Any rows on a scale where the model takes them to be Gaussian, by what the training rows taught."""
+        """Take any rows to the scale on which the model treats them as Gaussian, as fitted to the training rows."""
         return rows
 
     def latent(self, correlations: np.ndarray) -> np.ndarray:
-        """The correlations of the Gaussian variables that these, of `values`, stand for."""
+        """Convert correlations of `values` to those of the latent Gaussian variables."""
         return correlations
 
     def matrix(self, pearson: np.ndarray, team: _ext.Team) -> np.ndarray:
-        """S, given that of `values`."""
+        """The matrix S, given the Pearson correlations or covariances of `values`."""
         return self.latent(pearson)

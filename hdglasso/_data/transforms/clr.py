@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hdglasso._base.advice import advice
+from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._base.errors import option
 from hdglasso._data.cleaning import is_fraction
 from hdglasso._data.lineages import describe_nested_ranks
@@ -14,10 +15,18 @@ from hdglasso._data.transforms.base import Transform
 
 PERCENT = 100.5  # rows of fractions that sum to no more are shares, and not counts
 MOST_RANKS = 8  # from kingdom to strain; shares that are listed at each of them sum to so many wholes
+EVEN_DEPTH = 0.95  # rows sum to about the same if the median sum is over this share of the largest
+
+KURTZ_2015 = Citation(
+    short="Kurtz et al., 2015",
+    full="Kurtz et al. (2015). Sparse and compositionally robust inference of microbial ecological networks. "
+    "PLoS Computational Biology 11.",
+)
 
 
 def _name_samples(rows: Any, row_names: Any) -> str:
-    return name_columns(rows, None if row_names is None else row_names.tolist()).replace("column", "sample", 1)
+    names = None if row_names is None else row_names.tolist()
+    return name_columns(rows, names).replace("column", "sample", 1)
 
 
 def _reject_gaps_and_negatives(block: np.ndarray, first_row: int, labels: Labels | None, row_names: Any) -> None:
@@ -36,14 +45,16 @@ def are_shares(depths: np.ndarray, largest: float) -> bool:
     """Whether fractions with these sums by row are parts of a whole, perhaps listed at several ranks."""
     if depths.max() <= PERCENT:
         return True
-    is_level = np.median(depths) > 0.95 * depths.max()
+    is_level = np.median(depths) > EVEN_DEPTH * depths.max()
     return bool(is_level and largest <= PERCENT and depths.max() <= MOST_RANKS * PERCENT)
 
 
 def check_counts(blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any, *, takes_shares: bool) -> None:
-    depths: list[float] = []
-    totals: Any = 0
-    largest, has_fractions = 0.0, False
+    """Refuse gaps, negative values, nested ranks and empty samples; and relative abundances, unless `takes_shares`."""
+    depths: list[float] = []  # the sum of each row
+    totals: Any = 0  # the sum of each column
+    largest = 0.0
+    has_fractions = False
     for block in blocks:
         _reject_gaps_and_negatives(block, len(depths), labels, row_names)
         depths += block.sum(axis=1).tolist()
@@ -61,7 +72,8 @@ def check_counts(blocks: Iterable[np.ndarray], labels: Labels | None, row_names:
     if faults:
         raise ValueError(". Also, ".join(faults))
     if (empty := np.flatnonzero(np.array(depths) == 0)).size:
-        remedy = advice.get().drop_empty_samples(labels_at(empty, None if row_names is None else row_names.tolist()))
+        names = None if row_names is None else row_names.tolist()
+        remedy = advice.get().drop_empty_samples(labels_at(empty, names))
         raise ValueError(
             f"data is all zeros in {_name_samples(empty, row_names)}, which therefore has no log-ratios "
             f"(a filter can empty a sample that has only rare taxa); {remedy}"
@@ -77,6 +89,10 @@ class Clr(Transform):
     @classmethod
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
         check_counts(blocks, labels, row_names, takes_shares=False)
+
+    @classmethod
+    def describe(cls, settings: dict[str, Any], cite: Bibliography) -> str:
+        return f"correlations of centred log-ratios, after adding 1 to each count {cite(KURTZ_2015)}"
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         logs = np.log1p(rows)

@@ -12,22 +12,36 @@ def normal_density(x: np.ndarray) -> np.ndarray:
 
 
 class Levels:
-    """Each array runs through the levels of all the columns. Those of column j begin at ``starts[j]``."""
+    """The levels of all the columns, laid end to end in flat arrays. Within a column they rise.
+
+    Attributes
+    ----------
+    values, shares, column : ndarray
+        For each level: its value, its share of the column's observed rows, and the position of its column.
+    sizes, starts : ndarray
+        For each column: its number of levels, and where they begin. `starts` has one more entry, for the end.
+    """
 
     def __init__(self, data: np.ndarray) -> None:
         self._columns = np.ascontiguousarray(data.T)
         ordered = np.sort(self._columns)
         is_last = ~np.isnan(ordered)
         self._observed = is_last.sum(axis=1)
-        is_last[:, :-1] &= ordered[:, :-1] != ordered[:, 1:]
-        self.column, self._through = np.divmod(np.flatnonzero(is_last), len(data))
-        self.values, self.sizes = ordered[self.column, self._through], np.bincount(self.column, minlength=len(ordered))
+        is_last[:, :-1] &= ordered[:, :-1] != ordered[:, 1:]  # each level ends where the sorted column changes
+        self.column, self._last_row = np.divmod(np.flatnonzero(is_last), len(data))
+        self.values = ordered[self.column, self._last_row]
+        self.sizes = np.bincount(self.column, minlength=len(ordered))
         self.starts = np.append(0, self.sizes.cumsum()).astype(np.int64)
         self._is_first = np.diff(self.column, prepend=-1) > 0
-        self.shares = (self._through - self._of_earlier(self._through, -1)) / self._observed[self.column]
+        self.shares = (self._last_row - self._of_earlier(self._last_row, -1)) / self._observed[self.column]
 
     def _of_earlier(self, values: np.ndarray, at_first: float) -> np.ndarray:
+        """For each level, what `values` holds for the level below it; `at_first` for the lowest of a column."""
         return np.where(self._is_first, at_first, np.roll(values, 1))
+
+    def of_column(self, j: int) -> slice:
+        """Where the levels of column j lie in the flat arrays."""
+        return slice(self.starts[j], self.starts[j + 1])
 
     def sum_by_column(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.column, values, len(self.sizes))
@@ -39,9 +53,10 @@ class Levels:
 
     @cached_property
     def upper(self) -> np.ndarray:
+        """The upper end of each level's interval. It is infinite for the highest level of a column."""
         from scipy.special import ndtri
 
-        return ndtri((self._through + 1) / self._observed[self.column])
+        return ndtri((self._last_row + 1) / self._observed[self.column])
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -50,19 +65,20 @@ class Levels:
         return (self._of_earlier(density, 0) - density) / self.shares
 
     def spreads_of(self, scores: np.ndarray) -> np.ndarray:
-        """Of centred scores, by column; 1 for one that is constant."""
+        """Each column's standard deviation, given a centred score for each level. A constant column gets 1."""
         variances = self.sum_by_column(self.shares * scores**2)
         return np.sqrt(np.where(variances > 0, variances, 1))
 
     def scores_of(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Other rows, with these columns scored. A level that is new gets a score between its neighbours'."""
+        """A copy of `rows` with scores in these columns. A level that is new gets a score between its neighbours'."""
         scores = rows.copy()
         for j in columns[self.sizes[columns] > 0]:
-            own = slice(*self.starts[j : j + 2])
+            own = self.of_column(j)
             scores[:, j] = np.interp(rows[:, j], self.values[own], self.scores[own])
         return np.where(np.isnan(rows), np.nan, scores)
 
     def of_entries(self, values: np.ndarray) -> np.ndarray:
         """n x p: what `values` holds for each entry's level."""
-        with_gaps = np.insert(values, self.starts[1:], np.nan)
-        return with_gaps.take(self.codes + (self.starts[:-1] + np.arange(len(self.sizes)))[:, None]).T
+        with_gaps = np.insert(values, self.starts[1:], np.nan)  # a NaN after each column's levels, for its gaps
+        starts_with_gaps = self.starts[:-1] + np.arange(len(self.sizes))
+        return with_gaps.take(self.codes + starts_with_gaps[:, None]).T

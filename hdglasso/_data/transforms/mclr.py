@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._base.linalg import cholesky_or_none, with_eigenvalues_above
 from hdglasso._data.tables import Labels
 from hdglasso._data.transforms.base import Transform
@@ -17,19 +18,30 @@ from hdglasso._data.transforms.ranks import column_ranks
 from hdglasso._data.transforms.ties import latent_of_truncated
 
 LEAST_EIGENVALUE = 1e-3  # of a matrix that had to be made definite
+DECIMALS = 10  # log-ratios are rounded to these, so that ties do not turn on the rounding error of a row's scale
+
+YOON_2019 = Citation(
+    short="Yoon et al., 2019",
+    full="Yoon, Gaynanova and Müller (2019). Microbial networks in SPRING. Frontiers in Genetics 10.",
+)
 
 
 def _centered_logs(counts: np.ndarray) -> np.ndarray:
-    """Zero where the count is."""
+    """The log of each non-zero count, less the mean of those logs in its row. Zeros stay zero."""
     present = counts > 0
     logs = np.log(counts, out=np.zeros_like(counts), where=present)
-    return (logs - logs.sum(axis=1, keepdims=True) / np.maximum(present.sum(axis=1, keepdims=True), 1)) * present
+    means = logs.sum(axis=1, keepdims=True) / np.maximum(present.sum(axis=1, keepdims=True), 1)
+    return (logs - means) * present
 
 
 class Mclr(Transform):
     """A zero stands for any value below a threshold. Entries become the means of the normal variable behind them."""
 
-    name, keeps_units, is_pearson, is_coarse, is_row_by_row = "mclr", False, False, True, False
+    name = "mclr"
+    keeps_units = False
+    is_pearson = False
+    is_coarse = True
+    is_row_by_row = False
     needs_whole_rows = True
     column_kind = "count"
 
@@ -37,16 +49,23 @@ class Mclr(Transform):
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
         check_counts(blocks, labels, row_names, takes_shares=True)
 
+    @classmethod
+    def describe(cls, settings: dict[str, Any], cite: Bibliography) -> str:
+        return (
+            f"latent correlations of the non-zero counts' log-ratios, with zeros taken as truncated {cite(YOON_2019)}"
+        )
+
     @cached_property
     def _shift(self) -> float:
         return 1 - _centered_logs(self.train).min()
 
     def log_ratios(self, rows: np.ndarray) -> np.ndarray:
+        """The centred logs, shifted so that every non-zero count gives at least 1. Zeros stay 0, below them all."""
         return np.where(rows > 0, np.maximum(_centered_logs(rows) + self._shift, 1), 0)
 
     @cached_property
     def _rounded(self) -> np.ndarray:
-        return self.log_ratios(self.train).round(10)  # ties must not turn on a row's scale
+        return self.log_ratios(self.train).round(DECIMALS)
 
     @cached_property
     def levels(self) -> Levels:
@@ -63,10 +82,14 @@ class Mclr(Transform):
         return self.levels.scores_of(self.log_ratios(rows), np.arange(rows.shape[1]))
 
     def matrix(self, pearson: np.ndarray, team: _ext.Team) -> np.ndarray:
-        """Made definite if it is not, since no regression has a solution otherwise."""
-        levels, n = self.levels, len(self.train)
+        """The latent correlations, made positive definite if they are not: no regression has a solution otherwise."""
+        levels = self.levels
+        n = len(self.train)
+        # The root of each column's share of untied pairs of rows. It turns tau-b into tau-a.
         untied = np.sqrt(np.maximum(1 - levels.sum_by_column(levels.shares**2), 0) * n / (n - 1))
         tau_a = kendall_tau(column_ranks(self._rounded)) * np.outer(untied, untied)
         matrix = latent_of_truncated(tau_a, (self.train == 0).sum(axis=0), n)
         np.fill_diagonal(matrix, 1)
-        return matrix if cholesky_or_none(matrix) is not None else with_eigenvalues_above(matrix, LEAST_EIGENVALUE)
+        if cholesky_or_none(matrix) is None:
+            return with_eigenvalues_above(matrix, LEAST_EIGENVALUE)
+        return matrix

@@ -7,19 +7,22 @@ import numpy as np
 
 from hdglasso._data.transforms.base import Transform
 
-MOST_COUNTED_LEVELS = 1000
+MOST_COUNTED_LEVELS = 1000  # counting spares a sort, but needs a table with this many entries for each column
 
 
 def _ranks_by_counting(data: np.ndarray) -> np.ndarray | None:
-    """For answers on a scale of few whole numbers, which need no sorting; None for any other data."""
-    low, high = np.fmin.reduce(data, axis=None), np.fmax.reduce(data, axis=None)
-    if not (abs(low) < 2**31 and high < low + min(len(data), MOST_COUNTED_LEVELS)):
+    """The ranks of data that are whole numbers in a short range, found without sorting. Other data give None."""
+    low = np.fmin.reduce(data, axis=None)
+    high = np.fmax.reduce(data, axis=None)
+    fits_an_integer = abs(low) < 2**31
+    if not (fits_an_integer and high < low + min(len(data), MOST_COUNTED_LEVELS)):
         return None
     width = int(high - low) + 2  # the last level is for gaps
     levels = np.fmin(data, np.floor(high) + 1)
     codes = levels.astype(np.intp)
     if (codes != levels).any():
         return None
+    # Each column gets its own range of codes, so that one count serves them all.
     codes += width * np.arange(data.shape[1]) - int(low)
     counts = np.bincount(codes.ravel(), minlength=width * data.shape[1]).reshape(-1, width)
     ranks = counts.cumsum(axis=1) - (counts - 1) / 2
@@ -28,7 +31,7 @@ def _ranks_by_counting(data: np.ndarray) -> np.ndarray | None:
 
 
 def column_ranks(data: np.ndarray) -> np.ndarray:
-    """From 1, with ties averaged."""
+    """The rank of each entry within its column, from 1. Ties share their mean rank, and gaps stay NaN."""
     if (ranks := _ranks_by_counting(data)) is not None:
         return ranks
     from scipy.stats import rankdata
@@ -40,11 +43,15 @@ def ranks_among(train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """The rank that each held-out value would share with the training values."""
     ranks = np.empty_like(test)
     for j, column in enumerate(np.sort(train, axis=0).T):
-        ranks[:, j] = (column.searchsorted(test[:, j]) + column.searchsorted(test[:, j], "right") + 1) / 2
+        n_below = column.searchsorted(test[:, j])
+        n_at_or_below = column.searchsorted(test[:, j], "right")
+        ranks[:, j] = (n_below + n_at_or_below + 1) / 2
     return np.where(np.isnan(test), np.nan, ranks)
 
 
 class RankTransform(Transform):
+    """A transform that depends on the data only through the ranks within each column."""
+
     keeps_units: ClassVar[bool] = False
     is_row_by_row: ClassVar[bool] = False
 
@@ -54,12 +61,15 @@ class RankTransform(Transform):
 
     @cached_property
     def counts(self) -> np.ndarray:
+        """The number of observed rows in each column."""
         return (~np.isnan(self.train)).sum(axis=0)
 
     def quantiles(self, ranks: np.ndarray, n: np.ndarray | int) -> np.ndarray:
+        """The normal scores of these ranks, among `n` values."""
         from scipy.special import ndtri
 
         return ndtri(ranks / (n + 1))
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
-        return self.quantiles(self.ranks if rows is self.train else ranks_among(self.train, rows), self.counts)
+        ranks = self.ranks if rows is self.train else ranks_among(self.train, rows)
+        return self.quantiles(ranks, self.counts)

@@ -1,1 +1,0 @@
-"""What follows a fit, and data to try it on."""

@@ -1,0 +1,158 @@
+"""Input that consists of rows of data, which can be resampled."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from hdglasso import _ext
+from hdglasso._base.schema import saved_as
+from hdglasso._data.input import Input
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.sample import SampleCovariance
+
+
+@saved_as("rows", kept="flags or null")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rows(Input):
+    kept: np.ndarray | None = None  # which of the caller's rows these are, if some were dropped
+    row_names: Any = None  # the caller's index, with any dropped rows
+
+    @property
+    @abstractmethod
+    def rows(self) -> np.ndarray:
+        """The dense n x p matrix."""
+
+    @abstractmethod
+    def take(self, rows: np.ndarray) -> Rows:
+        """The rows at these positions, which may repeat."""
+
+    @property
+    def n_dropped(self) -> int:
+        return 0 if self.kept is None else int((~self.kept).sum())
+
+    @property
+    def strata(self) -> np.ndarray | None:
+        """Each row's stratum, if every resample must keep the strata's shares."""
+        return None
+
+    def require_rows(self) -> Rows:
+        return self
+
+    def row_blocks(self) -> Iterator[np.ndarray]:
+        """The rows, some at a time."""
+        yield self.rows
+
+    def shuffled(self, rng: np.random.Generator) -> Rows | None:
+        """With each column in an order of its own; None if the rows are not in memory."""
+        return None
+
+    def noise(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> Input:
+        return self.shuffled(rng) or super().noise(variances, n, rng)
+
+    def as_seen_by(self, train: Rows) -> np.ndarray:
+        """These rows, on the scale of a model that was fitted to others."""
+        return self.preparation.as_training_saw(train.rows, self.rows)
+
+    def with_values(self, values: np.ndarray, preparation: Preparation) -> Rows:
+        """The same rows and labels, with other numbers in them."""
+        return DenseRows(data=values, preparation=preparation, **self._description())
+
+    def to_save(self, with_rows: bool) -> Rows:
+        """What stands for it in a saved file."""
+        if with_rows:
+            return self.with_values(self.rows, self.preparation)
+        return WithheldRows(n_variables=self.p, preparation=self.preparation, **self._description())
+
+    def _description(self) -> dict[str, Any]:
+        return {"labels": self.labels, "n_samples": self.n_samples, "kept": self.kept}
+
+    def singles_out_a_row(self) -> bool:
+        """Whether all rows but one agree in some column. Its covariances are then that row's values, rescaled."""
+        low = high = np.full(self.p, np.nan)
+        for block in self.row_blocks():
+            low = np.fmin(low, np.fmin.reduce(block))
+            high = np.fmax(high, np.fmax.reduce(block))
+        n_above_low = np.zeros(self.p, int)
+        n_below_high = np.zeros(self.p, int)
+        for block in self.row_blocks():
+            n_above_low += (block > low).sum(axis=0)
+            n_below_high += (block < high).sum(axis=0)
+        return bool(((n_above_low == 1) | (n_below_high == 1)).any())
+
+    def rows_behind_s(self) -> np.ndarray | None:
+        if not self.preparation.gives_correlations:
+            return None
+        rows = self.rows
+        if np.isnan(rows).any():
+            return None
+        transform = self.preparation.transform_of(rows)
+        return transform.values() if transform.is_pearson else None
+
+
+@saved_as("dense rows", data="matrix")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DenseRows(Rows):
+    """Rows in memory, with NaN for a gap."""
+
+    data: np.ndarray
+
+    @property
+    def p(self) -> int:
+        return self.data.shape[1]
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.data
+
+    def take(self, rows: np.ndarray) -> DenseRows:
+        return DenseRows(data=self.data[rows], n_samples=len(rows), labels=self.labels, preparation=self.preparation)
+
+    def shuffled(self, rng: np.random.Generator) -> DenseRows:
+        return replace(self, data=rng.permuted(self.data, axis=0))
+
+    def settled(self) -> DenseRows:
+        """With what the whole data decide once for every resample, such as which columns are ordinal."""
+        preparation = self.preparation
+        assert preparation.columns is not None
+        settings, columns = preparation.kind.settings_for(self.data, preparation.columns, self.labels)
+        return replace(self, preparation=replace(preparation, settings=settings, columns=columns))
+
+    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
+        unneeded = False if weights is None else np.isinf(weights) & np.isinf(weights.T)
+        return self.preparation.covariance(self.data, self.labels, team, strict=strict, unneeded=unneeded)
+
+
+@saved_as("withheld rows", n_variables="integer")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WithheldRows(Rows):
+    """What is left of the rows of a path that was saved without them."""
+
+    n_variables: int
+
+    @property
+    def p(self) -> int:
+        return self.n_variables
+
+    def require_rows(self) -> NoReturn:
+        raise ValueError("this needs the rows of data, and the path was saved without them; save it with data=True")
+
+    @property
+    def rows(self) -> np.ndarray:
+        self.require_rows()
+
+    def take(self, rows: np.ndarray) -> Rows:
+        self.require_rows()
+
+    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
+        self.require_rows()
+
+    def row_blocks(self) -> Iterator[np.ndarray]:
+        return iter([])
+
+    def to_save(self, with_rows: bool) -> Rows:
+        return self

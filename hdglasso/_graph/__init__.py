@@ -1,0 +1,1 @@
+"""Graphs as arrays of edges, and what is measured on them."""

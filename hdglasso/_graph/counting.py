@@ -1,0 +1,31 @@
+"""How often each edge occurs, over resamples that each give the same sequence of graphs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hdglasso._graph.graph import Graph
+
+
+class EdgeCounter:
+    """All the graphs of a resample are counted in one step, since a step for each would cost more than its fit."""
+
+    def __init__(self, n_nodes: int) -> None:
+        self._n_nodes = n_nodes
+        self._keys = np.empty(0, np.int64)  # rising: a graph's place in the sequence * n_nodes**2 + an edge's code
+        self._counts = np.empty(0)
+
+    def add(self, codes: Sequence[np.ndarray]) -> None:
+        """Count one resample, given the codes of the edges of each of its graphs."""
+        offsets = np.arange(len(codes)) * np.int64(self._n_nodes) ** 2
+        keys = np.concatenate(codes) + offsets.repeat([len(each) for each in codes])
+        counts = np.concatenate([self._counts, np.ones(len(keys))])
+        self._keys, places = np.unique(np.concatenate([self._keys, keys]), return_inverse=True)
+        self._counts = np.bincount(places, counts, len(self._keys)).astype(float, copy=False)
+
+    def counts(self, place: int, *, is_directed: bool) -> Graph:
+        """The edges that any resample has at this place in the sequence, with their counts as weights."""
+        size = self._n_nodes**2
+        own = slice(*self._keys.searchsorted([place * size, (place + 1) * size]))
+        codes = self._keys[own] - place * size
+        return Graph.of_codes(self._n_nodes, codes, self._counts[own], is_directed=is_directed)

@@ -1,0 +1,1 @@
+"""Files: the saved format, and the readers and writers of other formats."""

@@ -1,0 +1,56 @@
+"""The fit of an Ising model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from hdglasso._base.schema import saved_as
+from hdglasso._paths.kinds import RegressionEstimate
+
+
+@saved_as("ising estimate", intercepts="vector", log_likelihoods="vector", node_lambdas="vector")
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IsingEstimate(RegressionEstimate):
+    """An `Estimate` whose ``coef`` are log odds ratios on the 0/1 scale.
+
+    Attributes
+    ----------
+    intercepts : ndarray
+        Each regression's intercept, which IsingFit calls its threshold.
+    log_likelihoods : ndarray
+        Each regression's log-likelihood, summed over the samples.
+    node_lambdas : ndarray
+        Each regression's penalty. They differ after selection node by node; ``lam`` is then their median.
+    """
+
+    intercepts: np.ndarray
+    log_likelihoods: np.ndarray
+    node_lambdas: np.ndarray
+
+    def spin_parameters(self) -> tuple[np.ndarray, sparse.csc_array]:
+        """The fields h and couplings J of ``P(z) ~ exp(h @ z + z @ J @ z / 2)``, for z in {-1, +1}."""
+        return self.intercepts / 2 + self.weights.sum(axis=0) / 4, self.weights / 4
+
+
+def combined(estimates: Sequence[IsingEstimate], index: np.ndarray) -> IsingEstimate:
+    """The estimate that takes the regression of variable j from ``estimates[index[j]]``."""
+    chosen = [estimates[i] for i in index.tolist()]
+    values = []
+    predictors = []
+    for j, estimate in enumerate(chosen):
+        all_values, all_predictors, indptr = estimate.coefficients
+        own = slice(indptr[j], indptr[j + 1])
+        values.append(all_values[own])
+        predictors.append(all_predictors[own])
+    indptr = np.cumsum([0, *map(len, values)], dtype=np.int64)
+    lambdas = np.array([estimate.node_lambdas[j] for j, estimate in enumerate(chosen)])
+    return replace(
+        max(chosen, key=lambda estimate: estimate.residual),  # the certificate is that of the worst
+        coefficients=(np.concatenate(values), np.concatenate(predictors), indptr),
+        intercepts=np.array([estimate.intercepts[j] for j, estimate in enumerate(chosen)]),
+        log_likelihoods=np.array([estimate.log_likelihoods[j] for j, estimate in enumerate(chosen)]),
+        node_lambdas=lambdas,
+        lam=float(np.median(lambdas)),
+    )

@@ -1,0 +1,1 @@
+"""The latent-variable graphical lasso."""

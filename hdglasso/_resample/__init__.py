@@ -1,0 +1,1 @@
+"""Fitting again on other rows: one engine, and its plans for drawing the rows."""

@@ -1,0 +1,104 @@
+"""Plans for drawing rows. Each repetition has a seed of its own, so its rows do not depend on where or when it runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hdglasso._resample.subjects import Subjects
+
+Fold = tuple[np.ndarray, np.ndarray]  # the training rows and the test rows
+
+
+class Draw(NamedTuple):
+    rows: np.ndarray  # to fit
+    held_out: np.ndarray | None = None
+    seed: int = 0  # for whatever else its fit draws
+
+
+class Plan(ABC):
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of repetitions."""
+
+    @abstractmethod
+    def draws(self, number: int) -> list[Draw]:
+        """The samples of one repetition: a single one, except that a permutation has one for each group."""
+
+
+@dataclass(frozen=True)
+class Folds(Plan):
+    folds: Sequence[Fold]
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def draws(self, number: int) -> list[Draw]:
+        train, test = self.folds[number]
+        return [Draw(train, held_out=test)]
+
+
+@dataclass(frozen=True)
+class GivenRows(Plan):
+    """Samples that were drawn elsewhere, as by R's generator."""
+
+    samples: Sequence[np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def draws(self, number: int) -> list[Draw]:
+        return [Draw(np.asarray(self.samples[number]))]
+
+
+@dataclass(frozen=True)
+class SeededPlan(Plan):
+    seeds: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.seeds)
+
+
+@dataclass(frozen=True)
+class Resamples(SeededPlan):
+    """The bootstrap: subjects drawn with replacement."""
+
+    subjects: Subjects
+
+    def draws(self, number: int) -> list[Draw]:
+        seed = self.seeds[number]
+        return [Draw(self.subjects.resample(seed), seed=seed)]
+
+
+@dataclass(frozen=True)
+class Subsamples(SeededPlan):
+    """Subjects drawn without replacement, in a number for each repetition."""
+
+    subjects: Subjects
+    sizes: Sequence[int]
+    keeps_order: bool = False  # of the rows in the data
+
+    def draws(self, number: int) -> list[Draw]:
+        seed = self.seeds[number]
+        rows = self.subjects.subsample(self.sizes[number], seed)
+        return [Draw(np.sort(rows) if self.keeps_order else rows, seed=seed)]
+
+
+@dataclass(frozen=True)
+class Permutations(SeededPlan):
+    """The rows exchange their `groups`, each within its block."""
+
+    groups: np.ndarray
+    blocks: np.ndarray
+
+    def draws(self, number: int) -> list[Draw]:
+        seed = self.seeds[number]
+        order = np.random.default_rng(seed).permutation(len(self.groups))
+        # Both list the rows block by block: the one at random within a block, and the other as they stand.
+        receivers = order[np.argsort(self.blocks[order], kind="stable")]
+        givers = np.argsort(self.blocks, kind="stable")
+        shuffled = np.empty_like(self.groups)
+        shuffled[receivers] = self.groups[givers]
+        return [Draw(np.flatnonzero(shuffled == k), seed=seed) for k in range(self.groups.max() + 1)]

@@ -1,0 +1,59 @@
+"""Which rows belong together, so that they are drawn together."""
+
+from typing import Any
+
+import numpy as np
+
+from hdglasso._data.row_labels import labels_of_rows
+from hdglasso._data.rows import Rows
+
+FEWEST_PER_STRATUM = 2  # subjects in a subsample; one would have no variance
+
+
+def number_subjects(groups: Any, given: Rows) -> np.ndarray | None:
+    """Each row's subject, numbered in order of appearance; None without `groups`."""
+    if groups is None:
+        return None
+    import pandas as pd
+
+    return pd.factorize(labels_of_rows(groups, given))[0]
+
+
+class Subjects:
+    """The units that are drawn. Without `groups`, each row is one. Each of the input's strata keeps its share."""
+
+    def __init__(self, groups: Any, given: Rows) -> None:
+        self.of_row = number_subjects(groups, given)
+        strata = np.zeros(given.n_samples) if given.strata is None else given.strata
+        if self.of_row is not None:
+            self._sizes = np.bincount(self.of_row)
+            self._rows_by_subject = np.argsort(self.of_row, kind="stable")
+            _, first_rows = np.unique(self.of_row, return_index=True)
+            strata = strata[first_rows]
+        self.count = len(strata)
+        self.noun = "rows" if self.of_row is None else "groups"
+        self.strata = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
+
+    def rows_of(self, chosen: np.ndarray) -> np.ndarray:
+        """The rows of these subjects, one subject after another."""
+        if self.of_row is None:
+            return chosen
+        sizes = self._sizes[chosen]
+        # How far each subject's run of rows moves, from its place in the result to that among all the rows.
+        shifts = self._sizes.cumsum()[chosen] - sizes.cumsum()
+        return self._rows_by_subject[np.arange(sizes.sum()) + np.repeat(shifts, sizes)]
+
+    def subsample(self, size: int, seed: int) -> np.ndarray:
+        """The rows of so many subjects, drawn without replacement."""
+        rng = np.random.default_rng(seed)
+        chosen = []
+        for stratum in self.strata:
+            share = max(round(size * len(stratum) / self.count), FEWEST_PER_STRATUM)
+            chosen.append(rng.choice(stratum, min(share, len(stratum)), replace=False))
+        return self.rows_of(np.concatenate(chosen))
+
+    def resample(self, seed: int) -> np.ndarray:
+        """The rows of as many subjects as there are, drawn with replacement."""
+        rng = np.random.default_rng(seed)
+        chosen = [stratum[rng.integers(len(stratum), size=len(stratum))] for stratum in self.strata]
+        return self.rows_of(np.concatenate(chosen))

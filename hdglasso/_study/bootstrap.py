@@ -1,0 +1,276 @@
+"""How much the chosen graph changes when the rows are resampled."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hdglasso._base.arguments import Seed, check_choice, check_number, check_repeats, make_generator
+from hdglasso._base.parallel import task_seeds
+from hdglasso._base.resources import require_memory
+from hdglasso._base.schema import File, saved_as
+from hdglasso._graph.nodes import CENTRALITIES
+from hdglasso._graph.table import GraphTable
+from hdglasso._paths.estimate import Estimate, Own
+from hdglasso._paths.path import GraphPath
+from hdglasso._resample.plans import Resamples
+from hdglasso._selection.criterion import Effort
+from hdglasso._selection.result import Selection
+from hdglasso._selection.rule import DEFAULT
+from hdglasso._study.procedure import procedure_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+STATISTICS = ("edge", *CENTRALITIES)
+
+
+@saved_as(
+    "bootstrap", estimate="estimate", table="graph table", n_failed="integer", level="number", parts="map of bootstrap"
+)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Bootstrap:
+    """The graphs that `bootstrap` chose.
+
+    Penalised weights are biased towards zero. So an interval shows sampling variability, and is no test of whether
+    an edge exists.
+
+    Attributes
+    ----------
+    estimate : Estimate
+        The graph of the full data. Its edges have their frequency in the resamples as ``stability``.
+    n_resamples, n_failed : int
+        How many resamples count, and how many more had no fit.
+    level : float
+        The coverage of the percentile intervals.
+    parts : dict
+        For a fit with several graphs, each one's own `Bootstrap`, by name. All else here is then of the estimate's
+        own graph, which for a joint fit is the mean.
+    """
+
+    estimate: Estimate
+    table: GraphTable  # the graph of the full data, and then those of the resamples
+    n_failed: int
+    level: float
+    parts: dict[Hashable, Bootstrap] = field(default_factory=dict)
+
+    @property
+    def n_resamples(self) -> int:
+        return self.table.n_graphs - 1
+
+    @property
+    def groups(self) -> dict[Hashable, Bootstrap]:
+        """The `parts` of a joint fit, by group."""
+        return self.parts
+
+    def __repr__(self) -> str:
+        edges = f"{self.estimate.n_edges} edges in the full data, {self.table.union.n_edges} in any"
+        return f"Bootstrap({self.n_resamples} resamples, {edges})"
+
+    def _limits(self, values: np.ndarray) -> np.ndarray:
+        tail = (1 - self.level) / 2
+        return np.quantile(np.sort(values[:, 1:]), [tail, 1 - tail], axis=1)  # sorting is quicker than its own search
+
+    def edges(self) -> pd.DataFrame:
+        """Each edge that was ever chosen, most frequent first.
+
+        Returns
+        -------
+        DataFrame
+            ``source``, ``target``, its ``weight`` on the full data, its ``frequency``, and the ``mean``, ``lower`` and
+            ``upper`` of its weight over the resamples, counting zero where it is absent.
+        """
+        import pandas as pd
+
+        weights = self.table.weights
+        lower, upper = np.hstack([self._limits(block) for block in self.table.blocks()])
+        frame = pd.DataFrame(self.table.ends()).assign(
+            weight=weights[:, :1].toarray().ravel(),
+            frequency=_frequencies(self.table),
+            mean=weights[:, 1:].sum(axis=1) / self.n_resamples,
+            lower=lower,
+            upper=upper,
+        )
+        return frame.iloc[np.lexsort((-frame["mean"].abs(), -frame["frequency"]))].reset_index(drop=True)
+
+    def nodes(self, statistic: str = "strength") -> pd.DataFrame:
+        """A centrality of each node, by label.
+
+        Parameters
+        ----------
+        statistic : {"strength", "expected_influence", "degree", "closeness", "betweenness"}
+            As in `Estimate.nodes`.
+
+        Returns
+        -------
+        DataFrame
+            Its value on the full data, under its name, and its ``mean``, ``lower`` and ``upper`` over the resamples.
+        """
+        import pandas as pd
+
+        values = self.table.centrality(check_choice("statistic", statistic, CENTRALITIES))
+        lower, upper = self._limits(values)
+        columns = {statistic: values[:, 0], "mean": values[:, 1:].mean(axis=1), "lower": lower, "upper": upper}
+        return pd.DataFrame(columns, self.table.names)
+
+    def _values(self, statistic: str, *, chosen_only: bool) -> tuple[pd.Index, np.ndarray]:
+        """The names of the edges or the nodes, and their values in the full data and then in each resample."""
+        import pandas as pd
+
+        table = self.table
+        if check_choice("statistic", statistic, STATISTICS) != "edge":
+            return table.names, table.centrality(statistic)
+        kept = np.flatnonzero(table.weights[:, :1].toarray()) if chosen_only else np.arange(table.union.n_edges)
+        require_memory(16.0 * len(kept) * self.n_resamples, "the draws of every edge")
+        return pd.MultiIndex.from_frame(pd.DataFrame(table.ends()))[kept], table.weights[kept].toarray()
+
+    def draws(self, statistic: str = "edge") -> pd.DataFrame:
+        """A row for each resample, and a column for each edge that was ever chosen or, for a centrality, each node."""
+        import pandas as pd
+
+        names, values = self._values(statistic, chosen_only=False)
+        return pd.DataFrame(values[:, 1:].T, columns=names)
+
+    def differences(self, statistic: str = "strength") -> pd.DataFrame:
+        """Whether two nodes, or two edges of the chosen graph, differ. Nothing corrects for the number of pairs.
+
+        Parameters
+        ----------
+        statistic : str
+            "edge", or a centrality as in `nodes`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each pair. ``first`` and ``second`` are labels, or pairs of labels for edges; the first is the
+            larger in the full data, by ``difference``. It is ``significant`` if the interval from ``lower`` to
+            ``upper`` excludes 0.
+        """
+        import pandas as pd
+
+        names, values = self._values(statistic, chosen_only=True)
+        require_memory(40.0 * len(names) ** 2, f"comparing every two of {len(names):,}")
+        order = np.argsort(-values[:, 0], kind="stable")
+        names = names.to_flat_index()[order]
+        values = values[order]
+        first, second = np.triu_indices(len(order), 1)
+        parts = [self._limits(values[j] - values[j + 1 :]) for j in range(len(order) - 1)]
+        lower, upper = np.hstack([np.empty((2, 0)), *parts])
+        pairs = {"first": names[first], "second": names[second], "difference": values[first, 0] - values[second, 0]}
+        return pd.DataFrame(pairs | {"lower": lower, "upper": upper, "significant": (lower > 0) | (upper < 0)})
+
+    def save(self, file: File) -> None:
+        """Write it for `hdglasso.load`. It holds the graphs, and no rows of data."""
+        from hdglasso._io.archive import write_archive
+
+        write_archive(self, file)
+
+    def plot(self, **options: Any) -> Figure:
+        """Draw the edges' intervals. The options are those of `hdglasso.plots.plot_edge_intervals`."""
+        from hdglasso.plots import plot_edge_intervals
+
+        return plot_edge_intervals(self.edges(), **options)
+
+
+def _frequencies(table: GraphTable) -> np.ndarray:
+    """For each edge, the share of the resamples that have it."""
+    return np.diff(table.weights[:, 1:].indptr) / (table.n_graphs - 1)
+
+
+def _gathered(estimate: Estimate, tables: dict[Hashable, GraphTable], n_failed: int, level: float) -> Bootstrap:
+    shares = {name: table.union.with_weights(_frequencies(table)) for name, table in tables.items()}
+    estimate = estimate.with_stability(shares)
+    parts = {
+        name: Bootstrap(estimate=part, table=tables[name], n_failed=n_failed, level=level)
+        for name, part in estimate.parts.items()
+    }
+    return Bootstrap(estimate=estimate, table=tables[Own.GRAPH], n_failed=n_failed, level=level, parts=parts)
+
+
+def bootstrap(
+    path: GraphPath | Selection,
+    criterion: str | None = DEFAULT,
+    *,
+    n_resamples: int = 1000,
+    groups: Any = None,
+    level: float = 0.95,
+    seed: Seed = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Bootstrap:
+    """Repeat the whole estimate on rows drawn with replacement, and keep every graph.
+
+    Parameters
+    ----------
+    path : Selection or GraphPath
+        Fitted to data. Every resample redoes its preprocessing, its grid unless you gave the lambdas, and the choice.
+    criterion : str or None
+        For a path, as in `select`, which also gets any further options. None keeps to a path's only lambda.
+    n_resamples : int
+        How many to draw. One that has no fit at all is left out, with a warning.
+    groups : array of shape (n,), optional
+        Each row's subject. Whole subjects are drawn, also by StARS and cross-validation within a resample.
+    level : float
+        The coverage of the percentile intervals.
+    seed, n_jobs, progress
+        As in `select`.
+
+    Returns
+    -------
+    Bootstrap
+        With ``edges()``, ``nodes()``, ``differences()``, ``draws()`` and ``plot()``.
+
+    References
+    ----------
+    Epskamp, Borsboom and Fried (2018). Estimating psychological networks and their accuracy: a tutorial paper.
+    Behavior Research Methods 50.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> resampled = hg.bootstrap(hg.select(hg.glasso_path(data)), n_resamples=50, seed=0)
+    >>> resampled.nodes().columns.tolist(), len(resampled.differences("strength"))
+    (['strength', 'mean', 'lower', 'upper'], 15)
+    """
+    level = check_number("level", level, 0, 1, above=True)
+    rng = make_generator(seed)
+    n_resamples = check_repeats("n_resamples", n_resamples)
+    procedure = procedure_of(path, criterion, options, groups, rng, "the bootstrap")
+    effort = Effort(rng, n_jobs, progress)
+    estimate = procedure.on_full_data(effort)  # before the seeds are drawn, so that its choice is that of select
+    repetitions = procedure.repeat(Resamples(task_seeds(rng, n_resamples), procedure.subjects), "bootstrap", effort)
+    fitted = [estimate.graphs(), *(draws[0] for draws in repetitions if draws)]
+    tables = {
+        name: GraphTable.of_graphs([graphs[name] for graphs in fitted], estimate.labels, progress) for name in fitted[0]
+    }
+    return _gathered(estimate, tables, repetitions.count(None), level)
+
+
+def bootstrap_edges(path: GraphPath | Selection, criterion: str | None = DEFAULT, **options: Any) -> pd.DataFrame:
+    """The table of edges from `bootstrap`, which gets all the arguments.
+
+    Returns
+    -------
+    DataFrame
+        As from `Bootstrap.edges`. `hdglasso.plots.plot_edge_intervals` draws it.
+
+    References
+    ----------
+    Epskamp, Borsboom and Fried (2018). Estimating psychological networks and their accuracy: a tutorial paper.
+    Behavior Research Methods 50.
+
+    Examples
+    --------
+    >>> import hdglasso as hg
+    >>> data = hg.simulate(500, 6, "band", seed=0).data
+    >>> edges = hg.bootstrap_edges(hg.glasso_path(data), n_resamples=50, seed=0)
+    >>> edges["frequency"].head(5).tolist()
+    [1.0, 1.0, 1.0, 1.0, 1.0]
+    """
+    return bootstrap(path, criterion, **options).edges()

@@ -1,0 +1,130 @@
+"""The methods paragraph of a report. Each transform, model and criterion describes itself, and cites its own source."""
+
+from collections.abc import Iterator
+
+import hdglasso
+from hdglasso._base.citations import Bibliography, Citation
+from hdglasso._data.rows import Rows
+from hdglasso._selection import CRITERIA
+from hdglasso._selection.result import NodewiseSelection, Selection
+from hdglasso._selection.rule import Rule
+from hdglasso._study.study import Study
+
+EPSKAMP = Citation(
+    "Epskamp et al., 2018",
+    "Epskamp, Borsboom and Fried (2018). Estimating psychological networks and their accuracy: a tutorial paper. "
+    "Behavior Research Methods 50.",
+)
+VAN_BORKULO = Citation(
+    "van Borkulo et al., 2023",
+    "van Borkulo et al. (2023). Comparing network structures on three aspects: a permutation test. Psychological "
+    "Methods 28.",
+)
+WESTFALL = Citation("Westfall and Young, 1993", "Westfall and Young (1993). Resampling-Based Multiple Testing. Wiley.")
+
+
+def count_rows_read(study: Study) -> int | None:
+    """Before any was left out; None for a covariance matrix."""
+    given = study.path.input
+    if not isinstance(given, Rows):
+        return None
+    return study.provenance.n_rows or given.n_samples + given.n_dropped
+
+
+def _cases(study: Study) -> Iterator[str]:
+    given = study.path.input
+    n_read = count_rows_read(study)
+    if n_read is None:
+        size = f", from {given.n_samples:,} cases" if given.n_samples else ""
+        yield f"We analysed a covariance matrix of {given.p:,} variables{size}."
+        return
+    n_dropped = n_read - given.n_samples
+    kind = "incomplete ones" if n_dropped == given.n_dropped else "others"
+    dropped = f", after leaving out {n_dropped:,} {kind}" if n_dropped else ""
+    yield f"We analysed {given.p:,} variables in {given.n_samples:,} cases{dropped}."
+    removed = study.provenance.removed
+    if removed is not None and len(removed):
+        rules = ", ".join(f"{count:,} {reason}" for reason, count in removed["reason"].value_counts().items())
+        least = study.provenance.min_prevalence
+        limit = f"; the least prevalence was {least:g}" if least else ""
+        yield f"Other variables had been removed: {rules}{limit}."
+
+
+def _associations(study: Study, cite: Bibliography) -> Iterator[str]:
+    path = study.path
+    if not isinstance(path.input, Rows) or path.estimator.binary:
+        return
+    preparation = path.input.preparation
+    if preparation.gives_correlations:
+        yield f"Associations were {preparation.kind.describe(preparation.settings, cite)}."
+    else:
+        yield "Associations were covariances."
+    if path.sample.overlap is not None:
+        yield "Each used the cases in which both variables were observed."
+        yield f"Their mean number, {path.n_samples:,}, served as the sample size."
+    if path.sample.rarity is not None:
+        yield "Pairs that shared few cases had their penalties raised in proportion."
+
+
+def _choice(selection: Selection, outcome: str, cite: Bibliography) -> Iterator[str]:
+    criterion = selection.criterion
+    if selection.options is not None:
+        criterion = Rule.of_selection(selection).criterion.describe(selection.path, cite)
+    lambdas = selection.path.lambdas
+    among = ""
+    if selection.index is not None:
+        among = f" among {len(lambdas)} values from {lambdas.max():.3g} to {lambdas.min():.3g}"
+    if isinstance(selection, NodewiseSelection):
+        yield f"Each variable's penalty was chosen{among} by {criterion}, which gave {outcome}."
+    else:
+        yield f"The penalty was chosen{among} by {criterion}, which gave λ = {selection.best.lam:.3g} and {outcome}."
+    if searched := selection.findings.get("searched"):
+        values = ", ".join(f"{value:g}" for value in searched["values"])
+        yield f"The {searched['name'].replace('_', ' ')} was chosen along with it, among {values}."
+    if selection.refit:
+        yield "The chosen graph was then refitted without a penalty."
+
+
+def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
+    best = study.best
+    how = study.path.estimator.describe(study.path.input, best, cite)
+    yield f"The network was estimated in hdglasso {hdglasso.__version__} by {how}."
+    outcome = f"{best.n_edges:,} of {best.graph.n_possible_edges:,} possible edges"
+    if study.selection is None:
+        yield f"The penalty was fixed at λ = {best.lam:.3g}, which gave {outcome}."
+    else:
+        yield from _choice(study.selection, outcome, cite)
+
+
+def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
+    units = "subjects" if study.by_subject else "cases"
+    if study.bootstrap is not None:
+        yield (
+            f"Accuracy was assessed by repeating the whole estimate in {study.bootstrap.n_resamples:,} bootstrap "
+            f"resamples of the {units}, with 95% percentile intervals {cite(EPSKAMP)}."
+        )
+    if study.case_dropping is not None:
+        yield (
+            f"Stability was assessed in {len(study.case_dropping.correlations):,} subsamples that dropped 5% to 75% of "
+            f"the {units}; the stability coefficient is the largest share at which over 95% of them correlated above "
+            f"0.7 with the full sample {cite(EPSKAMP)}."
+        )
+    if study.comparison is not None:
+        of_column = f" of {study.compared_by}" if study.compared_by else ""
+        paired = " within subjects" if study.by_subject else ""
+        yield (
+            f"The {len(study.comparison.estimates)} groups{of_column} were compared in "
+            f"{study.comparison.n_permutations:,} permutations{paired}, on the "
+            f"largest difference of an edge and on global strength {cite(VAN_BORKULO)}. Tests of single edges "
+            f"and nodes were corrected by the step-down maximum statistic {cite(WESTFALL)}."
+        )
+    chose_at_random = study.chose_graph and study.selection and CRITERIA[study.selection.criterion].resamples
+    if study.bootstrap or study.case_dropping or study.comparison or chose_at_random:
+        yield f"The random seed was {study.seed}."
+
+
+def describe_methods(study: Study) -> tuple[str, list[str]]:
+    """The paragraph, and the works that it cites."""
+    cite = Bibliography()
+    sentences = [*_cases(study), *_associations(study, cite), *_estimation(study, cite), *_analyses(study, cite)]
+    return " ".join(sentences), cite.references()

@@ -1,0 +1,244 @@
+"""From the options that were typed to a frozen plan. Any mistake that shows without the data is refused here."""
+
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from hdglasso._data.transforms import TRANSFORMS
+from hdglasso._io.files.options import ReadOptions
+from hdglasso._models import MODELS
+from hdglasso._models.model import Model
+from hdglasso._selection import CRITERIA
+from hdglasso._selection.criterion import Criterion
+from hdglasso._selection.rule import check_applies
+from hdglasso._selection.second import check_search
+from hdglasso._study.running import N_REPETITIONS, StudyPlan, fresh_seed
+from hdglasso.cli._outcome import flag
+
+FILTERS = ("min_prevalence", "min_variance", "most_variable", "drop_constant")
+# The options that go to a model's function under their own names, if it takes them.
+GENERAL_OPTIONS = ["n_lambdas", "lambda_min_ratio", "missing", "rule", "penalize_diagonal", "standardize", "transform"]
+GENERAL_OPTIONS += ["tol", "max_iter", "groups"]
+ANALYSES = ("bootstrap", "case_dropping", "compare")
+NEED_A_GRAPH = (*ANALYSES, "report", "node_groups", "node_attributes")
+
+Typed = Mapping[str, Any]  # each option's value, or None if it was not given
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputPlan:
+    file: Path
+    options: ReadOptions
+    n_samples: int | None
+    filters: Mapping[str, Any]  # the keywords of filter_variables
+    min_depth: float | None
+    keeps_complete_rows: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelPlan:
+    model: Model
+    keywords: Mapping[str, Any]  # of its function; "groups" is the name of a column
+    criterion: type[Criterion] | None
+    criterion_keywords: Mapping[str, Any]  # with the values of any second penalty to search
+    refit: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputPlan:
+    folder: Path
+    figure_formats: Sequence[str]
+    report: bool
+    rds: bool
+    save: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """All that hdglasso fit will do."""
+
+    input: InputPlan
+    model: ModelPlan
+    study: StudyPlan | None  # None if no graph is to be chosen
+    output: OutputPlan
+    compare: str | None  # the names of columns
+    subject: str | None
+    node_groups: Sequence[str]
+    node_attributes: Path | None
+    seed: int
+    n_threads: int | None
+    progress: bool | None
+    typed: Typed  # with what that implied, for the record of the run
+
+
+def _own_options() -> list[str]:
+    return [option.name for model in MODELS.values() for option in model.options]
+
+
+def _searched(typed: Typed) -> dict[str, list[float]]:
+    """The second penalties that were given several values."""
+    names = MODELS[typed["method"]].method.second_penalties
+    return {name: typed[name] for name in names if len(typed.get(name) or ()) > 1}
+
+
+def _model_keywords(typed: Typed, model: Model) -> dict[str, Any]:
+    """The library's keywords for the options that were given. One that would do nothing is an error."""
+    known = model.defaults()
+    keywords = {name: typed[name] for name in (*GENERAL_OPTIONS, *_own_options()) if typed.get(name) is not None}
+    for name in keywords:
+        if name not in known:
+            raise ValueError(f"{flag(name)} does not apply to --method {model.name}")
+        if typed["covariance"] and name in ("transform", "missing", "standardize"):
+            raise ValueError(f"{flag(name)} applies to data, not to --covariance")
+        if typed["lambdas"] and name in ("n_lambdas", "lambda_min_ratio"):
+            raise ValueError(f"pass --lambdas or {flag(name)}, not both")
+    if typed["n_samples"] is not None and not typed["covariance"]:
+        raise ValueError("--n-samples goes with --covariance")
+    if typed["covariance"] and ("cov" not in known or model.method.by_group):
+        raise ValueError(f"--method {model.name} needs data, not --covariance")
+    if model.method.by_group and "groups" not in keywords:
+        raise ValueError(f"--method {model.name} needs --groups, the column that holds each row's group")
+    for name in keywords.keys() & model.method.second_penalties:
+        keywords[name] = keywords[name][0]  # selection tries the others
+    if typed["lambdas"]:
+        keywords["lambdas"] = typed["lambdas"]
+    return keywords
+
+
+def _criterion_keywords(typed: Typed) -> dict[str, Any]:
+    keywords = {}
+    for criterion in CRITERIA.values():
+        for option in criterion.command_options:
+            if typed.get(option.name) is None:
+                continue
+            if typed["select"] != criterion.name:
+                raise ValueError(f"{flag(option.name)} goes with --select {criterion.name}")
+            keywords[option.keyword] = typed[option.name]
+    return keywords
+
+
+def plan_model(typed: Typed) -> ModelPlan:
+    model = MODELS[typed["method"]]
+    keywords = _model_keywords(typed, model)
+    criterion_keywords = _criterion_keywords(typed)
+    criterion = CRITERIA.get(typed["select"])
+    refit = typed.get("refit", False)
+    if criterion is not None:
+        has_rows = not typed["covariance"]
+        has_size = has_rows or typed["n_samples"] is not None
+        check_applies(criterion, model.method, has_rows=has_rows, has_size=has_size, refit=refit)
+    elif refit:
+        raise ValueError("--refit goes with --select")
+    searched = _searched(typed)
+    check_search(criterion, list(searched))
+    return ModelPlan(
+        model=model,
+        keywords=MappingProxyType(keywords),
+        criterion=criterion,
+        criterion_keywords=MappingProxyType(criterion_keywords | searched),
+        refit=refit,
+    )
+
+
+def plan_input(typed: Typed) -> InputPlan:
+    if typed["thousands"] is not None and typed["thousands"] == typed["decimal"]:
+        raise ValueError("--thousands and --decimal must differ")
+    if typed["covariance"]:
+        for name in (*FILTERS, "min_depth", "drop_samples", "levels", "ordinal"):
+            if typed[name] not in (None, []):
+                raise ValueError(f"{flag(name)} applies to data, not to --covariance")
+    binary = MODELS[typed["method"]].method.binary
+    given = {each.name: typed[each.name] for each in fields(ReadOptions) if each.name in typed}
+    given["groups"] = [typed[name] for name in ("compare", "groups") if typed.get(name)]
+    given["binary"] = binary
+    given["needs_whole_rows"] = binary or TRANSFORMS[typed["transform"]].needs_whole_rows
+    options = ReadOptions(**given)
+    if options.sample_metadata is not None and not options.factors:
+        raise ValueError("--sample-metadata goes with --compare, --subject or --groups")
+    return InputPlan(
+        file=typed["file"],
+        options=options,
+        n_samples=typed["n_samples"],
+        filters=MappingProxyType({name: typed[name] for name in FILTERS if typed[name] is not None}),
+        min_depth=typed["min_depth"],
+        keeps_complete_rows=typed["missing"] == "complete",
+    )
+
+
+def _check_analyses(typed: Typed, model: ModelPlan) -> None:
+    for name in (*ANALYSES, "subject"):
+        if typed[name] and typed["covariance"]:
+            raise ValueError(f"{flag(name)} needs the samples, not --covariance")
+    if typed["permutations"] and not typed["compare"]:
+        raise ValueError("--permutations goes with --compare")
+    draws_subjects = model.criterion is not None and "groups" in {each.name for each in fields(model.criterion)}
+    if typed["subject"] and not (draws_subjects or any(typed[name] for name in ANALYSES)):
+        raise ValueError("--subject goes with --bootstrap, --case-dropping, --compare, or --select cv or stars")
+    if typed["subject"] and typed["subject"] == typed["compare"]:
+        raise ValueError("--subject and --compare must name different columns")
+    if typed["groups"] and typed["groups"] in (typed["subject"], typed["compare"]):
+        raise ValueError("--groups must name another column than --subject and --compare")
+
+
+def as_typed(arguments: Namespace) -> dict[str, Any]:
+    typed = dict(vars(arguments))
+    if typed["lambdas"]:
+        typed["lambdas"] = [lam for some in typed["lambdas"] for lam in some]
+    return typed
+
+
+def _with_implied(typed: dict[str, Any]) -> Typed:
+    """The options, with the values that they imply for each other."""
+    implied: dict[str, Any] = {}
+    implied["figures"] = list(dict.fromkeys([*typed["figures"], "png"] if typed["plots"] else typed["figures"]))
+    has_one_lambda = len(typed["lambdas"] or ()) == 1
+    must_choose = _searched(typed) or (any(typed[name] for name in NEED_A_GRAPH) and not has_one_lambda)
+    if typed["select"] is None and must_choose:
+        implied["select"] = MODELS[typed["method"]].method.default_criterion
+    if typed["compare"] and typed["permutations"] is None:
+        implied["permutations"] = N_REPETITIONS
+    if typed["seed"] is None:
+        implied["seed"] = fresh_seed()
+    return MappingProxyType(typed | implied)
+
+
+def plan_fit(arguments: Namespace) -> Plan:
+    typed = _with_implied(as_typed(arguments))
+    model = plan_model(typed)
+    _check_analyses(typed, model)
+    study = None
+    if model.criterion is not None or any(typed[name] for name in NEED_A_GRAPH):
+        study = StudyPlan(
+            criterion=typed["select"],
+            options={**model.criterion_keywords, "refit": True} if model.refit else model.criterion_keywords,
+            n_bootstrap=typed["bootstrap"] or 0,
+            n_case_dropping=typed["case_dropping"] or 0,
+            n_permutations=typed["permutations"] or 0,
+            seed=typed["seed"],
+            n_jobs=typed["threads"],
+            progress=typed["progress"],
+        )
+    output = OutputPlan(
+        folder=typed["out"],
+        figure_formats=typed["figures"],
+        report=typed["report"],
+        rds=typed["rds"],
+        save=typed["save"],
+    )
+    return Plan(
+        input=plan_input(typed),
+        model=model,
+        study=study,
+        output=output,
+        compare=typed["compare"],
+        subject=typed["subject"],
+        node_groups=typed["node_groups"],
+        node_attributes=typed["node_attributes"],
+        seed=typed["seed"],
+        n_threads=typed["threads"],
+        progress=typed["progress"],
+        typed=typed,
+    )

@@ -1,0 +1,106 @@
+"""A study in Python, and analyses that repeat a selection."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+
+import hdglasso as hg
+from hdglasso._models.glasso import GlassoMethod
+from hdglasso.cli import main
+from tests.problems import chain_data, noise
+
+DATA = pd.DataFrame(chain_data(240, 6).round(4), columns=list("abcdef"))
+PATH = hg.glasso_path(DATA)
+ARMS = pd.Series(np.resize(["drug", "placebo"], 240), name="arm")
+SUBJECTS = np.arange(240) // 4
+
+
+@pytest.mark.parametrize(
+    ("criterion", "options"),
+    [("ebic", {"gamma": 0.1, "refit": True}), ("cv", {"cv": 3}), ("stars", {"n_subsamples": 5, "threshold": 0.3})],
+)
+def test_an_analysis_repeats_what_made_a_selection(criterion, options):
+    for analysis, table in (
+        (hg.bootstrap, lambda found: found.draws()),
+        (hg.case_dropping, lambda found: found.correlations),
+    ):
+        rng = np.random.default_rng(3)
+        chosen = hg.select(PATH, criterion, seed=rng, **options)
+        of_selection = analysis(chosen, n_resamples=10, seed=rng)
+        assert_frame_equal(table(of_selection), table(analysis(PATH, criterion, n_resamples=10, seed=3, **options)))
+        assert_array_equal(of_selection.estimate.weights.toarray(), chosen.best.weights.toarray())
+
+
+def test_a_selection_brings_its_subjects_and_its_second_penalty():
+    rng = np.random.default_rng(0)
+    chosen = hg.select(PATH, "cv", groups=SUBJECTS, seed=rng)
+    expected = hg.bootstrap(PATH, "cv", groups=SUBJECTS, n_resamples=4, seed=0)
+    assert_frame_equal(hg.bootstrap(chosen, n_resamples=4, seed=rng).draws(), expected.draws())
+    joint = hg.joint_glasso_path(DATA, ARMS)
+    expected = hg.bootstrap(joint, similarity=[0.1, 2], n_resamples=3, seed=0)
+    found = hg.bootstrap(hg.select(joint, similarity=[0.1, 2]), n_resamples=3, seed=0)
+    assert_frame_equal(found.groups["drug"].draws(), expected.groups["drug"].draws())
+
+
+def test_a_comparison_of_a_selection():
+    found = hg.compare_networks(hg.select(PATH, "bic"), ARMS, n_permutations=5, seed=0)
+    assert_frame_equal(
+        found.permutations, hg.compare_networks(PATH, ARMS, "bic", n_permutations=5, seed=0).permutations
+    )
+    with pytest.raises(TypeError, match=r"pass its \.path"):
+        hg.compare_networks(hg.select(PATH), ARMS, "bic")
+
+
+def test_no_lambda_of_a_subsample_is_solved_twice_or_from_cold(monkeypatch):
+    solve = GlassoMethod.solve
+    runs = []
+
+    def recording(self, sample, lambdas, run):
+        runs.append((sample, lambdas, run.after))
+        return solve(self, sample, lambdas, run)
+
+    path = hg.glasso_path(chain_data(300, 30), n_lambdas=4, lambda_min_ratio=0.7)
+    monkeypatch.setattr(GlassoMethod, "solve", recording)
+    chosen = hg.select(path, "stars", n_subsamples=5, seed=0, n_jobs=1)
+    assert len(chosen.path) > len(path) and len({id(sample) for sample, _, _ in runs}) == 6
+    assert sum(after is None for _, _, after in runs) == 5
+    assert all(after.lam > lambdas[0] for _, lambdas, after in runs if after is not None)
+
+
+def test_the_command_runs_the_same_study(tmp_path):
+    DATA.assign(arm=ARMS).to_csv(tmp_path / "x.csv", index=False)
+    options = "--select stars --subsamples 5 --bootstrap 4 --case-dropping 10 --compare arm --permutations 3 --seed 5"
+    with warnings.catch_warnings(action="ignore"):
+        assert main(["fit", str(tmp_path / "x.csv"), "-o", str(tmp_path), "--report", *options.split()]) == 0
+        study = hg.run_study(
+            PATH, "stars", n_subsamples=5, bootstrap=4, case_dropping=10, compare=ARMS, n_permutations=3, seed=5
+        )
+    for name, table in study.tables.items():
+        written = pd.read_csv(tmp_path / f"{name}.csv")
+        assert_allclose(written.select_dtypes("number"), table.select_dtypes("number"), atol=1e-12)
+    paragraph, *references = study.methods().split("\n\n")
+    assert paragraph in (tmp_path / "report.html").read_text("utf-8") and "groups of arm" in paragraph
+    assert len(references) == 5 and paragraph.endswith("The random seed was 5.")
+
+
+def test_a_report_shows_the_warnings_and_leaves_no_figure_open(tmp_path):
+    import matplotlib.pyplot as plt
+
+    with pytest.warns(UserWarning, match="empty graph"):
+        study = hg.run_study(hg.glasso_path(noise(100, 5)), gamma=5, node_groups={"<first>": [0, 1]})
+    before = plt.get_fignums()
+    study.report(tmp_path / "report.html")
+    page = Path(tmp_path, "report.html").read_text("utf-8")
+    assert "Warning: ebic chose the empty graph" in page and "<first>" not in page and plt.get_fignums() == before
+    assert study.tables["nodes"]["group"].tolist()[:2] == ["<first>", "<first>"]
+
+
+def test_a_study_of_a_covariance_at_one_lambda(tmp_path):
+    study = hg.run_study(hg.glasso_path(cov=DATA.corr(), lambdas=0.2), None)
+    study.report(tmp_path / "report.html")
+    assert "a covariance matrix of 6 variables." in study.methods() and "fixed at λ = 0.2" in study.methods()
