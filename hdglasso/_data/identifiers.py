@@ -22,7 +22,10 @@ def distinct_integers(values: np.ndarray) -> bool:
 
 
 def _names_rows(label: Any, column: Any, is_first: bool) -> bool:
-    values = column.to_numpy(float, na_value=np.nan) if column.hasnans else np.array(column.tolist())
+    if isinstance(column.dtype, np.dtype):
+        values = column.to_numpy()
+    else:  # nullable, and as floats its long integers would merge
+        values = column.to_numpy(float, na_value=np.nan) if column.hasnans else np.array(column.tolist())
     if is_first and len(values) >= FEWEST_COUNTED_ROWS and counts_up(values):
         return True
     if not ID_NAME.fullmatch(label):

@@ -41,7 +41,8 @@ class SampleCovariance:
 
     def __post_init__(self) -> None:
         for name in ("variances", "matrix", "rows"):
-            if (array := getattr(self, name)) is not None:
+            array = getattr(self, name)
+            if array is not None and array.flags.writeable:
                 object.__setattr__(self, name, read_only(array))
 
     def check_sizes(self) -> None:

@@ -57,7 +57,7 @@ def declared_levels(table: Any) -> dict[Hashable, dict[float, Any]]:
         return {}
     return {
         label: dict(zip(numbers_of_levels(dtype.categories).tolist(), dtype.categories.tolist()))
-        for label, dtype in zip(table.columns, table.dtypes)
+        for label, dtype in zip(table.columns.tolist(), table.dtypes.tolist())
         if getattr(dtype, "ordered", False)
     }
 
@@ -81,9 +81,9 @@ def _not_numeric(frame: Any, positions: list[int], name: str) -> ValueError:
 
 
 def _frame_to_matrix(frame: Any, name: str) -> tuple[np.ndarray, Labels]:
-    labels = list(frame.columns)
+    labels = frame.columns.tolist()
     require_distinct(labels, name)
-    others = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf"]
+    others = [j for j, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind not in "biuf"]
     frame = frame.copy(deep=False) if others else frame
     text = []
     for j in others:

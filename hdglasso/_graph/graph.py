@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hdglasso._base.compressed import Compressed, column_of_entries
+from hdglasso._base.compressed import Compressed, column_of_entries, expand
 from hdglasso._base.schema import saved_as
+
+MANY_EDGES = 2000  # from here on, SciPy's loops in linear time repay its overhead
 
 
 @saved_as("graph", n_nodes="integer", sources="integers", targets="integers", weights="vector", is_directed="flag")
@@ -32,10 +34,13 @@ class Graph:
     ) -> Graph:
         """From distinct edges in any order. Undirected ones must have the lower node as their source."""
         codes = sources * np.int64(n_nodes) + targets
-        if (codes[1:] < codes[:-1]).any():
-            order = np.argsort(codes, kind="stable")
+        if (codes[1:] > codes[:-1]).all():
+            return Graph(n_nodes, sources, targets, weights, is_directed)
+        if len(codes) < MANY_EDGES:
+            order = np.argsort(codes)
             return Graph(n_nodes, sources[order], targets[order], weights[order], is_directed)
-        return Graph(n_nodes, sources, targets, weights, is_directed)
+        by_row = sparse.coo_array((weights, (sources, targets)), (n_nodes, n_nodes)).tocsr()  # a counting sort
+        return Graph(n_nodes, column_of_entries(by_row.indptr), by_row.indices, by_row.data, is_directed)
 
     @staticmethod
     def of_codes(n_nodes: int, codes: np.ndarray, weights: np.ndarray, *, is_directed: bool = False) -> Graph:
@@ -108,13 +113,18 @@ class Graph:
 
     def to_scipy(self) -> sparse.csc_array:
         """A new matrix, with the edge from j to k at [j, k]. It is symmetric unless the graph is directed."""
+        shape = self.n_nodes, self.n_nodes
+        if self.n_edges >= MANY_EDGES and not self.is_directed and self.weights.all():  # a sum would drop zeros
+            starts = self.sources.searchsorted(np.arange(self.n_nodes + 1, dtype=self.sources.dtype))
+            lower = expand((self.weights, self.targets.astype(np.intc, copy=False), starts))
+            return lower + lower.T
         rows = self.sources.astype(np.intc)
         columns = self.targets.astype(np.intc)
         values = self.weights
         if not self.is_directed:
             rows, columns = np.concatenate([rows, columns]), np.concatenate([columns, rows])
             values = np.concatenate([values, values])
-        return sparse.coo_array((values, (rows, columns)), (self.n_nodes, self.n_nodes)).tocsc()
+        return sparse.coo_array((values, (rows, columns)), shape).tocsc()
 
 
 def union_of(graphs: list[Graph]) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import networkx as nx
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -20,6 +20,8 @@ def random_matrix(rng, p, is_directed):
 
 
 @given(*CASES)
+@example(0, 150, False)
+@example(0, 150, True)
 def test_its_matrix_and_its_weights(seed, p, is_directed):
     rng = np.random.default_rng(seed)
     matrix = random_matrix(rng, p, is_directed)
