@@ -144,6 +144,7 @@ def coefficient_overflow(case: Case) -> Confirmed:
     call, count = case.call, len(case.ours.lambdas)
     if not (case.huge_is("mb", "1.3") and case.theirs.failure is not None and count):
         return
+    case.session.close()  # if R has survived the overrun, its memory is still damaged
     room = call.input.p * min(call.input.n_samples or call.input.p, call.input.p) * count
     fits = (Call(glasso, {"s": call.s, "rho": lam, "approx": True}).run_in_r(case.session) for lam in case.ours.lambdas)
     if (needed := sum(np.count_nonzero(fit.solutions) for fit in fits)) > room:
