@@ -2,6 +2,9 @@
 
 Cross-validation, StARS, the bootstrap, case dropping and permutations differ only in their `Plan`, and in the work that
 they do with each `Resample`. That work runs where the resample is fitted, so that only its summary travels back.
+
+A plan has repetitions, each of which is one task. A repetition has one draw of rows, or in a permutation one for each
+group. `Resampler.along` takes only plans with one, and keeps a `Checkpoint` of each if the method `resumes`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -28,9 +31,9 @@ from hdglasso._resample.plans import Draw, Plan
 
 T = TypeVar("T")
 
-BYTES_PER_ENTRY = 40  # of S, at the peak of a fit: for the number of fits that memory allows at once
-ENTRIES_PER_VARIABLE = 1000  # what a fit holds where S is only implied
-# A resample's S is kept for its next lambdas within these limits. A larger one is quick to make, beside its fits.
+BYTES_PER_ENTRY = 40  # a fit's peak memory for each entry of the covariance S; it limits the fits that run at once
+ENTRIES_PER_VARIABLE = 1000  # what a fit holds where S is not stored as a matrix
+# A resample's S is kept for its next lambdas within these limits. A larger one costs far less than its fits.
 MOST_KEPT_VARIABLES = 400
 MOST_KEPT_VALUES = 2**23  # of S and its rows, over all the resamples
 
@@ -51,7 +54,7 @@ def fit_quietly(
         if lambdas is None:
             lambdas = grid.lambdas_for(method, sample, team)
         estimates, error = solve_prefix(method, sample, lambdas, Run(team, Progress(0, "", False), after))
-    if error is not None and (not estimates or isinstance(error, MemoryError)):  # no evidence against a lambda
+    if error is not None and (not estimates or isinstance(error, MemoryError)):  # a lack of memory must not end a path
         raise type(error)(f"a resample has no fit at lambda = {lambdas[len(estimates)]:.6g}: {error}")
     cut_short = None if error is None else str(error)
     problem = Problem(input=given, sample=sample, method=method, grid=grid, n_threads=n_threads, cut_short=cut_short)
@@ -86,7 +89,7 @@ class Resample:
         self.setup = setup
         self.draw = draw
         self.checkpoint = checkpoint
-        self.worst: Estimate | None = None  # of its fits that did not converge
+        self.worst: Estimate | None = None  # the worst of its fits that did not converge
 
     def held_out(self) -> Rows:
         assert self.draw.held_out is not None

@@ -1,4 +1,7 @@
-"""What a criterion declares. It is a frozen dataclass, whose fields are its options in `select`."""
+"""What a criterion declares. It is a frozen dataclass, whose fields are its options in `select`.
+
+For a deviance plus a price for each parameter, subclass `Information` in information.py.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -24,13 +27,13 @@ class Effort(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Criterion(ABC):
-    name: ClassVar[str]
+    name: ClassVar[str]  # in `select` and `--select`
     score_name: ClassVar[str]  # for the axis of a plot
     needs: ClassVar[type] = Method  # the kind of method that it works on
-    needs_in_words: ClassVar[str] = ""  # what any other method lacks
+    needs_in_words: ClassVar[str] = ""  # what any other method lacks, for the error: "a likelihood"
     resamples: ClassVar[bool] = False  # whether it needs the rows, and a seed
     compares_paths: ClassVar[bool] = True  # whether the least of its scores can choose a second penalty too
-    command_options: ClassVar[tuple[Option, ...]] = ()
+    command_options: ClassVar[tuple[Option, ...]] = ()  # each sets the field named by its `passed_as` or `name`
 
     @abstractmethod
     def choose(self, path: GraphPath, effort: Effort) -> Selection:

@@ -38,11 +38,11 @@ LIU = Citation(
     "Liu, Roeder and Wasserman (2010). Stability approach to regularization selection (StARS) for high dimensional "
     "graphical models. NIPS 23.",
 )
-# As in huge: a subsample has 10 sqrt(n) rows, or up to this n, this share of them.
+# As in R's huge: a subsample has 10 sqrt(n) rows, or SHARE_OF_FEW_ROWS of them if n is at most MOST_FEW_ROWS.
 MOST_FEW_ROWS = 144
 SHARE_OF_FEW_ROWS = 0.8
-FIRST_RATE = 1.2  # a guess at the instability over the density, which is never above 4
-OVERSHOOT = 1.1  # one more stage costs more than one more lambda
+FIRST_RATE = 1.2  # the first stage's guess at instability / density, a ratio that is never above 4
+OVERSHOOT = 1.1  # later stages aim this far past the threshold, since a further stage costs more than a lambda
 
 
 @saved_as("stars selection")
@@ -55,7 +55,7 @@ class StarsSelection(Selection):
 
 
 def _frequencies(estimate: Estimate) -> sparse.csc_array | None:
-    """The estimate's own matrix, and those of its parts to the right of it."""
+    """The share of subsamples with each edge: p x p, with a further block to the right for each part's graph."""
     shares = [each.stability.to_scipy() for each in (estimate, *estimate.parts.values()) if each.stability is not None]
     if not shares:
         return None
@@ -145,7 +145,7 @@ class _Tally:
             }
 
     def _instability(self, lam: float) -> float:
-        """Of the graph or, if it has parts, of those."""
+        """Of the estimate's graph or, if it has parts, of those pooled. The weights here are counts of subsamples."""
         if lam not in self._counts:
             return np.nan
         named = self._counts[lam]

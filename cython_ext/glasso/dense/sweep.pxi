@@ -1,4 +1,8 @@
-# One sweep of block coordinate descent on W. For each batch of consecutive columns:
+# One sweep of block coordinate descent on W, the estimated covariance of one connected component (a block). Read
+# block.pxi first. The box is |W_jk - S_jk| <= bound_jk. A column's turn solves its lasso for beta, whose non-zeros are
+# its terms, and gives the new column, fit = W @ beta. `stage` holds the new columns, one in each of its rows.
+#
+# For each batch of consecutive columns:
 #
 # 1. `solve_batch` solves them all against the same W, and stages the results.
 # 2. `write_task` writes them into W, as columns and as rows. Two columns of a batch each have a value for the entry
@@ -18,14 +22,14 @@ cdef enum:
     # A task of step 1 gets one more column for every COLUMNS_PER_GRAIN in the batch, for the same reasons.
     COLUMNS_PER_GRAIN = 64
     LARGEST_GRAIN = 4
-    # Where columns do not share their products, a larger batch than these would only cost sweeps.
+    # Where columns do not form W @ beta together (see batch.pxi), a larger batch would only cost more sweeps.
     UNSHARED_BATCH = 64
     UNSHARED_BATCH_IF_HUGE = 128
     HUGE_BLOCK = 4096
     TELLING_DESCENTS = 4  # descent's passes are noted only if it solved more than one column in so many
 
     SMALLEST_WITH_STRAGGLERS = 256  # in a smaller block, whole sweeps are cheap
-    STRAGGLERS_SHARE = 40  # their turns are at most a sweep's over this
+    STRAGGLERS_SHARE = 40  # together they get at most block.size / this extra turns
     MOST_STRAGGLER_TURNS = 8  # each, before the other columns must catch up
 
 cdef double STRAGGLING = 0.3  # a straggler moved by more than this share of the largest move
