@@ -147,6 +147,7 @@ def analyse(
         chose_graph=choice.selection is not choice.given,
         compared_by=None if compared_by is None else str(compared_by),
         by_subject=choice.subjects is not None or chosen_by_subject,
+        is_paired=choice.subjects is not None,
         node_groups=node_groups or {},
         warnings=warnings,
         **found,

@@ -75,6 +75,7 @@ class Study:
     compared_by: str | None = None  # the name of the column of groups
     chose_graph: bool = True  # whether the seed served the selection too
     by_subject: bool = False  # whether whole subjects were drawn
+    is_paired: bool = False  # whether the comparison exchanged groups only within subjects
     node_groups: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     provenance: Provenance = field(default_factory=Provenance)

@@ -104,3 +104,14 @@ def test_a_study_of_a_covariance_at_one_lambda(tmp_path):
     study = hg.run_study(hg.glasso_path(cov=DATA.corr(), lambdas=0.2), None)
     study.report(tmp_path / "report.html")
     assert "a covariance matrix of 6 variables." in study.methods() and "fixed at λ = 0.2" in study.methods()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_only_a_paired_comparison_is_described_as_one():
+    persons = np.arange(240) // 2
+    chosen = hg.select(PATH, "cv", cv=2, groups=persons)
+    unpaired = hg.run_study(chosen, bootstrap=2, compare=ARMS, n_permutations=2, seed=0).methods()
+    assert "resamples of the subjects" in unpaired
+    assert "within subjects" not in unpaired
+    paired = hg.run_study(chosen, compare=ARMS, subjects=persons, n_permutations=2, seed=0).methods()
+    assert "within subjects" in paired

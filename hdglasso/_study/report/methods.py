@@ -111,7 +111,7 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
         )
     if study.comparison is not None:
         of_column = f" of {study.compared_by}" if study.compared_by else ""
-        paired = " within subjects" if study.by_subject else ""
+        paired = " within subjects" if study.is_paired else ""
         yield (
             f"The {len(study.comparison.estimates)} groups{of_column} were compared in "
             f"{study.comparison.n_permutations:,} permutations{paired}, on the "
