@@ -216,6 +216,8 @@ def run_study(
     ['nodes', 'bootstrap_edges', 'bootstrap_nodes', 'strength_differences']
     >>> study.report("report.html")
     """
+    if "groups" in options and (compare is not None or subjects is not None):
+        raise TypeError("groups is ambiguous here: pass each row's subject as subjects, and its group as compare")
     plan = StudyPlan(
         criterion=criterion,
         options=options,

@@ -115,3 +115,9 @@ def test_only_a_paired_comparison_is_described_as_one():
     assert "within subjects" not in unpaired
     paired = hg.run_study(chosen, compare=ARMS, subjects=persons, n_permutations=2, seed=0).methods()
     assert "within subjects" in paired
+
+
+@pytest.mark.parametrize("others", [{"compare": ARMS}, {"subjects": np.arange(240) // 2}])
+def test_groups_are_refused_beside_a_comparison_or_subjects(others):
+    with pytest.raises(TypeError, match="as subjects"):
+        hg.run_study(PATH, "cv", groups=SUBJECTS, **others)
