@@ -147,6 +147,7 @@ def analyse(
         chose_graph=choice.selection is not choice.given,
         compared_by=None if compared_by is None else str(compared_by),
         by_subject=choice.subjects is not None or chosen_by_subject,
+        is_paired=choice.subjects is not None,
         node_groups=node_groups or {},
         warnings=warnings,
         **found,
@@ -215,6 +216,8 @@ def run_study(
     ['nodes', 'bootstrap_edges', 'bootstrap_nodes', 'strength_differences']
     >>> study.report("report.html")
     """
+    if "groups" in options and (compare is not None or subjects is not None):
+        raise TypeError("groups is ambiguous here: pass each row's subject as subjects, and its group as compare")
     plan = StudyPlan(
         criterion=criterion,
         options=options,
