@@ -86,7 +86,10 @@ def _selection(kind: str, fields: Fields) -> tuple[str, Fields]:
     if findings.pop("frequencies", None) is not None:  # each estimate of the path has its own
         kind = "stars selection"
     noise_edges = fields.pop("found")["noise_edges"]
-    return kind, fields | {"findings": findings, "noise_edges": noise_edges, "options": None, "refit": False}
+    # Only a refit made `best` another record than the one at its index. A choice off the path leaves no such sign.
+    index = fields["index"]
+    refit = isinstance(index, int) and fields["best"] is not fields["path"][index]
+    return kind, fields | {"findings": findings, "noise_edges": noise_edges, "options": None, "refit": refit}
 
 
 UPGRADES: dict[str, Upgrade] = {

@@ -207,3 +207,8 @@ if __name__ == "__main__":
     for name, make in (RESULTS | ANALYSES).items():
         if not (file := SAMPLES / f"version{FORMAT_VERSION}-{name}.npz").exists():
             save(make(), file, name in ("ebic", "cv", "joint"))
+
+
+@pytest.mark.parametrize(("name", "refit"), [("ebic", True), ("cv", False), ("stars", False), ("ising", False)])
+def test_a_selection_of_version_1_says_whether_it_was_refitted(name, refit):
+    assert hg.load(Path(__file__).with_name("saved") / f"version1-{name}.npz").refit is refit
