@@ -122,7 +122,12 @@ def test_ordered_answers_keep_their_order_and_their_names(transform):
     expected = of_library(CODES, transform=(transform or [None])[-1])
     for held in (ORDERED, enum, pa.Table.from_pandas(ORDERED)):
         assert_allclose(of_library(held, transform=(transform or [None])[-1]), expected, atol=1e-7)
-    for given_as in (["pandas.parquet"], ["polars.parquet"], ["a.sav"], ["text.csv", "--levels", ",".join(SCALE)]):
+    levels = ["--levels", ",".join(SCALE)]
+    of_polars = ["polars.parquet"]
+    if not pq.read_schema("polars.parquet").field("a").type.ordered:  # older versions do not mark an Enum so
+        assert "pass --levels" in fit(*of_polars, "--out", "o")
+        of_polars += levels
+    for given_as in (["pandas.parquet"], of_polars, ["a.sav"], ["text.csv", *levels]):
         assert_allclose(fit(*given_as, "--out", "o", *transform), expected, atol=1e-7)
         assert recorded()["input"]["levels"]["b"] == {"kind": "ordinal" if transform else "continuous", "levels": SCALE}
 
