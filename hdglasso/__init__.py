@@ -18,6 +18,7 @@ from hdglasso._models.joint.method import joint_glasso_path
 from hdglasso._models.latent.estimate import LatentEstimate
 from hdglasso._models.latent.method import latent_glasso_path
 from hdglasso._models.neighborhood import neighborhood_path
+from hdglasso._models.stepwise.find import find_graph
 from hdglasso._models.threshold import threshold_path
 from hdglasso._models.tiger import tiger_path
 from hdglasso._paths.estimate import Estimate
@@ -58,6 +59,7 @@ __all__ = [
     "compare_networks",
     "edge_tests",
     "filter_variables",
+    "find_graph",
     "glasso_path",
     "graph_mle",
     "ising_path",

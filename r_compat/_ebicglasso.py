@@ -17,7 +17,7 @@ from hdglasso._paths.deviance import gaussian_fits
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
 from hdglasso._selection.criterion import Effort
-from hdglasso._selection.information import Ebic
+from hdglasso._selection.information import EbicOfAllRows
 
 from ._glasso import stack_path, stopping_of, zero_positions
 from ._result import RList, progress_for
@@ -141,7 +141,7 @@ def EBICglasso(
             raise
         warn(f"the grid ends after {len(error.path)} lambdas: {error}")
         path = error.path[::-1]
-    chosen = Ebic(gamma=check_number("gamma", gamma)).choose(path, Effort())
+    chosen = EbicOfAllRows(gamma=check_number("gamma", gamma)).choose(path, Effort())
     best = method.scored(chosen.best)
     if chosen.index == 0 and len(path) > 1:
         warn("EBIC chose the smallest lambda, so the network may not be sparse; a smaller lambda_min_ratio goes on")

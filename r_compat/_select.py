@@ -13,7 +13,7 @@ from hdglasso._resample.plans import GivenRows
 from hdglasso._selection import CRITERIA
 from hdglasso._selection.choose import warn_of_doubts
 from hdglasso._selection.criterion import Effort
-from hdglasso._selection.information import Ebic
+from hdglasso._selection.information import EbicOfAllRows
 from hdglasso._selection.ric import ric_on
 from hdglasso._selection.rule import check_applies_to_path
 from hdglasso._selection.stars import stars_on, subsample_size
@@ -134,7 +134,7 @@ def huge_select(
     effort = Effort(n_jobs=num_cores, progress=progress_for(verbose))
     assert rows is not None
     if criterion == "ebic":
-        chosen = Ebic(gamma=check_number("ebic_gamma", ebic_gamma)).choose(path, Effort())
+        chosen = EbicOfAllRows(gamma=check_number("ebic_gamma", ebic_gamma)).choose(path, Effort())
         fields = {"ebic.score": chosen.scores, "opt.index": chosen.index}
     elif criterion == "ric":
         chosen = ric_on(path, _rotations(rows, rep_num), effort)

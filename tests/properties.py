@@ -253,7 +253,7 @@ def check_awkward_joint(seed, largest=40):
     typical_variance = np.median(np.einsum("kii->ki", s))
     lambdas = typical_variance * np.geomspace(rng.choice([1e-2, 1e-3, 1e-4]), 0.3, rng.choice([1, 2, 3, 6]))[::-1]
     options = {"coupling": coupling, "similarity": similarity, "standardize": standardize, "progress": False}
-    path = solved_part(hg.joint_glasso_path, tables, lambdas=lambdas, **options)
+    path = solved_part(hg.joint_glasso_path, tables, lambdas=lambdas, group_weights="equal", **options)
     assert len(path) == len(lambdas)
     for fit in path:
         precisions = [fit[k].precision for k in fit]

@@ -30,7 +30,7 @@ def test_pairwise_deletion_on_bfi_gives_qgraphs_network(session):
     answers = session.run("data(bfi, package = 'psych'); bfi[, 1:25]")
     path = hg.glasso_path(answers, missing="pairwise", penalize_diagonal=False, n_lambdas=100, lambda_min_ratio=0.01)
     theirs = session.run("qgraph::EBICglasso(cor(x, use = 'pairwise'), n)", x=answers, n=path.n_samples)
-    assert_allclose(dense(hg.select(path).best.weights), theirs, atol=1e-4)
+    assert_allclose(dense(hg.select(path, "ebic").best.weights), theirs, atol=1e-4)
 
 
 @pytest.mark.parametrize(

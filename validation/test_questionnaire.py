@@ -64,7 +64,7 @@ def test_the_nearest_correlations(session, bfi):
 @pytest.mark.parametrize("table", ["bfi[1:25]", "spi[11:145]"])
 def test_centralities(session, table):
     path = hg.glasso_path(session.run(DATA + table), transform="polychoric", missing="pairwise", **QGRAPHS)
-    best = hg.select(path).best
+    best = hg.select(path, "ebic").best
     theirs = session.run(
         "qgraph::centrality_auto(w)$node.centrality[c('Strength', 'ExpectedInfluence', 'Closeness', 'Betweenness')]",
         w=dense(best.weights),
@@ -75,7 +75,7 @@ def test_centralities(session, table):
 def test_the_network_is_qgraphs(session, bfi):
     path = hg.glasso_path(bfi.iloc[:, :25], transform="polychoric", missing="pairwise", **QGRAPHS)
     theirs = session.run(DATA + "qgraph::EBICglasso(qgraph::cor_auto(bfi[1:25], verbose = FALSE), n)", n=path.n_samples)
-    assert_allclose(dense(hg.select(path).best.weights), theirs, atol=1e-4)
+    assert_allclose(dense(hg.select(path, "ebic").best.weights), theirs, atol=1e-4)
 
 
 def test_men_and_women(session, bfi):
@@ -86,7 +86,7 @@ def test_men_and_women(session, bfi):
     c(max(abs(w[[1]] - w[[2]])), abs(sum(abs(w[[1]])) - sum(abs(w[[2]]))) / 2)"""
     assert_allclose(session.run(DATA + code, thr=1e-4), [0.099368, 0.860232], atol=1e-6)
     path = hg.glasso_path(bfi.iloc[:, :25], missing="complete", tol=1e-9, **QGRAPHS)
-    test = hg.compare_networks(path, bfi["gender"], n_permutations=1)
+    test = hg.compare_networks(path, bfi["gender"], "ebic", n_permutations=1)
     assert_allclose([test.structure, test.strength], session.run(DATA + code, thr=1e-10), atol=1e-6)
 
 

@@ -14,6 +14,7 @@ cdef extern from "simd/vector_ops.h" nogil:
     double descend(const void* gram, Py_ssize_t width, int m, const void* low, const void* high, void* beta,
                    void* pull, double tol, int fewest, int* passes)
     double relax(void* fit, const void* old, const void* s, const void* bound, double omega, Py_ssize_t n)
+    void move_towards(void* row, const void* fit, double omega, Py_ssize_t n)
     void gather_rows(void* out, const void* matrix, Py_ssize_t stride, const int* index, int m, Py_ssize_t n)
     void gather_upper(float* out, Py_ssize_t width, const void* matrix, Py_ssize_t stride, const int* index, int m)
     double pin_support(void* fit, const void* s, const void* bound, const int* index, const double* beta, int m,

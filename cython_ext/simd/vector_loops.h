@@ -344,6 +344,14 @@ INLINE void NAME(transpose_square)(vector *x) {
     }
 }
 
+/* row += omega * (fit - row), over n entries. */
+static void NAME(move_towards)(real *restrict row, const real *restrict fit, double omega, ptrdiff_t n) {
+    const real step = (real)omega;
+    ptrdiff_t i = 0;
+    for (; i + LANES <= n; i += LANES) AT(row + i) += step * (AT(fit + i) - AT(row + i));
+    for (; i < n; i++) row[i] += step * (fit[i] - row[i]);
+}
+
 /* out[i, a] = rows[a, i] for a < m and i < n. */
 static void NAME(transpose)(real *restrict out, ptrdiff_t out_stride, const real *restrict rows, ptrdiff_t stride,
                             int m, ptrdiff_t n) {

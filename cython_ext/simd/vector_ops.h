@@ -8,6 +8,7 @@
     X(void, combine_##real, (real *, const real *, ptrdiff_t, const int *, const real *, int, ptrdiff_t))         \
     X(void, combine_exactly_##real, (real *, const real *, const int *, const double *, int, int))                \
     X(void, gather_gram_##real, (real *, ptrdiff_t, const real *, ptrdiff_t, const int *, int))                   \
+    X(void, move_towards_##real, (real *, const real *, double, ptrdiff_t))                                       \
     X(void, gather_rows_##real, (real *, const real *, ptrdiff_t, const int *, int, ptrdiff_t))                   \
     X(void, gather_upper_##real, (float *, ptrdiff_t, const real *, ptrdiff_t, const int *, int))                 \
     X(double, descend_##real,                                                                                     \
@@ -55,6 +56,7 @@ const Loops *supported_loops(int n);
 #define combine(out, ...) BY_TYPE(combine, out)(out, __VA_ARGS__)
 #define combine_exactly(out, ...) BY_TYPE(combine_exactly, out)(out, __VA_ARGS__)
 #define gather_gram(out, ...) BY_TYPE(gather_gram, out)(out, __VA_ARGS__)
+#define move_towards(row, ...) BY_TYPE(move_towards, row)(row, __VA_ARGS__)
 #define gather_rows(out, ...) BY_TYPE(gather_rows, out)(out, __VA_ARGS__)
 #define gather_upper(out, width, matrix, ...) BY_TYPE(gather_upper, matrix)(out, width, matrix, __VA_ARGS__)
 #define descend(gram, ...) BY_TYPE(descend, gram)(gram, __VA_ARGS__)

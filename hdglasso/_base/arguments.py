@@ -13,6 +13,7 @@ TOL = 1e-5  # the default tolerance of the solvers; a smaller one takes more swe
 MAX_ITER = 10_000
 LARGEST_C_INT = 2**31 - 1
 MOST_REPEATS = 1_000_000  # resamples or lambdas; more would fill the memory long before they ended
+FDR = 0.1
 RULES = ("or", "and")  # by which two regressions make an edge
 
 
@@ -87,6 +88,11 @@ def make_generator(seed: Seed) -> np.random.Generator:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise ValueError(f"seed must be a non-negative integer, a Generator or None, not {seed!r}") from None
+
+
+def check_fdr(name: str, value: Any) -> float:
+    """A false discovery rate. Beyond a half, most edges would be false by design."""
+    return check_number(name, value, 0, 0.5, above=True)
 
 
 def check_stopping(tol: float, max_iter: int) -> tuple[float, int]:

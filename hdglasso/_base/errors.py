@@ -94,8 +94,23 @@ def noting_warnings(messages: list[str]) -> Iterator[None]:
         _listeners.reset(earlier)
 
 
+_is_silent: ContextVar[bool] = ContextVar("is_silent", default=False)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For work on data that are not the user's, of which hdglasso's warnings would only confuse."""
+    earlier = _is_silent.set(True)
+    try:
+        yield
+    finally:
+        _is_silent.reset(earlier)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first caller outside this package."""
+    if _is_silent.get():
+        return
     for messages in _listeners.get():
         messages.append(message)
     frame = inspect.currentframe()

@@ -11,8 +11,9 @@ from hdglasso import _ext
 from hdglasso._base.schema import saved_as
 from hdglasso._data.input import CovarianceInput, Input
 from hdglasso._data.preparation import Preparation
-from hdglasso._data.rows import Rows
+from hdglasso._data.rows import Rows, WithheldRows
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.series import INDEPENDENT, Series, pooled_series
 
 
 @saved_as("grouped covariances", names="list of value", parts="list of covariance")
@@ -95,6 +96,11 @@ class GroupedRows(Rows):
     def by_group(self) -> list[Rows]:
         return [self.pooled.take(np.flatnonzero(self.numbers == k)) for k in range(len(self.names))]
 
+    def measured_series(self) -> Series:
+        if isinstance(self.pooled, WithheldRows):
+            return INDEPENDENT
+        return pooled_series([group.series for group in self.by_group()], self.sizes)
+
     def require_rows(self) -> Rows:
         self.pooled.require_rows()
         return self
@@ -115,6 +121,8 @@ class GroupedRows(Rows):
         return any(group.singles_out_a_row() for group in self.by_group())
 
     def noise(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> Input:
+        if self.series.is_series:
+            return self.shifted(rng)
         shuffled = self.pooled.shuffled(rng)
         if shuffled is not None:
             return replace(self, pooled=shuffled)

@@ -17,6 +17,7 @@ from hdglasso._base.schema import saved_as
 from hdglasso._data.centering import correlations_of
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.series import INDEPENDENT, Series
 from hdglasso._data.tables import Labels, as_covariance
 
 if TYPE_CHECKING:
@@ -54,6 +55,11 @@ class Input(ABC):
     def n_dropped(self) -> int:
         """How many of the caller's rows were left out."""
         return 0
+
+    @property
+    def series(self) -> Series:
+        """The serial correlation of the rows. Where they are not at hand, they count as independent."""
+        return INDEPENDENT
 
     def require_rows(self) -> Rows:
         """Itself, for a step that needs the rows of data; or an error that says why they are not at hand."""

@@ -5,15 +5,22 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 
 from hdglasso import _ext
 from hdglasso._base.schema import saved_as
+from hdglasso._data.centering import centered_rows
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.series import INDEPENDENT, Series, measure_series, shifted_round
+
+# Dependence is measured on the first rows of a large table: as many as have so many entries, but not fewer than this.
+MOST_MEASURED_ENTRIES = 2**22
+FEWEST_MEASURED_ROWS = 200
 
 
 @saved_as("rows", kept="flags or null")
@@ -21,6 +28,7 @@ from hdglasso._data.sample import SampleCovariance
 class Rows(Input):
     kept: np.ndarray | None = None  # which of the caller's rows these are, if some were dropped
     row_names: Any = None  # the caller's index, with any dropped rows
+    inherited_series: Series | None = None  # that of the full data, in a resample
 
     @property
     @abstractmethod
@@ -40,6 +48,24 @@ class Rows(Input):
         """Each row's stratum, if every resample must keep the strata's shares."""
         return None
 
+    @cached_property
+    def series(self) -> Series:
+        """The serial correlation of the rows, which is measured when it is first needed."""
+        return self.inherited_series or self.measured_series()
+
+    def measured_series(self) -> Series:
+        return measure_series(self.leading_variables(), self.n_samples)
+
+    def with_series(self, series: Series) -> Rows:
+        """The same rows, with their serial correlation taken as known."""
+        return replace(self, inherited_series=series)
+
+    def leading_variables(self) -> np.ndarray:
+        """A standardised, transformed row for each variable, over all the samples or the first of very many."""
+        count = max(MOST_MEASURED_ENTRIES // self.p, FEWEST_MEASURED_ROWS)
+        leading = self.take(np.arange(min(count, self.n_samples))).rows
+        return centered_rows(self.preparation.transform_of(leading).values(), True)
+
     def require_rows(self) -> Rows:
         return self
 
@@ -51,7 +77,15 @@ class Rows(Input):
         """With each column in an order of its own; None if the rows are not in memory."""
         return None
 
+    def shifted(self, rng: np.random.Generator) -> Rows:
+        """With each column shifted round a circle, which keeps its serial correlation."""
+        strata = np.zeros(self.n_samples) if self.strata is None else self.strata
+        values = shifted_round(self.rows, strata, rng)
+        return self.with_values(values, self.preparation).with_series(self.series)
+
     def noise(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> Input:
+        if self.series.is_series:
+            return self.shifted(rng)
         return self.shuffled(rng) or super().noise(variances, n, rng)
 
     def as_seen_by(self, train: Rows) -> np.ndarray:
@@ -137,6 +171,9 @@ class WithheldRows(Rows):
     @property
     def p(self) -> int:
         return self.n_variables
+
+    def measured_series(self) -> Series:
+        return INDEPENDENT
 
     def require_rows(self) -> NoReturn:
         raise ValueError("this needs the rows of data, and the path was saved without them; save it with data=True")

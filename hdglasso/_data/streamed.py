@@ -11,9 +11,10 @@ from hdglasso import _ext
 from hdglasso._base.resources import working_team
 from hdglasso._data.blocks import RowBlocks
 from hdglasso._data.centering import reject_constant_columns
+from hdglasso._data.input import Input
 from hdglasso._data.moments import Frame, RowMap, moments, square_root
 from hdglasso._data.preparation import Preparation
-from hdglasso._data.rows import Rows
+from hdglasso._data.rows import MOST_MEASURED_ENTRIES, Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.units import require_workable
 
@@ -67,6 +68,12 @@ class BlockRows(Rows):
     def shuffled(self, rng: np.random.Generator) -> BlockRows | None:
         blocks = self.blocks.shuffled(rng)
         return None if blocks is None else replace(self, blocks=blocks)
+
+    def noise(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> Input:
+        if self.n_samples * self.p <= MOST_MEASURED_ENTRIES or not self.series.is_series:
+            return super().noise(variances, n, rng)
+        # Shifting needs a dense copy, so independent rows of the same worth stand in.
+        return self.gaussian_noise(variances, max(round(n / self.series.inflation), 2), rng)
 
     def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
         unit = self.frame.unit

@@ -37,6 +37,7 @@ def _estimate(kind: str, fields: Fields) -> tuple[str, Fields]:
     fields["stability"] = _graph(fields.pop("stability", None))
     fields["parts"] = dict(zip(fields.pop("groups", ()), fields.pop("parts", ()), strict=True))
     fields.setdefault("attributes", {})
+    fields["statistics"] = None
     matrix = fields.pop("matrix")
     if kind == "estimate":
         return "graph estimate", fields | {"fitted_graph": _graph(matrix)}

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from hdglasso import _ext
 from hdglasso._base.arguments import MAX_ITER, TOL, check_flag, check_stopping
 from hdglasso._base.citations import Bibliography, Citation
-from hdglasso._base.compressed import Compressed, column_of_entries
+from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand
 from hdglasso._base.errors import NoSolutionError
+from hdglasso._base.progress import Progress
+from hdglasso._base.resources import working_team
 from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
@@ -20,19 +23,25 @@ from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import name_columns
 from hdglasso._data.units import require_workable
+from hdglasso._graph.graph import Graph
 from hdglasso._models.free_diagonal import require_finite_precisions, with_variances
 from hdglasso._models.model import Model
+from hdglasso._models.stepwise import fit_found, search_graph
+from hdglasso._models.stepwise.fit import TestedEstimate
 from hdglasso._paths.deviance import gaussian_deviance, gaussian_fits, gaussian_losses
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
 from hdglasso._paths.kinds import PrecisionEstimate
-from hdglasso._paths.method import Deviance, Gaussian, Likelihood, Predictive, Run
+from hdglasso._paths.method import Deviance, Gaussian, Likelihood, Predictive, Run, Tested
 from hdglasso._paths.path import GraphPath
+from hdglasso._paths.problem import Problem
 from hdglasso._paths.starts import check_start, in_fitted_units, start_for
 from hdglasso._solvers.glasso import GlassoProblem, Resumption, solve_glasso
+from hdglasso._solvers.known_graph import solve_known_graph
 
 MLE_TOL = 1e-9
+DEMPSTER = Citation("Dempster, 1972", "Dempster (1972). Covariance selection. Biometrics 28.")
 FRIEDMAN = Citation(
     "Friedman et al., 2008",
     "Friedman, Hastie and Tibshirani (2008). Sparse inverse covariance estimation with the graphical lasso. "
@@ -49,8 +58,23 @@ def _check_units(sample: SampleCovariance, diagonal: np.ndarray, lambdas: np.nda
         require_workable(fitted, "the variance plus its penalty", sample.labels, fitted == 0)
 
 
-class GaussianGraph(Gaussian):
-    """The base of every method whose graph can be refitted by the graphical lasso without a penalty."""
+class GaussianGraph(Gaussian, Tested):
+    """The base of every method for one Gaussian graph. They share the tests, and the fit without a penalty."""
+
+    def test_edges(self, problem: Problem, fdr: float, progress: bool | None) -> tuple[TestedEstimate, dict[str, Any]]:
+        sample = problem.sample.correlation() if self.on_correlations else problem.sample
+        require_finite_precisions(sample)
+        stopping = {name: getattr(self, name) for name in ("tol", "max_iter") if hasattr(self, name)}
+        with working_team(problem.n_threads, sample.p) as team, Progress(2, "testing edges", progress) as bar:
+            team.watcher = bar.within_step
+            found = search_graph(problem.input, sample, fdr, team, weights=getattr(self, "weights", None))
+            bar.advance()
+            estimate = fit_found(sample, found.statistics, team, effective_n=found.effective_n, **stopping)
+            bar.advance()
+        return estimate, {"effective_n": found.effective_n}
+
+    def describe_tests(self, cite: Bibliography) -> str:
+        return f"maximum likelihood, on the edges that stepwise covariance selection {cite(DEMPSTER)} chose"
 
     def refit(self, path: GraphPath, estimate: Estimate) -> Estimate:
         return fit_graph(path.input, estimate.adjacency, n_threads=path.problem.n_threads, sample=path.sample)
@@ -277,6 +301,54 @@ def glasso_path(
     return fit_path(given, method, grid, n_threads, progress, start=check_start(start, given))
 
 
+@dataclass(frozen=True, kw_only=True)
+class _KnownGraphMethod(GlassoMethod):
+    """The graphical lasso at lambda = 0, with every pair outside the graph forced to zero."""
+
+    graph: Graph
+
+    def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
+        require_finite_precisions(sample)
+        _check_units(sample, np.zeros(sample.p), lambdas)
+        solution = solve_known_graph(sample.screen, self.graph, self.tol, self.max_iter, run.team)
+        matrix = solution.precision
+        if not matrix[0].all():  # an estimate's edges are its stored entries
+            pruned = expand(matrix)
+            pruned.eliminate_zeros()
+            matrix = compress(pruned)
+        yield PrecisionEstimate(
+            matrix=matrix,
+            lam=0.0,
+            residual=solution.residual,
+            tol=self.tol,
+            n_iter=solution.sweeps,
+            route=solution.route,
+            out_of_iterations=solution.sweeps >= self.max_iter,
+            variable_info=sample.variables,
+        )
+
+
+def _graph_of(adjacency: Any, given: Input) -> Graph:
+    """The edges of either triangle. A sparse matrix is never made dense."""
+    p = given.p
+    if not sparse.issparse(adjacency):
+        is_edge = as_square(adjacency, "adjacency", p, given.labels) != 0
+        return Graph.of_dense(is_edge | is_edge.T)
+    if adjacency.shape != (p, p):
+        raise ValueError(f"adjacency must be {p} x {p}, one row and column for each variable, not {adjacency.shape}")
+    entries = sparse.coo_array(adjacency, dtype=float, copy=True)
+    entries.sum_duplicates()
+    if (bad := np.unique(entries.col[np.isinf(entries.data)])).size:
+        raise ValueError(f"adjacency has infinite values in {name_columns(bad, given.labels)}")
+    if (bad := np.unique(entries.col[np.isnan(entries.data)])).size:
+        raise ValueError(f"adjacency has missing values (NaN) in {name_columns(bad, given.labels)}")
+    is_edge = (entries.data != 0) & (entries.row != entries.col)
+    sources = np.minimum(entries.row, entries.col)[is_edge]
+    targets = np.maximum(entries.row, entries.col)[is_edge]
+    codes = np.unique(sources * np.int64(p) + targets)
+    return Graph.of_codes(p, codes, np.ones(len(codes)))
+
+
 def fit_graph(
     given: Input,
     adjacency: Any,
@@ -285,12 +357,10 @@ def fit_graph(
     n_threads: int | None = None,
     sample: SampleCovariance | None = None,
 ) -> Estimate:
-    """The maximum-likelihood fit: the graphical lasso with no penalty, and every other pair forced to zero."""
-    edges = as_square(adjacency, "adjacency", given.p, given.labels)
-    weights = np.where((edges != 0) | (edges.T != 0), 1.0, np.inf)
-    np.fill_diagonal(weights, 0)
+    """The maximum-likelihood fit of the graph that has an edge wherever either triangle of `adjacency` is not zero."""
+    graph = _graph_of(adjacency, given)
     tol, max_iter = check_stopping(tol, max_iter)
-    method = GlassoMethod(weights=np.ascontiguousarray(weights), penalize_diagonal=False, tol=tol, max_iter=max_iter)
+    method = _KnownGraphMethod(graph=graph, penalize_diagonal=False, tol=tol, max_iter=max_iter)
     return fit_path(given, method, Grid(np.zeros(1)), n_threads, False, sample)[0]
 
 

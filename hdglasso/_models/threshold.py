@@ -16,12 +16,14 @@ from hdglasso._data.sample import SampleCovariance
 from hdglasso._graph.graph import Graph
 from hdglasso._models.glasso import GaussianGraph
 from hdglasso._models.model import Model
+from hdglasso._models.stepwise.marginal import marginal_tests
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
 from hdglasso._paths.kinds import GraphEstimate
 from hdglasso._paths.method import Run
 from hdglasso._paths.path import GraphPath
+from hdglasso._paths.problem import Problem
 
 DEGREE_MARGIN = 2.5  # a first guess at the level lists so many times the pairs that are wanted
 
@@ -35,6 +37,21 @@ class ThresholdMethod(GaussianGraph):
 
     def describe(self, given: Input, estimate: Any, cite: Bibliography) -> str:
         return f"thresholding the correlations {cite(HUGE)}"
+
+    def describe_tests(self, cite: Bibliography) -> str:
+        return "tests of the correlations"
+
+    def test_edges(self, problem: Problem, fdr: float, progress: bool | None) -> tuple[Any, dict[str, Any]]:
+        """Its edges are marginal, so Benjamini and Hochberg's rule applies to the correlations themselves."""
+        correlation = problem.sample.correlation()
+        with working_team(problem.n_threads, correlation.p) as team:
+            statistics, effective_n = marginal_tests(problem.input, correlation, fdr, team)
+            values = correlation.screen.entries(statistics.sources, statistics.targets, team)
+        graph = statistics.with_weights(np.clip(values, -1, 1))
+        estimate = GraphEstimate(
+            fitted_graph=graph, statistics=statistics, lam=0.0, variable_info=correlation.variables
+        )
+        return estimate, {"effective_n": effective_n}
 
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         """Thresholds grow as the standard errors do."""

@@ -48,6 +48,7 @@ class Own(Enum):
     variable_info="variables",
     is_in_data_units="flag",
     stability="graph or null",
+    statistics="graph or null",
     attributes="map of list of value",
     parts="map of estimate",
 )
@@ -69,7 +70,8 @@ class Estimate(ABC):
     n_iter : int
         Sweeps of the graphical lasso, summed over components; 0 for the other methods.
     route : tuple of str
-        How the graphical lasso solved its components: "lanes", "float32", "float64", "sparse" or "rescue".
+        How the graphical lasso solved its components: "lanes", "float32", "float64", "sparse" or "rescue". The fit
+        of a known graph may also have "exact", for variables that have a closed form, and "quasi-newton".
     adjacency : sparse array
         1 for each edge. It is symmetric with an empty diagonal, unless the graph `is_directed`.
     weights : sparse array
@@ -99,6 +101,7 @@ class Estimate(ABC):
     variable_info: Variables
     is_in_data_units: bool = False
     stability: Graph | None = None  # its weights are the shares of resamples that had each edge
+    statistics: Graph | None = None  # its weights are the z of each edge's test, if tests chose the edges
     attributes: dict[str, list[Any]] = field(default_factory=dict)  # of each node
     parts: dict[Hashable, Estimate] = field(default_factory=dict)
 
@@ -128,7 +131,12 @@ class Estimate(ABC):
         return {}  # what else it has to tell; its method's `tables` has their titles
 
     def edge_columns(self, codes: np.ndarray) -> dict[str, np.ndarray]:
-        return {} if self.stability is None else {"stability": self.stability.weights_at(codes)}
+        columns = {}
+        if self.statistics is not None:
+            columns["z"] = self.statistics.weights_at(codes)
+        if self.stability is not None:
+            columns["stability"] = self.stability.weights_at(codes)
+        return columns
 
     # What selection, resampling and loading use.
 
@@ -143,6 +151,9 @@ class Estimate(ABC):
     def with_stability(self, shares: Mapping[Hashable, Graph]) -> Estimate:
         parts = {name: replace(part, stability=shares.get(name)) for name, part in self.parts.items()}
         return replace(self, stability=shares.get(Own.GRAPH), parts=parts)
+
+    def warn_of_doubts(self) -> None:  # noqa: B027 (most estimates have none)
+        pass  # of what a user should know, once it has been chosen
 
     def require_precision(self, purpose: str) -> Compressed:
         precision = self.raw_precision()
@@ -242,7 +253,8 @@ class Estimate(ABC):
     def edges(self) -> pd.DataFrame:
         """The edges, strongest first, as a DataFrame with columns source, target and weight.
 
-        After StARS or the bootstrap, ``stability`` is the share of resamples that had the edge.
+        Where tests chose the edges, ``z`` is each one's statistic. After StARS or the bootstrap,
+        ``stability`` is the share of resamples that had the edge.
         """
         import pandas as pd
 

@@ -20,6 +20,7 @@ from hdglasso._paths.estimate import Estimate
 
 if TYPE_CHECKING:
     from hdglasso._paths.path import GraphPath
+    from hdglasso._paths.problem import Problem
 
 Deviance = Callable[[Sequence[Estimate]], np.ndarray]
 
@@ -83,6 +84,23 @@ class Gaussian(Method):
     @abstractmethod
     def refit(self, path: GraphPath, estimate: Estimate) -> Estimate:
         """The maximum-likelihood fit of the estimate's graph to the path's S."""
+
+
+class Tested(Method):
+    """For "fdr": it finds its graph by tests of unpenalised fits. List it before `Likelihood` among the bases."""
+
+    default_criterion = "fdr"
+
+    @abstractmethod
+    def test_edges(self, problem: Problem, fdr: float, progress: bool | None) -> tuple[Estimate, dict[str, Any]]:
+        """The fit of the graph whose edges pass, with ``lam=0`` and its `statistics`; and the selection's details.
+
+        It draws no random numbers, and gives no warning, since it also runs in every resample.
+        """
+
+    @abstractmethod
+    def describe_tests(self, cite: Bibliography) -> str:
+        """For a report, the words that follow "The network was estimated by"."""
 
 
 class Predictive(Method):

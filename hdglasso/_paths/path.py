@@ -115,17 +115,7 @@ class GraphPath(Sequence[Estimate]):
 
         A model may add columns: a joint path has its similarity and its shared edges, and a latent one its rank.
         """
-        import pandas as pd
-
-        return pd.DataFrame(
-            {
-                "lambda": self.lambdas,
-                "edges": np.array([estimate.n_edges for estimate in self], dtype=int),
-                "density": np.array([estimate.density for estimate in self]),
-                "residual": [estimate.residual for estimate in self],
-                "converged": [estimate.converged for estimate in self],
-            }
-        ).join(pd.DataFrame([estimate.facts() for estimate in self]))
+        return summary_table(self, self.lambdas)
 
     def save(self, file: File, *, data: bool = False) -> None:
         """Write it for `hdglasso.load`.
@@ -173,3 +163,17 @@ def subpath(path: GraphPath, positions: Iterable[int], n_samples: float | None =
 
 def decreasing_order(path: GraphPath) -> np.ndarray:
     return np.argsort(-path.lambdas, kind="stable")
+
+
+def summary_table(estimates: Sequence[Estimate], lambdas: np.ndarray) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(
+        {
+            "lambda": lambdas,
+            "edges": np.array([estimate.n_edges for estimate in estimates], dtype=int),
+            "density": np.array([estimate.density for estimate in estimates]),
+            "residual": [estimate.residual for estimate in estimates],
+            "converged": [estimate.converged for estimate in estimates],
+        }
+    ).join(pd.DataFrame([estimate.facts() for estimate in estimates]))

@@ -21,6 +21,7 @@ from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
 from hdglasso._data.rows import DenseRows, Rows
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.series import Series
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import describe_shortfall, solve_prefix, worst_unconverged
 from hdglasso._paths.grids import Grid
@@ -53,6 +54,8 @@ def fit_quietly(
         sample = sample or method.prepare(given, team, strict=False)
         if lambdas is None:
             lambdas = grid.lambdas_for(method, sample, team)
+        if not len(lambdas):
+            return GraphPath([], Problem(input=given, sample=sample, method=method, grid=grid, n_threads=n_threads))
         estimates, error = solve_prefix(method, sample, lambdas, Run(team, Progress(0, "", False), after))
     if error is not None and (not estimates or isinstance(error, MemoryError)):  # a lack of memory must not end a path
         raise type(error)(f"a resample has no fit at lambda = {lambdas[len(estimates)]:.6g}: {error}")
@@ -69,6 +72,7 @@ class Setup:
     method: Method
     grid: Grid
     n_threads: int | None
+    series: Series | None = None  # of the full data, for work that chooses a graph in each resample
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,8 @@ class Resample:
             after = self.checkpoint.last
             sample = self.checkpoint.sample
         given = setup.whole.take(self.draw.rows)
+        if setup.series is not None:
+            given = given.with_series(setup.series)
         path = fit_quietly(given, setup.method, setup.grid, lambdas, setup.n_threads, sample=sample, after=after)
         self.note_convergence(path)
         return path
@@ -152,13 +158,21 @@ def warn_of_no_fit(title: str, lam: float) -> None:
 class Resampler:
     """Does some work on every draw of a plan. `title` names the progress bar and the warnings."""
 
-    def __init__(self, problem: Problem, plan: Plan, title: str, n_jobs: int | None, progress: bool | None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        plan: Plan,
+        title: str,
+        n_jobs: int | None,
+        progress: bool | None,
+        series: Series | None = None,
+    ) -> None:
         p = problem.sample.p
         entries = p * (ENTRIES_PER_VARIABLE if problem.sample.screen.matrix is None else p)
         self._n_jobs = count_jobs(n_jobs, BYTES_PER_ENTRY * entries)
         assert isinstance(problem.input, Rows)
         n_threads = problem.n_threads if self._n_jobs == 1 else 1
-        self._setup = Setup(problem.input, problem.method, problem.grid, n_threads)
+        self._setup = Setup(problem.input, problem.method, problem.grid, n_threads, series)
         self._plan = plan
         self._title = title
         self._progress = progress

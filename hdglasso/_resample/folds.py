@@ -21,6 +21,8 @@ def _splitter(n_folds: int, given: Rows, by_subject: bool, seed: Seed) -> Any:
     if by_subject:
         return GroupKFold(n_folds)
     kind = KFold if given.strata is None else StratifiedKFold
+    if given.series.is_series:  # neighbours of a held-out row would give it away
+        return kind(n_folds)
     return kind(n_folds, shuffle=True, random_state=state)
 
 

@@ -102,3 +102,17 @@ class Permutations(SeededPlan):
         shuffled = np.empty_like(self.groups)
         shuffled[receivers] = self.groups[givers]
         return [Draw(np.flatnonzero(shuffled == k), seed=seed) for k in range(self.groups.max() + 1)]
+
+
+@dataclass(frozen=True)
+class RunPermutations(SeededPlan):
+    """Whole runs of a series exchange their `groups`. All the rows of a run are in one group."""
+
+    groups: np.ndarray
+    runs: np.ndarray  # each row's, numbered from 0
+
+    def draws(self, number: int) -> list[Draw]:
+        seed = self.seeds[number]
+        _, first_rows = np.unique(self.runs, return_index=True)
+        shuffled = np.random.default_rng(seed).permutation(self.groups[first_rows])[self.runs]
+        return [Draw(np.flatnonzero(shuffled == k), seed=seed) for k in range(self.groups.max() + 1)]

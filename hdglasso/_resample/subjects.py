@@ -20,18 +20,25 @@ def number_subjects(groups: Any, given: Rows) -> np.ndarray | None:
 
 
 class Subjects:
-    """The units that are drawn. Without `groups`, each row is one. Each of the input's strata keeps its share."""
+    """The units that are drawn. Each of the input's strata keeps its share.
+
+    Without `groups`, each row is one or, in a series, each block of consecutive rows.
+    """
 
     def __init__(self, groups: Any, given: Rows) -> None:
         self.of_row = number_subjects(groups, given)
         strata = np.zeros(given.n_samples) if given.strata is None else given.strata
+        self.noun = "rows" if self.of_row is None else "groups"
+        self.are_blocks = self.of_row is None and given.series.is_series
+        if self.are_blocks:
+            self.of_row = given.series.blocks(strata)
+            self.noun = "blocks of rows"
         if self.of_row is not None:
             self._sizes = np.bincount(self.of_row)
             self._rows_by_subject = np.argsort(self.of_row, kind="stable")
             _, first_rows = np.unique(self.of_row, return_index=True)
             strata = strata[first_rows]
         self.count = len(strata)
-        self.noun = "rows" if self.of_row is None else "groups"
         self.strata = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
 
     def rows_of(self, chosen: np.ndarray) -> np.ndarray:

@@ -4,11 +4,18 @@ from typing import Any
 
 from hdglasso._base.arguments import Seed, check_flag
 from hdglasso._base.errors import option, warn
+from hdglasso._base.resources import working_team
 from hdglasso._paths.fitting import warn_unconverged
+from hdglasso._paths.grids import noise_ratio
+from hdglasso._paths.method import Gaussian, Tested
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.criterion import Effort
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, Rule
+
+LARGE_SHARE = 0.25  # of the chosen edges, that noise gives too
+FEWEST_NOISE_EDGES = 3  # one draw of noise may give fewer by chance
+DENSE_BELOW = 0.1  # of the top lambda, as in qgraph's warning
 
 
 def check_path(path: Any) -> None:
@@ -21,22 +28,51 @@ def check_path(path: Any) -> None:
 def warn_of_doubts(selection: Selection, *, could_continue: bool = True) -> None:
     """Say so if the choice is at an end of the path, or is the empty graph."""
     name = selection.criterion
+    selection.best.warn_of_doubts()
     if selection.at_end is not None:
         advice = ""
         if could_continue and selection.path.grid.lambdas is not None:
             advice = f", or leave out {option('lambdas')}, so that the path is continued as needed"
         warn(f"{name} chose {selection.at_end}{advice}.")
     if selection.best.n_edges == 0:
-        largest = ", at the largest lambda" if selection.best.lam == selection.path.lambdas.max() else ""
+        largest = ", at the largest lambda" if selection.best.lam == selection.path.lambdas.max(initial=-1) > 0 else ""
         warn(f"{name} chose the empty graph{largest}: by that criterion, no edge is worth keeping.")
+
+
+def _warn_of_false_edges(selection: Selection) -> None:
+    """For a penalised choice. Only one below the level of noise is worth the cost of its `noise_edges`."""
+    best = selection.best
+    path = selection.path
+    if not best.n_edges or not best.lam:
+        return
+    with working_team(path.problem.n_threads, path.sample.p) as team:
+        top = path.lambdas.max() if path.grid.lambdas is None else path.estimator.top_lambda(path.sample, team)
+        level_of_noise = top * noise_ratio(path.sample, team)
+    remedy = (
+        f"; {option('criterion', 'fdr')} keeps those to about a tenth" if isinstance(path.estimator, Tested) else ""
+    )
+    if best.lam < level_of_noise and (selection.noise_edges or 0) >= max(
+        LARGE_SHARE * best.n_edges, FEWEST_NOISE_EDGES
+    ):
+        warn(
+            f"{selection.criterion} chose {best.n_edges:,} edges, and chooses {selection.noise_edges:,} in noise of "
+            f"the same shape, so many may be false{remedy}."
+        )
+    elif selection.criterion == "ebic" and isinstance(path.estimator, Gaussian) and best.lam < DENSE_BELOW * top:
+        warn(
+            "ebic chose a dense network, at a lambda below a tenth of the largest, so its weakest edges may be "
+            f"false{remedy}."
+        )
 
 
 def select_by(rule: Rule, path: GraphPath, effort: Effort) -> Selection:
     """Follow the rule, with the warnings that a user should see."""
     selection = rule.choose(path, effort)
     warned_already = set(path.lambdas) if selection.path.estimator is path.estimator else set()
-    warn_unconverged([estimate for estimate in selection.path if estimate.lam not in warned_already])
+    new = [estimate for estimate in selection.path if estimate.lam not in warned_already]
+    warn_unconverged(new if rule.criterion.uses_estimates else [selection.best])
     warn_of_doubts(selection)
+    _warn_of_false_edges(selection)
     return rule.refitted(selection)
 
 
@@ -52,15 +88,16 @@ def select(
 ) -> Selection:
     """Choose one graph from a path.
 
-    Unless you gave the path's ``lambdas``, it is continued to smaller ones until the choice lies inside it or
-    the graph can grow no further. The result's ``path`` is the one searched.
+    By default, that is the graph whose edges pass their tests, as from `find_graph`; it takes only the path's data.
+    The other criteria choose a lambda. Unless you gave the path's ``lambdas``, they continue it to smaller ones until
+    the choice lies inside it or the graph can grow no further. The result's ``path`` is the one searched.
 
     Parameters
     ----------
     path : GraphPath
         Fitted to data, or for the information criteria to a covariance with ``n_samples``.
-    criterion : {"default", "ebic", "bic", "aic", "cv", "stars", "ric"}
-        The default is the model's own: "ebic" if it has a likelihood, and else "stars".
+    criterion : {"default", "fdr", "ebic", "bic", "aic", "cv", "stars", "ric"}
+        The default is the model's own: "fdr", unless you set an option of "ebic" or search a second penalty.
         The information criteria need a likelihood: the graphical lasso, or an Ising path, where each variable
         gets its own lambda. The others redo all preprocessing in each fold or subsample.
     seed : int or Generator, optional
@@ -75,12 +112,14 @@ def select(
 
     Other Parameters
     ----------------
+    fdr : float
+        For "fdr": the share of false edges to aim at, 0.1 by default.
     gamma : float
         For "ebic": 0.5 by default, and 0.25 for Ising paths.
     own_grids : bool
         For Ising paths: refit each variable on glmnet's default grid, as IsingFit does.
     cv : int, scikit-learn splitter or iterable of (train, test)
-        For "cv": 5 shuffled folds by default.
+        For "cv": 5 folds by default, which are shuffled unless the rows are a series.
     groups : array of shape (n,)
         For "cv" and "stars": the rows of a group, such as a subject, stay together in a fold or a subsample.
         StARS's n is then the number of groups.
@@ -99,7 +138,7 @@ def select(
     Warns
     -----
     UserWarning
-        If the chosen graph is empty, or lies at an end of a path that could not be continued.
+        If the graph is empty, lies at an end of a path that could not be continued, or may have many false edges.
 
     References
     ----------
@@ -115,8 +154,8 @@ def select(
     --------
     >>> import hdglasso as hg
     >>> data = hg.simulate(500, 6, "band", seed=0).data
-    >>> hg.select(hg.glasso_path(data), "ric", seed=0).best.neighbors(0)[0]
-    1
+    >>> hg.select(hg.glasso_path(data)).best.neighbors(0)
+    [1]
     """
     check_path(path)
     rule = Rule.for_path(path, criterion, options, check_flag("refit", refit), seed)

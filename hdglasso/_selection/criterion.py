@@ -32,6 +32,7 @@ class Criterion(ABC):
     needs: ClassVar[type] = Method  # the kind of method that it works on
     needs_in_words: ClassVar[str] = ""  # what any other method lacks, for the error: "a likelihood"
     resamples: ClassVar[bool] = False  # whether it needs the rows, and a seed
+    uses_estimates: ClassVar[bool] = True  # if not, a resample gets a path with none
     compares_paths: ClassVar[bool] = True  # whether the least of its scores can choose a second penalty too
     command_options: ClassVar[tuple[Option, ...]] = ()  # each sets the field named by its `passed_as` or `name`
 

@@ -41,6 +41,10 @@ class Information(Criterion):
         """What a parameter costs beyond that, if it was picked from many candidates."""
         return 0.0
 
+    def inflation(self, path: GraphPath) -> float:
+        """How many rows count as one: more than 1 in a series."""
+        return path.input.series.inflation
+
     def settled(self, path: GraphPath, seed: Seed) -> Self:
         if self.gamma is not None:
             raise ValueError(f'gamma applies to "ebic" only, not to {self.name!r}')
@@ -49,6 +53,7 @@ class Information(Criterion):
     def choose(self, path: GraphPath, effort: Effort) -> Selection:
         method = _likelihood(path)
         deviance = method.deviance(path.input, path.sample)
+        inflation = self.inflation(path)
         price = self.price(path)
         price_if_picked = price + self.price_of_picking(path)
 
@@ -56,9 +61,11 @@ class Information(Criterion):
             return price_if_picked * method.n_parameters(estimate) + price * method.n_unselected(estimate, path.sample)
 
         def score(estimates: Sequence[Estimate]) -> np.ndarray:
-            return deviance(estimates) + np.array([charge(estimate) for estimate in estimates])
+            return deviance(estimates) / inflation + np.array([charge(estimate) for estimate in estimates])
 
         findings = {} if self.gamma is None else {"gamma": self.gamma}
+        if inflation > 1:
+            findings["effective_n"] = path.sample.n_samples / inflation
         if isinstance(method, NodewiseLikelihood):
             return self._choose_by_node(path, method, score, findings, effort.progress)
         if self.own_grids:
@@ -109,7 +116,8 @@ class Bic(Information):
     score_name = "BIC"
 
     def price(self, path: GraphPath) -> float:
-        return np.log(_likelihood(path).rows_per_parameter(path.sample))
+        rows = _likelihood(path).rows_per_parameter(path.sample)
+        return np.log(max(rows / self.inflation(path), 1))
 
     def describe(self, path: GraphPath, cite: Bibliography) -> str:
         return "the Bayesian information criterion"
@@ -132,3 +140,10 @@ class Ebic(Bic):
         return (
             f"the extended Bayesian information criterion with γ = {self.gamma} {cite(_likelihood(path).ebic_citation)}"
         )
+
+
+class EbicOfAllRows(Ebic):
+    """EBIC as R's packages have it, where every row counts even in a series."""
+
+    def inflation(self, path: GraphPath) -> float:
+        return 1.0

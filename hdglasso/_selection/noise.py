@@ -1,18 +1,53 @@
-"""How many edges the same fit would find in data that have none."""
+"""How many edges the same procedure finds in data that have none."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hdglasso._base.errors import MemoryLimitError, NoSolutionError
-from hdglasso._paths.problem import Problem
+from hdglasso._base.errors import MemoryLimitError, NoSolutionError, without_warnings
+from hdglasso._base.resources import working_team
+from hdglasso._data.input import Input
+from hdglasso._data.rows import Rows
+from hdglasso._paths.path import GraphPath
 from hdglasso._resample.engine import fit_quietly
+from hdglasso._selection.criterion import Effort
+from hdglasso._selection.rule import Rule
+
+if TYPE_CHECKING:
+    from hdglasso._selection.result import Selection
+
+FIRST_LAMBDAS = 3  # of the noise's own grid, whose dense end is slow; the criterion goes on as far as it needs
 
 
-def count_noise_edges(problem: Problem, lam: float) -> int | None:
-    """The number of edges that noise gives at this lambda; None if it has no fit there."""
-    sample = problem.sample
-    noise = problem.input.noise(sample.variances, int(sample.n_samples or 2), np.random.default_rng(0))
+def _path_on(noise: Input, like: GraphPath, rule: Rule) -> GraphPath:
+    method = like.estimator
+    n_threads = like.problem.n_threads
+    unsolved = fit_quietly(noise, method, like.grid, np.empty(0), n_threads)
+    if not rule.criterion.uses_estimates:
+        return unsolved
+    with working_team(n_threads, noise.p) as team:
+        lambdas = -np.sort(-like.grid.lambdas_for(method, unsolved.sample, team))
+    if like.grid.lambdas is None and not like.grid.ends_at_noise(unsolved.sample):
+        lambdas = lambdas[:FIRST_LAMBDAS]
+    return fit_quietly(noise, method, like.grid, lambdas, n_threads, sample=unsolved.sample)
+
+
+def count_noise_edges(selection: Selection) -> int | None:
+    """The number of edges that the selection's rule chooses in noise; None if that has no fit."""
+    path = selection.path
+    rng = np.random.default_rng(0)
+    noise = path.input.noise(path.sample.variances, int(path.n_samples or 2), rng)
+    rule = Rule.of_selection(selection)
     try:
-        (estimate,) = fit_quietly(noise, problem.method, problem.grid, np.array([lam]), problem.n_threads)
+        with without_warnings():
+            if rule.criterion.resamples and not isinstance(
+                noise, Rows
+            ):  # the rows are elsewhere, so keep to its lambda
+                lambdas = np.array([selection.best.lam])
+                return fit_quietly(noise, path.estimator, path.grid, lambdas, path.problem.n_threads)[0].n_edges
+            effort = Effort(seed=rng, n_jobs=path.problem.n_threads)
+            return rule.choose(_path_on(noise, path, rule), effort).best.n_edges
     except (NoSolutionError, MemoryLimitError):
         return None
-    return estimate.n_edges

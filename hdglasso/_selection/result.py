@@ -11,8 +11,7 @@ import numpy as np
 from hdglasso._base.arguments import check_flag
 from hdglasso._base.schema import File, saved_as
 from hdglasso._paths.estimate import Estimate
-from hdglasso._paths.path import GraphPath, decreasing_order, describe_samples
-from hdglasso._selection.noise import count_noise_edges
+from hdglasso._paths.path import GraphPath, decreasing_order, describe_samples, summary_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,11 +41,11 @@ class Selection:
         The chosen graph.
     index : int, ndarray or None
         Its position in the path. For an Ising graph chosen node by node, one for each variable.
-        None for RIC, whose lambda is not on the path.
+        None for "fdr", which has no penalty, and for RIC, whose lambda is not on the path.
     scores : ndarray
         In the path's order: the criterion, the held-out loss, or StARS's instability; NaN where some
         resample had no solution, and where StARS had already stopped. By lambda and variable if chosen node
-        by node. For RIC, each shift's largest correlation.
+        by node. For RIC, each shift's largest correlation. For "fdr", the z of the edges.
     criterion : str
         The name given to `select`.
     path : GraphPath
@@ -58,6 +57,7 @@ class Selection:
     details : dict
         For StARS, ``frequencies`` (each lambda's sparse matrix of edge frequencies, or None where it has no score)
         and ``threshold``. For cross-validation, ``fold_scores``, by fold and lambda. For EBIC, ``gamma``.
+        For "fdr", the rate and the ``effective_n``.
         After a search of a second penalty, ``searched`` has its ``name``, its ``values``, each one's least of the
         ``scores``, and the ``chosen`` value. A joint fit's frequencies are p columns of the union, then of each group.
     """
@@ -91,15 +91,19 @@ class Selection:
 
     @cached_property
     def noise_edges(self) -> int | None:
-        """How many edges the same fit finds at the chosen lambda once each column is shuffled on its own.
+        """How many edges the whole procedure finds in noise that has the data's own margins and serial correlation.
 
-        Near the chosen graph's own count, it says that the graph may be all noise. It takes one more fit, and is None
-        if that has no solution. For a covariance, a memory map or a Dask array, the noise is Gaussian.
+        Near the chosen graph's own count, it says that the graph may be all noise. It takes one more selection, and is
+        None if that has no fit. For a covariance, a memory map or a Dask array, the noise is Gaussian.
         """
-        return count_noise_edges(self.path.problem, self.best.lam)
+        from hdglasso._selection.noise import count_noise_edges  # which needs the criteria, as they need this
+
+        return count_noise_edges(self)
 
     def __repr__(self) -> str:
         choice = f"lambda={self.best.lam:.6g}, edges={self.best.n_edges}"
+        if "fdr" in self.findings:
+            choice = f"rate={self.findings['fdr']:g}, edges={self.best.n_edges}"
         if "searched" in self.findings:
             choice = "{name}={chosen:g}, ".format(**self.findings["searched"]) + choice
         return f"Selection({self.criterion}: {choice}{describe_samples(self.path)})"
@@ -112,13 +116,19 @@ class Selection:
     def summary(self) -> pd.DataFrame:
         """The path's summary, with each lambda's score and whether it was chosen, where those apply.
 
-        The row of the chosen lambda, or else the nearest, has the chosen one's `noise_edges`.
+        The row of the chosen lambda, or else the nearest, has the chosen one's `noise_edges`. A graph chosen by tests
+        is not on the path, so it has a last row of its own.
         """
         import pandas as pd
 
-        nearest = np.abs(self.path.lambdas - self.best.lam).argmin()
-        noise = pd.Series(self.noise_edges, [nearest], "Int64")
-        return self.path.summary().assign(**self._columns(), noise_edges=noise)
+        if "fdr" in self.findings:
+            table = summary_table([*self.path, self.best], np.append(self.path.lambdas, self.best.lam))
+            chosen_row = len(self.path)
+            table["selected"] = table.index == chosen_row
+        else:
+            table = self.path.summary().assign(**self._columns())
+            chosen_row = int(np.abs(self.path.lambdas - self.best.lam).argmin())
+        return table.assign(noise_edges=pd.Series(self.noise_edges, [chosen_row], "Int64"))
 
     def save(self, file: File, *, data: bool = False) -> None:
         """Write it, with its path, as `GraphPath.save` does."""

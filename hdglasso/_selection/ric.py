@@ -1,4 +1,7 @@
-"""RIC: lambda at the level of the correlations that remain when the rows are rotated against each other."""
+"""RIC: lambda at the level of the correlations that remain when the rows are rotated against each other.
+
+A rotation keeps each column's serial correlation, so that level is right for a series too.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -15,15 +15,21 @@ from hdglasso._paths.method import Gaussian, Method
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection import CRITERIA
 from hdglasso._selection.criterion import Criterion, Effort
+from hdglasso._selection.information import Ebic
 from hdglasso._selection.result import Selection
 from hdglasso._selection.second import check_search, choose_both
 
 DEFAULT = "default"  # in place of a criterion's name: the model's own
 
 
-def criterion_called(name: str, method: type[Method]) -> type[Criterion]:
+def criterion_called(name: str, method: type[Method], keywords: Collection[str] = ()) -> type[Criterion]:
+    """The default gives way to EBIC if `select` has `keywords` that set an option of that, or a second penalty."""
     if isinstance(name, str) and name == DEFAULT:
         name = method.default_criterion
+        searches = any(key in method.second_penalties for key in keywords)
+        sets_ebic = any(key in option_names(Ebic) and key not in option_names(CRITERIA[name]) for key in keywords)
+        if sets_ebic or (searches and not CRITERIA[name].compares_paths):
+            name = Ebic.name
     return CRITERIA[check_choice("criterion", name, CRITERIA)]
 
 
@@ -70,9 +76,9 @@ class Rule:
     def for_path(path: GraphPath, name: str, options: Mapping[str, Any], refit: bool, seed: Seed) -> Rule:
         """The checked and settled rule that these arguments of `select` ask for."""
         method = path.estimator
-        kind = criterion_called(name, type(method))
-        check_applies_to_path(kind, path, refit)
         searched = {key: np.ravel(options[key]).tolist() for key in method.second_penalties if key in options}
+        kind = criterion_called(name, type(method), options)
+        check_applies_to_path(kind, path, refit)
         check_search(kind, list(searched))
         for key, values in searched.items():
             if not values:
@@ -111,7 +117,7 @@ class Rule:
 
     def refitted(self, selection: Selection) -> Selection:
         """With the unpenalised fit of the chosen graph as its best, if the rule asks for that."""
-        if not self.refit:
+        if not self.refit or not self.criterion.uses_estimates:  # a tested graph has no penalty as it is
             return selection
         method = selection.path.estimator
         assert isinstance(method, Gaussian)

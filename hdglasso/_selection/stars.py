@@ -259,14 +259,20 @@ class Stars(Criterion):
     def choose(self, path: GraphPath, effort: Effort) -> Selection:
         subjects = Subjects(self.groups, path.input.require_rows())
         ratio = self.subsample_ratio
+        inflation = path.input.series.inflation if subjects.are_blocks else 1.0
         if ratio is None:
-            ratio = _default_ratio(subjects.count / len(subjects.strata))
+            n_independent = path.input.n_samples / inflation if subjects.are_blocks else subjects.count
+            ratio = _default_ratio(n_independent / len(subjects.strata))
         size = subsample_size(subjects.count, ratio, noun=subjects.noun)
         seeds = task_seeds(make_generator(effort.seed), self.n_subsamples)
         plan = Subsamples(seeds, subjects, sizes=[size] * len(seeds))
         with working_team(path.problem.n_threads, path.sample.p) as team:
             clear_of_noise = path.estimator.top_lambda(path.sample, team) * noise_ratio(path.sample, team)
+        clear_of_noise *= math.sqrt(inflation)
         return stars_on(path, plan, self.threshold, effort, clear_of_noise, stop_early=True)
 
     def describe(self, path: GraphPath, cite: Bibliography) -> str:
-        return f"StARS, with {self.n_subsamples} subsamples and an instability of {self.threshold} {cite(LIU)}"
+        in_blocks = " of blocks of consecutive cases" if self.groups is None and path.input.series.is_series else ""
+        return (
+            f"StARS, with {self.n_subsamples} subsamples{in_blocks} and an instability of {self.threshold} {cite(LIU)}"
+        )

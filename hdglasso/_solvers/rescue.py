@@ -133,7 +133,7 @@ def _ceiling_on_eigenvalue(s: np.ndarray, bound: np.ndarray, direction: np.ndarr
     return float(largest_product / np.trace(direction))
 
 
-def _no_solution(eigenvalues: np.ndarray) -> NoSolutionError:
+def no_solution(eigenvalues: np.ndarray) -> NoSolutionError:
     """The error that says why, from the rising eigenvalues of S as correlations."""
     size = len(eigenvalues)
     if eigenvalues[0] < -size * SINGULAR:
@@ -236,7 +236,7 @@ def rescue(
     w = _starting_point(s, bound, nearby, ratio, team)
     if w is None:
         spread = np.sqrt(np.where(cov.diagonal() > 0, cov.diagonal(), 1))
-        raise _no_solution(interruptible(np.linalg.eigvalsh, cov / np.outer(spread, spread)))
+        raise no_solution(interruptible(np.linalg.eigvalsh, cov / np.outer(spread, spread)))
     state = _Iterate(w, nearby)
     if bound.any():
         _improve(s, bound, state, tol, max_iter, team)

@@ -192,7 +192,7 @@ def _gathered(estimate: Estimate, tables: dict[Hashable, GraphTable], n_failed: 
 
 
 def bootstrap(
-    path: GraphPath | Selection,
+    path: GraphPath | Selection | Estimate,
     criterion: str | None = DEFAULT,
     *,
     n_resamples: int = 1000,
@@ -207,7 +207,7 @@ def bootstrap(
 
     Parameters
     ----------
-    path : Selection or GraphPath
+    path : Selection, GraphPath, or the result of find_graph
         Fitted to data. Every resample redoes its preprocessing, its grid unless you gave the lambdas, and the choice.
     criterion : str or None
         For a path, as in `select`, which also gets any further options. None keeps to a path's only lambda.
@@ -215,6 +215,7 @@ def bootstrap(
         How many to draw. One that has no fit at all is left out, with a warning.
     groups : array of shape (n,), optional
         Each row's subject. Whole subjects are drawn, also by StARS and cross-validation within a resample.
+        Without it, rows that are clearly a series are drawn in blocks.
     level : float
         The coverage of the percentile intervals.
     seed, n_jobs, progress
@@ -252,7 +253,9 @@ def bootstrap(
     return _gathered(estimate, tables, repetitions.count(None), level)
 
 
-def bootstrap_edges(path: GraphPath | Selection, criterion: str | None = DEFAULT, **options: Any) -> pd.DataFrame:
+def bootstrap_edges(
+    path: GraphPath | Selection | Estimate, criterion: str | None = DEFAULT, **options: Any
+) -> pd.DataFrame:
     """The table of edges from `bootstrap`, which gets all the arguments.
 
     Returns

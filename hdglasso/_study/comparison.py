@@ -12,13 +12,14 @@ from hdglasso._base.arguments import Seed, check_repeats, make_generator
 from hdglasso._base.errors import naming_group, naming_group_in_warnings, option, warn
 from hdglasso._base.parallel import task_seeds
 from hdglasso._data.frames import as_pandas
+from hdglasso._data.grouped import GroupedRows
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.row_labels import FEWEST_ROWS, labels_of_rows, numbered_groups
 from hdglasso._data.rows import Rows
 from hdglasso._graph.table import GraphTable
 from hdglasso._paths.estimate import Estimate, Own
 from hdglasso._paths.path import GraphPath
-from hdglasso._resample.plans import Permutations
+from hdglasso._resample.plans import Permutations, Plan, RunPermutations
 from hdglasso._selection.criterion import Effort
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT
@@ -93,7 +94,7 @@ def _estimate_of_group(procedure: Procedure, name: Hashable, rows: np.ndarray, e
 
 
 def compare_networks(
-    path: GraphPath | Selection,
+    path: GraphPath | Selection | Estimate,
     groups: Any,
     criterion: str | None = DEFAULT,
     *,
@@ -108,10 +109,11 @@ def compare_networks(
 
     Each group is standardised before the rows are pooled, so that means play no part. Ordinal answers under
     ``transform="polychoric"`` and binary ones cannot be: there, groups on very different levels get a warning.
+    Where unpaired rows are clearly a series, blocks of consecutive rows are permuted.
 
     Parameters
     ----------
-    path : Selection or GraphPath
+    path : Selection, GraphPath, or the result of find_graph
         Fitted to the rows of all the groups together. Each group, and each permutation of it, gets the whole
         estimate again, as in `bootstrap`.
     groups : array of shape (n,)
@@ -151,7 +153,16 @@ def compare_networks(
     seeds = task_seeds(rng, check_repeats("n_permutations", n_permutations))
     procedure = procedure_of(path, criterion, options, None, rng, "comparing networks")
     numbers, names = numbered_groups(groups, procedure.rows, FEWEST_ROWS)
-    plan = Permutations(seeds, numbers, blocks=_persons(paired, groups, procedure.rows))
+    persons = _persons(paired, groups, procedure.rows)
+    plan: Plan = Permutations(seeds, numbers, blocks=persons)
+    if procedure.series.is_series:
+        # Over all the rows, a gap between the groups' means adds to every autocorrelation.
+        within_groups = GroupedRows.of(procedure.rows, numbers, names).series
+        if within_groups.is_series:
+            procedure = replace(procedure, series=within_groups)
+        is_paired = persons.any()
+        if not is_paired:
+            plan = RunPermutations(seeds, numbers, runs=procedure.series.blocks(numbers))
     effort = Effort(rng, n_jobs, progress)
     estimates = {
         name: _estimate_of_group(procedure, name, np.flatnonzero(numbers == k), effort) for k, name in enumerate(names)

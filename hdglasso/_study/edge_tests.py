@@ -17,8 +17,8 @@ from hdglasso._data.intake import rows_of
 from hdglasso._data.opened import take_table
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.row_labels import numbered_groups
+from hdglasso._data.tails import as_gaussian
 from hdglasso._study.partial import Partials, partial_correlations
-from hdglasso._study.tails import as_gaussian
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,10 +35,16 @@ def _fisher(correlations: np.ndarray) -> np.ndarray:
 
 
 def _scores(groups: Sequence[Partials], values: Any) -> np.ndarray:
-    """Each estimate, or each difference, over its standard error."""
+    """Each estimate, or each difference, over the standard error that independent Gaussian rows would give it."""
     fisher = list(map(_fisher, values))
     error = np.linalg.norm([group.error for group in groups])
     return (fisher[0] if len(groups) == 1 else fisher[1] - fisher[0]) / error
+
+
+def _widening(groups: Sequence[Partials], heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+    """What serial correlation and a shared heavy tail multiply that standard error by, for each pair."""
+    variances = sum(group.error**2 * group.dependence.inflation(heads, tails) for group in groups)
+    return np.sqrt(variances / sum(group.error**2 for group in groups))
 
 
 def _beyond(groups: Sequence[Partials], z: float, rows: slice) -> Found:
@@ -52,7 +58,12 @@ def _beyond(groups: Sequence[Partials], z: float, rows: slice) -> Found:
     is_upper = down < across
     down = down[is_upper]
     across = across[is_upper]
-    return down + rows.start, across + rows.start, np.array([block[down, across] for block in blocks])
+    heads = down + rows.start
+    tails = across + rows.start
+    values = np.array([block[down, across] for block in blocks])
+    widening = _widening(groups, heads, tails)
+    still_passes = (widening == 1) | (np.abs(_scores(groups, values)) >= z * widening)
+    return heads[still_passes], tails[still_passes], values[:, still_passes]
 
 
 def _discover(groups: Sequence[Partials], p: int, fdr: float, n_jobs: int | None, progress: Any) -> tuple[Found, Any]:
@@ -68,7 +79,8 @@ def _discover(groups: Sequence[Partials], p: int, fdr: float, n_jobs: int | None
         parts = zip(*run_tasks(work, blocks, count_jobs(n_jobs), "edge tests", progress))
         heads, tails, values = (np.concatenate(some, axis=-1) for some in parts)
         skews = np.max([group.heaviness[heads] * group.heaviness[tails] for group in groups], axis=0)
-        p_values = 2 * ndtr(-as_gaussian(np.abs(_scores(groups, values)), skews))
+        sizes = np.abs(_scores(groups, values)) / _widening(groups, heads, tails)
+        p_values = 2 * ndtr(-as_gaussian(sizes, skews))
         if most >= count or np.count_nonzero(p_values <= level) < most / 2:
             break
         most *= 4
@@ -80,8 +92,9 @@ def _discover(groups: Sequence[Partials], p: int, fdr: float, n_jobs: int | None
 
 def _intervals(groups: Sequence[Partials], found: Found, level: float) -> dict[str, np.ndarray]:
     """For a difference, the two groups' reaches are added in squares, as Zou does."""
-    _, _, values = found
-    reach = ndtri((1 + level) / 2) * np.array([[group.error] for group in groups])
+    heads, tails, values = found
+    errors = np.array([group.error * np.sqrt(group.dependence.inflation(heads, tails)) for group in groups])
+    reach = ndtri((1 + level) / 2) * errors
     low, high = (np.tanh(_fisher(values) + each) for each in (-reach, reach))
     down = values - low
     up = high - values
@@ -113,7 +126,8 @@ def edge_tests(
     Parameters
     ----------
     data : table, sparse matrix or AnnData of shape (n, p)
-        Independent samples.
+        Samples in their own order. Serial correlation and a heavy tail that whole rows share are measured, and widen
+        the tests and intervals.
     fdr : float
         The expected share of false ones among the discoveries. 1 lists every pair.
     groups : array of shape (n,), optional
@@ -135,7 +149,8 @@ def edge_tests(
     DataFrame
         The discoveries, surest first: ``source``, ``target``, the partial correlation or difference as ``weight``,
         its interval from ``lower`` to ``upper``, ``p``, and ``q``, the least rate at which it is found. With
-        groups, also each one's ``weight_<group>``.
+        groups, also each one's ``weight_<group>``. ``attrs["effective_n"]`` is the number of independent Gaussian rows
+        that the data are worth to a typical pair; with groups, that is their total.
 
     References
     ----------
@@ -161,6 +176,7 @@ def edge_tests(
     if given.n_samples < FEWEST_ROWS:
         raise ValueError(f"edge tests need at least {FEWEST_ROWS} rows, but data has {given.n_samples}")
     fits = []
+    sizes = [given.n_samples]
     names: list[Any] = []
     if groups is None:
         fits.append(partial_correlations(given, n_threads, progress))
@@ -168,10 +184,13 @@ def edge_tests(
         numbers, names = numbered_groups(groups, given, FEWEST_ROWS)
         if len(names) > 2:
             raise ValueError(f"edge tests compare two groups, but groups has {len(names)}; compare_networks takes more")
+        sizes = np.bincount(numbers).tolist()
         for k, name in enumerate(names):
             with naming_group(name):
                 fits.append(partial_correlations(given.take(np.flatnonzero(numbers == k)), n_threads, progress))
     found, tests = _discover(fits, given.p, fdr, n_threads if n_jobs is None else n_jobs, progress)
     labels = pd.Index(given.labels or range(given.p), tupleize_cols=False)
     columns = {"source": labels[found[0]], "target": labels[found[1]]} | _intervals(fits, found, level) | tests
-    return pd.DataFrame(columns | {f"weight_{name}": values for name, values in zip(names, found[2])})
+    table = pd.DataFrame(columns | {f"weight_{name}": values for name, values in zip(names, found[2])})
+    table.attrs["effective_n"] = sum(size / fit.dependence.typical for size, fit in zip(sizes, fits))
+    return table

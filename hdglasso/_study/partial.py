@@ -1,7 +1,7 @@
 """Partial correlations that are nearly unbiased, a block of the matrix at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -13,16 +13,18 @@ from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.linalg import cholesky_or_none, symmetric_inverse
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
+from hdglasso._data.dependence import Dependence, measure_dependence, serial_autocorrelations, tamed
 from hdglasso._data.moments import square_root
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.screen import Screen
 from hdglasso._data.streamed import BlockRows
 from hdglasso._data.tables import name_columns
+from hdglasso._data.tails import heaviness
 from hdglasso._solvers.regression import RegressionSolver
-from hdglasso._study.tails import heaviness
 
 TOL = 1e-5
+ROWS_PER_VARIABLE = 2  # With more independent rows than this, the tests are the classical ones.
 LEAST_VARIANCE = 1e-9  # of a residual; less means that the others determine the variable
 
 
@@ -33,8 +35,9 @@ class Partials:
     residuals: np.ndarray
     sign: int
     correction: sparse.csr_array
-    error: float  # the standard error of an entry's Fisher transform
+    error: float  # the standard error of an entry's Fisher transform, on independent Gaussian rows
     heaviness: np.ndarray  # of each variable's residuals
+    dependence: Dependence  # of the residuals, which widens that error
 
     def block(self, rows: slice) -> np.ndarray:
         """These rows, from their own first column on."""
@@ -52,9 +55,9 @@ def _determined(columns: np.ndarray, sample: SampleCovariance) -> NoSolutionErro
 
 
 def _standard_rows(given: Rows, sample: SampleCovariance) -> Iterator[np.ndarray]:
-    if isinstance(given, BlockRows):
+    if sample.rows is None:
+        assert isinstance(given, BlockRows)
         return ((block - sample.variables.means) / sample.variables.scales for block in given.blocks.blocks())
-    assert sample.rows is not None
     return iter([sample.rows.T])
 
 
@@ -68,7 +71,7 @@ def _dependence(matrix: np.ndarray, sample: SampleCovariance) -> NoSolutionError
     return _determined(np.abs(combination).argmax(keepdims=True), sample)
 
 
-def _classical(given: Rows, sample: SampleCovariance, team: _ext.Team) -> Partials:
+def _classical(given: Rows, sample: SampleCovariance, variables: np.ndarray, team: _ext.Team) -> Partials:
     matrix = sample.dense(team)
     n = given.n_samples
     factor = cholesky_or_none(matrix + 1e-13 * np.eye(sample.p))
@@ -78,7 +81,8 @@ def _classical(given: Rows, sample: SampleCovariance, team: _ext.Team) -> Partia
     rows = precision @ factor
     tails = heaviness((block @ precision for block in _standard_rows(given, sample)), n)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return Partials(rows, -1, sparse.csr_array(matrix.shape), (n - sample.p - 1) ** -0.5, tails)
+    dependence = measure_dependence(precision @ variables)
+    return Partials(rows, -1, sparse.csr_array(matrix.shape), (n - sample.p - 1) ** -0.5, tails, dependence)
 
 
 def _correction(residuals: np.ndarray, coef: sparse.csc_array, team: _ext.Team) -> sparse.csr_array:
@@ -93,14 +97,18 @@ def _correction(residuals: np.ndarray, coef: sparse.csc_array, team: _ext.Team) 
     return sparse.csr_array((restored - c, pairs.coords), coef.shape)
 
 
-def _debiased(given: Rows, sample: SampleCovariance, team: _ext.Team, progress: bool | None) -> Partials:
+def _debiased(
+    given: Rows, sample: SampleCovariance, variables: np.ndarray, serial: float, team: _ext.Team, progress: bool | None
+) -> Partials:
     """With residuals e and coefficients b, a pair's is the correlation of e_j + b_kj e_k with e_k + b_jk e_j.
 
     Those are what the other variables leave of the two, whatever the lasso did to b_kj and b_jk.
     Refitting each support by least squares gave less power and more false discoveries in simulations.
+    `serial` rows count as one in setting the penalty.
     """
     n = given.n_samples
-    lam = np.sqrt(2 * np.log(max(sample.p / np.sqrt(n), 2)) / n)
+    effective_n = n / serial
+    lam = np.sqrt(2 * np.log(max(sample.p / np.sqrt(effective_n), 2)) / effective_n)
     with Progress(1, "regressions", progress) as bar:
         team.watcher = bar.within_step
         (step,) = RegressionSolver(sample.screen, True, TOL, MAX_ITER, None, None, team, False).solve(
@@ -113,15 +121,45 @@ def _debiased(given: Rows, sample: SampleCovariance, team: _ext.Team, progress: 
     if (exact := np.flatnonzero(spreads**2 < LEAST_VARIANCE)).size:
         raise _determined(exact, sample)
     residuals /= spreads[:, None]
-    freedom = max(n - 3 - 2 * coef.nnz / sample.p, 1)  # as Fisher's, given the predictors of both
+    dependence = measure_dependence(variables - coef.T @ variables)
+    cost = dependence.serial  # of a parameter, in rows
+    freedom = max(n - 3 * cost - 2 * cost * coef.nnz / sample.p, 1)  # as Fisher's, given the predictors of both
     correction = _correction(residuals, scale_entries(coef, spreads, 1 / spreads), team)
     tails = heaviness((block - block @ coef for block in _standard_rows(given, sample)), n)
-    return Partials(residuals, 1, correction, freedom**-0.5, tails)
+    return Partials(residuals, 1, correction, freedom**-0.5, tails, dependence)
+
+
+def _of_series(
+    given: Rows, sample: SampleCovariance, variables: np.ndarray, serial: float, team: _ext.Team, progress: bool | None
+) -> Partials:
+    """Least squares spends the slow part of a series first, so its residuals look more independent than they are.
+
+    The dependence is therefore always that of the lasso's residuals.
+    """
+    debiased = _debiased(given, sample, variables, serial, team, progress)
+    cost = debiased.dependence.serial  # of a parameter, in rows
+    if given.n_samples <= ROWS_PER_VARIABLE * cost * given.p:
+        return debiased
+    freedom = max(given.n_samples - cost * (given.p + 1), 1)
+    return replace(_classical(given, sample, variables, team), error=freedom**-0.5, dependence=debiased.dependence)
 
 
 def partial_correlations(given: Rows, n_threads: int | None, progress: bool | None) -> Partials:
     with working_team(n_threads, given.p) as team:
         sample = given.sample(team)
-        if given.n_samples > 2 * given.p:
-            return _classical(given, sample, team)
-        return _debiased(given, sample, team, progress)
+        variables = given.leading_variables() if sample.rows is None else sample.rows
+        has_all_samples = variables.shape[1] == given.n_samples
+        if has_all_samples and (cut := tamed(variables)) is not None:
+            variables = cut
+            sample = SampleCovariance.of_rows(cut, sample.variances, sample.variables, team)
+
+        dependence = Dependence(autocorrelations=serial_autocorrelations(variables))
+        if not dependence.is_series:
+            if given.n_samples > ROWS_PER_VARIABLE * given.p:
+                partials = _classical(given, sample, variables, team)
+            else:
+                partials = _debiased(given, sample, variables, 1.0, team, progress)
+            dependence = partials.dependence  # The residuals may be a series, under a factor that is none.
+            if not dependence.is_series:
+                return partials
+        return _of_series(given, sample, variables, dependence.serial, team, progress)

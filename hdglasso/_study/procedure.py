@@ -9,8 +9,10 @@ import numpy as np
 
 from hdglasso._base.arguments import check_flag
 from hdglasso._base.errors import NoSolutionError, option, warn
+from hdglasso._base.resources import working_team
 from hdglasso._data.row_labels import FEWEST_ROWS
 from hdglasso._data.rows import Rows
+from hdglasso._data.series import Series
 from hdglasso._graph.graph import Graph
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
@@ -22,6 +24,7 @@ from hdglasso._resample.plans import Plan
 from hdglasso._resample.subjects import Subjects
 from hdglasso._selection.choose import check_path, select_by
 from hdglasso._selection.criterion import Effort
+from hdglasso._selection.fdr import Fdr
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, Rule, criterion_called, option_names
 
@@ -38,7 +41,8 @@ class _Outcome(NamedTuple):
 
 def _estimate_again(rule: Rule | None, resample: Resample) -> _Outcome:
     try:
-        path = resample.fit(resample.setup.grid.lambdas)
+        needs_estimates = rule is None or rule.criterion.uses_estimates
+        path = resample.fit(resample.setup.grid.lambdas if needs_estimates else np.empty(0))
         if rule is None:
             return _Outcome(path[0].graphs())
         effort = Effort(seed=resample.draw.seed + 1, n_jobs=1)  # the seed itself has drawn the rows
@@ -58,6 +62,7 @@ class Procedure:
     rule: Rule | None
     subjects: Subjects
     selection: Selection | None  # of the full data, if the caller has made it
+    series: Series  # of the full data, which every resample inherits
 
     @property
     def rows(self) -> Rows:
@@ -72,12 +77,17 @@ class Procedure:
     def on_rows(self, rows: np.ndarray, effort: Effort) -> Estimate:
         """The estimate of a part of the data, with all the checks and warnings of a first fit."""
         problem = self.problem
-        path = fit_path(self.rows.take(rows), problem.method, problem.grid, problem.n_threads, effort.progress)
+        given = self.rows.take(rows).with_series(self.series)
+        if self.rule is None or self.rule.criterion.uses_estimates:
+            path = fit_path(given, problem.method, problem.grid, problem.n_threads, effort.progress)
+        else:
+            with working_team(problem.n_threads, given.p) as team:
+                path = GraphPath([], replace(problem, input=given, sample=problem.method.prepare(given, team)))
         return path[0] if self.rule is None else select_by(self.rule.on_rows(rows), path, effort).best
 
     def repeat(self, plan: Plan, title: str, effort: Effort) -> list[list[Graphs] | None]:
         """For each repetition, the graphs of each of its draws; None if one of those has no fit."""
-        resampler = Resampler(self.problem, plan, title, effort.n_jobs, effort.progress)
+        resampler = Resampler(self.problem, plan, title, effort.n_jobs, effort.progress, self.series)
         repetitions: list[list[Graphs] | None] = []
         failures = []
         at_end = []
@@ -118,8 +128,28 @@ def _grid_of_resamples(path: GraphPath, is_fixed: bool) -> Grid:
     return Grid(-np.sort(-path.grid.lambdas)[: len(path)])
 
 
+def path_or_selection(fit: Any) -> GraphPath | Selection:
+    """The result of `find_graph` counts as the selection that made it."""
+    if not isinstance(fit, Estimate):
+        return fit
+    origin = getattr(fit, "origin", None)
+    if origin is None:
+        raise TypeError("an Estimate has no data to resample, unless find_graph has just made it; pass a Selection")
+    problem, fdr = origin
+    assert fit.statistics is not None
+    return Selection(
+        best=fit,
+        index=None,
+        scores=fit.statistics.weights,
+        criterion=Fdr.name,
+        path=GraphPath([fit], problem),
+        options={"fdr": fdr},
+        findings={"fdr": fdr, "effective_n": getattr(fit, "effective_n", None)},
+    )
+
+
 def procedure_of(
-    fit: GraphPath | Selection,
+    fit: GraphPath | Selection | Estimate,
     criterion: str | None,
     options: dict[str, Any],
     groups: Any,
@@ -127,6 +157,7 @@ def procedure_of(
     caller: str,
 ) -> Procedure:
     """From the arguments of an analysis, which messages call `caller`."""
+    fit = path_or_selection(fit)
     selection = fit if isinstance(fit, Selection) else None
     path = fit.path if isinstance(fit, Selection) else fit
     check_path(path)
@@ -147,4 +178,4 @@ def procedure_of(
     else:
         rule = Rule.of_selection(selection)
     problem = replace(path.problem, grid=_grid_of_resamples(path, rule is None))
-    return Procedure(path, problem, rule, subjects, selection)
+    return Procedure(path, problem, rule, subjects, selection, given.series)

@@ -17,6 +17,7 @@ from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, criterion_called, option_names
 from hdglasso._study.bootstrap import bootstrap
 from hdglasso._study.comparison import compare_networks
+from hdglasso._study.procedure import path_or_selection
 from hdglasso._study.stability import DROPPED, case_dropping
 from hdglasso._study.study import Study, affordable_centralities
 
@@ -164,7 +165,7 @@ def _whole_seed(seed: Seed) -> int:
 
 
 def run_study(
-    path: GraphPath | Selection,
+    path: GraphPath | Selection | Estimate,
     criterion: str | None = DEFAULT,
     *,
     bootstrap: int = 0,
@@ -183,7 +184,7 @@ def run_study(
 
     Parameters
     ----------
-    path : GraphPath or Selection
+    path : GraphPath, Selection, or the result of find_graph
         A path to choose from, or a choice that has been made.
     criterion : str or None
         For a path, as in `select`, which also gets any further options. None keeps to a path's only lambda.
@@ -228,4 +229,4 @@ def run_study(
         n_jobs=n_jobs,
         progress=progress,
     )
-    return analyse(choose_graph(path, plan, subjects), compare, node_groups, attributes)
+    return analyse(choose_graph(path_or_selection(path), plan, subjects), compare, node_groups, attributes)

@@ -110,7 +110,7 @@ def _correlations(table: GraphTable, statistic: str) -> np.ndarray:
 
 
 def case_dropping(
-    path: GraphPath | Selection,
+    path: GraphPath | Selection | Estimate,
     criterion: str | None = DEFAULT,
     *,
     n_resamples: int = 1000,

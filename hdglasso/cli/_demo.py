@@ -7,13 +7,13 @@ from hdglasso.cli._outcome import Exit, Remarks
 
 
 def run(_arguments: Namespace, _remarks: Remarks) -> Exit:
-    from sklearn.datasets import load_breast_cancer
+    from sklearn.datasets import load_wine
 
-    data = load_breast_cancer(as_frame=True).data
-    selection = hg.select(hg.glasso_path(data), "ebic")
-    path, best = selection.path, selection.best
-    print("The graphical lasso on scikit-learn's breast cancer data: {} samples, {} variables\n".format(*data.shape))
-    print(path.summary().to_string(index=False, float_format="{:.3g}".format))
-    print(f"\nEBIC chooses lambda = {best.lam:.3g}, with {best.n_edges} edges. The strongest partial correlations:\n")
-    print(best.edges().head(10).to_string(index=False, float_format="{:.3f}".format))
+    data = load_wine(as_frame=True).data
+    n, p = data.shape
+    graph = hg.find_graph(data)
+    print(f"Which of {p} measurements of {n} wines, from scikit-learn, depend on each other given all the rest?\n")
+    print(f"{graph.n_edges} of the {p * (p - 1) // 2} pairs do, with these partial correlations and test statistics:\n")
+    print(graph.edges().to_string(index=False, float_format="{:.2f}".format))
+    print(f"\nAbout a tenth of them may be false. The fit's optimality residual is {graph.residual:.0e}.")
     return Exit.SUCCESS

@@ -8,7 +8,8 @@ import pandas as pd
 
 import hdglasso as hg
 from hdglasso._base.optional import optional_module
-from hdglasso._data.tables import name_columns
+from hdglasso._data.tables import as_data, name_columns
+from hdglasso._data.transforms.answers import find_ordinal
 from hdglasso._io.files.reading import Reading
 from hdglasso._paths.grids import N_LAMBDAS
 from hdglasso._study.running import Choice, analyse, choose_graph
@@ -36,6 +37,12 @@ def _check_outputs(plan: Plan) -> None:
         optional_module("matplotlib").use("Agg")
     if plan.output.report:
         optional_module("jinja2")
+
+
+def _has_ordinal_columns(reading: Reading) -> bool:
+    table = reading.for_the_library()
+    values, labels = as_data(table, allow_missing=True)
+    return bool(table.levels) or bool(find_ordinal(values, [], labels).any())
 
 
 def _groups(reading: Reading, name: str, *, needs_order: bool = False) -> pd.Series:
@@ -103,6 +110,8 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
     plan = plan_fit(arguments)
     _check_outputs(plan)
     reading = read_input(plan.input, remarks)
+    if arguments.preset is not None:
+        plan = plan_fit(arguments, has_ordinal_columns=plan.input.options.covariance or _has_ordinal_columns(reading))
     attributes = node_attributes(reading, plan.node_attributes, plan.input.options.encoding)
     of_nodes = {
         "attributes": attributes if attributes.size else None,

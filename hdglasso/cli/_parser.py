@@ -13,6 +13,7 @@ from hdglasso._data.transforms import TRANSFORMS
 from hdglasso._models import MODELS
 from hdglasso._selection import CRITERIA
 from hdglasso.cli._outcome import Exit, say
+from hdglasso.cli._plan import PRESETS
 from hdglasso.r_compat._huge import HUGE_NAMES
 
 METHOD_ALIASES = {in_r: name for name, in_r in HUGE_NAMES.items()}
@@ -147,6 +148,7 @@ def _add_fit(commands: Any) -> None:
     parser = commands.add_parser("fit", help="fit a path to a file", description="Fit a path of graphs to a file.")
     _add_input_options(parser)
     add = _add_model_options(parser, list(MODELS))
+    add("--preset", choices=list(PRESETS), help="qgraph: the network of its EBICglasso on cor_auto's correlations")
     add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
     add("--tol", type=_checked(check_number, above=True), help="the largest optimality residual (default: 1e-5)")
     add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")

@@ -13,7 +13,7 @@ from hdglasso._models import MODELS
 from hdglasso._models.model import Model
 from hdglasso._selection import CRITERIA
 from hdglasso._selection.criterion import Criterion
-from hdglasso._selection.rule import check_applies
+from hdglasso._selection.rule import DEFAULT, check_applies, criterion_called
 from hdglasso._selection.second import check_search
 from hdglasso._study.running import N_REPETITIONS, StudyPlan, fresh_seed
 from hdglasso.cli._outcome import flag
@@ -24,6 +24,18 @@ GENERAL_OPTIONS = ["n_lambdas", "lambda_min_ratio", "missing", "rule", "penalize
 GENERAL_OPTIONS += ["tol", "max_iter", "groups"]
 ANALYSES = ("bootstrap", "case_dropping", "compare")
 NEED_A_GRAPH = (*ANALYSES, "report", "node_groups", "node_attributes")
+
+# What each preset gives the options that were not typed.
+PRESETS: dict[str, dict[str, Any]] = {
+    "qgraph": {
+        "transform": "polychoric",
+        "missing": "pairwise",
+        "penalize_diagonal": False,
+        "n_lambdas": 100,
+        "lambda_min_ratio": 0.01,
+        "select": "ebic",
+    }
+}
 
 Typed = Mapping[str, Any]  # each option's value, or None if it was not given
 
@@ -190,14 +202,31 @@ def as_typed(arguments: Namespace) -> dict[str, Any]:
     return typed
 
 
+def _with_preset(typed: dict[str, Any], has_ordinal_columns: bool) -> dict[str, Any]:
+    if typed["preset"] is None:
+        return typed
+    if typed["method"] != "glasso":
+        raise ValueError(f"--preset {typed['preset']} goes with --method glasso")
+    unsuited = set() if has_ordinal_columns else {"transform"}
+    if typed["covariance"]:
+        unsuited |= {"transform", "missing"}
+    if typed["lambdas"]:
+        unsuited |= {"n_lambdas", "lambda_min_ratio"}
+    preset = PRESETS[typed["preset"]]
+    return typed | {name: value for name, value in preset.items() if typed[name] is None and name not in unsuited}
+
+
 def _with_implied(typed: dict[str, Any]) -> Typed:
     """The options, with the values that they imply for each other."""
     implied: dict[str, Any] = {}
     implied["figures"] = list(dict.fromkeys([*typed["figures"], "png"] if typed["plots"] else typed["figures"]))
     has_one_lambda = len(typed["lambdas"] or ()) == 1
-    must_choose = _searched(typed) or (any(typed[name] for name in NEED_A_GRAPH) and not has_one_lambda)
+    must_choose = _searched(typed) or typed["fdr"] or (any(typed[name] for name in NEED_A_GRAPH) and not has_one_lambda)
     if typed["select"] is None and must_choose:
-        implied["select"] = MODELS[typed["method"]].method.default_criterion
+        method = MODELS[typed["method"]].method
+        offered = [option for criterion in CRITERIA.values() for option in criterion.command_options]
+        keywords = [option.keyword for option in offered if typed[option.name] is not None]
+        implied["select"] = criterion_called(DEFAULT, method, [*keywords, *_searched(typed)]).name
     if typed["compare"] and typed["permutations"] is None:
         implied["permutations"] = N_REPETITIONS
     if typed["seed"] is None:
@@ -205,8 +234,9 @@ def _with_implied(typed: dict[str, Any]) -> Typed:
     return MappingProxyType(typed | implied)
 
 
-def plan_fit(arguments: Namespace) -> Plan:
-    typed = _with_implied(as_typed(arguments))
+def plan_fit(arguments: Namespace, *, has_ordinal_columns: bool = True) -> Plan:
+    """Only a preset depends on the data: as qgraph does, it takes Pearson's correlations if no column is ordinal."""
+    typed = _with_implied(_with_preset(as_typed(arguments), has_ordinal_columns))
     model = plan_model(typed)
     _check_analyses(typed, model)
     study = None

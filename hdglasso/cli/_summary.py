@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from hdglasso._models import MODELS
+from hdglasso._selection import CRITERIA
 
 ROWS_SHOWN = 20
 VARIABLES_SHOWN = 100
@@ -47,11 +48,14 @@ def _options(options: dict[str, Any]) -> str:
 
 
 def _choice(chosen: dict[str, Any], method: str) -> Iterator[str]:
-    second_penalties = MODELS[method].method.second_penalties
-    others = "".join(f", {name} = {value:.4g}" for name, value in chosen.items() if name in second_penalties)
-    yield f"{chosen['criterion']} chose lambda = {chosen['lambda']:.6g}{others}, with {chosen['edges']} edges"
+    if CRITERIA[chosen["criterion"]].uses_estimates:
+        second_penalties = MODELS[method].method.second_penalties
+        others = "".join(f", {name} = {value:.4g}" for name, value in chosen.items() if name in second_penalties)
+        yield f"{chosen['criterion']} chose lambda = {chosen['lambda']:.6g}{others}, with {chosen['edges']} edges"
+    else:
+        yield f"{chosen['criterion']} chose {chosen['edges']} edges, and fitted them without a penalty"
     if chosen["noise_edges"] is not None:
-        yield f"noise of the same shape gives {chosen['noise_edges']} edges at that lambda"
+        yield f"noise of the same shape gives {chosen['noise_edges']} edges by the same procedure"
 
 
 def _comparison(test: dict[str, Any], column: str) -> Iterator[str]:

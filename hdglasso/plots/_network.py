@@ -210,7 +210,8 @@ def draw_networks(
 def _describe(graph: Any) -> str:
     count = as_graph(graph).n_edges
     edges = "1 edge" if count == 1 else f"{count:,} edges"
-    return f"λ = {graph.lam:.3g}, {edges}" if isinstance(graph, Estimate) else edges
+    has_penalty = isinstance(graph, Estimate) and graph.lam > 0
+    return f"λ = {graph.lam:.3g}, {edges}" if has_penalty else edges
 
 
 def plot_network(graph: Any, *, title: str | None = None, ax: Any = None, **options: Any) -> Figure:

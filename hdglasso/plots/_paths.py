@@ -82,24 +82,40 @@ def plot_selection(selection: Selection, **options: Any) -> Figure:
     >>> plot_selection(hg.select(hg.glasso_path(data))).savefig("figure.png")
     """
     figure, (left, right) = new_figure(11.5, 5, 1, 2, width_ratios=[1, 1.35])
+    if CRITERIA[selection.criterion].uses_estimates:
+        _draw_scores(left, selection)
+    else:
+        _draw_statistics(left, selection)
+    plot_network(selection.best, ax=right, **options)
+    return figure
+
+
+def _draw_statistics(ax: Any, selection: Selection) -> None:
+    """The size of each edge's test statistic, the surest first."""
+    sizes = -np.sort(-np.abs(selection.scores))
+    ax.plot(1 + np.arange(len(sizes)), sizes, ".-" if len(sizes) <= 150 else "-", color=NEUTRAL)
+    ax.set_ylim(bottom=0)
+    ax.locator_params("x", integer=True)
+    label_axes(ax, "edges, the surest first", "|z|")
+
+
+def _draw_scores(ax: Any, selection: Selection) -> None:
     path = selection.path
     name = CRITERIA[selection.criterion].score_name
     if isinstance(selection, NodewiseSelection):
         levels, counts = np.unique(selection.lambdas, return_counts=True)
-        left.vlines(levels, 0, counts, color=NEUTRAL, lw=3)
-        left.locator_params("y", integer=True)
-        lambda_axis(left, np.append(levels, path.lambdas), f"variables whose {name} chose this λ")
+        ax.vlines(levels, 0, counts, color=NEUTRAL, lw=3)
+        ax.locator_params("y", integer=True)
+        lambda_axis(ax, np.append(levels, path.lambdas), f"variables whose {name} chose this λ")
     elif selection.index is None:
-        draw_curve(left, path.lambdas, [estimate.n_edges for estimate in path], "edges")
+        draw_curve(ax, path.lambdas, [estimate.n_edges for estimate in path], "edges")
     else:
-        draw_curve(left, path.lambdas, selection.scores, name)
+        draw_curve(ax, path.lambdas, selection.scores, name)
     if "threshold" in selection.findings:
-        left.axhline(selection.findings["threshold"], color=NEUTRAL, ls=":", label="threshold")
+        ax.axhline(selection.findings["threshold"], color=NEUTRAL, ls=":", label="threshold")
     choice = "median" if isinstance(selection, NodewiseSelection) else "chosen"
-    left.axvline(selection.best.lam, color=ACCENT, ls="--", label=f"{choice} λ = {selection.best.lam:.3g}")
-    left.legend(frameon=False)
-    plot_network(selection.best, ax=right, **options)
-    return figure
+    ax.axvline(selection.best.lam, color=ACCENT, ls="--", label=f"{choice} λ = {selection.best.lam:.3g}")
+    ax.legend(frameon=False)
 
 
 def plot_roc(false_positive_rates: Any, true_positive_rates: Any) -> Figure:

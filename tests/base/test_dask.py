@@ -62,8 +62,8 @@ def test_groups_and_factors_give_the_serial_bits(client):
         hg.latent_glasso_path(data, rank=1, n_lambdas=4),
     ):
         with joblib.parallel_config(backend="dask"):
-            remote = hg.bootstrap_edges(path, n_resamples=4, seed=0)
-        assert remote.equals(hg.bootstrap_edges(path, n_resamples=4, seed=0, n_jobs=1))
+            remote = hg.bootstrap_edges(path, "ebic", n_resamples=4, seed=0)
+        assert remote.equals(hg.bootstrap_edges(path, "ebic", n_resamples=4, seed=0, n_jobs=1))
 
 
 def test_studies_give_the_serial_bits(client, capsys):
@@ -87,7 +87,7 @@ def test_studies_give_the_serial_bits(client, capsys):
 
 
 @pytest.mark.parametrize(
-    "call", [lambda path: hg.select(path[:], "cv"), lambda path: hg.bootstrap(path, n_resamples=40)]
+    "call", [lambda path: hg.select(path[:2], "cv"), lambda path: hg.bootstrap(path, "ebic", n_resamples=40)]
 )
 def test_the_data_are_sent_once_to_single_threaded_fits(client, path, monkeypatch, call):
     sent = []
@@ -120,10 +120,12 @@ def test_a_lost_worker_changes_no_bit(client, path, monkeypatch, victims):
 
     with monkeypatch.context() as patch, joblib.parallel_config(backend="dask"):
         patch.setattr(parallel.Progress, "advance", kill_midway)
-        remote = hg.bootstrap_edges(path, n_resamples=200, seed=0, progress=False)
+        remote = hg.bootstrap_edges(path, "ebic", n_resamples=200, seed=0, progress=False)
     client.wait_for_workers(2, RESTART_SECONDS)
     assert set(client.run(os.getpid).values()) != set(processes.values())
-    pd.testing.assert_frame_equal(remote, hg.bootstrap_edges(path, n_resamples=200, seed=0, n_jobs=1), check_exact=True)
+    pd.testing.assert_frame_equal(
+        remote, hg.bootstrap_edges(path, "ebic", n_resamples=200, seed=0, n_jobs=1), check_exact=True
+    )
 
 
 def place_and_time(_):

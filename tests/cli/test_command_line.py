@@ -33,7 +33,7 @@ def contents(folder):
 def test_the_demo():
     result = hdglasso("demo")
     assert result.returncode == 0 and result.stderr == ""
-    assert "residual" in result.stdout and "worst texture" in result.stdout
+    assert "residual" in result.stdout and "flavanoids" in result.stdout
 
 
 def test_fit_writes_what_the_library_gives(frame, tmp_path):
@@ -43,7 +43,7 @@ def test_fit_writes_what_the_library_gives(frame, tmp_path):
         "fit", "data.csv", "--out", "out", "--select", "ebic", "--seed", 5, "--plots", "--rds", "--progress"
     )
     assert result.returncode == 0 and "ebic chose" in result.stdout and "100%" in result.stderr
-    chosen = hg.select(hg.glasso_path(frame))
+    chosen = hg.select(hg.glasso_path(frame), "ebic")
     table, edges = pd.read_csv("out/path.csv"), pd.read_csv("out/edges.csv")
     assert_allclose(table["ebic"], chosen.scores)
     assert table["selected"].tolist().index(True) == chosen.index
@@ -79,7 +79,7 @@ def test_fit_writes_what_the_library_gives(frame, tmp_path):
             "cov.csv --covariance --n-samples 200 --select bic --refit --exclude h",
             lambda f: hg.select(hg.glasso_path(cov=f.iloc[:, :7].cov(), n_samples=200), "bic").path,
         ),
-        ("votes.csv --method ising --select ebic", lambda f: hg.select(hg.ising_path(f > 0)).path),
+        ("votes.csv --method ising --select ebic", lambda f: hg.select(hg.ising_path(f > 0), "ebic").path),
     ],
 )
 @pytest.mark.filterwarnings("ignore:StARS")

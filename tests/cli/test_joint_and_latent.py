@@ -41,7 +41,7 @@ def test_a_latent_study():
     )
     best = hg.select(hg.latent_glasso_path(FRAME, rank=1)).best
     assert_allclose(pd.read_csv("o/factors.csv", index_col=0), best.factors(), atol=1e-4)
-    assert "with a rank of 1" in Path("o/report.html").read_text("utf-8")
+    assert "was at most 1" in Path("o/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

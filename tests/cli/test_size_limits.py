@@ -87,9 +87,9 @@ def test_a_billion_of_anything(capsys, option):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda path: hg.bootstrap(path, n_resamples=10**9),
-        lambda path: hg.case_dropping(path, n_resamples=10**9),
-        lambda path: hg.compare_networks(path, [0, 1] * 100, n_permutations=10**9),
+        lambda path: hg.bootstrap(path, "ebic", n_resamples=10**9),
+        lambda path: hg.case_dropping(path, "ebic", n_resamples=10**9),
+        lambda path: hg.compare_networks(path, [0, 1] * 100, "ebic", n_permutations=10**9),
         lambda path: hg.select(path, "stars", n_subsamples=10**9),
     ],
 )

@@ -61,7 +61,7 @@ def test_each_format_gives_the_librarys_network(survey, ending):
         {"h": pd.CategoricalDtype(range(1, 10), ordered=True)} if ending == "sav" else {}
     )
     assert fit(f"survey.{ending} {ORDINAL} --select ebic --save") == 0
-    best = hg.select(hg.glasso_path(items, transform="polychoric", missing="pairwise")).best
+    best = hg.select(hg.glasso_path(items, transform="polychoric", missing="pairwise"), "ebic").best
     assert_allclose(read("weights", index_col=0), dense(best.weights), atol=1e-12)
     assert_allclose(read("nodes", index_col="node")[list(best.nodes())], best.nodes(), atol=1e-12)
     assert_allclose(dense(hg.load("out/fit.npz").best.weights), dense(best.weights), atol=1e-12)
@@ -166,7 +166,7 @@ def test_a_labelled_refusal_that_is_not_declared_missing(survey, capsys, label):
         (f"survey.sav {ORDINAL} --node-groups absent.csv", "is neither"),
         (f"survey.sav {ORDINAL} --permutations 10", "goes with --compare"),
         (f"survey.sav {ORDINAL} --subject person", "--subject goes with"),
-        (f"survey.sav {ORDINAL} --method mb --select ebic --bootstrap", "use --select cv"),
+        (f"survey.sav {ORDINAL} --method mb --select ebic --bootstrap", "use --select fdr or --select cv"),
         ("two.rda", "its tables are 'x', 'y'; choose one with --object"),
         ("cut.sav", "not a whole file of SPSS"),
     ],

@@ -20,9 +20,9 @@ LONG_GRID = {"n_lambdas": 100, "lambda_min_ratio": 0.01}
 @pytest.mark.filterwarnings("ignore:the path ends")
 def test_an_indefinite_matrix_does_not_win_by_its_unbounded_likelihood(seed):
     answers = gappy_answers(seed)
-    assert 30 <= hg.select(hg.glasso_path(answers, missing="pairwise", **LONG_GRID)).best.n_edges <= 50
+    assert 30 <= hg.select(hg.glasso_path(answers, missing="pairwise", **LONG_GRID), "ebic").best.n_edges <= 50
     s = pd.DataFrame(answers).corr()
-    chosen = hg.select(hg.glasso_path(cov=s, n_samples=70, **LONG_GRID))
+    chosen = hg.select(hg.glasso_path(cov=s, n_samples=70, **LONG_GRID), "ebic")
     assert 30 <= chosen.best.n_edges <= 70 and chosen.index < len(chosen.path) - 10
 
 
@@ -81,7 +81,7 @@ def test_light_missingness_gives_ebicglassos_network():
     data = with_gaps(strong_traits(800), 0.02)
     path = hg.glasso_path(data, missing="pairwise", penalize_diagonal=False, **LONG_GRID)
     expected = EBICglasso(pd.DataFrame(data).corr(), path.n_samples)
-    assert_allclose(dense(hg.select(path).best.weights), expected, atol=1e-4)
+    assert_allclose(dense(hg.select(path, "ebic").best.weights), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("options", [{}, {"standardize": False}, {"transform": "spearman"}])
@@ -95,7 +95,7 @@ def test_results_say_which_rows_were_used(frame):
     frame.iloc[:30, 0] = np.nan
     complete, pairwise = (hg.glasso_path(frame, missing=how) for how in ("complete", "pairwise"))
     assert (complete.n_samples, complete.n_dropped, pairwise.n_dropped) == (170, 30, 0)
-    assert "170 samples after dropping 30 incomplete rows" in repr(hg.select(complete))
+    assert "170 samples after dropping 30 incomplete rows" in repr(hg.select(complete, "ebic"))
     assert "192 samples a pair on average, of 200 rows" in repr(pairwise)
     assert hg.ising_path(np.sign(frame), missing="complete").n_dropped == 30
     frame.iloc[:150, 0] = np.nan

@@ -134,7 +134,9 @@ def test_ric_allows_for_the_noise_of_coarse_items():
 def test_rare_answers_make_no_network_of_noise(n, shares):
     for seed in range(4):
         noise = np.random.default_rng(seed).choice(len(shares), (n, 15), p=shares)
-        assert hg.select(hg.glasso_path(noise, transform="polychoric", penalize_diagonal=False)).best.n_edges <= 3
+        assert (
+            hg.select(hg.glasso_path(noise, transform="polychoric", penalize_diagonal=False), "ebic").best.n_edges <= 3
+        )
 
 
 def test_cor_auto_leaves_out_and_repairs(answers):

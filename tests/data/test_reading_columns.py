@@ -230,14 +230,14 @@ def test_a_memory_map_that_has_changed_is_refused(tmp_path, change):
     path = hg.glasso_path(rows := np.load(tmp_path / "rows.npy", mmap_mode="r+"))
     change(rows)
     for later in (
-        lambda: hg.bootstrap(path, n_resamples=2),
+        lambda: hg.bootstrap(path, "ebic", n_resamples=2),
         lambda: hg.select(path, "cv"),
         lambda: hg.select(path, "ric"),
         lambda: path.save(tmp_path / "fit.npz", data=True),
     ):
         with pytest.raises(ValueError, match="changed since the path was fitted"):
             later()
-    assert hg.bootstrap(hg.glasso_path(rows), n_resamples=2).n_resamples == 2
+    assert hg.bootstrap(hg.glasso_path(rows), "ebic", n_resamples=2).n_resamples == 2
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_coefficients_in_the_datas_units_are_those_of_least_squares(function, gi
 @pytest.mark.parametrize("options", [{}, {"standardize": False}])
 def test_the_score_is_the_density_in_the_datas_units(frame, options):
     frame = frame * np.arange(1, 9) - 4
-    fit = hg.select(hg.glasso_path(frame[:150], **options), refit=True).best
+    fit = hg.select(hg.glasso_path(frame[:150], **options), "ebic", refit=True).best
     expected = (
         stats.multivariate_normal(frame[:150].mean(), fit.in_data_units().covariance()).logpdf(frame[150:]).mean()
     )

@@ -137,7 +137,7 @@ def test_editing_a_returned_matrix_changes_no_other(frame, function):
             matrix.eliminate_zeros()
     assert edited[8].edges().equals(untouched[8].edges())
     if function is hg.glasso_path:
-        assert_array_equal(hg.select(edited).scores, hg.select(untouched).scores)
+        assert_array_equal(hg.select(edited, "ebic").scores, hg.select(untouched, "ebic").scores)
 
 
 def test_every_way_to_give_zeros(frame):

@@ -42,7 +42,8 @@ def test_it_is_cvxpys_minimiser(coupling):
 
 @COUPLINGS
 def test_without_coupling_each_group_has_its_graphical_lasso(coupling):
-    for fit in hg.joint_glasso_path(FRAME, NAMES, coupling=coupling, similarity=0, lambdas=[0.2, 0.02, 0], tol=1e-9):
+    options = {"coupling": coupling, "similarity": 0, "group_weights": "equal", "tol": 1e-9}
+    for fit in hg.joint_glasso_path(FRAME, NAMES, lambdas=[0.2, 0.02, 0], **options):
         for name, table in TABLES.items():
             alone = hg.glasso_path(table, lambdas=fit.lam, penalize_diagonal=False, tol=1e-9)[0]
             assert_allclose(dense(fit[name].precision), dense(alone.precision), atol=1e-7)
@@ -56,7 +57,8 @@ def test_the_grid_starts_at_the_last_empty_graph(coupling):
 
 
 def test_ties_are_exact_and_strong_fusion_pools_the_groups():
-    found = precisions(hg.joint_glasso_path(FRAME, NAMES, coupling="fused", similarity=20, lambdas=0.1, tol=1e-9)[0])
+    options = {"coupling": "fused", "similarity": 20, "group_weights": "equal", "tol": 1e-9}
+    found = precisions(hg.joint_glasso_path(FRAME, NAMES, lambdas=0.1, **options)[0])
     assert (found == found[0]).all()
     pooled = hg.glasso_path(cov=S.mean(axis=0), lambdas=0.1, penalize_diagonal=False, tol=1e-9)[0]
     assert_allclose(found[0], dense(pooled.precision), atol=1e-7)
@@ -207,9 +209,10 @@ def test_a_fit_that_is_cut_short_warns():
 
 def test_a_small_group_beside_a_large_one():
     data, groups = hg.simulate(2000, 30, "band", seed=0).data, np.arange(2000) < 40
-    with pytest.warns(UserWarning, match='group True has 40 rows.*group_weights="sqrt"'):
-        hg.joint_glasso_path(data, groups, n_lambdas=2)
-    small = hg.select(hg.joint_glasso_path(data, groups, group_weights="sqrt")).best[True]
+    path = hg.joint_glasso_path(data, groups)
+    assert path.estimator.weighting == "sqrt"
+    assert hg.joint_glasso_path(data, [0, 1] * 1000, lambdas=0.5).estimator.weighting == "equal"
+    small = hg.select(path, "ebic").best[True]
     assert 20 <= small.adjacency.diagonal(1).sum() >= 0.7 * small.n_edges
 
 

@@ -55,9 +55,9 @@ def test_the_covariance_the_factors_and_the_score_are_in_the_datas_units():
 @pytest.mark.parametrize("options", [{}, {"transform": "spearman"}, {"missing": "pairwise"}])
 def test_selection_finds_the_factors_and_the_chain_that_they_hide(options):
     data = np.where(np.random.default_rng(1).random(DATA.shape) < 0.05 * ("missing" in options), np.nan, DATA)
-    best = hg.select(hg.latent_glasso_path(data, rank=0, **options), rank=[0, 1, 2, 6]).best
+    best = hg.select(hg.latent_glasso_path(data, rank=0, **options), "ebic", rank=[0, 1, 2, 6]).best
     assert best.rank == 2 and dense(best.adjacency).diagonal(1).mean() > 0.9
-    assert best.n_edges < hg.select(hg.glasso_path(data, **options)).best.n_edges / 2
+    assert best.n_edges < hg.select(hg.glasso_path(data, **options), "ebic").best.n_edges / 2
 
 
 def test_resampling():

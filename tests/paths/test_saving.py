@@ -25,11 +25,13 @@ DATA = pd.DataFrame(chain_data(80, 4), columns=["a", 2, ("c", 3.5), pd.Timestamp
 GAPPY = DATA.round().mask(np.eye(80, 4, dtype=bool))
 FEW = {"lambdas": [0.4, 0.1]}
 RESULTS = {
-    "ebic": lambda: hg.select(hg.glasso_path(GAPPY, transform="polychoric", missing="pairwise", **FEW), refit=True),
+    "ebic": lambda: hg.select(
+        hg.glasso_path(GAPPY, transform="polychoric", missing="pairwise", **FEW), "ebic", refit=True
+    ),
     "stars": lambda: hg.select(hg.neighborhood_path(GAPPY, missing="complete", screen=2, **FEW), "stars", seed=0),
     "cv": lambda: hg.select(hg.tiger_path(DATA, **FEW), "cv", seed=0),
     "ric": lambda: hg.select(hg.threshold_path(DATA, n_lambdas=2), "ric", seed=0),
-    "ising": lambda: hg.select(hg.ising_path(DATA > 0, lambdas=[0.1, 0.01])),
+    "ising": lambda: hg.select(hg.ising_path(DATA > 0, lambdas=[0.1, 0.01]), "ebic"),
     "covariance": lambda: hg.glasso_path(cov=DATA.cov(), n_samples=80, zeros=[("a", 2)], **FEW),
     "screened": lambda: r_compat.huge(DATA.to_numpy(), 0.3, method="glasso", scr=True, verbose=False).graph_path,
     "joint": lambda: hg.select(hg.joint_glasso_path(DATA, [1, 2] * 40, coupling="fused", **FEW), similarity=[0.1, 1]),
@@ -50,9 +52,12 @@ RESULTS = {
 
 
 ANALYSES = {  # which version 1 could not hold
-    "bootstrap": lambda: hg.bootstrap(hg.joint_glasso_path(DATA, [1, 2] * 40, **FEW), n_resamples=4, seed=0),
-    "case-dropping": lambda: hg.case_dropping(hg.glasso_path(DATA, **FEW), n_resamples=10, seed=0),
-    "comparison": lambda: hg.compare_networks(hg.glasso_path(DATA, **FEW), [1, "b"] * 40, n_permutations=3, seed=0),
+    "found": lambda: hg.find_graph(DATA),
+    "bootstrap": lambda: hg.bootstrap(hg.joint_glasso_path(DATA, [1, 2] * 40, **FEW), "ebic", n_resamples=4, seed=0),
+    "case-dropping": lambda: hg.case_dropping(hg.glasso_path(DATA, **FEW), "ebic", n_resamples=10, seed=0),
+    "comparison": lambda: hg.compare_networks(
+        hg.glasso_path(DATA, **FEW), [1, "b"] * 40, "ebic", n_permutations=3, seed=0
+    ),
 }
 TABLES = {
     hg.Estimate: lambda fit: [fit.edges(), fit.nodes()],
@@ -75,7 +80,8 @@ def assert_same(found, expected, tolerance=0):
         names += ["loadings", "rank_penalty"] * isinstance(expected, hg.LatentEstimate)
         names += ["residual", "n_iter", "route"] * (tolerance == 0)
     elif isinstance(expected, hg.Selection):
-        names = ["best", "index", "scores", "criterion", "path", "details", "noise_edges"]
+        names = ["best", "index", "scores", "criterion", "path", "details"]
+        names += ["noise_edges"] * (tolerance == 0)  # a stored count is of its own release's noise
         assert (found.at_end is None) == (expected.at_end is None)
     elif isinstance(expected, hg.Bootstrap):
         names = ["estimate", "n_resamples", "n_failed", "level", "groups"]
@@ -129,6 +135,12 @@ def test_analyses_come_back(tmp_path, name):
         assert_same(hg.load(SAMPLES / f"version{version}-{name}.npz"), result, 1e-4)
 
 
+def test_the_stored_count_of_noise_edges_is_kept():
+    with zipfile.ZipFile(SAMPLES / "version1-latent.npz") as archive:
+        stored = json.loads(archive.read("content.json"))["objects"][-1]["fields"]["found"]["dict"]["noise_edges"]
+    assert hg.load(SAMPLES / "version1-latent.npz").noise_edges == stored
+
+
 def test_a_selection_of_version_1_is_resampled_through_its_path():
     chosen = hg.load(SAMPLES / "version1-cv.npz")
     with pytest.raises(ValueError, match=r"pass its \.path"):
@@ -166,12 +178,12 @@ def test_selecting_on_what_was_loaded(tmp_path, frame):
     path.save(tmp_path / "bare")
     path.save(tmp_path / "whole", data=True)
     bare, whole = hg.load(tmp_path / "bare"), hg.load(tmp_path / "whole")
-    assert_array_equal(hg.select(bare).scores, hg.select(path).scores)
+    assert_array_equal(hg.select(bare, "ebic").scores, hg.select(path, "ebic").scores)
     assert_array_equal(hg.select(whole, "stars", seed=0).scores, hg.select(path, "stars", seed=0).scores)
     for call in (
         lambda: hg.select(bare, "cv"),
-        lambda: hg.bootstrap(bare),
-        lambda: hg.compare_networks(bare, [0, 1] * 100),
+        lambda: hg.bootstrap(bare, "ebic"),
+        lambda: hg.compare_networks(bare, [0, 1] * 100, "ebic"),
     ):
         with pytest.raises(ValueError, match="data=True"):
             call()

@@ -20,16 +20,20 @@ FIGURES = {
     "empty path": lambda f: hg.glasso_path(f, lambdas=[0.99]).plot(),
     "path to zero": lambda f: hg.neighborhood_path(f, lambdas=[0.3, 0]).plot(),
     "empty graph": lambda f: hg.glasso_path(f)[0].plot(),
-    "ebic": lambda f: hg.select(hg.glasso_path(f)).plot(),
+    "ebic": lambda f: hg.select(hg.glasso_path(f), "ebic").plot(),
     "stars": lambda f: hg.select(hg.tiger_path(f), "stars", seed=0, threshold=0.3).plot(),
     "ric": lambda f: hg.select(hg.threshold_path(f), "ric").plot(),
-    "ising": lambda f: hg.select(hg.ising_path(f > 0)).plot(),
-    "intervals": lambda f: plots.plot_edge_intervals(hg.bootstrap_edges(hg.glasso_path(f), n_resamples=5)),
+    "ising": lambda f: hg.select(hg.ising_path(f > 0), "ebic").plot(),
+    "intervals": lambda f: plots.plot_edge_intervals(hg.bootstrap_edges(hg.glasso_path(f), "ebic", n_resamples=5)),
     "no intervals": lambda f: hg.bootstrap(hg.glasso_path(f, lambdas=0.99), None, n_resamples=5).plot(),
     "centrality": lambda f: plots.plot_centrality(dict(zip(["_a", "$b^$"], hg.glasso_path(f)[::9]))),
-    "differences": lambda f: plots.plot_differences(hg.bootstrap(hg.glasso_path(f), n_resamples=5).differences("edge")),
-    "case dropping": lambda f: hg.case_dropping(hg.glasso_path(f), n_resamples=10).plot(),
-    "comparison": lambda f: hg.compare_networks(hg.glasso_path(f), [*"$ab$", *"cd$e"] * 25, n_permutations=3).plot(),
+    "differences": lambda f: plots.plot_differences(
+        hg.bootstrap(hg.glasso_path(f), "ebic", n_resamples=5).differences("edge")
+    ),
+    "case dropping": lambda f: hg.case_dropping(hg.glasso_path(f), "ebic", n_resamples=10).plot(),
+    "comparison": lambda f: hg.compare_networks(
+        hg.glasso_path(f), [*"$ab$", *"cd$e"] * 25, "ebic", n_permutations=3
+    ).plot(),
     "several": lambda f: plots.plot_networks(hg.glasso_path(f)[::3], sizes="strength"),
     "simulation": lambda f: hg.simulate(30, 10, model="ising").plot(),
     "thresholding": lambda f: covariance.threshold_covariance(f).plot(),

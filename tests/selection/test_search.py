@@ -13,7 +13,7 @@ from hdglasso.r_compat import EBICglasso, huge, huge_select
 from tests.audit import correlation, glasso_residual
 from tests.problems import chain_data, factor_data, noise, strong_traits
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*may be false")
 
 TRAITS = strong_traits()
 
@@ -37,7 +37,7 @@ def test_the_choice_lies_inside_the_path_that_was_searched(criterion, grid):
 def test_ebic_never_ends_on_a_falling_score(seed, n, p):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "ebic chose the empty")
-        chosen = hg.select(hg.glasso_path(factor_data(n, p, seed=seed)))
+        chosen = hg.select(hg.glasso_path(factor_data(n, p, seed=seed)), "ebic")
     assert chosen.index < len(chosen.path) - 1 or chosen.best.n_edges == p * (p - 1) // 2
 
 
@@ -45,8 +45,8 @@ def test_a_score_that_rises_and_then_falls_is_followed():
     data = 1.5 * noise(300, 1, seed=1) + noise(300, 60)
     path = hg.glasso_path(data, lambda_min_ratio=0.3)
     with pytest.warns(UserWarning, match="empty graph"):
-        assert hg.select(path[:]).index == 0
-    assert hg.select(path).best.n_edges > 500
+        assert hg.select(path[:], "ebic").index == 0
+    assert hg.select(path, "ebic").best.n_edges > 500
 
 
 @pytest.mark.parametrize("function", [hg.glasso_path, hg.neighborhood_path, hg.tiger_path, hg.threshold_path])
@@ -58,19 +58,19 @@ def test_stars_goes_on_until_the_threshold(function):
 
 
 def test_each_ising_regression_gets_its_own_optimum():
-    chosen = hg.select(hg.ising_path(strong_traits(3000) > 0, lambda_min_ratio=0.5))
+    chosen = hg.select(hg.ising_path(strong_traits(3000) > 0, lambda_min_ratio=0.5), "ebic")
     assert chosen.index.min() > 9 and chosen.index.max() < len(chosen.path) - 1
 
 
 def test_the_bootstrap_searches_as_select_does():
     path = hg.glasso_path(TRAITS)
-    edges = hg.bootstrap_edges(path, n_resamples=10, seed=0)
-    assert np.count_nonzero(edges["weight"]) == hg.select(path).best.n_edges
+    edges = hg.bootstrap_edges(path, "ebic", n_resamples=10, seed=0)
+    assert np.count_nonzero(edges["weight"]) == hg.select(path, "ebic").best.n_edges
     assert edges["frequency"].sum() > path[-1].n_edges + 30
 
 
 def test_a_graph_that_cannot_grow_ends_the_search():
-    chosen = hg.select(hg.glasso_path(TRAITS[:, :4], zeros=[(0, 1)]))
+    chosen = hg.select(hg.glasso_path(TRAITS[:, :4], zeros=[(0, 1)]), "ebic")
     assert chosen.best.n_edges == 5 and len(chosen.path) == 10
 
 
@@ -91,7 +91,7 @@ def test_the_callers_lambdas_are_kept_and_their_ends_warn(criterion):
 
 def test_an_empty_choice_says_so():
     with pytest.warns(UserWarning, match="empty graph"):
-        assert hg.select(hg.glasso_path(noise(100, 20), penalize_diagonal=False)).best.n_edges == 0
+        assert hg.select(hg.glasso_path(noise(100, 20), penalize_diagonal=False), "ebic").best.n_edges == 0
 
 
 def test_r_compat_keeps_its_grids_and_warns_as_qgraph_does():
@@ -152,7 +152,7 @@ def test_stars_finds_a_small_graph_and_nothing_in_small_noise(seed):
 def test_a_sum_of_other_columns_does_not_win_by_its_unbounded_likelihood():
     data = chain_data(300, 12)
     path = hg.glasso_path(np.column_stack([data, data[:, 0] + data[:, 5]]))
-    assert hg.select(path).best.n_edges < hg.select(hg.glasso_path(data)).best.n_edges + 15
+    assert hg.select(path, "ebic").best.n_edges < hg.select(hg.glasso_path(data), "ebic").best.n_edges + 15
 
 
 def test_a_nearly_free_pair_does_not_set_rics_lambda():
@@ -165,4 +165,4 @@ def test_a_nearly_free_pair_does_not_set_rics_lambda():
 def test_a_refit_that_does_not_exist_is_named():
     path = hg.glasso_path(factor_data(6, 20), lambdas=0.01)
     with pytest.raises(hg.NoSolutionError, match="leave out refit"):
-        hg.select(path, refit=True)
+        hg.select(path, "ebic", refit=True)

@@ -11,12 +11,12 @@ from tests.problems import chain_data
 
 def test_the_bootstrap_against_a_plain_loop(frame):
     path = hg.glasso_path(frame, lambdas=np.geomspace(0.6, 0.006, 15))
-    table = hg.bootstrap_edges(path, n_resamples=30, seed=1, level=0.9).set_index(["source", "target"])
+    table = hg.bootstrap_edges(path, "ebic", n_resamples=30, seed=1, level=0.9).set_index(["source", "target"])
     networks = []
     for seed in np.random.default_rng(1).integers(2**63, size=30):
         resample = frame.iloc[np.random.default_rng(seed).integers(200, size=200)]
-        networks.append(dense(hg.select(hg.glasso_path(resample, lambdas=path.lambdas)).best.weights))
-    networks, original = np.array(networks), dense(hg.select(path).best.weights)
+        networks.append(dense(hg.select(hg.glasso_path(resample, lambdas=path.lambdas), "ebic").best.weights))
+    networks, original = np.array(networks), dense(hg.select(path, "ebic").best.weights)
     assert len(table) == np.count_nonzero(np.triu(networks.any(axis=0) | (original != 0)))
     for (source, target), row in table.iterrows():
         j, k = frame.columns.get_indexer([source, target])
@@ -42,8 +42,8 @@ def resamples(frame, count, seed):
 def test_nodes_and_differences_against_a_plain_loop(frame):
     """Each resample has its own grid, thresholds and correlations."""
     answers, options = frame.round().mask(frame > 2), {"transform": "polychoric", "missing": "pairwise"}
-    result = hg.bootstrap(hg.glasso_path(answers, **options), n_resamples=20, seed=2, level=0.8)
-    fits = [hg.select(hg.glasso_path(rows, **options)).best for rows in resamples(answers, 20, 2)]
+    result = hg.bootstrap(hg.glasso_path(answers, **options), "ebic", n_resamples=20, seed=2, level=0.8)
+    fits = [hg.select(hg.glasso_path(rows, **options), "ebic").best for rows in resamples(answers, 20, 2)]
     for name in ("degree", "strength", "expected_influence", "closeness", "betweenness"):
         values = pd.DataFrame([fit.nodes()[name] for fit in fits])
         assert_allclose(result.draws(name), values, atol=1e-12)
@@ -92,7 +92,7 @@ def test_repeated_measures_do_not_narrow_intervals_or_steady_stars(frame):
 def test_constant_columns_and_indefinite_matrices_do_not_stop_it(options):
     answers = np.column_stack([np.digitize(chain_data(30, 10, 0.8), [-1, 1]), np.eye(30)[0]])
     path = hg.glasso_path(answers, penalize_diagonal=False, lambda_min_ratio=0.01, **options)
-    result = hg.bootstrap(path, n_resamples=30, seed=0)
+    result = hg.bootstrap(path, "ebic", n_resamples=30, seed=0)
     assert (result.n_resamples, result.n_failed) == (30, 0) and (result.draws("degree")[10] == 0).sum() >= 5
 
 
@@ -106,13 +106,13 @@ def test_a_resample_with_no_fit_is_left_out():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda f: hg.bootstrap(hg.glasso_path(f[:4])), "at least 5 rows, but there are 4"),
-        (lambda f: hg.bootstrap(hg.glasso_path(f), groups=[0, 1] * 100), "at least 5 groups, but there are 2"),
-        (lambda f: hg.bootstrap(hg.glasso_path(f), groups="id"), "a value for each row"),
-        (lambda f: hg.bootstrap(hg.glasso_path(cov=f.corr())), "needs the samples"),
+        (lambda f: hg.bootstrap(hg.glasso_path(f[:4]), "ebic"), "at least 5 rows, but there are 4"),
+        (lambda f: hg.bootstrap(hg.glasso_path(f), "ebic", groups=[0, 1] * 100), "at least 5 groups, but there are 2"),
+        (lambda f: hg.bootstrap(hg.glasso_path(f), "ebic", groups="id"), "a value for each row"),
+        (lambda f: hg.bootstrap(hg.glasso_path(cov=f.corr()), "ebic"), "needs the samples"),
         (lambda f: hg.bootstrap(hg.glasso_path(f), None), "one lambda"),
-        (lambda f: hg.bootstrap(hg.glasso_path(f), gama=0), "no option 'gama'"),
-        (lambda f: hg.case_dropping(hg.glasso_path(f[:12])), "as few as 3 of the 12 rows"),
+        (lambda f: hg.bootstrap(hg.glasso_path(f), "ebic", gama=0), "no option 'gama'"),
+        (lambda f: hg.case_dropping(hg.glasso_path(f[:12]), "ebic"), "as few as 3 of the 12 rows"),
     ],
 )
 def test_what_is_refused(frame, call, message):

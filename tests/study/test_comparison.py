@@ -23,14 +23,14 @@ def planted(n, groups=2, seed=0):
 
 def test_against_a_plain_loop():
     (data, labels), upper = planted(60, 3), np.triu_indices(6, 1)
-    result = hg.compare_networks(hg.glasso_path(data), labels, n_permutations=39, seed=1)
+    result = hg.compare_networks(hg.glasso_path(data), labels, "ebic", n_permutations=39, seed=1)
     data = zscore(data.reshape(3, 60, 6), axis=1).reshape(180, 6)
     numbers, everyone = pd.factorize(labels)[0], np.zeros(180, int)
     plan = Permutations(np.random.default_rng(1).integers(2**63, size=39), numbers, everyone)
     splits = [[draw.rows for draw in plan.draws(k)] for k in range(39)]
     splits.insert(0, [np.flatnonzero(numbers == k) for k in range(3)])
     weights = np.array(
-        [[dense(hg.select(hg.glasso_path(data[rows])).best.weights)[upper] for rows in s] for s in splits]
+        [[dense(hg.select(hg.glasso_path(data[rows]), "ebic").best.weights)[upper] for rows in s] for s in splits]
     )
     spreads, totals = np.ptp(weights, axis=1), np.ptp(np.abs(weights).sum(axis=2), axis=1)
     assert (result.structure, result.strength) == pytest.approx((spreads[0].max(), totals[0]))
@@ -101,7 +101,10 @@ def test_pairs_exchange_only_with_each_other_also_around_dropped_rows():
 
 def test_a_categoricals_order_is_kept(frame):
     groups = pd.Series(["low", "high"] * 100, dtype=pd.CategoricalDtype(["low", "unseen", "high"]))
-    assert list(hg.compare_networks(hg.glasso_path(frame), groups, n_permutations=2).estimates) == ["low", "high"]
+    assert list(hg.compare_networks(hg.glasso_path(frame), groups, "ebic", n_permutations=2).estimates) == [
+        "low",
+        "high",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -120,14 +123,14 @@ def test_a_categoricals_order_is_kept(frame):
 def test_what_is_refused(frame, groups, paired, message):
     frame.loc[190:, "h"] = 1
     with pytest.raises(ValueError, match=message):
-        hg.compare_networks(hg.glasso_path(frame), groups, paired=paired)
+        hg.compare_networks(hg.glasso_path(frame), groups, "ebic", paired=paired)
 
 
 @pytest.mark.parametrize("options", [{}, {"standardize": False}, {"transform": "spearman"}], ids=str)
 def test_the_groups_means_play_no_part(frame, options):
     groups = np.arange(200) % 2
     tests = [
-        hg.compare_networks(hg.glasso_path(data, **options), groups, n_permutations=10, seed=0)
+        hg.compare_networks(hg.glasso_path(data, **options), groups, "ebic", n_permutations=10, seed=0)
         for data in (frame, frame.add(3 * groups, axis=0))
     ]
     assert_allclose(tests[0].permutations, tests[1].permutations, atol=1e-4)
@@ -138,13 +141,15 @@ def test_ordinal_groups_on_different_levels_get_a_warning(frame):
     for shift, count in ((0, 0), (1, 1)):
         path = hg.glasso_path(np.digitize(frame.add(shift * groups, axis=0), [0, 1]), transform="polychoric")
         with warnings.catch_warnings(record=True, action="always") as said:
-            hg.compare_networks(path, groups, n_permutations=2, seed=0)
+            hg.compare_networks(path, groups, "ebic", n_permutations=2, seed=0)
         assert sum("differ in the level" in str(each.message) for each in said) == count
 
 
 def test_groups_in_another_order_than_the_rows(frame):
     groups, shuffled = pd.DataFrame({"arm": np.arange(200) % 2}), frame.sort_values("a")
     with pytest.raises(ValueError, match="in another order"):
-        hg.compare_networks(hg.glasso_path(shuffled), groups["arm"])
-    tests = [hg.compare_networks(hg.glasso_path(x), groups.loc[x.index], n_permutations=1) for x in (frame, shuffled)]
+        hg.compare_networks(hg.glasso_path(shuffled), groups["arm"], "ebic")
+    tests = [
+        hg.compare_networks(hg.glasso_path(x), groups.loc[x.index], "ebic", n_permutations=1) for x in (frame, shuffled)
+    ]
     assert tests[0].structure == pytest.approx(tests[1].structure, abs=1e-6)

@@ -53,7 +53,7 @@ def test_a_comparison_of_a_selection():
         found.permutations, hg.compare_networks(PATH, ARMS, "bic", n_permutations=5, seed=0).permutations
     )
     with pytest.raises(TypeError, match=r"pass its \.path"):
-        hg.compare_networks(hg.select(PATH), ARMS, "bic")
+        hg.compare_networks(hg.select(PATH, "ebic"), ARMS, "bic")
 
 
 def test_no_lambda_of_a_subsample_is_solved_twice_or_from_cold(monkeypatch):
@@ -65,6 +65,7 @@ def test_no_lambda_of_a_subsample_is_solved_twice_or_from_cold(monkeypatch):
         return solve(self, sample, lambdas, run)
 
     path = hg.glasso_path(chain_data(300, 30), n_lambdas=4, lambda_min_ratio=0.7)
+    monkeypatch.setattr(hg.Selection, "noise_edges", 0)  # which would run StARS once more
     monkeypatch.setattr(GlassoMethod, "solve", recording)
     chosen = hg.select(path, "stars", n_subsamples=5, seed=0, n_jobs=1)
     assert len(chosen.path) > len(path) and len({id(sample) for sample, _, _ in runs}) == 6
@@ -92,7 +93,7 @@ def test_a_report_shows_the_warnings_and_leaves_no_figure_open(tmp_path):
     import matplotlib.pyplot as plt
 
     with pytest.warns(UserWarning, match="empty graph"):
-        study = hg.run_study(hg.glasso_path(noise(100, 5)), gamma=5, node_groups={"<first>": [0, 1]})
+        study = hg.run_study(hg.glasso_path(noise(100, 5)), "ebic", gamma=5, node_groups={"<first>": [0, 1]})
     before = plt.get_fignums()
     study.report(tmp_path / "report.html")
     page = Path(tmp_path, "report.html").read_text("utf-8")

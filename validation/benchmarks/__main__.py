@@ -4,10 +4,13 @@ import argparse
 
 from validation.benchmarks import (
     from_r,
+    graphs,
     huge_methods,
     joint,
+    latent_graphs,
     lectures,
     omics,
+    other_graphs,
     paths,
     questionnaire,
     scale,
@@ -16,6 +19,8 @@ from validation.benchmarks import (
 )
 
 BENCHMARKS = {
+    "graphs": graphs.run_graphs,
+    "graph-speed": graphs.run_graph_speed,
     "paths": paths.run_paths,
     "studies": studies.run_studies,
     "genes": studies.run_genes,
@@ -32,10 +37,13 @@ BENCHMARKS = {
     "omics-criteria": omics.run_criteria,
     "joint": joint.run_joint,
     "joint-scale": joint.run_joint_scale,
+    "joint-graphs": other_graphs.run_joint_graphs,
+    "ising-graphs": other_graphs.run_ising_graphs,
     "from-r": from_r.run_from_r,
     "criteria": selection.run_criteria,
     "lectures": lectures.run_lectures,
     "scale": scale.run_scale,
+    "latent-graphs": latent_graphs.run_latent_graphs,
 }
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def _fit_tall(values, step):
     path = hg.glasso_path(values, lambdas=[0.4, 0.2, 0.1], progress=False)
     with warnings.catch_warnings(action="ignore"):
         if step == "bootstrap":
-            hg.bootstrap(path, n_resamples=4, seed=0, progress=False)
+            hg.bootstrap(path, "ebic", n_resamples=4, seed=0, progress=False)
         elif step != "path":
             hg.select(path, step, seed=0, progress=False)
     return path

@@ -21,11 +21,15 @@ def _path(bfi):
 
 
 def _bootstrap(bfi, **how):
-    return hg.bootstrap(_path(bfi), n_resamples=RESAMPLES, **how).edges()["frequency"].sum()
+    return hg.bootstrap(_path(bfi), "ebic", n_resamples=RESAMPLES, **how).edges()["frequency"].sum()
 
 
 def _permutations(bfi, **how):
-    return hg.compare_networks(_path(bfi), bfi[:, 25], n_permutations=RESAMPLES, **how).permutations["structure"].mean()
+    return (
+        hg.compare_networks(_path(bfi), bfi[:, 25], "ebic", n_permutations=RESAMPLES, **how)
+        .permutations["structure"]
+        .mean()
+    )
 
 
 def run_questionnaire(_options):

@@ -42,7 +42,7 @@ def _stars_in_pyhuge(data):
 
 def _bootstrap(data):
     path = hg.glasso_path(data, n_lambdas=100, lambda_min_ratio=0.01, penalize_diagonal=False)
-    return hg.bootstrap_edges(path, n_resamples=RESAMPLES, seed=0, progress=False)
+    return hg.bootstrap_edges(path, "ebic", n_resamples=RESAMPLES, seed=0, progress=False)
 
 
 def _fitted(estimator, data):

@@ -11,22 +11,27 @@ from hdglasso import _ext
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_stopping
 from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._base.progress import Progress
+from hdglasso._base.resources import working_team
 from hdglasso._base.schema import saved_as
 from hdglasso._data.centering import centered_rows, reject_constant_columns
 from hdglasso._data.input import Input
 from hdglasso._data.opened import take_table
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._graph.graph import Graph
 from hdglasso._models.ising.estimate import IsingEstimate, combined
 from hdglasso._models.ising.levels import as_binary
-from hdglasso._models.ising.solver import LogisticSolution, solve_logistic
+from hdglasso._models.ising.regression import Regression
+from hdglasso._models.ising.search import search_ising_graph
+from hdglasso._models.ising.solver import ROUNDING, LogisticSolution, solve_logistic
 from hdglasso._models.model import Model
 from hdglasso._models.neighborhood import describe_rule
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import check_grid
-from hdglasso._paths.method import Deviance, NodewiseLikelihood, Predictive, Run
+from hdglasso._paths.method import Deviance, NodewiseLikelihood, Predictive, Run, Tested
 from hdglasso._paths.path import GraphPath
+from hdglasso._paths.problem import Problem
 
 RAVIKUMAR = Citation(
     "Ravikumar et al., 2010",
@@ -63,7 +68,7 @@ class BinarySample(SampleCovariance):
 
 @saved_as("ising", rule="text", tol="number", max_iter="integer")
 @dataclass(frozen=True, kw_only=True)
-class IsingMethod(NodewiseLikelihood, Predictive):
+class IsingMethod(Tested, NodewiseLikelihood, Predictive):
     name = "ising"
     weight_name = "mean coefficient"
     resumes = True
@@ -116,6 +121,48 @@ class IsingMethod(NodewiseLikelihood, Predictive):
                 out_of_iterations=solution.out_of_iterations,
                 variable_info=sample.variables,
             )
+
+    def describe_tests(self, cite: Bibliography) -> str:
+        return "stepwise likelihood-ratio tests in a logistic regression of each variable on its neighbours"
+
+    def test_edges(self, problem: Problem, fdr: float, progress: bool | None) -> tuple[Estimate, dict[str, Any]]:
+        problem.input.require_rows()
+        sample = problem.sample
+        assert isinstance(sample, BinarySample)
+        with working_team(problem.n_threads, sample.p):
+            return self._unpenalized(sample, search_ising_graph(sample.outcomes, fdr))
+
+    def _unpenalized(self, sample: BinarySample, statistics: Graph) -> tuple[Estimate, dict[str, Any]]:
+        """Each variable's regression on its neighbours in `statistics`, and which variables needed the prior."""
+        neighbors = statistics.to_scipy().sorted_indices()
+        indptr = neighbors.indptr.astype(np.int64)
+        values = np.zeros(neighbors.nnz)
+        intercepts = np.full(sample.p, np.nan)  # which a constant variable keeps
+        log_likelihoods = np.zeros(sample.p)
+        residual = 0.0
+        separated = []
+        for j in np.flatnonzero(np.ptp(sample.outcomes, axis=0)).tolist():
+            own = slice(indptr[j], indptr[j + 1])
+            fit = Regression(sample.outcomes, j, neighbors.indices[own]).fit()
+            values[own] = fit.coefficients
+            intercepts[j] = fit.intercept
+            log_likelihoods[j] = fit.log_likelihood
+            residual = max(residual, fit.residual)
+            if fit.is_separated:
+                separated.append(j)
+        estimate = IsingEstimate(
+            coefficients=(values, neighbors.indices.astype(np.intc), indptr),
+            intercepts=intercepts,
+            log_likelihoods=log_likelihoods,
+            node_lambdas=np.zeros(sample.p),
+            rule=self.rule,
+            lam=0.0,
+            residual=residual + ROUNDING,
+            tol=self.tol,
+            statistics=statistics,
+            variable_info=sample.variables,
+        )
+        return estimate, {"separated": [estimate.labels[j] for j in separated]}
 
     def held_out_losses(self, path: Any, test: Rows) -> Sequence[float]:
         signs = 2 * test.rows - 1
@@ -177,6 +224,8 @@ def ising_path(
     Each regression minimises glmnet's binomial objective: the mean logistic loss plus lambda times the
     sum of ``abs(coef) * std``, with a free intercept. Other arguments are as in `glasso_path`.
 
+    By default `select` chooses the graph by tests, and fits it with no penalty. Its "ebic" is IsingFit's choice.
+
     Parameters
     ----------
     data : array or DataFrame of shape (n, p)
@@ -185,7 +234,7 @@ def ising_path(
     lambdas : float or sequence of float, optional
         They must be positive. That keeps every coefficient finite, even under perfect separation.
     rule : {"and", "or"}
-        Whether an edge needs both of its coefficients, or one.
+        Whether an edge needs both of its coefficients, or one. The tests of "fdr" weigh both ends together.
     missing : {"error", "complete"}
         Refuse missing values, or use the complete rows.
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hdglasso._base.errors import naming_group_in_warnings
 from hdglasso._base.schema import saved_as
 from hdglasso._graph.graph import Graph, union_of
 from hdglasso._paths.estimate import Estimate
@@ -31,7 +32,8 @@ class JointEstimate(CompositeEstimate):
     """The fit of all groups at one lambda. ``fit[group]`` is that group's `Estimate`, with its precision matrix.
 
     Its own ``adjacency`` and ``n_edges`` are of the union of their graphs, and its ``weights`` are the means of their
-    partial correlations. `edges` also has each group's, as ``weight_<group>``.
+    partial correlations. `edges` also has each group's, as ``weight_<group>``. Where tests chose the edges, its ``z``
+    is the strongest of the groups' own.
 
     Attributes
     ----------
@@ -71,6 +73,11 @@ class JointEstimate(CompositeEstimate):
     def facts(self) -> dict[str, float]:
         n_shared = int(_held_by_all(self._weights_by_group(self.graph.codes)).sum())
         return {"similarity": self.similarity, "shared": n_shared}
+
+    def warn_of_doubts(self) -> None:
+        for name, part in self.parts.items():
+            with naming_group_in_warnings(name):
+                part.warn_of_doubts()
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"shared_edges": self.shared_edges(), "differing_edges": self.differing_edges()}

@@ -10,25 +10,29 @@ from hdglasso import _ext
 from hdglasso._base.arguments import MAX_ITER, TOL, check_choice, check_number, check_stopping
 from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._base.options import Option
+from hdglasso._base.resources import working_team
 from hdglasso._base.schema import saved_as
 from hdglasso._data.grouped import Grouped, GroupedRows
 from hdglasso._data.groups import check_grouped_input
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import Rows
-from hdglasso._graph.graph import Graph
+from hdglasso._graph.graph import Graph, union_of
+from hdglasso._models.joint.borrowing import search_groups
 from hdglasso._models.joint.estimate import JointEstimate
 from hdglasso._models.joint.sample import GroupedSample, grouped_sample
 from hdglasso._models.joint.solver import COUPLINGS, JointProblem, solve_joint
-from hdglasso._models.joint.weights import GROUP_WEIGHTS, check_group_weights
+from hdglasso._models.joint.weights import GROUP_WEIGHTS, check_group_weights, default_weighting
 from hdglasso._models.model import Model
+from hdglasso._models.stepwise import fit_found
 from hdglasso._paths.deviance import gaussian_deviance, gaussian_losses
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import check_grid
 from hdglasso._paths.kinds import PrecisionEstimate
-from hdglasso._paths.method import Deviance, Likelihood, Predictive, Run
+from hdglasso._paths.method import Deviance, Likelihood, Predictive, Run, Tested
 from hdglasso._paths.path import GraphPath
+from hdglasso._paths.problem import Problem
 
 DANAHER = Citation(
     "Danaher et al., 2014",
@@ -48,7 +52,7 @@ DANAHER = Citation(
     sparsity="number",
 )
 @dataclass(frozen=True, kw_only=True)
-class JointMethod(Likelihood, Predictive):
+class JointMethod(Tested, Likelihood, Predictive):
     name = "joint"
     weight_name = "mean partial correlation"
     resumes = True
@@ -129,6 +133,39 @@ class JointMethod(Likelihood, Predictive):
                 **common,
             )
 
+    def describe_tests(self, cite: Bibliography) -> str:
+        return (
+            "stepwise tests of each group's partial correlations, with p-values weighted by the other groups' graphs, "
+            "and a maximum-likelihood fit in each group"
+        )
+
+    def test_edges(self, problem: Problem, fdr: float, progress: bool | None) -> tuple[Estimate, dict[str, Any]]:
+        sample = problem.sample
+        if not isinstance(sample, GroupedSample):
+            problem.input.require_rows()  # only rows that were withheld have lost their groups
+        assert isinstance(sample, GroupedSample)
+        parts: dict[Hashable, Estimate] = {}
+        with working_team(problem.n_threads, sample.p) as team:
+            for name, part, found in zip(sample.names, sample.parts, search_groups(sample, fdr, team)):
+                parts[name] = fit_found(
+                    part, found.statistics, team, tol=self.tol, max_iter=self.max_iter, effective_n=found.effective_n
+                )
+        codes, z = union_of([part.statistics for part in parts.values() if part.statistics is not None])
+        strongest = z[np.abs(z).argmax(axis=0), np.arange(len(codes))]
+        estimate = JointEstimate(
+            parts=parts,
+            coupling=self.coupling,
+            similarity=0.0,
+            statistics=Graph.of_codes(sample.p, codes, strongest),
+            lam=0.0,
+            residual=max(part.residual for part in parts.values()),
+            tol=self.tol,
+            n_iter=max(part.n_iter for part in parts.values()),
+            out_of_iterations=any(part.out_of_iterations for part in parts.values()),
+            variable_info=sample.variables,
+        )
+        return estimate, {}
+
     def deviance(self, given: Input, sample: GroupedSample) -> Deviance:
         by_group = dict(zip(sample.names, map(gaussian_deviance, sample.inputs, sample.parts)))
 
@@ -176,7 +213,7 @@ def joint_glasso_path(
     *,
     coupling: str = "group",
     similarity: float = 0.5,
-    group_weights: Any = "equal",
+    group_weights: Any = None,
     cov: Any = None,
     n_samples: Any = None,
     lambdas: Any = None,
@@ -196,6 +233,9 @@ def joint_glasso_path(
     Minimises the sum over groups of ``weight * (-log det T + tr(S T)) + lambda * sum(abs(T))``, with the diagonal
     unpenalised, plus ``similarity * lambda`` times the coupling.
 
+    By default `select` chooses each group's graph by tests that borrow from the other groups, and fits it with no
+    penalty. The coupling, the similarity and the group weights then play no part.
+
     Parameters
     ----------
     data : table of shape (n, p), or a list or dict of tables
@@ -210,9 +250,9 @@ def joint_glasso_path(
         "sequence" charges those between consecutive groups only.
     similarity : float
         The coupling's penalty over lambda. With 0, each group gets its own graphical lasso. `select` can choose it.
-    group_weights : {"equal", "sqrt", "size"}, sequence or mapping
+    group_weights : {"equal", "sqrt", "size"}, sequence or mapping, optional
         Of the likelihoods: all 1; the root of each group's size over the mean, which keeps its penalty in step with its
-        noise, and is best where sizes differ much; its share of the rows; or as given.
+        noise; its share of the rows; or as given. The default is "sqrt" where the sizes differ, and else "equal".
     cov : list or dict of matrices, optional
         Each group's S, in place of `data`.
     n_samples : int or sequence of int, optional
@@ -250,6 +290,8 @@ def joint_glasso_path(
     tol, max_iter = check_stopping(tol, max_iter)
     is_sequence = coupling == "sequence"
     given = check_grouped_input(data, groups, cov, n_samples, preparation, n_threads, layer, is_sequence=is_sequence)
+    if group_weights is None:
+        group_weights = default_weighting(given)
     method = JointMethod(
         coupling=coupling,
         similarity=similarity,
@@ -266,11 +308,7 @@ JOINT = Model(
     joint_glasso_path,
     options=(
         Option("coupling", "what draws the groups together (default: group)", choices=list(COUPLINGS)),
-        Option(
-            "group_weights",
-            "of the likelihoods (default: equal; sqrt suits very unequal groups)",
-            choices=GROUP_WEIGHTS,
-        ),
+        Option("group_weights", "of the likelihoods (default: sqrt, if the sizes differ)", choices=GROUP_WEIGHTS),
         Option("similarity", "the coupling's penalty over lambda (default: 0.5)", check_number, metavar="X"),
     ),
     needs_order_of_groups=lambda keywords: keywords.get("coupling") == "sequence",

@@ -6,11 +6,16 @@ from typing import Any
 import numpy as np
 
 from hdglasso._base.arguments import check_choice, check_number
-from hdglasso._base.errors import option, warn
+from hdglasso._base.errors import option
 from hdglasso._data.grouped import Grouped
 
 GROUP_WEIGHTS = ("equal", "sqrt", "size")
-MOST_UNEQUAL = 8  # the ratio of sizes that equal weights serve without a warning
+
+
+def default_weighting(given: Grouped) -> str:
+    """Under equal weights, a lambda that suits a large group gives a small one many false edges."""
+    are_unequal = given.n_samples is not None and len(set(given.sizes)) > 1
+    return "sqrt" if are_unequal else "equal"
 
 
 def _named_weights(rule: str, given: Grouped) -> np.ndarray:
@@ -19,11 +24,6 @@ def _named_weights(rule: str, given: Grouped) -> np.ndarray:
             raise ValueError(f"{option('group_weights', rule)} needs {option('n_samples')}")
         return np.ones(len(given.names))
     sizes = np.array(given.sizes)
-    if rule == "equal" and sizes.max() > MOST_UNEQUAL * sizes.min():
-        warn(
-            f"group {given.names[sizes.argmin()]!r} has {sizes.min():,} rows and another {sizes.max():,}, so a "
-            f"lambda that suits the larger gives it many false edges; {option('group_weights', 'sqrt')} suits both"
-        )
     return {"equal": np.ones(len(sizes)), "size": sizes / sizes.sum(), "sqrt": np.sqrt(sizes / sizes.mean())}[rule]
 
 

@@ -10,8 +10,10 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._base.arguments import TOL, check_integer, check_number, check_stopping
 from hdglasso._base.citations import Bibliography, Citation
+from hdglasso._base.compressed import compress, to_dense
 from hdglasso._base.errors import option
 from hdglasso._base.options import Option
+from hdglasso._base.resources import working_team
 from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
@@ -22,15 +24,17 @@ from hdglasso._data.tables import name_columns
 from hdglasso._data.units import require_workable
 from hdglasso._models.free_diagonal import require_finite_precisions, with_variances
 from hdglasso._models.latent.estimate import LatentEstimate
-from hdglasso._models.latent.rank import largest_remaining_covariance, solve_latent
+from hdglasso._models.latent.rank import allowed_rank, largest_remaining_covariance, solve_latent
 from hdglasso._models.latent.solver import LatentSolution
+from hdglasso._models.latent.tested import fit_by_tests, n_free_loadings
 from hdglasso._models.model import Model
 from hdglasso._paths.deviance import gaussian_deviance, gaussian_losses
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import check_grid
-from hdglasso._paths.method import Deviance, Likelihood, Predictive, Run
+from hdglasso._paths.method import Deviance, Likelihood, Predictive, Run, Tested
 from hdglasso._paths.path import GraphPath
+from hdglasso._paths.problem import Problem
 
 MAX_STEPS = 2000
 WIDEST_RANGE = 1e10  # of the variances; beyond it, rounding decides which eigenvalues are factors
@@ -44,7 +48,7 @@ CHANDRASEKARAN = Citation(
 
 @saved_as("latent", rank_penalty="number or null", rank="integer or null", tol="number", max_iter="integer")
 @dataclass(frozen=True, kw_only=True)
-class LatentMethod(Likelihood, Predictive):
+class LatentMethod(Tested, Likelihood, Predictive):
     """Exactly one of `rank_penalty` and `rank` is set."""
 
     name = "latent"
@@ -118,12 +122,46 @@ class LatentMethod(Likelihood, Predictive):
                 variable_info=sample.variables,
             )
 
+    def test_edges(self, problem: Problem, fdr: float, progress: bool | None) -> tuple[Estimate, dict[str, Any]]:
+        sample = problem.sample
+        with working_team(problem.n_threads, sample.p) as team:
+            most_factors = self.rank
+            if most_factors is None:
+                assert self.rank_penalty is not None
+                most_factors = allowed_rank(sample.dense(team), self.rank_penalty, self.max_iter, team)
+            fit = fit_by_tests(problem.input, sample, most_factors, fdr, team, self.tol, self.max_iter)
+        solution = fit.solution
+        spreads = np.sqrt(sample.variances)
+        estimate = LatentEstimate(
+            matrix=compress(to_dense(solution.precision) / np.outer(spreads, spreads)),
+            raw_loadings=solution.loadings / spreads[:, None],
+            rank_penalty=solution.rank_penalty,
+            statistics=fit.statistics,
+            lam=0.0,
+            residual=solution.residual,
+            tol=self.tol,
+            n_iter=solution.steps,
+            out_of_iterations=solution.steps >= self.max_iter,
+            variable_info=sample.variables,
+        )
+        return estimate, {"effective_n": fit.effective_n}
+
+    def describe_tests(self, cite: Bibliography) -> str:
+        most = (
+            f"at most {self.rank}"
+            if self.rank is not None
+            else f"at most what a penalty of {self.rank_penalty:g} allows"
+        )
+        return (
+            f"stepwise tests of the edges of a Gaussian graph with hidden factors {cite(CHANDRASEKARAN)}, whose number "
+            f"was chosen by BIC with a prior on the graph and was {most}"
+        )
+
     def deviance(self, given: Input, sample: SampleCovariance) -> Deviance:
         return gaussian_deviance(given, sample)
 
     def n_unselected(self, estimate: LatentEstimate, sample: Any) -> float:
-        """The loadings, less their rotations."""
-        return estimate.n_variables * estimate.rank - estimate.rank * (estimate.rank - 1) // 2
+        return n_free_loadings(estimate.n_variables, estimate.rank)
 
     def held_out_losses(self, path: GraphPath, test: Rows) -> Sequence[float]:
         return list(gaussian_losses(path, path.input, test))
@@ -171,7 +209,8 @@ def latent_glasso_path(
         On the scale of the eigenvalues of S. With a large one there are no factors, and T is the graphical lasso's.
     rank : int, optional
         The number of factors, in place of their penalty. Each lambda gets, to some 2%, the least penalty that allows
-        no more. `select` can choose either.
+        no more. `select` can choose either. By default it tests the edges, and takes `rank`, or the rank that
+        `rank_penalty` allows without edges, as the most factors that it may use.
     max_iter : int
         The most steps for one pair of penalties. Each solves a graphical lasso and an eigenproblem.
     cov, n_samples, standardize, missing, transform, layer

@@ -26,14 +26,18 @@ def _copies(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.where(rows == columns, 1, 2)
 
 
-def _hessian(shifted: np.ndarray, t: np.ndarray, damping: float, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _hessian(
+    shifted: np.ndarray, t: np.ndarray, damping: float, rows: np.ndarray, columns: np.ndarray, most_factors: int | None
+) -> np.ndarray:
     """The damped Hessian in the values of these pairs."""
     root = np.linalg.cholesky(t)
     values, vectors = interruptible(np.linalg.eigh, root.T @ shifted @ root)
     vectors = solve_triangular(root.T, vectors)
     is_factor = values > 1
+    if most_factors is not None:
+        is_factor[: len(values) - most_factors] = False
     other_vectors = vectors[:, ~is_factor]
-    other_values = values[~is_factor]
+    other_values = np.minimum(values[~is_factor], 1)  # a factor that is left out would make the Hessian indefinite
 
     outside = other_vectors @ other_vectors.T
     inverse = vectors @ vectors.T
@@ -54,7 +58,13 @@ def free_pairs(t: np.ndarray, slack: np.ndarray, bound: np.ndarray) -> tuple[np.
 
 
 def newton_target(
-    shifted: np.ndarray, t: np.ndarray, slack: np.ndarray, bound: np.ndarray, damping: float, team: _ext.Team
+    shifted: np.ndarray,
+    t: np.ndarray,
+    slack: np.ndarray,
+    bound: np.ndarray,
+    damping: float,
+    team: _ext.Team,
+    most_factors: int | None = None,
 ) -> np.ndarray:
     """The T that minimises the quadratic model with the penalty. That is a lasso, whose zeros are exact.
 
@@ -62,7 +72,7 @@ def newton_target(
     """
     rows, columns = free_pairs(t, slack, bound)
     require_memory(8.0 * HESSIANS * len(rows) ** 2, f"a Newton step on {len(rows):,} entries")
-    gram = _hessian(shifted, t, damping, rows, columns)
+    gram = _hessian(shifted, t, damping, rows, columns, most_factors)
 
     # The lasso's kernel needs a unit diagonal.
     scale = gram.diagonal() ** -0.5

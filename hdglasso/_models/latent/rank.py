@@ -186,6 +186,13 @@ def solve_latent(
     return _solutions(solver, variances, lambdas.tolist(), rank_penalty=rank_penalty, rank=rank, tol=tol, after=after)
 
 
+def allowed_rank(s: np.ndarray, rank_penalty: float, max_iter: int, team: _ext.Team) -> int:
+    """The number of factors at this penalty, where there are no edges."""
+    solver = LatentSolver(s, None, max_iter, team)
+    solver.move_to(EDGELESS_LAMBDA * s.diagonal().max())
+    return solver.solve(rank_penalty, ROUGH_TOL).loadings.shape[1]
+
+
 def largest_remaining_covariance(
     s: np.ndarray,
     rarity: np.ndarray | None,

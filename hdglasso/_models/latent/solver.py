@@ -15,6 +15,9 @@ difference is the `gap`. It has three kinds of step, and turns to a dearer one o
 
 Between steps, T is definite, L is the best for T, and T is the graphical lasso's solution for S - offset to within the
 point's `accuracy`. No step raises the objective beyond rounding. The residual comes from the true inverse of T - L.
+
+With `most_factors`, L keeps only that many of the eigenproblem's factors. The problem is then not convex, so the
+interior-point method is left out, and the residual certifies a stationary point.
 """
 
 from dataclasses import dataclass, replace
@@ -39,6 +42,7 @@ MATRICES = 20 + 1.5 * REMEMBERED  # of p x p float64, at the peak
 
 # Sizes and tolerances are on the scale of correlations.
 ROUGH_TOL = 1e-3  # a gap below it is near the end
+STARTING_TOL = 1e-5
 FINEST_TOL = 1e-12
 SETTLED_GAP = 1e-7  # below it, further steps hardly change the sizes of T and L
 FIRST_GOAL = 0.8  # the gap, as a share of tol, at which the residual is first computed
@@ -102,12 +106,15 @@ class _Point:
 class LatentSolver:
     """Solves decreasing lambdas, each from the solution before it: call `move_to`, and then `solve` for any mu."""
 
-    def __init__(self, s: np.ndarray, weights: np.ndarray | None, max_iter: int, team: _ext.Team) -> None:
+    def __init__(
+        self, s: np.ndarray, weights: np.ndarray | None, max_iter: int, team: _ext.Team, most_factors: int | None = None
+    ) -> None:
         require_memory(8.0 * MATRICES * s.size, f"a latent model of {len(s):,} variables")
         self._s = s
         self._weights = weights
         self._max_iter = max_iter
         self._team = team
+        self._most_factors = most_factors
         self._units = np.sqrt(np.outer(s.diagonal(), s.diagonal()))
         self._lam = np.inf
         self._bound = np.zeros_like(s)
@@ -153,6 +160,10 @@ class LatentSolver:
         shifted[np.diag_indices_from(t)] -= mu
         inverse = t.copy()  # the kernel inverts it in place
         values, vectors, log_determinant = interruptible(_ext.eigenpairs_above_one, shifted, inverse)
+        if self._most_factors is not None:
+            surplus = max(len(values) - self._most_factors, 0)
+            values = values[surplus:]
+            vectors = vectors[:, surplus:]
         factors = vectors * np.sqrt(values - 1)
         linear = np.vdot(self._s, t) + np.vdot(self._bound, np.abs(t)) - (values - 1).sum()
         return _Point(
@@ -250,7 +261,7 @@ class LatentSolver:
         price = self._newton_price(len(free_pairs(point.t, slack, self._bound)[0]))
         damping = self._damping or FIRST_DAMPING
         for _ in range(MOST_RETRIES):
-            target = newton_target(shifted, point.t, slack, self._bound, damping, self._team)
+            target = newton_target(shifted, point.t, slack, self._bound, damping, self._team, self._most_factors)
             self._steps += 1
             self._newton_cost += price
             for length in NEWTON_LENGTHS:
@@ -335,7 +346,7 @@ class LatentSolver:
         self._newton_cost = 0.0
         self._reach = np.inf
         goal = FIRST_GOAL * tol
-        can_restart = self._lam > 0 and 0 < self._pair_count() <= MOST_UNKNOWNS
+        can_restart = self._most_factors is None and self._lam > 0 and 0 < self._pair_count() <= MOST_UNKNOWNS
         is_stuck = False
         while True:  # every round takes a step, or ends in is_stuck
             self._require_bounded()
@@ -378,6 +389,12 @@ class LatentSolver:
             self.point = self._completed(np.zeros_like(self._s), precision, 0, FINEST_TOL)
         else:
             self.point = replace(point, offset=ratio * point.offset + (1 - ratio) * (self._s - point.inverse))
+
+    def start_at(self, lam: float, offset: np.ndarray, mu: float) -> None:
+        """Puts a new solver at the graphical lasso's solution for S - offset."""
+        self._set_lambda(lam)
+        precision = self._glasso(self._s - offset, STARTING_TOL, None, None)
+        self.point = self._completed(offset, precision, mu, STARTING_TOL)
 
     def _solution(self, mu: float, residual: float) -> LatentSolution:
         """The present point, with the strongest factor first and each factor's loadings summing to at least zero."""

@@ -66,6 +66,13 @@ def _associations(study: Study, cite: Bibliography) -> Iterator[str]:
         yield "Pairs that shared few cases had their penalties raised in proportion."
 
 
+def _serial_correlation(study: Study) -> Iterator[str]:
+    given = study.path.input
+    if given.series.is_series:
+        effective_n = given.n_samples / given.series.inflation
+        yield f"The cases were serially correlated, with an effective sample size of about {effective_n:,.0f}."
+
+
 def _choice(selection: Selection, outcome: str, cite: Bibliography) -> Iterator[str]:
     criterion = selection.criterion
     if selection.options is not None:
@@ -78,6 +85,8 @@ def _choice(selection: Selection, outcome: str, cite: Bibliography) -> Iterator[
         yield f"Each variable's penalty was chosen{among} by {criterion}, which gave {outcome}."
     else:
         yield f"The penalty was chosen{among} by {criterion}, which gave λ = {selection.best.lam:.3g} and {outcome}."
+    if "effective_n" in selection.findings:
+        yield "The criterion used the effective sample size."
     if searched := selection.findings.get("searched"):
         values = ", ".join(f"{value:g}" for value in searched["values"])
         yield f"The {searched['name'].replace('_', ' ')} was chosen along with it, among {values}."
@@ -87,9 +96,13 @@ def _choice(selection: Selection, outcome: str, cite: Bibliography) -> Iterator[
 
 def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
     best = study.best
-    how = study.path.estimator.describe(study.path.input, best, cite)
-    yield f"The network was estimated in hdglasso {hdglasso.__version__} by {how}."
+    estimated_by = f"The network was estimated in hdglasso {hdglasso.__version__} by"
     outcome = f"{best.n_edges:,} of {best.graph.n_possible_edges:,} possible edges"
+    if study.selection is not None and not CRITERIA[study.selection.criterion].uses_estimates:
+        how = Rule.of_selection(study.selection).criterion.describe(study.path, cite)
+        yield f"{estimated_by} {how}, which gave {outcome}."
+        return
+    yield f"{estimated_by} {study.path.estimator.describe(study.path.input, best, cite)}."
     if study.selection is None:
         yield f"The penalty was fixed at λ = {best.lam:.3g}, which gave {outcome}."
     else:
@@ -97,7 +110,12 @@ def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
 
 
 def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
-    units = "subjects" if study.by_subject else "cases"
+    is_series = study.path.input.series.is_series
+    units = "cases"
+    if study.by_subject:
+        units = "subjects"
+    elif is_series:
+        units = "blocks of consecutive cases"
     if study.bootstrap is not None:
         yield (
             f"Accuracy was assessed by repeating the whole estimate in {study.bootstrap.n_resamples:,} bootstrap "
@@ -111,10 +129,14 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
         )
     if study.comparison is not None:
         of_column = f" of {study.compared_by}" if study.compared_by else ""
-        paired = " within subjects" if study.is_paired else ""
+        how = ""
+        if study.is_paired:
+            how = " within subjects"
+        elif is_series:
+            how = " of blocks of consecutive cases"
         yield (
             f"The {len(study.comparison.estimates)} groups{of_column} were compared in "
-            f"{study.comparison.n_permutations:,} permutations{paired}, on the "
+            f"{study.comparison.n_permutations:,} permutations{how}, on the "
             f"largest difference of an edge and on global strength {cite(VAN_BORKULO)}. Tests of single edges "
             f"and nodes were corrected by the step-down maximum statistic {cite(WESTFALL)}."
         )
@@ -126,5 +148,11 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
 def describe_methods(study: Study) -> tuple[str, list[str]]:
     """The paragraph, and the works that it cites."""
     cite = Bibliography()
-    sentences = [*_cases(study), *_associations(study, cite), *_estimation(study, cite), *_analyses(study, cite)]
+    sentences = [
+        *_cases(study),
+        *_serial_correlation(study),
+        *_associations(study, cite),
+        *_estimation(study, cite),
+        *_analyses(study, cite),
+    ]
     return " ".join(sentences), cite.references()

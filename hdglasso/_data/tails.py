@@ -34,3 +34,10 @@ def as_gaussian(scores: np.ndarray, skew: np.ndarray) -> np.ndarray:
     """The sizes of Gaussian scores that are as unlikely, by Wilson and Hilferty's cube root."""
     root = np.cbrt(1 + skew * scores / 2)
     return np.minimum(3 * scores / (1 + root + root**2) + skew / 6, scores)
+
+
+def skewed_score(gaussian_score: float, skew: np.ndarray) -> np.ndarray:
+    """The inverse of `as_gaussian`: the sizes of skewed scores that are as unlikely as this Gaussian one."""
+    excess = np.maximum(gaussian_score - skew / 6, 0)
+    growth = skew * excess / 6
+    return np.maximum(excess * (1 + growth + growth**2 / 3), gaussian_score)
