@@ -19,9 +19,15 @@ class EdgeCounter:
         """Count one resample, given the codes of the edges of each of its graphs."""
         offsets = np.arange(len(codes)) * np.int64(self._n_nodes) ** 2
         keys = np.concatenate(codes) + offsets.repeat([len(each) for each in codes])
-        counts = np.concatenate([self._counts, np.ones(len(keys))])
-        self._keys, places = np.unique(np.concatenate([self._keys, keys]), return_inverse=True)
-        self._counts = np.bincount(places, counts, len(self._keys)).astype(float, copy=False)
+        keys.sort()
+        # They are merged in, since sorting all the keys again would take several times their memory.
+        places = self._keys.searchsorted(keys)
+        is_known = places < len(self._keys)
+        is_known[is_known] = self._keys[places[is_known]] == keys[is_known]
+        self._counts[places[is_known]] += 1
+        new_places = places[~is_known]
+        self._keys = np.insert(self._keys, new_places, keys[~is_known])
+        self._counts = np.insert(self._counts, new_places, 1)
 
     def counts(self, place: int, *, is_directed: bool) -> Graph:
         """The edges that any resample has at this place in the sequence, with their counts as weights."""

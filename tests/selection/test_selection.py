@@ -74,6 +74,7 @@ def test_stars_warns_at_either_end():
 
 def test_stars_memory_does_not_grow_with_the_subsamples():
     path, peaks = hg.threshold_path(chain_data(100, 150), lambda_min_ratio=0.02), []
+    hg.select(path, "stars", seed=0, n_subsamples=10, n_jobs=1)  # a first call's imports would count as memory
     for count in (10, 100):
         tracemalloc.start()
         hg.select(path, "stars", seed=0, n_subsamples=count, n_jobs=1, progress=False)
