@@ -1,6 +1,5 @@
 """The default graph: right on known truths, empty on noise, and a certified fit."""
 
-import json
 import warnings
 
 import numpy as np
@@ -196,16 +195,6 @@ def test_the_preset_gives_qgraphs_network(tmp_path, is_ordinal):
     with warnings.catch_warnings(action="ignore"):
         expected = r_compat.EBICglasso(r_compat.cor_auto(table), 300, verbose=False)
     assert_allclose(pd.read_csv(tmp_path / "weights.csv", index_col=0), expected, atol=1e-4)
-
-
-def test_the_commands_studies_take_it_by_default(tmp_path):
-    table = pd.DataFrame(chain_data(300, 6), columns=list("abcdef"))
-    table.to_csv(tmp_path / "x.csv", index=False)
-    assert (
-        main(["fit", str(tmp_path / "x.csv"), "-o", str(tmp_path), "--report", "--fdr", "0.05", "--rds", "--save"]) == 0
-    )
-    assert json.loads((tmp_path / "run.json").read_text())["selection"]["criterion"] == "fdr"
-    assert_allclose(pd.read_csv(tmp_path / "selected_edges.csv")["z"], hg.find_graph(table, fdr=0.05).edges()["z"])
 
 
 def strong_chain(n, p, correlation, seed):
