@@ -48,12 +48,11 @@ def _warn_of_false_edges(selection: Selection) -> None:
     with working_team(path.problem.n_threads, path.sample.p) as team:
         top = path.lambdas.max() if path.grid.lambdas is None else path.estimator.top_lambda(path.sample, team)
         level_of_noise = top * noise_ratio(path.sample, team)
-    remedy = (
-        f"; {option('criterion', 'fdr')} keeps those to about a tenth" if isinstance(path.estimator, Tested) else ""
-    )
-    if best.lam < level_of_noise and (selection.noise_edges or 0) >= max(
-        LARGE_SHARE * best.n_edges, FEWEST_NOISE_EDGES
-    ):
+    remedy = ""
+    if isinstance(path.estimator, Tested):
+        remedy = f"; {option('criterion', 'fdr')} keeps those to about a tenth"
+    many_edges = max(LARGE_SHARE * best.n_edges, FEWEST_NOISE_EDGES)
+    if best.lam < level_of_noise and (selection.noise_edges or 0) >= many_edges:
         warn(
             f"{selection.criterion} chose {best.n_edges:,} edges, and chooses {selection.noise_edges:,} in noise of "
             f"the same shape, so many may be false{remedy}."

@@ -42,9 +42,8 @@ def count_noise_edges(selection: Selection) -> int | None:
     rule = Rule.of_selection(selection)
     try:
         with without_warnings():
-            if rule.criterion.resamples and not isinstance(
-                noise, Rows
-            ):  # the rows are elsewhere, so keep to its lambda
+            # Noise without rows cannot be resampled, so it is fitted at the lambda that was chosen.
+            if rule.criterion.resamples and not isinstance(noise, Rows):
                 lambdas = np.array([selection.best.lam])
                 return fit_quietly(noise, path.estimator, path.grid, lambdas, path.problem.n_threads)[0].n_edges
             effort = Effort(seed=rng, n_jobs=path.problem.n_threads)
