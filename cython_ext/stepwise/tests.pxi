@@ -1,6 +1,6 @@
 # Tests of the pairs of a Gaussian graph, from each variable's regression on its neighbours. S holds correlations.
 #
-# A pair (j, k) has two ends. End j tests the partial correlation of j and k given j's other neighbours, by Fisher's z.
+# A pair (j, k) has two ends. End j tests the partial correlation of j and k given j's other neighbours.
 # If the graph holds j's true neighbours, that is a valid test of the pair, as is that of end k. They differ in power:
 # given all the other leaves of a hub, one leaf tells little more of it, but given nothing else, the hub tells much of
 # the leaf. With
@@ -13,7 +13,7 @@
 from libc.math cimport M_PI, M_SQRT1_2, erfc
 
 cdef double LEAST_VARIANCE_LEFT = 1e-8  # of a variable given others; less means that they determine it
-cdef double LARGEST_CORRELATION = 1 - 1e-12  # so that Fisher's z stays finite
+cdef double LARGEST_CORRELATION = 1 - 1e-12  # so that z stays finite
 cdef double LEAST_END_WEIGHT = 0.1  # added to both weights, which are noisy where they are small
 cdef double LARGEST_EXACT_Z = 30  # beyond it, the normal tail would underflow
 
@@ -83,7 +83,10 @@ cdef void solve_rows_forward(const double* factor, int d, double* rows, Py_ssize
 
 
 cdef inline void finish_end(End* end, double covariance, double rows, int n_given) noexcept nogil:
-    """Fisher's z, from the partial covariance. The end's two variances become unbiased."""
+    """The z of the partial covariance. The end's two variances become unbiased.
+
+    It is Wallace's normal equivalent of Student's t. Unlike Fisher's z, that holds far into the tail with few rows.
+    """
     cdef double r, freedom = rows - 3 - n_given
     end.is_mute = freedom < 1 or not end.own_variance > LEAST_VARIANCE_LEFT
     end.z = 0
@@ -91,7 +94,7 @@ cdef inline void finish_end(End* end, double covariance, double rows, int n_give
         return
     r = covariance / sqrt(end.own_variance * end.partner_variance)
     r = max(-LARGEST_CORRELATION, min(r, LARGEST_CORRELATION))
-    end.z = log((1 + r) / (1 - r)) / 2 * sqrt(freedom)
+    end.z = sqrt(-log(1 - r * r) * (freedom + 0.5)) * (1 if r > 0 else -1)
     end.own_variance /= freedom + 2
     end.partner_variance /= freedom + 2
 

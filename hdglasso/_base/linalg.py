@@ -45,6 +45,14 @@ def symmetric_inverse(matrix: np.ndarray) -> np.ndarray:
     return inverse
 
 
+def with_unit_diagonal(covariance: np.ndarray) -> np.ndarray:
+    """The correlations of this covariance matrix."""
+    spreads = np.sqrt(covariance.diagonal())
+    correlations = covariance / np.outer(spreads, spreads)
+    np.fill_diagonal(correlations, 1)
+    return correlations
+
+
 def with_eigenvalues_above(correlations: np.ndarray, least: float) -> np.ndarray:
     """Raises the eigenvalues below `least` to it, and scales the result back to a unit diagonal."""
     values, vectors = interruptible(np.linalg.eigh, correlations)

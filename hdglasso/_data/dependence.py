@@ -27,6 +27,8 @@ LEAST_DISTANCE_RATIO = 1.1  # A first-order autoregression reaches it at 0.09, w
 SERIES_STANDARD_ERRORS = 4.0
 SHORT_SHARE = 0.75  # of the distances are averaged. The longest are left out, since they may be jumps between groups.
 ROUNDING = 1e-9  # of a squared length; distances that differ by less are tied
+LEAST_SLOW_CORRELATION = 0.3  # at lag 1, of a variable that is tested by itself; two such have a factor of 1.2
+SORTED_SHARE = 0.5  # by which the steps one way outnumber the others, in a variable that the table is sorted by
 LAGS_PER_ROOT = 3.0  # Bartlett's sum has this many lags, times sqrt(n), ...
 MOST_LAGS_SHARE = 0.25  # ... and at most this share of n.
 
@@ -77,29 +79,54 @@ class Dependence:
         return self.tail * np.maximum(1 + 2 * sums, 1).reshape(heads.shape)
 
 
-def measure_dependence(residuals: np.ndarray) -> Dependence:
-    """Measure the shared tail and the serial correlation of variables, or of their residuals given a graph."""
+def measure_dependence(residuals: np.ndarray, clumping: float = 1.0) -> Dependence:
+    """Measure the shared tail and the serial correlation of variables, or of their residuals given a graph.
+
+    Gaps that fall in the same samples look like a tail of the size `clumping`, which does not count.
+    """
     rows = _unit_rows(residuals)
-    tail = _shared_tail(rows)
-    if not _is_series(rows):
-        return Dependence(tail)
-    return Dependence(tail, _autocorrelations(rows))
+    return Dependence(_shared_tail(rows, clumping), _serial_autocorrelations(rows))
 
 
 def serial_autocorrelations(rows: np.ndarray) -> np.ndarray | None:
     """The `autocorrelations` of `measure_dependence`, without the work of measuring the tail."""
-    rows = _unit_rows(rows)
-    return _autocorrelations(rows) if _is_series(rows) else None
+    return _serial_autocorrelations(_unit_rows(rows))
 
 
-def tamed(rows: np.ndarray) -> np.ndarray | None:
+def _serial_autocorrelations(rows: np.ndarray) -> np.ndarray | None:
+    if _is_series(rows):
+        return _autocorrelations(rows)
+    slow = _slow_variables(rows)
+    if len(slow) < 2:  # a correlation strays only if both of its variables are slow
+        return None
+    of_slow = _autocorrelations(rows[slow])
+    autocorrelations = np.zeros((len(rows), of_slow.shape[1]))
+    autocorrelations[slow] = of_slow
+    return autocorrelations
+
+
+def _slow_variables(rows: np.ndarray) -> list[int]:
+    """Those that are each a series, in a table that as a whole is none."""
+    if rows.shape[1] < FEWEST_SAMPLES:
+        return []
+    first_lag = np.einsum("it,it->i", rows[:, :-1], rows[:, 1:])
+    slow = []
+    for j in np.flatnonzero(np.abs(first_lag) > LEAST_SLOW_CORRELATION).tolist():
+        steps = np.sign(np.diff(rows[j]))
+        is_sorted = abs(steps.sum()) > SORTED_SHARE * np.count_nonzero(steps)
+        if not is_sorted and _is_series(rows[j : j + 1]):
+            slow.append(j)
+    return slow
+
+
+def tamed(rows: np.ndarray, clumping: float = 1.0) -> np.ndarray | None:
     """Centred rows of norm 1 whose longest samples are cut to one length, or None without a shared heavy tail.
 
     Scaling whole samples keeps the zeros among the partial correlations of an elliptical distribution, and tests
     regain most of their power.
     """
     rows = _unit_rows(rows)
-    tail = _shared_tail(rows)
+    tail = _shared_tail(rows, clumping)
     if tail == 1:
         return None
     # In a series even a slight tail matters: a filter's large ends are a few samples, all alike.
@@ -120,7 +147,7 @@ def _unit_rows(rows: np.ndarray) -> np.ndarray:
     return rows * (1 / norms)[:, None]
 
 
-def _shared_tail(rows: np.ndarray) -> float:
+def _shared_tail(rows: np.ndarray, clumping: float) -> float:
     """The mean of x_i^2 x_j^2 over the pairs, relative to the Gaussian 1 + 2 r_ij^2; 1 unless it is clearly more."""
     n = rows.shape[1]
     squares = rows * rows
@@ -129,7 +156,7 @@ def _shared_tail(rows: np.ndarray) -> float:
     if p < 2 or n < FEWEST_SAMPLES:
         return 1.0
     pairs = p * (p - 1)
-    products = n * (np.sum(squared_lengths**2) - np.einsum("it,it->", squares, squares))
+    products = n * (np.sum(squared_lengths**2) - np.einsum("it,it->", squares, squares)) / clumping
     if products < LEAST_TAIL * pairs:  # Correlations could only lower the ratio.
         return 1.0
 

@@ -69,6 +69,7 @@ class GroupedRows(Rows):
             labels=pooled.labels,
             n_samples=pooled.n_samples,
             preparation=pooled.preparation,
+            design=pooled.design,
             kept=pooled.kept,
             row_names=pooled.row_names,
         )

@@ -15,6 +15,7 @@ from hdglasso import _ext
 from hdglasso._base.resources import serial_blas, working_team
 from hdglasso._base.schema import saved_as
 from hdglasso._data.centering import correlations_of
+from hdglasso._data.design import SIMPLE, Design
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.series import INDEPENDENT, Series
@@ -32,6 +33,7 @@ class Input(ABC):
     labels: Labels | None
     n_samples: Any  # None if a covariance came without it
     preparation: Preparation = PLAIN
+    design: Design = SIMPLE
     lost_columns: bool = False  # whether ids were left out, so that the variables' positions are not the caller's
 
     @property

@@ -12,6 +12,7 @@ from hdglasso._data.blocks import RowBlocks, is_elsewhere
 from hdglasso._data.centering import reject_empty_columns
 from hdglasso._data.cleaning import restore_whole_numbers
 from hdglasso._data.columns import Columns, plain_levels
+from hdglasso._data.design import SIMPLE
 from hdglasso._data.input import PLAIN, CovarianceInput, Input
 from hdglasso._data.level_order import reject_contradicted_orders
 from hdglasso._data.moments import Frame, survey
@@ -85,6 +86,7 @@ def dense_rows(table: Table, preparation: Preparation = PLAIN, remedies: Remedie
         labels=labels,
         n_samples=len(matrix),
         preparation=replace(preparation, columns=columns),
+        design=SIMPLE if kept is None else SIMPLE.take(np.flatnonzero(kept)),
         kept=kept,
         row_names=table.row_names,
         lost_columns=table.lost_columns,
@@ -123,6 +125,7 @@ def _block_rows(table: Table, preparation: Preparation, remedies: Remedies) -> B
         labels=labels,
         n_samples=blocks.shape[0],
         preparation=replace(preparation, columns=Columns(preparation.kind.column_kind)),
+        design=SIMPLE if kept is None else SIMPLE.take(np.flatnonzero(kept)),
         kept=kept,
         row_names=table.row_names,
         lost_columns=table.lost_columns,

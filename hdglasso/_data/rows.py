@@ -16,7 +16,7 @@ from hdglasso._data.centering import centered_rows
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.series import INDEPENDENT, Series, measure_series, shifted_round
+from hdglasso._data.series import Series, measure_series, shifted_round
 
 # Dependence is measured on the first rows of a large table: as many as have so many entries, but not fewer than this.
 MOST_MEASURED_ENTRIES = 2**22
@@ -66,6 +66,11 @@ class Rows(Input):
         leading = self.take(np.arange(min(count, self.n_samples))).rows
         return centered_rows(self.preparation.transform_of(leading).values(), True)
 
+    def name_row(self, position: int) -> str:
+        """What a message calls this row: its name, or else its place in the caller's table."""
+        origin = position if self.design.origins is None else int(self.design.origins[position])
+        return f"row {origin}" if self.row_names is None else f"row {self.row_names.tolist()[origin]!r}"
+
     def require_rows(self) -> Rows:
         return self
 
@@ -100,10 +105,12 @@ class Rows(Input):
         """What stands for it in a saved file."""
         if with_rows:
             return self.with_values(self.rows, self.preparation)
-        return WithheldRows(n_variables=self.p, preparation=self.preparation, **self._description())
+        return WithheldRows(
+            n_variables=self.p, inflation=self.series.inflation, preparation=self.preparation, **self._description()
+        )
 
     def _description(self) -> dict[str, Any]:
-        return {"labels": self.labels, "n_samples": self.n_samples, "kept": self.kept}
+        return {"labels": self.labels, "n_samples": self.n_samples, "kept": self.kept, "design": self.design}
 
     def singles_out_a_row(self) -> bool:
         """Whether all rows but one agree in some column. Its covariances are then that row's values, rescaled."""
@@ -144,7 +151,13 @@ class DenseRows(Rows):
         return self.data
 
     def take(self, rows: np.ndarray) -> DenseRows:
-        return DenseRows(data=self.data[rows], n_samples=len(rows), labels=self.labels, preparation=self.preparation)
+        return DenseRows(
+            data=self.data[rows],
+            n_samples=len(rows),
+            labels=self.labels,
+            preparation=self.preparation,
+            design=self.design.take(rows),
+        )
 
     def shuffled(self, rng: np.random.Generator) -> DenseRows:
         return replace(self, data=rng.permuted(self.data, axis=0))
@@ -161,19 +174,20 @@ class DenseRows(Rows):
         return self.preparation.covariance(self.data, self.labels, team, strict=strict, unneeded=unneeded)
 
 
-@saved_as("withheld rows", n_variables="integer")
+@saved_as("withheld rows", n_variables="integer", inflation="number")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class WithheldRows(Rows):
     """What is left of the rows of a path that was saved without them."""
 
     n_variables: int
+    inflation: float = 1.0  # that of their `Series`
 
     @property
     def p(self) -> int:
         return self.n_variables
 
     def measured_series(self) -> Series:
-        return INDEPENDENT
+        return Series(self.inflation)
 
     def require_rows(self) -> NoReturn:
         raise ValueError("this needs the rows of data, and the path was saved without them; save it with data=True")

@@ -62,8 +62,15 @@ class BlockRows(Rows):
         return self.blocks.blocks()
 
     def take(self, rows: np.ndarray) -> BlockRows:
-        blocks = self.blocks.take(rows)
-        return replace(self, blocks=blocks, n_samples=len(rows), kept=None, row_names=None, signature=None)
+        return replace(
+            self,
+            blocks=self.blocks.take(rows),
+            n_samples=len(rows),
+            design=self.design.take(rows),
+            kept=None,
+            row_names=None,
+            signature=None,
+        )
 
     def shuffled(self, rng: np.random.Generator) -> BlockRows | None:
         blocks = self.blocks.shuffled(rng)

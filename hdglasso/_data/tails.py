@@ -7,9 +7,11 @@ product of their excess kurtoses over n as its own. A gamma law, at least as ske
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.special import gammaincc, gammainccinv, ndtr, ndtri
 
 BY_CHANCE = 3  # standard errors of a Gaussian sample's moments, which do not count
 OUTLIER_WEIGHT = 2  # 0.82 would match the kurtosis, but in simulations lets through outliers that share a row
+SKEWS = np.geomspace(0.01, 1000, 60)  # quantiles are slow, so they are interpolated; a smaller skew counts as none
 
 
 def heaviness(blocks: Iterable[np.ndarray], n: int) -> np.ndarray:
@@ -31,13 +33,14 @@ def heaviness(blocks: Iterable[np.ndarray], n: int) -> np.ndarray:
 
 
 def as_gaussian(scores: np.ndarray, skew: np.ndarray) -> np.ndarray:
-    """The sizes of Gaussian scores that are as unlikely, by Wilson and Hilferty's cube root."""
-    root = np.cbrt(1 + skew * scores / 2)
-    return np.minimum(3 * scores / (1 + root + root**2) + skew / 6, scores)
+    """The sizes of Gaussian scores that are as unlikely as these, but never larger."""
+    shape = 4 / np.maximum(skew, SKEWS[0]) ** 2
+    tail = gammaincc(shape, shape + scores * np.sqrt(shape))
+    return np.where(skew > SKEWS[0], np.clip(-ndtri(tail), 0, scores), scores)
 
 
 def skewed_score(gaussian_score: float, skew: np.ndarray) -> np.ndarray:
     """The inverse of `as_gaussian`: the sizes of skewed scores that are as unlikely as this Gaussian one."""
-    excess = np.maximum(gaussian_score - skew / 6, 0)
-    growth = skew * excess / 6
-    return np.maximum(excess * (1 + growth + growth**2 / 3), gaussian_score)
+    shapes = 4 / SKEWS**2
+    scores = (gammainccinv(shapes, ndtr(-gaussian_score)) - shapes) / np.sqrt(shapes)
+    return np.maximum(np.interp(skew, SKEWS, scores, left=gaussian_score), gaussian_score)

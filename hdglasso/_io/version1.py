@@ -58,7 +58,7 @@ def _input(kind: str, old: Fields) -> tuple[str, Fields]:
         return "covariance", common | {"cov": old["cov"]}
     common["kept"] = old["kept"]
     if kind == "withheld input":
-        return "withheld rows", common | {"n_variables": old["n_variables"]}
+        return "withheld rows", common | {"n_variables": old["n_variables"], "inflation": 1.0}
     fields = common | {"data": old["data"]}
     if not names:
         return "dense rows", fields

@@ -63,13 +63,12 @@ class GaussianGraph(Gaussian, Tested):
 
     def test_edges(self, problem: Problem, fdr: float, progress: bool | None) -> tuple[TestedEstimate, dict[str, Any]]:
         sample = problem.sample.correlation() if self.on_correlations else problem.sample
-        require_finite_precisions(sample)
         stopping = {name: getattr(self, name) for name in ("tol", "max_iter") if hasattr(self, name)}
         with working_team(problem.n_threads, sample.p) as team, Progress(2, "testing edges", progress) as bar:
             team.watcher = bar.within_step
             found = search_graph(problem.input, sample, fdr, team, weights=getattr(self, "weights", None))
             bar.advance()
-            estimate = fit_found(sample, found.statistics, team, effective_n=found.effective_n, **stopping)
+            estimate = fit_found(sample, found, team, **stopping)
             bar.advance()
         return estimate, {"effective_n": found.effective_n}
 

@@ -83,11 +83,14 @@ def test_the_effective_n():
     assert hg.find_graph(signal.lfilter([1], [1, -0.7], rows, axis=0)).effective_n == pytest.approx(expected, rel=0.25)
 
 
-def test_the_statistic_of_a_lone_pair_is_fishers():
-    fit = hg.find_graph(cov=[[4, -1], [-1, 1]], n_samples=50)
-    assert_allclose(fit.edges().loc[0, ["weight", "z"]], [-0.5, np.arctanh(-0.5) * np.sqrt(47)])
-    least = np.tanh(stats.norm.isf(0.1 / 2) / np.sqrt(47))
-    assert [hg.find_graph(cov=[[1, r], [r, 1]], n_samples=50).n_edges for r in least * np.array([0.99, 1.01])] == [0, 1]
+@pytest.mark.parametrize("n", [12, 50, 1000])
+def test_a_lone_pair_gets_students_test(n):
+    fit = hg.find_graph(cov=[[4, -1.6], [-1.6, 1]], n_samples=n)
+    t = stats.t(n - 2)
+    assert fit.edges().loc[0, "weight"] == pytest.approx(-0.8)
+    assert stats.norm.logcdf(fit.edges().loc[0, "z"]) == pytest.approx(t.logsf(0.8 / 0.6 * np.sqrt(n - 2)), rel=0.01)
+    least = t.isf(0.1 / 2) / np.sqrt(n - 2 + t.isf(0.1 / 2) ** 2)
+    assert [hg.find_graph(cov=[[1, r], [r, 1]], n_samples=n).n_edges for r in least * np.array([0.99, 1.01])] == [0, 1]
 
 
 @settings(max_examples=25)
@@ -168,13 +171,16 @@ def test_the_analyses_repeat_it(tmp_path):
 def test_a_threshold_path_gets_the_correlations_that_pass():
     rows = chain_data(200, 12)
     r = np.corrcoef(rows.T)[np.triu_indices(12, 1)]
-    passing = stats.false_discovery_control(2 * stats.norm.sf(np.arctanh(np.abs(r)) * np.sqrt(197))) <= 0.1
+    passing = stats.false_discovery_control(2 * stats.t.sf(np.abs(r) * np.sqrt(198 / (1 - r**2)), 198)) <= 0.1
     assert_allclose(hg.select(hg.threshold_path(rows)).best.graph.weights, r[passing])
 
 
 def test_a_skewed_score_is_as_unlikely_as_its_gaussian_one():
-    skews = np.array([0, 0.1, 1, 5])
-    assert_allclose(as_gaussian(skewed_score(4.0, skews), skews), 4)
+    skews = np.array([0.1, 1, 5, 30])
+    expected = stats.pearson3.isf(stats.norm.sf(4), skews)
+    assert_allclose(as_gaussian(expected, skews), 4)
+    assert_allclose(skewed_score(4.0, skews), expected, rtol=0.01)
+    assert skewed_score(4.0, np.zeros(1)) == as_gaussian(np.full(1, 4.0), np.zeros(1)) == 4
 
 
 def test_a_named_criterion_warns_of_false_edges():
@@ -226,3 +232,86 @@ def test_a_repeated_column_adds_no_edges_among_the_others(seed):
     n_true, n_false = on_and_off_the_chain(hg.find_graph(np.c_[rows, rows[:, 0]]), 20)
     assert n_true >= 18
     assert n_false <= n_false_before + 2
+
+
+def slow_minority(rng):
+    rows = rng.standard_normal((600, 60))
+    rows[:, :8] = signal.lfilter([1], [1, -0.95], rows[:, :8], axis=0)
+    return rows
+
+
+def rare_events(rng):
+    rows = rng.random((1000, 200)) < 0.005
+    return rows[:, rows.any(axis=0)]
+
+
+def drop_out(rows, rng):
+    """Half of the rows have only the first third of the columns."""
+    is_lost = (rng.random((len(rows), 1)) < 0.5) & (np.arange(rows.shape[1]) >= rows.shape[1] // 3)
+    return np.where(is_lost, np.nan, rows)
+
+
+HARD_NOISE = {
+    "six rows": (lambda rng: rng.standard_normal((6, 500)), {}),
+    "a slow minority": (slow_minority, {}),
+    "rare events": (rare_events, {}),
+    "drop-out": (lambda rng: drop_out(rng.standard_normal((200, 30)), rng), {"missing": "pairwise"}),
+    "few taxa": (lambda rng: rng.poisson(np.exp(2 + rng.standard_normal((800, 8)))), {"transform": "mclr"}),
+}
+
+
+@pytest.mark.parametrize("name", HARD_NOISE)
+def test_hard_noise(name):
+    make, options = HARD_NOISE[name]
+    assert sum(hg.find_graph(make(np.random.default_rng(seed)), **options).n_edges for seed in range(4)) <= 4
+
+
+def test_a_repeated_taxon_is_joined_to_its_twin_alone():
+    counts = np.random.default_rng(0).poisson(np.exp(3 + noise(2000, 12)))
+    with pytest.warns(UserWarning, match="singular or indefinite"):
+        fit = hg.find_graph(np.c_[counts, counts[:, 0]], transform="clr")
+    assert fit.neighbors(12) == [0] and fit.n_edges <= 2
+
+
+def test_the_repeated_rows_of_a_resample_count_once():
+    resamples = hg.bootstrap(hg.find_graph(noise(40, 100)), n_resamples=10, seed=0)
+    assert resamples.edges()["frequency"].sum() <= 1
+
+
+@pytest.mark.parametrize(("n", "correlation", "share"), [(1000, 0.95, 0.2), (200, 0.95, 0.05)])
+def test_gaps_do_not_hide_strong_edges(n, correlation, share):
+    rows = strong_chain(n, 20, correlation, 0)
+    rows[np.random.default_rng(1).random(rows.shape) < share] = np.nan
+    n_true, n_false = on_and_off_the_chain(hg.find_graph(rows, missing="pairwise"), 20)
+    assert n_true >= 18
+    assert n_false <= 3
+
+
+def test_a_gross_outlier_is_named_and_does_not_decide_the_weights():
+    table = pd.DataFrame(strong_chain(300, 20, 0.5, 0)).rename(index="p{}".format)
+    table.iloc[7] = 100 * (-1) ** np.arange(20)
+    table.iloc[2, 2] = np.nan
+    with pytest.warns(UserWarning, match="row 'p7' is a gross outlier"):
+        fit = hg.find_graph(table, missing="complete")
+    assert_allclose(np.diagonal(dense(fit.weights), 1), 0.4, atol=0.15)
+
+
+def test_a_constant_column_that_a_path_allows_gets_no_edge():
+    path = hg.glasso_path(np.c_[chain_data(300, 6), np.ones(300)], standardize=False)
+    with pytest.warns(UserWarning, match="a column is constant"):
+        fit = hg.select(path).best
+    assert fit.converged and fit.neighbors(6) == [] and fit.n_edges >= 5
+
+
+def test_a_series_that_was_saved_without_its_rows_keeps_its_effective_n(tmp_path):
+    series = signal.lfilter([1], [1, -0.8], noise(600, 30), axis=0)
+    hg.glasso_path(series, lambdas=0.5).save(tmp_path / "path.npz")
+    with warnings.catch_warnings(action="ignore"):
+        assert hg.select(hg.load(tmp_path / "path.npz")).best.n_edges <= 2
+
+
+def test_strongly_correlated_binary_items_keep_their_edges():
+    answers = strong_chain(1000, 20, 0.95, 0) > 0.5
+    n_true, n_false = on_and_off_the_chain(hg.find_graph(answers, transform="polychoric"), 20)
+    assert n_true >= 17
+    assert n_false <= 3

@@ -53,6 +53,10 @@ class Transform:
         """For each column, the factor by which small correlations of `values` fall short of the latent ones."""
         return 1.0
 
+    def spreads_of_logs(self) -> np.ndarray:
+        """For log-ratios: the standard deviation of each, which is 0 if it does not vary."""
+        return self.values().std(axis=0)
+
     def values(self) -> np.ndarray:
         """The training rows, as they enter the products behind S."""
         return self.apply(self.train)

@@ -18,6 +18,7 @@ from hdglasso._data.transforms.ranks import column_ranks
 from hdglasso._data.transforms.ties import latent_of_truncated
 
 LEAST_EIGENVALUE = 1e-3  # of a matrix that had to be made definite
+LEAST_SQUARES = 1e-12  # a smaller sum of squared scores is rounding
 DECIMALS = 10  # log-ratios are rounded to these, so that ties do not turn on the rounding error of a row's scale
 
 YOON_2019 = Citation(
@@ -74,6 +75,15 @@ class Mclr(Transform):
     @cached_property
     def attenuation(self) -> np.ndarray:
         return self.levels.spreads_of(self.levels.scores)
+
+    def spreads_of_logs(self) -> np.ndarray:
+        """Those of the variables behind the zeros: the slope of the non-zero log-ratios on their normal scores."""
+        is_present = self.train > 0
+        scores = self.values() * is_present
+        scores -= is_present * scores.sum(axis=0) / np.maximum(is_present.sum(axis=0), 1)
+        squares = np.einsum("ij,ij->j", scores, scores)
+        products = np.einsum("ij,ij->j", scores, self._rounded)
+        return np.divide(products, squares, out=np.zeros_like(squares), where=squares > LEAST_SQUARES)
 
     def values(self) -> np.ndarray:
         return self.levels.of_entries(self.levels.scores)

@@ -147,9 +147,7 @@ class JointMethod(Tested, Likelihood, Predictive):
         parts: dict[Hashable, Estimate] = {}
         with working_team(problem.n_threads, sample.p) as team:
             for name, part, found in zip(sample.names, sample.parts, search_groups(sample, fdr, team)):
-                parts[name] = fit_found(
-                    part, found.statistics, team, tol=self.tol, max_iter=self.max_iter, effective_n=found.effective_n
-                )
+                parts[name] = fit_found(part, found, team, tol=self.tol, max_iter=self.max_iter)
         codes, z = union_of([part.statistics for part in parts.values() if part.statistics is not None])
         strongest = z[np.abs(z).argmax(axis=0), np.arange(len(codes))]
         estimate = JointEstimate(

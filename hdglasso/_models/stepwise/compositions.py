@@ -14,8 +14,10 @@ import math
 import numpy as np
 from scipy import sparse
 
+from hdglasso._base.linalg import with_unit_diagonal
 from hdglasso._base.resources import interruptible
 
+FEWEST_PARTS = 3  # the log-ratios of two say nothing of how their abundances correlate
 ZERO = 1e-8  # as an eigenvalue of the correlations
 FIRST_ROWS_PER_VARIABLE = 2  # with so few rows, the sum's part in a correlation cannot pass a test
 GROWTH = 1.25  # of the rows from one round to the next; EM needs several rounds to follow each new graph
@@ -34,13 +36,21 @@ class Composition:
         self._spreads = np.ones(len(unit))  # of x, as it was last completed
 
     @staticmethod
+    def of_spreads(correlations: np.ndarray, spreads: np.ndarray) -> "Composition":
+        """From the standard deviations of the log-ratios, up to a factor. One that is 0 does not move with m."""
+        return Composition(correlations, np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 0))
+
+    @staticmethod
     def behind(correlations: np.ndarray) -> "Composition | None":
-        """None unless a sum with positive weights is the one thing that does not vary."""
+        """From the correlations alone. None unless the sum that varies least has positive weights."""
         values, vectors = interruptible(np.linalg.eigh, correlations)
-        spreads = vectors[:, 0] * np.sign(vectors[0, 0])  # those of the log-ratios, up to a factor
-        if len(values) < 3 or values[0] > ZERO or values[1] < ZERO or spreads.min() <= 0:
+        # A repeated column's difference does not vary either, but it is at right angles to a column of ones.
+        flattest = vectors[:, values <= max(values[0], ZERO)]
+        spreads = flattest @ flattest.sum(axis=0)
+        is_constant = np.count_nonzero(correlations, axis=0) == 1  # as a rare taxon may be in a resample
+        if (spreads[~is_constant] <= 0).any():
             return None
-        return Composition(correlations, 1 / spreads)
+        return Composition.of_spreads(correlations, np.where(is_constant, 0, spreads))
 
     def completed(self, precision: sparse.sparray) -> np.ndarray:
         """The correlations of x, given its precision on the scale of the last completed correlations."""
@@ -54,6 +64,4 @@ class Composition:
         crossed = np.outer(unit, with_mean)
         covariance = self._correlations - (crossed + crossed.T) + variance * np.outer(unit, unit)
         self._spreads = np.sqrt(covariance.diagonal())
-        correlations = covariance / np.outer(self._spreads, self._spreads)
-        np.fill_diagonal(correlations, 1)
-        return correlations
+        return with_unit_diagonal(covariance)

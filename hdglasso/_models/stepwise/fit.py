@@ -11,61 +11,73 @@ from hdglasso._base.linalg import with_eigenvalues_above
 from hdglasso._base.schema import saved_as
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.screen import Screen
-from hdglasso._graph.graph import Graph
+from hdglasso._models.stepwise.search import Found
 from hdglasso._paths.kinds import PrecisionEstimate
 from hdglasso._paths.problem import Problem
 from hdglasso._solvers.known_graph import solve_known_graph
 
 
-@saved_as("tested estimate", effective_n="number or null", is_stabilized="flag")
+@saved_as("tested estimate", effective_n="number or null", is_stabilized="flag", outlier="text or null")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TestedEstimate(PrecisionEstimate):
     effective_n: float | None = None
     is_stabilized: bool = False  # whether S had to be moved for the likelihood to have a maximum
+    outlier: str | None = None  # a row that was cut down, since it would have decided the weights by itself
     origin: tuple[Problem, float] | None = None  # with the rate, so that an analysis can repeat `find_graph`
 
     def warn_of_doubts(self) -> None:
+        if self.outlier is not None:
+            warn(f"{self.outlier} is a gross outlier, so the longest rows were scaled down before the graph was fitted")
         if self.is_stabilized:
             warn(
-                "S is singular or indefinite on the chosen graph, as when a column repeats or sums up others, so the "
-                "weights are those of a definite matrix near it"
+                "S is singular or indefinite on the chosen graph, as when a column is constant or repeats others, so "
+                "the weights are those of a definite matrix near it"
             )
 
 
-def _stabilized(sample: SampleCovariance) -> Screen:
-    """S with the same variances, and with no eigenvalue of its correlations below their standard error."""
-    least = min(sample.n_samples**-0.5, 0.5)
-    if sample.matrix is None:  # it is semidefinite, so shrinking its covariances will do
-        assert sample.rows is not None
-        return Screen(sample.variances, None, sample.rows * np.sqrt(1 - least))
-    correlations = sample.correlation().matrix
-    assert correlations is not None
-    spreads = np.sqrt(sample.variances)
-    matrix = with_eigenvalues_above(correlations, least) * np.outer(spreads, spreads)
-    np.fill_diagonal(matrix, sample.variances)
-    return Screen(sample.variances, matrix, None)
+def _in_units(correlations: Screen, variances: np.ndarray) -> Screen:
+    spreads = np.sqrt(variances)
+    if correlations.matrix is None:
+        assert correlations.rows is not None
+        return Screen(variances, None, correlations.rows * spreads[:, None])
+    matrix = correlations.matrix * np.outer(spreads, spreads)
+    np.fill_diagonal(matrix, variances)
+    return Screen(variances, matrix, None)
+
+
+def _stabilized(correlations: Screen, n: float) -> Screen:
+    """With no eigenvalue below the standard error of a correlation."""
+    least = min(n**-0.5, 0.5)
+    if correlations.matrix is None:  # they are semidefinite, so shrinking them will do
+        assert correlations.rows is not None
+        return Screen(correlations.variances, None, correlations.rows * np.sqrt(1 - least))
+    return Screen(correlations.variances, with_eigenvalues_above(correlations.matrix, least), None)
+
+
+def _positive(variances: np.ndarray) -> np.ndarray:
+    """A constant variable has no edges and no finite precision, so it takes the least variance of the others."""
+    varies = variances > 0
+    return np.where(varies, variances, variances[varies].min() if varies.any() else 1)
 
 
 def fit_found(
-    sample: SampleCovariance,
-    statistics: Graph,
-    team: _ext.Team,
-    *,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
-    effective_n: float | None = None,
+    sample: SampleCovariance, found: Found, team: _ext.Team, *, tol: float = TOL, max_iter: int = MAX_ITER
 ) -> TestedEstimate:
     """The fit to S or, where the likelihood has no maximum on this graph, to a definite matrix near S."""
+    screen = sample.screen if found.outlier is None else _in_units(found.outlier.without, sample.variances)
     is_stabilized = False
     try:
-        solution = solve_known_graph(sample.screen, statistics, tol, max_iter, team)
+        solution = solve_known_graph(screen, found.statistics, tol, max_iter, team)
     except NoSolutionError:
         is_stabilized = True
-        solution = solve_known_graph(_stabilized(sample), statistics, tol, max_iter, team)
+        correlations = sample.correlation(strict=False).screen if found.outlier is None else found.outlier.without
+        screen = _in_units(_stabilized(correlations, sample.n_samples), _positive(sample.variances))
+        solution = solve_known_graph(screen, found.statistics, tol, max_iter, team)
     return TestedEstimate(
         matrix=solution.precision,
-        statistics=statistics,
-        effective_n=effective_n,
+        statistics=found.statistics,
+        effective_n=found.effective_n,
+        outlier=None if found.outlier is None else found.outlier.name,
         is_stabilized=is_stabilized,
         lam=0.0,
         residual=solution.residual,

@@ -10,7 +10,8 @@ from hdglasso._graph.graph import Graph
 from hdglasso._models.stepwise.evidence import Evidence
 from hdglasso._models.stepwise.search import Found
 
-LARGEST_CORRELATION = 1 - 1e-12  # so that Fisher's z stays finite
+LOST_ROWS = 2.5  # in Wallace's normal equivalent of Student's t
+LARGEST_CORRELATION = 1 - 1e-12  # so that z stays finite
 
 
 def marginal_tests(given: Input, sample: SampleCovariance, fdr: float, team: _ext.Team) -> Found:
@@ -22,10 +23,11 @@ def marginal_tests(given: Input, sample: SampleCovariance, fdr: float, team: _ex
     n_passing = 0
     while True:
         critical_z = -ndtri(level * (n_passing + 1) / 2)
-        least = np.tanh(critical_z / np.sqrt(max(sizes.n - 3, 1)))  # no pair has more rows than that
+        least = np.sqrt(-np.expm1(-(critical_z**2) / max(sizes.n - LOST_ROWS, 1)))  # no pair has more rows than that
         heads, tails, values = evidence.screen.pairs_above(least, team)
-        freedom = np.maximum(sizes.of_pairs(heads, tails, critical_z) - 3, 0)
-        z = np.arctanh(np.clip(values, -LARGEST_CORRELATION, LARGEST_CORRELATION)) * np.sqrt(freedom)
+        freedom = np.maximum(sizes.of_pairs(heads, tails, critical_z) - LOST_ROWS, 0)
+        squares = np.minimum(np.abs(values), LARGEST_CORRELATION) ** 2
+        z = np.sign(values) * np.sqrt(-np.log1p(-squares) * freedom)
         passes = np.abs(z) > critical_z
         if passes.sum() <= n_passing:
             ends = heads[passes], tails[passes]

@@ -10,7 +10,7 @@ It ends when a round changes next to nothing.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,7 @@ from hdglasso._data.input import Input
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._graph.graph import Graph
 from hdglasso._models.stepwise.candidates import MOST_VARIABLES_FOR_ALL_PAIRS, all_pairs, promising_pairs
-from hdglasso._models.stepwise.evidence import Evidence
+from hdglasso._models.stepwise.evidence import Evidence, Outlier
 
 NO_EDGE, EDGE, FORCED_EDGE = range(3)  # the kernel's states of a pair
 MOST_ROUNDS = 8
@@ -31,6 +31,7 @@ SETTLED_SHARE = 0.02  # of the edges; a round that changes fewer is the last
 class Found(NamedTuple):
     statistics: Graph  # its weights are the edges' z
     effective_n: float  # of a typical pair
+    outlier: Outlier | None = None
 
 
 @dataclass
@@ -79,6 +80,75 @@ class _Constraints:
         return codes if self._is_allowed is None else codes[self._is_allowed[codes]]
 
 
+class _Search:
+    """The pairs that have been listed, with the states and the statistics that the last round left."""
+
+    def __init__(
+        self, evidence: Evidence, constraints: _Constraints, log_prior: Graph | None, fdr: float, team: _ext.Team
+    ) -> None:
+        p = evidence.p
+        self._evidence = evidence
+        self._constraints = constraints
+        self._log_prior = log_prior
+        self._level = fdr / max(constraints.n_possible, 1)
+        self._team = team
+        self._tests_all_pairs = p <= MOST_VARIABLES_FOR_ALL_PAIRS
+        self._pairs = _Pairs(p, constraints.forced, np.full(len(constraints.forced), FORCED_EDGE, np.uint8))
+        if self._tests_all_pairs:
+            self._pairs.add(constraints.allowed(all_pairs(p)))
+        elif log_prior is not None:
+            self._pairs.add(constraints.allowed(log_prior.codes))
+        self._filters: sparse.csr_array | None = None
+        self._changed = np.arange(p)  # the nodes whose residuals are new
+        self._rows: np.ndarray | None = None  # each pair's effective sample size
+        self.found = Found(self._pairs.as_graph(), 0)
+
+    def _list_promising_pairs(self, nodes: np.ndarray, n: float) -> None:
+        filters = sparse.eye_array(self._pairs.p, format="csr") if self._filters is None else self._filters
+        promising = promising_pairs(self._evidence.screen, filters, nodes, n, self._team)
+        self._pairs.add(self._constraints.allowed(promising))
+
+    def go_round(self, share_of_n: float) -> bool:
+        """Test as if there were only this share of the rows. Returns whether another round could still matter."""
+        evidence = self._evidence
+        pairs = self._pairs
+        has_moved = evidence.learn_from(self._filters)
+        sizes = evidence.sizes(self._filters)
+        if not self._tests_all_pairs:
+            self._list_promising_pairs(np.arange(pairs.p) if has_moved else self._changed, sizes.typical)
+        has_same_tests = self._tests_all_pairs and not has_moved
+
+        listed = pairs.as_graph()
+        before = pairs.states.copy()
+        critical_z = -ndtri(self._level * max(int(np.count_nonzero(before)), 1) / 2)
+        rows = share_of_n * sizes.of_pairs(listed.sources, listed.targets, critical_z)
+        if has_same_tests and self._rows is not None and np.array_equal(rows, self._rows):
+            return False
+        self._rows = rows
+        priors = np.zeros(len(rows)) if self._log_prior is None else self._log_prior.weights_at(pairs.codes)
+        z, coefficients = _ext.stepwise_search(
+            evidence.screen.source(),
+            listed.sources,
+            listed.targets,
+            rows,
+            priors,
+            pairs.states,
+            self._level,
+            self._team,
+        )
+        is_edge = pairs.states != NO_EDGE
+        self.found = Found(listed.with_weights(z).keeping(is_edge), sizes.typical, evidence.outlier)
+
+        if has_same_tests and not evidence.has_rows:  # then the sizes do not depend on the graph
+            return False
+        is_new = pairs.states != before
+        if share_of_n == 1 and is_new.sum() <= SETTLED_SHARE * is_edge.sum():
+            return False
+        self._changed = np.flatnonzero(listed.sum_at_nodes(is_new))
+        self._filters = _filters(listed, is_edge, coefficients)
+        return True
+
+
 def search_graph(
     given: Input,
     sample: SampleCovariance,
@@ -89,45 +159,9 @@ def search_graph(
     log_prior: Graph | None = None,
 ) -> Found:
     """The edges that pass. `log_prior` holds the logarithms of factors by which some pairs' thresholds are raised."""
-    p = sample.p
     evidence = Evidence(given, sample, team)
-    constraints = _Constraints(weights, p)
-    level = fdr / max(constraints.n_possible, 1)
-    tests_all_pairs = p <= MOST_VARIABLES_FOR_ALL_PAIRS
-    pairs = _Pairs(p, constraints.forced, np.full(len(constraints.forced), FORCED_EDGE, np.uint8))
-    if tests_all_pairs:
-        pairs.add(constraints.allowed(all_pairs(p)))
-    elif log_prior is not None:
-        pairs.add(constraints.allowed(log_prior.codes))
-
-    filters = None
-    last_rows: Any = None
-    changed = np.arange(p)  # the nodes whose residuals are new
-    shares = evidence.shares_of_n()
-    for share in [*shares, *[1.0] * MOST_ROUNDS]:
-        has_moved = evidence.learn_from(filters)
-        sizes = evidence.sizes(filters)
-        if not tests_all_pairs:
-            known = sparse.eye_array(p, format="csr") if filters is None else filters
-            nodes = np.arange(p) if has_moved else changed
-            pairs.add(constraints.allowed(promising_pairs(evidence.screen, known, nodes, sizes.typical, team)))
-        listed = pairs.as_graph()
-        before = pairs.states.copy()
-        critical_z = -ndtri(level * max(int(np.count_nonzero(before)), 1) / 2)
-        rows = share * sizes.of_pairs(listed.sources, listed.targets, critical_z)
-        if tests_all_pairs and not has_moved and np.array_equal(rows, last_rows):
+    search = _Search(evidence, _Constraints(weights, sample.p), log_prior, fdr, team)
+    for share in [*evidence.shares_of_n(), *[1.0] * MOST_ROUNDS]:
+        if not search.go_round(share):
             break
-        last_rows = rows
-        priors = np.zeros(len(rows)) if log_prior is None else log_prior.weights_at(pairs.codes)
-        source = evidence.screen.source()
-        z, coefficients = _ext.stepwise_search(
-            source, listed.sources, listed.targets, rows, priors, pairs.states, level, team
-        )
-        is_edge = pairs.states != NO_EDGE
-        is_new = pairs.states != before
-        is_settled = share == 1 and is_new.sum() <= SETTLED_SHARE * is_edge.sum()
-        if is_settled or (tests_all_pairs and not has_moved and not evidence.has_rows):
-            break
-        changed = np.flatnonzero(listed.sum_at_nodes(is_new))
-        filters = _filters(listed, is_edge, coefficients)
-    return Found(listed.with_weights(z).keeping(is_edge), sizes.typical)
+    return search.found
