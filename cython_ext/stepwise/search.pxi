@@ -23,7 +23,7 @@ cdef struct Stepwise:
     double log_level  # of fdr / m
     Py_ssize_t n_edges
     double* z
-    double* surprises
+    double* surprises  # of each z, once it has been needed, and until then negative
     unsigned char* additions
     double* log_weights  # for each node: as it is, and without one of its edges
     double* best  # for each node, the highest score of the contenders there
@@ -57,7 +57,7 @@ cdef void test_changed_nodes(Stepwise* search, Worker* worker) noexcept nogil:
             z = combined_z(pairs.ends + pairs.places[2 * pair], pairs.ends + pairs.places[2 * pair + 1])
             if z != search.z[pair]:  # it is met again from its other end
                 search.z[pair] = z
-                search.surprises[pair] = surprise_of(z)
+                search.surprises[pair] = -1
 
 
 cdef Py_ssize_t list_contenders(Stepwise* search, bint is_adding) noexcept nogil:
@@ -69,16 +69,23 @@ cdef Py_ssize_t list_contenders(Stepwise* search, bint is_adding) noexcept nogil
     cdef double needed = log_mean_weight - search.log_level - log(n_others + 1)
     cdef const double* log_weights = search.log_weights + (not is_adding)
     cdef unsigned char state = NO_EDGE if is_adding else EDGE
-    cdef double margin
+    cdef double margin, z
     for pair in range(pairs.count):
         if pairs.states[pair] != state:
             continue
-        margin = search.surprises[pair] + search.log_priors[pair] - needed
+        margin = search.log_priors[pair] - needed
         margin += log_weights[2 * pairs.heads[pair]] + log_weights[2 * pairs.tails[pair]]
+        z = search.z[pair]
+        if is_adding:
+            if search.additions[pair] == MOST_ADDITIONS or z == 0 or margin + most_surprise(z) <= 0:
+                continue
+        elif margin + least_surprise(z) >= 0:
+            continue
+        if search.surprises[pair] < 0:
+            search.surprises[pair] = surprise_of(z)
+        margin += search.surprises[pair]
         if not is_adding:
             margin = -margin
-        elif search.additions[pair] == MOST_ADDITIONS or search.z[pair] == 0:
-            continue
         if margin > 0:
             search.contenders[count] = pair
             search.scores[count] = margin

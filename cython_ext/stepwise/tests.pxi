@@ -63,23 +63,20 @@ cdef bint factor_neighbours(const Covariance* s, const int* near, int d, double*
     return True
 
 
-cdef void solve_rows_forward(const double* factor, int d, double* rows, Py_ssize_t width) noexcept nogil:
-    """rows = inv(factor) @ rows, for d rows of this width."""
-    cdef int a, b
+cdef void solve_rows_forward(const double* factor, int d, double* rows, Py_ssize_t width, double* sums,
+                             int* numbers) noexcept nogil:
+    """rows = inv(factor) @ rows, for d rows of this width. The last two are scratch: a row, and d integers."""
+    cdef int a
     cdef Py_ssize_t i
     cdef double weight
     cdef double* row
-    cdef const double* earlier
     for a in range(d):
+        numbers[a] = a
         row = rows + a * width
-        for b in range(a):
-            weight = factor[a * d + b]
-            earlier = rows + b * width
-            for i in range(width):
-                row[i] -= weight * earlier[i]
+        combine(sums, rows, width, numbers, factor + a * d, a, width)
         weight = 1 / factor[a * d + a]
         for i in range(width):
-            row[i] *= weight
+            row[i] = (row[i] - sums[i]) * weight
 
 
 cdef inline void finish_end(End* end, double covariance, double rows, int n_given) noexcept nogil:
@@ -137,7 +134,7 @@ cdef void test_ends_of(const Pairs* pairs, int j, Buffer* buffer, Worker* worker
                 row[i] = covariance_entry(pairs.s, near[a], ends[i].partner)
             else:
                 row[i] = ends[i].partner == near[a]
-    solve_rows_forward(factor, d, solved, width)
+    solve_rows_forward(factor, d, solved, width, squares, near)  # the neighbours are no longer needed
 
     memset(squares, 0, 2 * width * sizeof(double))
     for a in range(d):
@@ -179,3 +176,13 @@ cdef inline double surprise_of(double z) noexcept nogil:
     if z < LARGEST_EXACT_Z:
         return -log(erfc(z * M_SQRT1_2))
     return z * z / 2 + log(z * sqrt(M_PI / 2))
+
+
+# Bounds on the surprise, which settle most pairs for a fraction of its cost.
+
+cdef inline double least_surprise(double z) noexcept nogil:
+    return z * z / 2
+
+
+cdef inline double most_surprise(double z) noexcept nogil:
+    return z * z / 2 + fabs(z) * sqrt(2 / M_PI)

@@ -61,7 +61,8 @@ def find_graph(
     Warns
     -----
     UserWarning
-        If S is singular or indefinite on the graph, so that a definite matrix near S is fitted.
+        If S is singular or indefinite on the graph, so that a definite matrix near S is fitted; or if one row is so far
+        out that the longest rows are scaled down first.
 
     References
     ----------
