@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from hdglasso._data.dependence import Dependence, serial_autocorrelations
 
@@ -22,6 +23,8 @@ class Series:
     """How many rows are worth one independent row."""
     block_length: int = 1
     """How many consecutive rows are drawn together."""
+    reach: float = 0.0
+    """Long blocks of b rows miss the share reach / b of a correlation's variance, which lies across their ends."""
 
     @property
     def is_series(self) -> bool:
@@ -41,21 +44,58 @@ class Series:
             first += count
         return numbers
 
+    def widening(self, mean_length: float) -> float:
+        """The standard error of a correlation, over that which independent blocks of this length give it."""
+        if self.reach == 0:
+            return 1.0
+        # This holds for blocks of any length if the autocorrelations fall geometrically.
+        missed = self.reach / mean_length * -math.expm1(-mean_length / self.reach)
+        return (1 - missed) ** -0.5
+
+    def percentile_level(self, level: float, n_rows: int, n_blocks: int, n_strata: int) -> float:
+        """The share of a block bootstrap's draws that an interval must span to have the coverage `level`.
+
+        It is Hesterberg's expanded percentile interval for so few units, with the `widening`.
+        """
+        freedom = max(n_blocks - n_strata, 1)
+        half_width = stdtrit(freedom, (1 + level) / 2) * math.sqrt(n_blocks / freedom)
+        return float(2 * ndtr(half_width * self.widening(n_rows / n_blocks)) - 1)
+
 
 INDEPENDENT = Series()
+
+
+def lists_patterns(rows: np.ndarray) -> bool:
+    """Whether the samples are sorted by all of p two-valued variables, in some order, as a table of frequencies is.
+
+    Neighbours are then more alike than samples a few places apart, just as in a series. `rows` is p x n.
+    """
+    changes = rows[:, 1:] != rows[:, :-1]
+    starts_run = np.zeros(changes.shape[1], bool)  # of samples that agree on the variables that were sorted by so far
+    while len(changes):
+        runs = np.cumsum(starts_run)
+        within_runs = changes & ~starts_run
+        # The next variable to be sorted by changes at most once in each run.
+        is_next = np.array([np.diff(runs[places]).all() for places in within_runs])
+        if not is_next.any():
+            return False
+        starts_run |= changes[is_next].any(axis=0)
+        changes = changes[~is_next]
+    return True
 
 
 def measure_series(rows: np.ndarray, n: int) -> Series:
     """That of a table of n samples, from the p x m centred rows of its first m."""
     dependence = Dependence(autocorrelations=serial_autocorrelations(rows))
-    if dependence.serial < LEAST_INFLATION:
+    if dependence.serial < LEAST_INFLATION or lists_patterns(rows):
         return INDEPENDENT
     # The products of two variables have the autocorrelations rho^2, and blocks of length b miss a share `reach` / b of
     # their variance. The length with the least squared error is (n reach^2)^(1/3).
     squares = dependence.usual_autocorrelations**2
     lags = 1 + np.arange(len(squares))
     reach = 2 * np.sum(lags * squares) / dependence.serial
-    return Series(dependence.serial, math.ceil(BLOCK_STRETCH * (n * reach**2) ** (1 / 3)))
+    block_length = math.ceil(BLOCK_STRETCH * (n * reach**2) ** (1 / 3))
+    return Series(inflation=dependence.serial, block_length=block_length, reach=float(reach))
 
 
 def pooled_series(parts: Sequence[Series], sizes: Sequence[int]) -> Series:
@@ -63,7 +103,11 @@ def pooled_series(parts: Sequence[Series], sizes: Sequence[int]) -> Series:
     effective_n = sum(size / part.inflation for part, size in zip(parts, sizes))
     if sum(sizes) < LEAST_INFLATION * effective_n:
         return INDEPENDENT
-    return Series(sum(sizes) / effective_n, max(part.block_length for part in parts))
+    return Series(
+        inflation=sum(sizes) / effective_n,
+        block_length=max(part.block_length for part in parts),
+        reach=max(part.reach for part in parts),
+    )
 
 
 def shifted_round(data: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from hdglasso._resample.plans import Resamples
 from hdglasso._selection.criterion import Effort
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT
-from hdglasso._study.procedure import procedure_of
+from hdglasso._study.procedure import Procedure, procedure_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +31,13 @@ STATISTICS = ("edge", *CENTRALITIES)
 
 
 @saved_as(
-    "bootstrap", estimate="estimate", table="graph table", n_failed="integer", level="number", parts="map of bootstrap"
+    "bootstrap",
+    estimate="estimate",
+    table="graph table",
+    n_failed="integer",
+    level="number",
+    percentile_level="number",
+    parts="map of bootstrap",
 )
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Bootstrap:
@@ -47,6 +54,8 @@ class Bootstrap:
         How many resamples count, and how many more had no fit.
     level : float
         The coverage of the percentile intervals.
+    percentile_level : float
+        The share of the resamples that an interval spans. It is `level`, or more where blocks of a series were drawn.
     parts : dict
         For a fit with several graphs, each one's own `Bootstrap`, by name. All else here is then of the estimate's
         own graph, which for a joint fit is the mean.
@@ -56,6 +65,7 @@ class Bootstrap:
     table: GraphTable  # the graph of the full data, and then those of the resamples
     n_failed: int
     level: float
+    percentile_level: float
     parts: dict[Hashable, Bootstrap] = field(default_factory=dict)
 
     @property
@@ -72,7 +82,7 @@ class Bootstrap:
         return f"Bootstrap({self.n_resamples} resamples, {edges})"
 
     def _limits(self, values: np.ndarray) -> np.ndarray:
-        tail = (1 - self.level) / 2
+        tail = (1 - self.percentile_level) / 2
         return np.quantile(np.sort(values[:, 1:]), [tail, 1 - tail], axis=1)  # sorting is quicker than its own search
 
     def edges(self) -> pd.DataFrame:
@@ -181,14 +191,21 @@ def _frequencies(table: GraphTable) -> np.ndarray:
     return np.diff(table.weights[:, 1:].indptr) / (table.n_graphs - 1)
 
 
-def _gathered(estimate: Estimate, tables: dict[Hashable, GraphTable], n_failed: int, level: float) -> Bootstrap:
+def _percentile_level(level: float, procedure: Procedure) -> float:
+    subjects = procedure.subjects
+    if not subjects.are_blocks:
+        return level
+    return procedure.series.percentile_level(level, procedure.rows.n_samples, subjects.count, len(subjects.strata))
+
+
+def _gathered(
+    estimate: Estimate, tables: dict[Hashable, GraphTable], n_failed: int, level: float, percentile_level: float
+) -> Bootstrap:
     shares = {name: table.union.with_weights(_frequencies(table)) for name, table in tables.items()}
     estimate = estimate.with_stability(shares)
-    parts = {
-        name: Bootstrap(estimate=part, table=tables[name], n_failed=n_failed, level=level)
-        for name, part in estimate.parts.items()
-    }
-    return Bootstrap(estimate=estimate, table=tables[Own.GRAPH], n_failed=n_failed, level=level, parts=parts)
+    result = partial(Bootstrap, n_failed=n_failed, level=level, percentile_level=percentile_level)
+    parts = {name: result(estimate=part, table=tables[name]) for name, part in estimate.parts.items()}
+    return result(estimate=estimate, table=tables[Own.GRAPH], parts=parts)
 
 
 def bootstrap(
@@ -250,7 +267,7 @@ def bootstrap(
     tables = {
         name: GraphTable.of_graphs([graphs[name] for graphs in fitted], estimate.labels, progress) for name in fitted[0]
     }
-    return _gathered(estimate, tables, repetitions.count(None), level)
+    return _gathered(estimate, tables, repetitions.count(None), level, _percentile_level(level, procedure))
 
 
 def bootstrap_edges(

@@ -155,6 +155,7 @@ def compare_networks(
     numbers, names = numbered_groups(groups, procedure.rows, FEWEST_ROWS)
     persons = _persons(paired, groups, procedure.rows)
     plan: Plan = Permutations(seeds, numbers, blocks=persons)
+    widening = 1.0
     if procedure.series.is_series:
         # Over all the rows, a gap between the groups' means adds to every autocorrelation.
         within_groups = GroupedRows.of(procedure.rows, numbers, names).series
@@ -162,7 +163,10 @@ def compare_networks(
             procedure = replace(procedure, series=within_groups)
         is_paired = persons.any()
         if not is_paired:
-            plan = RunPermutations(seeds, numbers, runs=procedure.series.blocks(numbers))
+            runs = procedure.series.blocks(numbers)
+            plan = RunPermutations(seeds, numbers, runs)
+            # Neighbouring blocks are alike too, so permuted groups differ less than the real ones do by chance.
+            widening = procedure.series.widening(np.bincount(runs).mean())
     effort = Effort(rng, n_jobs, progress)
     estimates = {
         name: _estimate_of_group(procedure, name, np.flatnonzero(numbers == k), effort) for k, name in enumerate(names)
@@ -177,4 +181,5 @@ def compare_networks(
         sizes=dict(zip(names, np.bincount(numbers).tolist())),
         table=GraphTable.of_graphs(graphs, procedure.path.labels, progress),
         n_permutations=len(plan),
+        widening=widening,
     )

@@ -22,7 +22,12 @@ TIE = 1e-9  # the same rows in another order give the same statistic only to rou
 
 
 @saved_as(
-    "comparison", estimates="map of estimate", sizes="map of integer", table="graph table", n_permutations="integer"
+    "comparison",
+    estimates="map of estimate",
+    sizes="map of integer",
+    table="graph table",
+    n_permutations="integer",
+    widening="number",
 )
 class NetworkComparison:
     """The result of `compare_networks`. With more than two groups, a difference is the largest less the smallest.
@@ -39,16 +44,25 @@ class NetworkComparison:
         The ``structure`` and ``strength`` of each permutation that had a fit.
     n_permutations : int
         All of them. One without a fit counts as at least as extreme as the data.
+    widening : float
+        What multiplies every permuted difference. It is 1, or more where blocks of a series were permuted.
     """
 
     def __init__(
-        self, *, estimates: dict[Hashable, Estimate], sizes: dict[Hashable, int], table: GraphTable, n_permutations: int
+        self,
+        *,
+        estimates: dict[Hashable, Estimate],
+        sizes: dict[Hashable, int],
+        table: GraphTable,
+        n_permutations: int,
+        widening: float,
     ) -> None:
         import pandas as pd
 
         self.estimates = estimates
         self.sizes = sizes
         self.n_permutations = n_permutations
+        self.widening = widening
         self.table = table  # a graph for each group: of the data, and then of each permutation
         totals = abs(table.weights).sum(axis=0)
         self.strengths = dict(zip(estimates, totals.tolist()))
@@ -70,7 +84,10 @@ class NetworkComparison:
     def _spread(self, values: np.ndarray) -> np.ndarray:
         """From a column for each graph: the groups' largest less their smallest, in the data and each permutation."""
         by_group = [values[:, k :: len(self.estimates)] for k in range(len(self.estimates))]
-        return np.maximum.reduce(by_group) - np.minimum.reduce(by_group)
+        spreads = np.maximum.reduce(by_group) - np.minimum.reduce(by_group)
+        if self.widening == 1:  # degrees stay whole numbers
+            return spreads
+        return np.hstack([spreads[:, :1], self.widening * spreads[:, 1:]])
 
     def _p_values(self, observed: np.ndarray, permuted: np.ndarray) -> np.ndarray:
         n_less_extreme = (permuted < observed[:, None] * (1 - TIE)).sum(axis=1)

@@ -5,6 +5,7 @@ from scipy import signal, sparse
 
 import hdglasso as hg
 from hdglasso._data.dependence import measure_dependence, tamed
+from hdglasso._data.series import Series
 from hdglasso._resample.plans import RunPermutations
 from hdglasso._resample.subjects import Subjects
 from hdglasso._selection.information import Ebic
@@ -157,6 +158,27 @@ def test_blocks_are_permuted_whole(path):
     first, second = RunPermutations([0], groups, runs).draws(0)
     assert not set(runs[first.rows]) & set(runs[second.rows])
     assert abs(len(first.rows) - 400) < 20
+
+
+def test_the_widening_restores_the_variance_that_blocks_miss():
+    lags = np.arange(1, 200)
+    squares = 0.9 ** (2 * lags)
+    whole = 1 + 2 * squares.sum()
+    within_blocks = 1 + 2 * squares @ np.maximum(1 - lags / 15, 0)
+    series = Series(inflation=whole, block_length=15, reach=2 * squares @ lags / whole)
+    assert_allclose(series.widening(15) ** 2, whole / within_blocks, rtol=0.01)
+
+
+def test_block_intervals_and_permutations_are_widened(series):
+    path = hg.glasso_path(series, lambdas=0.01)
+    resampled = hg.bootstrap(path, None, n_resamples=5, seed=0)
+    assert 0.96 < resampled.percentile_level < 0.99
+    assert hg.bootstrap(path, None, n_resamples=5, groups=np.arange(600) // 20, seed=0).percentile_level == 0.95
+    test = hg.compare_networks(path, np.arange(600) // 300, None, n_permutations=5, seed=0)
+    weights = test.table.weights.toarray()
+    differences = np.abs(weights[:, ::2] - weights[:, 1::2]).max(axis=0)
+    assert test.widening > 1 and test.structure == differences[0]
+    assert_allclose(test.permutations["structure"], test.widening * differences[1:])
 
 
 def test_resamples_inherit_the_decision(path, monkeypatch):

@@ -117,9 +117,12 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
     elif is_series:
         units = "blocks of consecutive cases"
     if study.bootstrap is not None:
+        intervals = f"95% percentile intervals {cite(EPSKAMP)}"
+        if study.bootstrap.percentile_level > study.bootstrap.level:
+            intervals += ", widened for the number and the length of the blocks"
         yield (
             f"Accuracy was assessed by repeating the whole estimate in {study.bootstrap.n_resamples:,} bootstrap "
-            f"resamples of the {units}, with 95% percentile intervals {cite(EPSKAMP)}."
+            f"resamples of the {units}, with {intervals}."
         )
     if study.case_dropping is not None:
         yield (
@@ -140,6 +143,11 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
             f"largest difference of an edge and on global strength {cite(VAN_BORKULO)}. Tests of single edges "
             f"and nodes were corrected by the step-down maximum statistic {cite(WESTFALL)}."
         )
+        if study.comparison.widening > 1:
+            yield (
+                f"The permuted differences were multiplied by {study.comparison.widening:.2f}, to allow for the "
+                "correlation between neighbouring blocks."
+            )
     chose_at_random = study.chose_graph and study.selection and CRITERIA[study.selection.criterion].resamples
     if study.bootstrap or study.case_dropping or study.comparison or chose_at_random:
         yield f"The random seed was {study.seed}."
