@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import signal
 from scipy.special import expit
 
 import hdglasso as hg
@@ -33,6 +34,18 @@ def test_it_is_the_maximum_likelihood_fit_of_the_right_graph():
 def test_noise_has_next_to_no_edges(share):
     noise = np.random.default_rng(0).random((10, 200, 15)) < share
     assert sum(selected(data).best.n_edges for data in noise) <= 3
+
+
+def test_a_diary_counts_for_fewer_rows():
+    moods = signal.lfilter([1], [1, -0.95], np.random.default_rng(0).standard_normal((1000, 12)), axis=0)
+    selection = selected(moods > 0)
+    assert selection.best.n_edges <= 1 and selection.details["effective_n"] < 200
+
+
+def test_a_list_of_response_patterns_is_no_series():
+    selection = selected(X[np.lexsort(X.T)])
+    assert selection.details["effective_n"] == len(X) and not selection.path.input.series.is_series
+    assert_allclose(dense(selection.best.weights), dense(selected(X).best.weights), atol=1e-6)
 
 
 def test_separation_leaves_the_weights_finite():

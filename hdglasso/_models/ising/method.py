@@ -130,7 +130,9 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
         sample = problem.sample
         assert isinstance(sample, BinarySample)
         with working_team(problem.n_threads, sample.p):
-            return self._unpenalized(sample, search_ising_graph(sample.outcomes, fdr))
+            found = search_ising_graph(sample.outcomes, fdr)
+            estimate, findings = self._unpenalized(sample, found.statistics)
+        return estimate, findings | {"effective_n": found.effective_n}
 
     def _unpenalized(self, sample: BinarySample, statistics: Graph) -> tuple[Estimate, dict[str, Any]]:
         """Each variable's regression on its neighbours in `statistics`, and which variables needed the prior."""

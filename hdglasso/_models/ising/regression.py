@@ -33,6 +33,13 @@ class Fit(NamedTuple):
     is_separated: bool
 
 
+class Tests(NamedTuple):
+    """One variable's tests of every column, given its neighbours."""
+
+    z: np.ndarray  # if the rows are independent
+    residuals: np.ndarray  # for each row, the response less its fitted chance
+
+
 class Regression:
     """Of column `response` of the zeros and ones in `outcomes`, on the columns `predictors`. All of them vary."""
 
@@ -105,7 +112,7 @@ class Regression:
         information = products[0] - (products * (inverse @ products)).sum(axis=0)
         return scores / np.sqrt(np.maximum(information, 0) + PRIOR_PRECISION)
 
-    def statistics(self) -> np.ndarray:
+    def tests(self) -> Tests:
         """A z for each column: the likelihood ratio's signed root for a predictor, and Rao's for any other."""
         full = self._fit_all(PRIOR_PRECISION, TEST_DECREMENT)
         inverse = np.linalg.inv(self._derivatives(full, PRIOR_PRECISION)[1][0])
@@ -117,7 +124,8 @@ class Regression:
             reduced = self._minimize((full - shifts) * is_free, is_free, PRIOR_PRECISION, TEST_DECREMENT)
             gains = self._losses(reduced, PRIOR_PRECISION) - self._losses(full, PRIOR_PRECISION)
             z[self._predictors] = np.sign(full[0, 1:]) * np.sqrt(2 * np.maximum(gains, 0))
-        return z
+        chances = expit(self._design @ full[0])
+        return Tests(z, self._outcomes[:, self._response] - chances[self._pattern])
 
     def fit(self) -> Fit:
         """The maximum-likelihood fit, or the one with the prior if the data leave a coefficient undetermined."""

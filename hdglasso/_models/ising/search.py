@@ -7,13 +7,18 @@ among m pairs, it passes if its p-value is below fdr * E / m, as in Benjamini an
 2. Drop the weakest edges that fail, at most one at each node, until all pass.
 3. Repeat until nothing is added. A pair that keeps being dropped is given up, so the search ends.
 
-Pairs that tie are treated alike, so the order of the columns does not matter.
+Where the rows are a series, as in a diary, each z is divided by the root of Bartlett's factor for the residuals of the
+pair's two regressions. Pairs that tie are treated alike, so the order of the columns does not matter.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from hdglasso._base.resources import require_memory
+from hdglasso._data.dependence import Dependence, serial_autocorrelations
+from hdglasso._data.series import lists_patterns
 from hdglasso._graph.graph import Graph
 from hdglasso._models.ising.regression import Regression
 
@@ -21,6 +26,11 @@ MOST_DROPS = 2  # of one pair
 DEGREE_SMOOTHING = 3  # neighbours that are added to each node's count, in the prior that favours hubs
 TIE = 1e-6  # a smaller difference of evidence is rounding
 BYTES_PER_PAIR = 64
+
+
+class FoundIsing(NamedTuple):
+    statistics: Graph  # its weights are the edges' z
+    effective_n: float
 
 
 def _strongest_at_both_ends(strength: np.ndarray, is_candidate: np.ndarray) -> np.ndarray:
@@ -35,29 +45,38 @@ class _Search:
     def __init__(self, outcomes: np.ndarray, fdr: float) -> None:
         p = outcomes.shape[1]
         self._outcomes = outcomes
+        self._is_sorted = lists_patterns(outcomes.T)
         self._level_per_edge = fdr / (p * (p - 1) / 2)
         self._is_edge = np.zeros((p, p), bool)
         self._drops = np.zeros((p, p), np.int8)
         np.fill_diagonal(self._drops, MOST_DROPS)
-        self._z = np.array([self._tests_at(node) for node in range(p)])
+        self._z_by_end = np.empty((p, p))
+        self._residuals = np.empty((p, len(outcomes)))
+        self._test_at(np.arange(p))
 
-    def _tests_at(self, node: int) -> np.ndarray:
-        return Regression(self._outcomes, node, np.flatnonzero(self._is_edge[node])).statistics()
+    def _test_at(self, nodes: np.ndarray) -> None:
+        """Fits these nodes' regressions, and brings the z of every pair up to date."""
+        for node in nodes.tolist():
+            tests = Regression(self._outcomes, node, np.flatnonzero(self._is_edge[node])).tests()
+            self._z_by_end[node] = tests.z
+            self._residuals[node] = tests.residuals
+        autocorrelations = None if self._is_sorted else serial_autocorrelations(self._residuals)
+        self._dependence = Dependence(autocorrelations=autocorrelations)
+        every = np.arange(len(self._is_edge))
+        inflation = self._dependence.inflation(every[:, None], every)
+        self._z = (self._z_by_end + self._z_by_end.T) / (2 * np.sqrt(inflation))
 
     def _toggle(self, pairs: np.ndarray) -> None:
-        self._is_edge ^= pairs
-        for node in np.flatnonzero(pairs.any(axis=0)).tolist():
-            self._z[node] = self._tests_at(node)
-
-    def _mean_z(self) -> np.ndarray:
-        return (self._z + self._z.T) / 2
+        if pairs.any():
+            self._is_edge ^= pairs
+            self._test_at(np.flatnonzero(pairs.any(axis=0)))
 
     def _evidence(self) -> np.ndarray:
         """Each pair's squared z, plus twice the log of a prior weight that grows with its ends' other edges."""
         degrees = self._is_edge.sum(axis=0)
         others = degrees[:, None] - self._is_edge
         log_weights = np.log((others + DEGREE_SMOOTHING) / (degrees.mean() + DEGREE_SMOOTHING))
-        return self._mean_z() ** 2 + 2 * (log_weights + log_weights.T)
+        return self._z**2 + 2 * (log_weights + log_weights.T)
 
     def _threshold(self, more_edges: int) -> float:
         """The evidence that a pair needs, in a graph with so many more edges than this."""
@@ -82,19 +101,24 @@ class _Search:
 
     def statistics(self) -> Graph:
         sources, targets = np.nonzero(np.triu(self._is_edge))
-        return Graph(len(self._z), sources, targets, self._mean_z()[sources, targets])
+        return Graph(len(self._z), sources, targets, self._z[sources, targets])
+
+    @property
+    def effective_n(self) -> float:
+        return len(self._outcomes) / self._dependence.serial
 
 
-def search_ising_graph(outcomes: np.ndarray, fdr: float) -> Graph:
-    """The edges, weighted by their z, for n x p zeros and ones. A constant column, as in a resample, gets none."""
-    p = outcomes.shape[1]
+def search_ising_graph(outcomes: np.ndarray, fdr: float) -> FoundIsing:
+    """The edges that pass, for n x p zeros and ones. A constant column, as in a resample, gets none."""
+    n, p = outcomes.shape
     varying = np.flatnonzero(np.ptp(outcomes, axis=0))
     if len(varying) < 2:
-        return Graph.of_codes(p, np.empty(0, np.int64), np.empty(0))
+        return FoundIsing(Graph.of_codes(p, np.empty(0, np.int64), np.empty(0)), float(n))
     require_memory(BYTES_PER_PAIR * len(varying) ** 2, f"the tests of all pairs of {len(varying):,} variables")
     search = _Search(np.ascontiguousarray(outcomes[:, varying]), fdr)
     while search.add():
         while search.drop():
             pass
     found = search.statistics()
-    return Graph.of_codes(p, varying[found.sources] * p + varying[found.targets], found.weights)
+    codes = varying[found.sources] * p + varying[found.targets]
+    return FoundIsing(Graph.of_codes(p, codes, found.weights), search.effective_n)
