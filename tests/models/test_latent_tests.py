@@ -49,6 +49,20 @@ def test_hubs_are_not_taken_for_factors():
     assert_near(fit, truth)
 
 
+def test_hubs_are_not_taken_for_factors_with_few_rows():
+    truth = hg.simulate(300, 40, "hub", seed=0)
+    fit = chosen(truth.data, rank=2)
+    assert fit.rank == 0
+    assert_near(fit, truth)
+
+
+def test_a_questionnaires_scales_are_factors_and_not_cliques():
+    rng = np.random.default_rng(0)
+    items = np.repeat(rng.standard_normal((200, 3)), 5, axis=1) + rng.standard_normal((200, 15))
+    fit = chosen(items, rank=3)
+    assert fit.rank == 3 and fit.n_edges <= 1
+
+
 @pytest.mark.parametrize("n_factors", [0, 3])
 def test_factors_and_noise_give_no_edges(n_factors):
     fit = chosen(with_factors(np.random.default_rng(0).standard_normal((300, 30)), n_factors), rank=4)

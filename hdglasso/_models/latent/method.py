@@ -24,9 +24,10 @@ from hdglasso._data.tables import name_columns
 from hdglasso._data.units import require_workable
 from hdglasso._models.free_diagonal import require_finite_precisions, with_variances
 from hdglasso._models.latent.estimate import LatentEstimate
+from hdglasso._models.latent.loadings import n_free_loadings
 from hdglasso._models.latent.rank import allowed_rank, largest_remaining_covariance, solve_latent
 from hdglasso._models.latent.solver import LatentSolution
-from hdglasso._models.latent.tested import fit_by_tests, n_free_loadings
+from hdglasso._models.latent.tested import fit_by_tests
 from hdglasso._models.model import Model
 from hdglasso._paths.deviance import gaussian_deviance, gaussian_losses
 from hdglasso._paths.estimate import Estimate

@@ -9,7 +9,8 @@ At one rank, these steps are repeated until a graph comes up again:
 
 A surplus factor would take the place of true edges, so the given rank is only the most. The search starts there, and
 gives up the weakest factor time after time. The rank with the lowest score is chosen: BIC, plus twice the graph's
-negative log prior. Where factors are many for the variables, the rounds also start from fits of the convex model.
+negative log prior, with small loadings at a discount (loadings.py). Where factors are many for the variables, the
+rounds also start from fits of the convex model.
 """
 
 import math
@@ -27,6 +28,7 @@ from hdglasso._base.linalg import ZERO_EIGENVALUE, eigenvalues_exceed, with_eige
 from hdglasso._data.input import CovarianceInput, Input
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._graph.graph import Graph
+from hdglasso._models.latent.loadings import price_of_factors
 from hdglasso._models.latent.rank import solve_latent
 from hdglasso._models.latent.solver import ROUGH_TOL, LatentSolution, LatentSolver
 from hdglasso._models.latent.sparsest import sparser_split
@@ -69,11 +71,6 @@ class _Fit(NamedTuple):
     @property
     def t(self) -> np.ndarray:
         return to_dense(self.solution.precision)
-
-
-def n_free_loadings(p: int, rank: int) -> int:
-    """The loadings, less their rotations."""
-    return p * rank - rank * (rank - 1) // 2
 
 
 def _log_prior(graph: Graph) -> float:
@@ -126,8 +123,10 @@ class _Search:
         return n_parameters * math.log(max(self.sizes.typical, math.e))
 
     def _score(self, fit: _Fit) -> float:
-        n_parameters = fit.graph.n_edges + n_free_loadings(self._p, fit.rank)
-        return self.sizes.typical * fit.objective + self._price(n_parameters) - 2 * _log_prior(fit.graph)
+        n = self.sizes.typical
+        of_edges = self._price(fit.graph.n_edges) - 2 * _log_prior(fit.graph)
+        of_factors = price_of_factors(self.s, fit.common, fit.solution.loadings, n, self._price(1))
+        return n * fit.objective + of_edges + of_factors
 
     def _measure_sizes(self, fit: _Fit) -> None:
         """Measures the effective sample sizes on what is left of each variable, given the others."""
