@@ -25,6 +25,7 @@ from hdglasso._solvers.regression import RegressionSolver
 
 TOL = 1e-5
 ROWS_PER_VARIABLE = 2  # With more independent rows than this, the tests are the classical ones.
+PENALTY_GROWTH = 1.5  # for a regression with fewer rows than that for each predictor
 LEAST_VARIANCE = 1e-9  # of a residual; less means that the others determine the variable
 
 
@@ -97,6 +98,28 @@ def _correction(residuals: np.ndarray, coef: sparse.csc_array, team: _ext.Team) 
     return sparse.csr_array((restored - c, pairs.coords), coef.shape)
 
 
+def _lasso_coefficients(
+    sample: SampleCovariance, lam: float, most_predictors: float, team: _ext.Team, progress: bool | None
+) -> sparse.csc_array:
+    """A column for each response. One with too many predictors gets a larger penalty.
+
+    Otherwise a hub with more neighbours than there are rows would be fitted exactly, and leave no residual.
+    """
+    solver = RegressionSolver(sample.screen, True, TOL, MAX_ITER, None, None, team, False)
+    coef = sparse.csc_array((sample.p, sample.p))
+    is_pending = np.ones(sample.p, bool)
+    while is_pending.any():
+        with Progress(1, "regressions", progress) as bar:
+            team.watcher = bar.within_step
+            (step,) = solver.solve(np.array([lam]), bar)
+        fits = expand(step.coefficients)
+        is_taken = is_pending & (np.diff(fits.indptr) <= most_predictors)
+        coef += scale_entries(fits, np.ones(sample.p), is_taken)
+        is_pending &= ~is_taken
+        lam *= PENALTY_GROWTH
+    return coef
+
+
 def _debiased(
     given: Rows, sample: SampleCovariance, variables: np.ndarray, serial: float, team: _ext.Team, progress: bool | None
 ) -> Partials:
@@ -109,13 +132,8 @@ def _debiased(
     n = given.n_samples
     effective_n = n / serial
     lam = np.sqrt(2 * np.log(max(sample.p / np.sqrt(effective_n), 2)) / effective_n)
-    with Progress(1, "regressions", progress) as bar:
-        team.watcher = bar.within_step
-        (step,) = RegressionSolver(sample.screen, True, TOL, MAX_ITER, None, None, team, False).solve(
-            np.array([lam]), bar
-        )
+    coef = _lasso_coefficients(sample, lam, n / ROWS_PER_VARIABLE, team, progress)
     rows = square_root(sample.dense(team)).T if sample.rows is None else sample.rows
-    coef = expand(step.coefficients)
     residuals = rows - coef.T @ rows
     spreads = np.linalg.norm(residuals, axis=1)
     if (exact := np.flatnonzero(spreads**2 < LEAST_VARIANCE)).size:

@@ -38,6 +38,12 @@ def test_a_duplicate_is_named():
         hg.edge_tests(data[:, [0, 1, 2, 3, 0]])
 
 
+def test_a_hub_with_more_neighbours_than_rows_is_no_duplicate():
+    data = np.random.default_rng(0).normal(size=(100, 200))
+    data[:, 1:] += 1.5 * data[:, :1]
+    assert (hg.edge_tests(data)["source"] != 0).sum() <= 1
+
+
 def test_a_near_duplicate_among_wide_data_has_a_weight_below_one_and_an_interval_that_covers():
     data = np.random.default_rng(0).normal(size=(100, 200))
     data[:, 1] = 0.99 * data[:, 0] + np.sqrt(1 - 0.99**2) * data[:, 1]
