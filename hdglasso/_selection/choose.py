@@ -1,5 +1,6 @@
 """The front door of selection."""
 
+import math
 from typing import Any
 
 from hdglasso._base.arguments import Seed, check_flag
@@ -10,6 +11,7 @@ from hdglasso._paths.grids import noise_ratio
 from hdglasso._paths.method import Gaussian, Tested
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.criterion import Effort
+from hdglasso._selection.noise import noise_has_shared_tail
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, Rule
 
@@ -40,19 +42,21 @@ def warn_of_doubts(selection: Selection, *, could_continue: bool = True) -> None
 
 
 def _warn_of_false_edges(selection: Selection) -> None:
-    """For a penalised choice. Only one below the level of noise is worth the cost of its `noise_edges`."""
+    """For a penalised choice. Only one that noise could reach is worth the cost of its `noise_edges`."""
     best = selection.best
     path = selection.path
     if not best.n_edges or not best.lam:
         return
     with working_team(path.problem.n_threads, path.sample.p) as team:
         top = path.lambdas.max() if path.grid.lambdas is None else path.estimator.top_lambda(path.sample, team)
-        level_of_noise = top * noise_ratio(path.sample, team)
+        level_of_noise = top * noise_ratio(path.sample, team) * math.sqrt(path.input.series.inflation)
+    # Under a shared heavy tail, a few rows can give noise correlations of any size.
+    is_within_noise = best.lam < level_of_noise or noise_has_shared_tail(path.input)
     remedy = ""
     if isinstance(path.estimator, Tested):
         remedy = f"; {option('criterion', 'fdr')} keeps those to about a tenth"
     many_edges = max(LARGE_SHARE * best.n_edges, FEWEST_NOISE_EDGES)
-    if best.lam < level_of_noise and (selection.noise_edges or 0) >= many_edges:
+    if is_within_noise and (selection.noise_edges or 0) >= many_edges:
         warn(
             f"{selection.criterion} chose {best.n_edges:,} edges, and chooses {selection.noise_edges:,} in noise of "
             f"the same shape, so many may be false{remedy}."

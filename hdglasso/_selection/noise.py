@@ -8,8 +8,10 @@ import numpy as np
 
 from hdglasso._base.errors import MemoryLimitError, NoSolutionError, without_warnings
 from hdglasso._base.resources import working_team
+from hdglasso._data.centering import centered_rows
+from hdglasso._data.dependence import measure_dependence
 from hdglasso._data.input import Input
-from hdglasso._data.rows import Rows
+from hdglasso._data.rows import DenseRows, Rows
 from hdglasso._paths.path import GraphPath
 from hdglasso._resample.engine import fit_quietly
 from hdglasso._selection.criterion import Effort
@@ -19,6 +21,31 @@ if TYPE_CHECKING:
     from hdglasso._selection.result import Selection
 
 FIRST_LAMBDAS = 3  # of the noise's own grid, whose dense end is slow; the criterion goes on as far as it needs
+
+
+def noise_has_shared_tail(given: Input) -> bool:
+    """Whether whole rows of the data are large at once, and their noise can keep that."""
+    if not isinstance(given, DenseRows) or given.series.is_series:
+        return False
+    return measure_dependence(given.leading_variables()).tail > 1
+
+
+def _with_random_signs(given: Rows, rng: np.random.Generator) -> Rows:
+    """Noise whose rows are extreme where the data's are. Each column keeps its own values, and its gaps."""
+    deviations = centered_rows(given.preparation.transform_of(given.rows).values(), True)
+    deviations *= rng.choice([-1, 1], deviations.shape)
+    values = given.rows.copy()
+    for column, keys in zip(values.T, deviations):
+        seen = np.flatnonzero(~np.isnan(column))
+        column[seen[np.argsort(keys[seen], kind="stable")]] = np.sort(column[seen])
+    return given.with_values(values, given.preparation)
+
+
+def _noise_like(path: GraphPath, rng: np.random.Generator) -> Input:
+    given = path.input
+    if noise_has_shared_tail(given):  # which shuffling the columns would remove
+        return _with_random_signs(given.require_rows(), rng)
+    return given.noise(path.sample.variances, int(path.n_samples or 2), rng)
 
 
 def _path_on(noise: Input, like: GraphPath, rule: Rule) -> GraphPath:
@@ -38,7 +65,7 @@ def count_noise_edges(selection: Selection) -> int | None:
     """The number of edges that the selection's rule chooses in noise; None if that has no fit."""
     path = selection.path
     rng = np.random.default_rng(0)
-    noise = path.input.noise(path.sample.variances, int(path.n_samples or 2), rng)
+    noise = _noise_like(path, rng)
     rule = Rule.of_selection(selection)
     try:
         with without_warnings():

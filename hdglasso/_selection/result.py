@@ -91,7 +91,7 @@ class Selection:
 
     @cached_property
     def noise_edges(self) -> int | None:
-        """How many edges the whole procedure finds in noise that has the data's own margins and serial correlation.
+        """How many edges the whole procedure finds in noise with the data's margins, serial correlation or shared tail.
 
         Near the chosen graph's own count, it says that the graph may be all noise. It takes one more selection, and is
         None if that has no fit. For a covariance, a memory map or a Dask array, the noise is Gaussian.

@@ -43,6 +43,20 @@ def test_noise_keeps_the_serial_correlation():
     assert chosen.best.n_edges > 10 and chosen.noise_edges > chosen.best.n_edges / 2
 
 
+def test_a_graph_of_serial_noise_gets_a_warning():
+    series = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(150, 40)), axis=0)
+    with pytest.warns(UserWarning, match="many may be false"):
+        hg.select(hg.glasso_path(series), "stars", seed=0)
+
+
+def test_noise_keeps_a_shared_heavy_tail():
+    rng = np.random.default_rng(0)
+    returns = rng.normal(size=(200, 30)) / np.sqrt(rng.chisquare(3, (200, 1)))
+    with pytest.warns(UserWarning, match="many may be false"):
+        chosen = hg.select(hg.glasso_path(returns), "bic")
+    assert chosen.noise_edges > chosen.best.n_edges / 2 > 10
+
+
 def test_a_good_dense_network_is_not_called_noise():
     with pytest.warns(UserWarning, match="dense network"):
         chosen = hg.select(hg.glasso_path(hg.simulate(5000, 20, "band", seed=0).data), "ebic")
