@@ -18,6 +18,7 @@ from hdglasso._data.moments import square_root
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.screen import Screen
+from hdglasso._data.series import lists_patterns
 from hdglasso._data.streamed import BlockRows
 from hdglasso._data.tables import name_columns
 from hdglasso._data.tails import heaviness
@@ -166,6 +167,8 @@ def partial_correlations(given: Rows, n_threads: int | None, progress: bool | No
     with working_team(n_threads, given.p) as team:
         sample = given.sample(team)
         variables = given.leading_variables() if sample.rows is None else sample.rows
+        if serial_autocorrelations(variables) is not None and lists_patterns(variables):
+            variables = variables[:, np.random.default_rng(0).permutation(variables.shape[1])]  # it is no series
         has_all_samples = variables.shape[1] == given.n_samples
         if has_all_samples and (cut := tamed(variables)) is not None:
             variables = cut

@@ -73,6 +73,8 @@ def print_summary(run: dict[str, Any], table: pd.DataFrame) -> None:
     lines.append(table.to_string(index=False, max_rows=ROWS_SHOWN, float_format="{:.6g}".format))
     if run["selection"] is not None:
         lines += _choice(run["selection"], options["method"])
+    elif len(table) > 1:
+        lines.append("no graph was chosen; --select fdr chooses one in which about a tenth of the edges are false")
     if run["case_dropping"]:
         coefficients = ", ".join(f"{name} {value:.2f}" for name, value in run["case_dropping"].items())
         lines.append(f"stability coefficients: {coefficients}")

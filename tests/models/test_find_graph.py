@@ -315,3 +315,10 @@ def test_strongly_correlated_binary_items_keep_their_edges():
     n_true, n_false = on_and_off_the_chain(hg.find_graph(answers, transform="polychoric"), 20)
     assert n_true >= 17
     assert n_false <= 3
+
+
+def test_a_list_of_response_patterns_is_no_series():
+    answers = 1.0 * (strong_chain(1000, 8, 0.6, 0) > 0)
+    listed = answers[np.lexsort(answers.T)]
+    pd.testing.assert_frame_equal(hg.find_graph(listed).edges(), hg.find_graph(answers).edges(), atol=1e-4)
+    pd.testing.assert_frame_equal(hg.edge_tests(listed), hg.edge_tests(answers))

@@ -130,7 +130,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
         sample = problem.sample
         assert isinstance(sample, BinarySample)
         with working_team(problem.n_threads, sample.p):
-            found = search_ising_graph(sample.outcomes, fdr)
+            found = search_ising_graph(sample.outcomes, fdr, problem.input.design.repetition)
             estimate, findings = self._unpenalized(sample, found.statistics)
         return estimate, findings | {"effective_n": found.effective_n}
 

@@ -42,9 +42,10 @@ def _strongest_at_both_ends(strength: np.ndarray, is_candidate: np.ndarray) -> n
 class _Search:
     """A graph, with each end's test of every pair."""
 
-    def __init__(self, outcomes: np.ndarray, fdr: float) -> None:
+    def __init__(self, outcomes: np.ndarray, fdr: float, repetition: float) -> None:
         p = outcomes.shape[1]
         self._outcomes = outcomes
+        self._repetition = repetition
         self._is_sorted = lists_patterns(outcomes.T)
         self._level_per_edge = fdr / (p * (p - 1) / 2)
         self._is_edge = np.zeros((p, p), bool)
@@ -63,7 +64,7 @@ class _Search:
         autocorrelations = None if self._is_sorted else serial_autocorrelations(self._residuals)
         self._dependence = Dependence(autocorrelations=autocorrelations)
         every = np.arange(len(self._is_edge))
-        inflation = self._dependence.inflation(every[:, None], every)
+        inflation = self._repetition * self._dependence.inflation(every[:, None], every)
         self._z = (self._z_by_end + self._z_by_end.T) / (2 * np.sqrt(inflation))
 
     def _toggle(self, pairs: np.ndarray) -> None:
@@ -105,17 +106,20 @@ class _Search:
 
     @property
     def effective_n(self) -> float:
-        return len(self._outcomes) / self._dependence.serial
+        return len(self._outcomes) / (self._repetition * self._dependence.serial)
 
 
-def search_ising_graph(outcomes: np.ndarray, fdr: float) -> FoundIsing:
-    """The edges that pass, for n x p zeros and ones. A constant column, as in a resample, gets none."""
+def search_ising_graph(outcomes: np.ndarray, fdr: float, repetition: float = 1.0) -> FoundIsing:
+    """The edges that pass, for n x p zeros and ones. A constant column, as in a resample, gets none.
+
+    `repetition` rows count as one, since a resample repeats them.
+    """
     n, p = outcomes.shape
     varying = np.flatnonzero(np.ptp(outcomes, axis=0))
     if len(varying) < 2:
         return FoundIsing(Graph.of_codes(p, np.empty(0, np.int64), np.empty(0)), float(n))
     require_memory(BYTES_PER_PAIR * len(varying) ** 2, f"the tests of all pairs of {len(varying):,} variables")
-    search = _Search(np.ascontiguousarray(outcomes[:, varying]), fdr)
+    search = _Search(np.ascontiguousarray(outcomes[:, varying]), fdr, repetition)
     while search.add():
         while search.drop():
             pass

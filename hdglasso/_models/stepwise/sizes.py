@@ -12,6 +12,7 @@ from scipy import sparse
 
 from hdglasso._data.dependence import Dependence, measure_dependence
 from hdglasso._data.screen import Screen
+from hdglasso._data.series import lists_patterns
 from hdglasso._data.tails import heaviness, skewed_score
 from hdglasso._models.stepwise.observed import Observed
 
@@ -96,5 +97,7 @@ def measure_sizes(observed: Observed, screen: Screen, filters: sparse.csr_array 
     # A correlation's skew falls with the root of n, and each of its two variables bears the root of that.
     skews[varies] = heaviness([residuals.T], n_measured) * (n_measured / n) ** 0.25
     dependence = measure_dependence(residuals, observed.clumping) if varies.sum() > 1 else None
+    if dependence is not None and dependence.is_series and lists_patterns(observed.values):
+        dependence = Dependence(dependence.tail)
     places = np.maximum(np.cumsum(varies) - 1, 0)
     return Sizes(n, dependence, places, coarseness, skews)
