@@ -6,6 +6,7 @@
 from scipy.linalg.cython_blas cimport dgemm, sgemm
 
 cdef extern from "simd/vector_ops.h" nogil:
+    enum: SLIVER
     void combine(void* out, const void* rows, Py_ssize_t stride, const int* index, const void* weight, int m,
                  Py_ssize_t n)
     void combine_exactly(void* out, const void* rows, const int* index, const double* weight, int m, int one)
@@ -26,6 +27,7 @@ cdef extern from "simd/vector_ops.h" nogil:
     void shrink_row(void* w, const void* s, const void* bound, const double* scale, double factor,
                     double ratio, Py_ssize_t n)
     void transpose(void* out, Py_ssize_t out_stride, const void* rows, Py_ssize_t stride, int m, Py_ssize_t n)
+    void subtract_products(void* out, Py_ssize_t stride, const void* a, const void* b, int depth, int m, int n)
     double sum_abs(const void* x, Py_ssize_t n)
     double max_abs(const void* x, Py_ssize_t n)
     double dot(const void* x, const void* y, Py_ssize_t n)

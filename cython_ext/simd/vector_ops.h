@@ -3,6 +3,8 @@
 #pragma once
 #include <stddef.h>
 
+#define SLIVER 48 /* the width of the factors of subtract_products: three of the widest vectors */
+
 /* Each loop is listed once, as X(result, name, arguments), which gives both the table's type and its values. */
 #define LOOPS_OF(X, real)                                                                                         \
     X(void, combine_##real, (real *, const real *, ptrdiff_t, const int *, const real *, int, ptrdiff_t))         \
@@ -21,6 +23,7 @@
     X(void, scale_row_##real, (real *, const double *, const int *, const double *, double, ptrdiff_t))           \
     X(void, shrink_row_##real, (real *, const real *, const real *, const double *, double, double, ptrdiff_t))   \
     X(void, transpose_##real, (real *, ptrdiff_t, const real *, ptrdiff_t, int, ptrdiff_t))                       \
+    X(void, subtract_products_##real, (real *, ptrdiff_t, const real *, const real *, int, int, int))             \
     X(double, sum_abs_##real, (const real *, ptrdiff_t))                                                          \
     X(double, max_abs_##real, (const real *, ptrdiff_t))                                                          \
     X(double, dot_##real, (const real *, const real *, ptrdiff_t))
@@ -67,6 +70,7 @@ const Loops *supported_loops(int n);
 #define scale_row(out, ...) BY_TYPE(scale_row, out)(out, __VA_ARGS__)
 #define shrink_row(w, ...) BY_TYPE(shrink_row, w)(w, __VA_ARGS__)
 #define transpose(out, ...) BY_TYPE(transpose, out)(out, __VA_ARGS__)
+#define subtract_products(out, ...) BY_TYPE(subtract_products, out)(out, __VA_ARGS__)
 #define sum_abs(x, n) BY_TYPE(sum_abs, x)(x, n)
 #define max_abs(x, n) BY_TYPE(max_abs, x)(x, n)
 #define dot(x, ...) BY_TYPE(dot, x)(x, __VA_ARGS__)

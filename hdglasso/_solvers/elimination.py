@@ -3,21 +3,39 @@
 A matrix on a `Pattern` is a vector: its diagonal, and then its value at each edge.
 """
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from heapq import heapify, heappop, heappush
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._base.resources import interruptible, require_memory
+from hdglasso._base.resources import require_memory
 
 LARGEST_PEELED_DEGREE = 64  # testing for a clique costs the square of the degree, and solving it the cube
-LARGEST_SPARSE_DEGREE = 64  # of a column of the factor; beyond it, the core shrinks too little to repay the fill
-SMALLEST_CORE = 64  # variables; LAPACK inverts so many in less time than it takes to order them
+LARGEST_SPARSE_DEGREE = 128  # of a column of the factor; beyond it, the core shrinks too little to repay the fill
+LARGEST_SPARSE_SHARE = 1 / 16  # likewise, as a share of the variables that are left
+SMALLEST_CORE = 128  # variables; inverting so many takes less time than ordering them
+BACKGROUND_IN_SINGLE = 1e-15  # in place of zeros, or far entries decay to subnormal numbers, which are slow
+
+
+class Families(NamedTuple):
+    """Lists of variables, end to end. Each is a variable, and then its neighbours."""
+
+    start: np.ndarray
+    members: np.ndarray
+
+    @property
+    def leaders(self) -> np.ndarray:
+        """The first variable of each."""
+        return self.members[self.start[:-1]]
+
+    def by_size(self, largest: int) -> Iterator[np.ndarray]:
+        """For each size up to `largest`, an array whose rows are the families of that size."""
+        sizes = self.start[1:] - self.start[:-1]
+        for size in np.bincount(sizes)[: largest + 1].nonzero()[0]:
+            yield self.members[self.start[:-1][sizes == size, None] + np.arange(size)]
 
 
 @dataclass(frozen=True)
@@ -35,6 +53,14 @@ class Pattern:
             neighbors[tail].add(head)
         return neighbors
 
+    def neighborhoods(self) -> Families:
+        """Each variable with all its neighbours."""
+        heads, tails = self.entries()
+        owners = np.concatenate([heads, self.tails])
+        members = np.concatenate([tails, self.heads])
+        order = owners.argsort(kind="stable")
+        return Families(owners[order].searchsorted(np.arange(self.size + 1)), members[order])
+
     def entries(self) -> tuple[np.ndarray, np.ndarray]:
         """The row and the column of each element of a matrix's vector."""
         diagonal = np.arange(self.size, dtype=np.intc)
@@ -42,14 +68,18 @@ class Pattern:
 
     @cached_property
     def _codes(self) -> np.ndarray:
-        return self.heads * np.int64(self.size) + self.tails
+        """The edges' rising codes, and then one that no pair has, at which any search ends."""
+        return np.append(self.heads * np.int64(self.size) + self.tails, self.size**2)
+
+    def places_of(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The places of these entries in a matrix's vector, or -1 for those off the graph."""
+        codes = np.minimum(rows, columns) * np.int64(self.size) + np.maximum(rows, columns)
+        edges = self._codes.searchsorted(codes)
+        return np.where(rows == columns, rows, np.where(self._codes[edges] == codes, self.size + edges, -1))
 
     def places_in_cliques(self, cliques: np.ndarray) -> np.ndarray:
         """For each row of `cliques`, the square of places that its block has in a matrix's vector."""
-        low = np.minimum(cliques[:, :, None], cliques[:, None, :])
-        high = np.maximum(cliques[:, :, None], cliques[:, None, :])
-        edges = self._codes.searchsorted(low * np.int64(self.size) + high)
-        return np.where(low == high, low, self.size + edges)
+        return self.places_of(cliques[:, :, None], cliques[:, None, :])
 
     def among(self, members: np.ndarray) -> tuple["Pattern", np.ndarray]:
         """The graph of these rising variables, and the places that its matrices have in this one's."""
@@ -61,30 +91,15 @@ class Pattern:
         return Pattern(len(members), heads[kept], tails[kept]), np.concatenate([members, self.size + kept])
 
 
-def peel(pattern: Pattern) -> tuple[list[list[int]], np.ndarray]:
+def peel(pattern: Pattern, team: _ext.Team) -> tuple[Families, np.ndarray]:
     """Remove variables whose neighbours form a clique, for as long as there are any.
 
     Returns each of them followed by those neighbours, and the variables that remain.
     """
-    neighbors = pattern.neighbors()
-    remains = [True] * pattern.size
-    is_waiting = [True] * pattern.size
-    waiting = deque(range(pattern.size))
-    families = []
-    while waiting:
-        j = waiting.popleft()
-        is_waiting[j] = False
-        own = neighbors[j]
-        if len(own) > LARGEST_PEELED_DEGREE or any(len(own & neighbors[k]) < len(own) - 1 for k in own):
-            continue
-        clique = sorted(own)
-        families.append([j, *clique])
-        remains[j] = False
-        for k in clique:
-            neighbors[k].remove(j)
-            if not is_waiting[k]:
-                is_waiting[k] = True
-                waiting.append(k)
+    graph = _ext.EliminationGraph(pattern.size, pattern.heads, pattern.tails, team)
+    families = Families(*graph.peel(LARGEST_PEELED_DEGREE))
+    remains = np.ones(pattern.size, bool)
+    remains[families.leaders] = False
     return families, np.flatnonzero(remains)
 
 
@@ -106,77 +121,57 @@ def greedy_cliques(pattern: Pattern) -> Iterator[list[int]]:
         yield clique
 
 
-def _minimum_degree_columns(pattern: Pattern) -> list[list[int]]:
-    """The sparse columns of the Cholesky factor, in the order of elimination: a variable, and then its neighbours."""
-    if pattern.size <= SMALLEST_CORE:
-        return []
-    neighbors = pattern.neighbors()
-    queue = [(len(own), j) for j, own in enumerate(neighbors)]
-    heapify(queue)
-    is_gone = [False] * pattern.size
-    columns: list[list[int]] = []
-    while queue and pattern.size - len(columns) > SMALLEST_CORE:
-        degree, j = heappop(queue)
-        own = neighbors[j]
-        if is_gone[j] or degree != len(own):  # the entry is out of date
-            continue
-        if degree > LARGEST_SPARSE_DEGREE:
-            break
-        is_gone[j] = True
-        columns.append([j, *own])
-        for k in own:
-            joined = neighbors[k]
-            joined |= own
-            joined.remove(j)
-            joined.remove(k)
-            if len(joined) <= LARGEST_SPARSE_DEGREE:
-                heappush(queue, (len(joined), k))
-    return columns
-
-
 class SelectedInverse:
     """Inverts matrices on one pattern, and on that pattern only, by a factor of sparse columns and a dense core."""
 
-    def __init__(self, pattern: Pattern) -> None:
+    def __init__(self, pattern: Pattern, team: _ext.Team) -> None:
         size = pattern.size
-        columns = _minimum_degree_columns(pattern)
-        self._n_columns = len(columns)
-        self.core_size = size - len(columns)
         heads, tails = pattern.entries()
-        if not columns:
-            self._n_sparse = 0
+        self._team = team
+        if size <= SMALLEST_CORE:
+            self.core_size = size
+            self._rank = np.arange(size)
+            self._start = np.zeros(1, np.int64)
+            self._index = np.empty(0, np.intc)
             self._places = heads * np.int64(size) + tails
             return
 
+        graph = _ext.EliminationGraph(size, pattern.heads, pattern.tails, team)
+        columns = Families(*graph.minimum_degree(LARGEST_SPARSE_DEGREE, LARGEST_SPARSE_SHARE, SMALLEST_CORE))
+        n_columns = len(columns.leaders)
+        self.core_size = size - n_columns
+
         # Number the variables in the order of elimination, with the core last.
         rank = np.full(size, -1, np.int64)
-        rank[[column[0] for column in columns]] = np.arange(len(columns))
-        rank[rank < 0] = np.arange(len(columns), size)
-        lengths = [len(column) for column in columns]
-        rows = rank[np.fromiter(chain.from_iterable(columns), np.int64)]
-        codes = np.sort(np.arange(len(columns)).repeat(lengths) * np.int64(size) + rows)
-        self._start = np.cumsum([0, *lengths], dtype=np.int64)
+        rank[columns.leaders] = np.arange(n_columns)
+        rank[rank < 0] = np.arange(n_columns, size)
+        codes = np.sort(np.arange(n_columns).repeat(np.diff(columns.start)) * np.int64(size) + rank[columns.members])
+        self._rank = rank
+        self._start = columns.start
         self._index = (codes % size).astype(np.intc)
-        self._n_sparse = len(codes)
 
         low = np.minimum(rank[heads], rank[tails])
         high = np.maximum(rank[heads], rank[tails])
-        in_core = self._n_sparse + (low - len(columns)) * self.core_size + (high - len(columns))
-        self._places = np.where(low < len(columns), codes.searchsorted(low * size + high), in_core)
+        in_core = len(codes) + (low - n_columns) * self.core_size + (high - n_columns)
+        self._places = np.where(low < n_columns, codes.searchsorted(low * size + high), in_core)
 
-    def of(self, matrix: np.ndarray, team: _ext.Team) -> np.ndarray | None:
+    def of(self, matrix: np.ndarray) -> np.ndarray | None:
         """The inverse on the pattern, or None unless the matrix is positive definite."""
+        return self._invert(matrix, None, np.dtype(float))
+
+    def with_product(self, matrix: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """The inverse on the pattern, and the whole inverse times `vectors`, both computed in their precision."""
+        product = np.empty(vectors.shape, vectors.dtype)
+        product[self._rank] = vectors
+        inverse = self._invert(matrix, product, vectors.dtype)
+        return None if inverse is None else (inverse, product[self._rank])
+
+    def _invert(self, matrix: np.ndarray, vectors: np.ndarray | None, dtype: np.dtype) -> np.ndarray | None:
         core_size = self.core_size
-        length = self._n_sparse + core_size**2
-        require_memory(8.0 * length, f"a Cholesky factor with a dense core of {core_size:,} variables")
-        storage = np.zeros(length)
+        length = len(self._index) + core_size**2
+        require_memory(dtype.itemsize * length, f"a Cholesky factor with a dense core of {core_size:,} variables")
+        storage = np.full(length, BACKGROUND_IN_SINGLE, dtype) if dtype == np.float32 else np.zeros(length)
         storage[self._places] = matrix
-        if self._n_columns and not _ext.eliminate_columns(self._start, self._index, storage, core_size, team):
+        if not _ext.invert_selected(self._start, self._index, core_size, storage, vectors, self._team):
             return None
-        try:
-            interruptible(_ext.invert_definite, storage[self._n_sparse :].reshape(core_size, core_size))
-        except np.linalg.LinAlgError:
-            return None
-        if self._n_columns:
-            _ext.invert_columns(self._start, self._index, storage, core_size, team)
         return storage[self._places]

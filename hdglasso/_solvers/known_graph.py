@@ -5,9 +5,9 @@ It is the positive definite T, zero off the graph, whose inverse W equals S on t
 1. Split the graph into its components, and bundle the small ones.
 2. Peel off each variable whose neighbours form a clique. Its regression on them is its exact share of T, and the rest
    is a problem of the same kind. Nothing remains of a tree, or of any chordal graph with small cliques.
-3. Sweep over a dense W of what remains, with over-relaxation, in single precision first if it is large. Where
-   that crawls and T's Cholesky factor is cheap, finish by quasi-Newton steps on T.
-4. Certify: factorise T, which proves it definite, and compute its inverse on the graph. If that misses `tol`, sweep on.
+3. If what remains is large and T's Cholesky factor is cheap, take quasi-Newton steps on T. Otherwise, or if they fail,
+   sweep over a dense W, with over-relaxation, in single precision first if it is large.
+4. Certify: factorise T, which proves it definite, and compute its inverse on the graph. If that misses `tol`, go on.
 5. Where sweeps fail or cost too much, use the graphical lasso with no penalty and every other pair forced to zero.
 
 All of it works on correlations, and a matrix on a graph is a vector: its diagonal, and then its edges. The residual
@@ -16,9 +16,9 @@ is no maximum; any other proof of that is left to step 5.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +31,14 @@ from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.resources import interruptible, require_memory, serial_blas
 from hdglasso._data.screen import Screen
 from hdglasso._graph.graph import Graph
-from hdglasso._solvers.elimination import Pattern, SelectedInverse, greedy_cliques, peel
+from hdglasso._solvers.elimination import Families, Pattern, SelectedInverse, greedy_cliques, peel
 from hdglasso._solvers.glasso import GlassoProblem, Solution, solve_glasso
 from hdglasso._solvers.quasi_newton import QuasiNewton
 from hdglasso._solvers.rescue import ACCURACY_OF_T, ROW_PADDING, SINGULAR, no_solution
 
 LARGEST_UNSPLIT = 64  # variables; sweeping them all takes less time than looking for structure
 BUNDLE = 256  # small components are solved together, about so many variables at a time
+LARGEST_REST_OF_FEW = 0.75  # a share; among at most BUNDLE variables, peeling off fewer costs more than it saves
 ENTRIES_AT_ONCE = 2**20  # in a temporary array
 SMALLEST_IN_SINGLE = 600  # variables; a smaller W fits in the cache in either precision
 LEAST_PIVOT_IN_SINGLE = 1e-5  # a smaller unexplained variance is mostly rounding
@@ -57,11 +58,8 @@ SWEEPS_PER_OMEGA = 3  # the first shows the jolt of the change, and the others t
 LARGEST_OMEGA = 1.9
 SETTLED_EXPONENT = 0.75  # omega stays once the rate is below (omega - 1) to this power, as Hageman and Young advise
 
-# Quasi-Newton steps take over from slow sweeps if a selected inversion costs about as little as a sweep.
-SMALLEST_FOR_QUASI_NEWTON = 4000  # variables; with fewer, the sweeps end before the preconditioner is built
-SWEEPS_BEFORE_QUASI_NEWTON = 30  # an earlier start costs more steps than it saves sweeps
-SWEEPS_BETWEEN_STARTS = 5  # until T is definite; shrinking it to be so would cost many more steps
-LEAST_GAP_FOR_QUASI_NEWTON = 0.01  # with a smaller one, the sweeps will soon be done
+# A fit takes a few times as many quasi-Newton steps as sweeps, so a selected inversion must cost less than a sweep.
+SMALLEST_FOR_QUASI_NEWTON = 2000  # variables; with fewer, a sweep costs no more than the rest of a step
 LARGEST_CORE_COST = 150  # the cube of the factor's dense core, over the square of W's size
 MOST_QUASI_NEWTON_STEPS = 300
 
@@ -79,6 +77,26 @@ class _Problem:
         """The problem of these rising variables, and the places that its matrices have in this one's."""
         pattern, places = self.pattern.among(chosen)
         return _Problem(self.screen, self.members[chosen], pattern, self.s[places]), places
+
+    def correlations(self, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+        """Those of any pairs."""
+        heads = self.members[heads]
+        tails = self.members[tails]
+        spreads = np.sqrt(self.screen.variances)
+        return self.screen.entries(heads, tails) / (spreads[heads] * spreads[tails])
+
+    def correlations_times(self, vectors: np.ndarray) -> np.ndarray:
+        """The product of the matrix of all the correlations with these columns."""
+        screen = self.screen
+        scale = 1 / np.sqrt(screen.variances[self.members, None])
+        padded = np.zeros((screen.p, vectors.shape[1]))
+        padded[self.members] = scale * vectors
+        if screen.matrix is not None:
+            product = interruptible(np.matmul, screen.matrix, padded)
+        else:
+            assert screen.rows is not None
+            product = screen.rows @ (screen.rows.T @ padded)
+        return scale * product[self.members]
 
     def write_correlations(self, out: np.ndarray, order: np.ndarray) -> None:
         """Fill a square with all the correlations of the variables in this order, in the square's own precision."""
@@ -185,18 +203,21 @@ def _solve_bundle(problem: _Problem, tol: float, max_iter: int, team: _ext.Team)
     rest = problem
     route: tuple[str, ...] = ()
     if problem.pattern.size > LARGEST_UNSPLIT or not len(problem.pattern.heads):
-        families, remaining = peel(problem.pattern)
-        rest, certifier.places_of_rest = problem.among(remaining)
-        certifier.peeled = _exact_share(problem, families)
-        if families:
+        families, remaining = peel(problem.pattern, team)
+        if problem.pattern.size > BUNDLE or len(remaining) <= LARGEST_REST_OF_FEW * problem.pattern.size:
+            rest, certifier.places_of_rest = problem.among(remaining)
+            certifier.peeled = _exact_share(problem, families)
+        if rest.pattern.size < problem.pattern.size:
             route = ("exact",)
     if not rest.pattern.size:
         fit = certifier.made_definite(_Fit(np.empty(0), np.inf, 0, ()))
     else:
-        swept = None
-        if _suits_sweeps(rest.pattern):
-            swept = _solve_by_sweeps(rest, certifier, tol, max_iter, team)
-        fit = swept or certifier.made_definite(_solve_as_glasso(rest, tol, max_iter, team))
+        found = None
+        if _suits_quasi_newton(rest.pattern, certifier.core_size):
+            found = _solve_by_quasi_newton(rest, certifier, tol, max_iter)
+        if not found and _suits_sweeps(rest.pattern):
+            found = _solve_by_sweeps(rest, certifier, tol, max_iter, team)
+        fit = found or certifier.made_definite(_solve_as_glasso(rest, tol, max_iter, team))
     return fit._replace(route=route + fit.route)
 
 
@@ -211,26 +232,47 @@ def _require_definite(blocks: np.ndarray) -> None:
         raise no_solution(worst)
 
 
-def _exact_share(problem: _Problem, families: list[list[int]]) -> np.ndarray:
+def _exact_share(problem: _Problem, families: Families) -> np.ndarray:
     """The sum of k k' / k_1 over the families, where k is the first column of the inverse of S on a family."""
-    by_size = defaultdict(list)
-    for family in families:
-        by_size[len(family)].append(family)
     share = np.zeros(len(problem.s))
-    for size, alike in by_size.items():
-        rows, columns = np.triu_indices(size)
+    for alike in families.by_size(problem.pattern.size):
+        size = alike.shape[1]
         step = ENTRIES_AT_ONCE // size**2
         for first in range(0, len(alike), step):
-            places = problem.pattern.places_in_cliques(np.array(alike[first : first + step]))
+            places = problem.pattern.places_in_cliques(alike[first : first + step])
             blocks = problem.s[places]
             _require_definite(blocks)
             k = np.linalg.inv(blocks)[:, :, 0]
-            terms = k[:, rows] * k[:, columns] / k[:, :1]
-            share += np.bincount(places[:, rows, columns].ravel(), terms.ravel(), len(share))
+            terms = k[:, :, None] * (k / k[:, :1])[:, None, :]
+            share += np.bincount(places.ravel(), terms.ravel(), len(share))
+    share[problem.pattern.size :] /= 2  # both triangles were added
     return share
 
 
-# Step 3: the sweeps.
+# Step 3: quasi-Newton steps, or sweeps.
+
+
+def _suits_quasi_newton(pattern: Pattern, core_size: int) -> bool:
+    return pattern.size >= SMALLEST_FOR_QUASI_NEWTON and core_size**3 <= LARGEST_CORE_COST * pattern.size**2
+
+
+def _solve_by_quasi_newton(rest: _Problem, certifier: "_Certifier", tol: float, max_iter: int) -> _Fit | None:
+    """The fit of the whole bundle, or None if the sweeps should take over. Each step counts as a sweep."""
+    route = ("quasi-newton",)
+    try:
+        method = QuasiNewton(
+            rest.pattern, rest.s, rest.correlations, rest.correlations_times, certifier.inverse_on_rest
+        )
+        for count, (of_rest, rough_residual) in enumerate(islice(method.iterates(), MOST_QUASI_NEWTON_STEPS)):
+            if count >= max_iter:
+                return certifier.made_definite(_Fit(of_rest, np.inf, count, route))
+            if rough_residual <= tol:
+                precision, residual = certifier.certify(of_rest)
+                if residual <= min(tol, ACCURACY_OF_T / precision.max()):
+                    return _Fit(precision, residual, count, route)
+    except np.linalg.LinAlgError:  # from a preconditioner, as T grows without bound
+        return None
+    return None
 
 
 def _suits_sweeps(pattern: Pattern) -> bool:
@@ -327,35 +369,6 @@ def _require_definite_cliques(problem: _Problem, suspects: list[int]) -> None:
         _require_definite(among.s[among.pattern.places_in_cliques(np.array([clique]))[0]])
 
 
-def _quasi_newton_start(rest: _Problem, sweeps: _Sweeps, certifier: "_Certifier") -> np.ndarray | None:
-    """The T of the sweeps, or None unless it is definite and quasi-Newton steps should take over now."""
-    size = rest.pattern.size
-    if size < SMALLEST_FOR_QUASI_NEWTON or certifier.core_size**3 > LARGEST_CORE_COST * size**2:
-        return None
-    if sweeps.count < SWEEPS_BEFORE_QUASI_NEWTON or sweeps.count % SWEEPS_BETWEEN_STARTS:
-        return None
-    start = sweeps.kernel.precision()
-    return None if certifier.inverse_on_rest(start) is None else start
-
-
-def _finish_by_quasi_newton(
-    rest: _Problem, start: np.ndarray, sweeps: _Sweeps, certifier: "_Certifier", tol: float, max_iter: int
-) -> _Fit | None:
-    """The fit of the whole bundle, or None if the sweeps should go on. Each step counts as a sweep."""
-    size = rest.pattern.size
-    try:
-        method = QuasiNewton(rest.pattern, rest.s, sweeps.w[:, :size], sweeps.kernel.order)
-    except np.linalg.LinAlgError:
-        return None
-    counts = range(sweeps.count, min(max_iter, sweeps.count + MOST_QUASI_NEWTON_STEPS) + 1)
-    iterates = method.iterates(start, certifier.inverse_on_rest)
-    for count, of_rest in zip(counts, iterates, strict=False):
-        precision, residual = certifier.certify(of_rest)
-        if residual <= min(tol, ACCURACY_OF_T / precision.max()):
-            return _Fit(precision, residual, count, (*sweeps.route, "quasi-newton"))
-    return None
-
-
 def _solve_by_sweeps(
     rest: _Problem, certifier: "_Certifier", tol: float, max_iter: int, team: _ext.Team
 ) -> _Fit | None:
@@ -365,7 +378,6 @@ def _solve_by_sweeps(
     most_sweeps = min(max_iter, SWEEPS_BEFORE_HANDING_OVER) if can_hand_over else max_iter
     wanted_gap = GAP_OVER_TOL * tol
     last_skipped = math.inf
-    may_leave_sweeps = True
     skipped = 0
     while sweeps.count < most_sweeps:
         gap, skipped = sweeps.sweep()
@@ -381,12 +393,6 @@ def _solve_by_sweeps(
         if skipped:
             continue
 
-        if may_leave_sweeps and gap > LEAST_GAP_FOR_QUASI_NEWTON:
-            start = _quasi_newton_start(rest, sweeps, certifier)
-            if start is not None:
-                if fit := _finish_by_quasi_newton(rest, start, sweeps, certifier, tol, max_iter):
-                    return fit
-                may_leave_sweeps = False
         if gap <= wanted_gap:
             precision, residual = certifier.certify(sweeps.kernel.precision())
             goal = min(tol, ACCURACY_OF_T / precision.max())
@@ -420,22 +426,26 @@ class _Certifier:
 
     def __init__(self, problem: _Problem, team: _ext.Team) -> None:
         self.peeled = np.zeros(len(problem.s))
-        self.places_of_rest: np.ndarray | slice = slice(None)
+        self.places_of_rest = np.arange(len(problem.s))
         self._problem = problem
-        self._team = team
-        self._inverse = SelectedInverse(problem.pattern)
+        self._inverse = SelectedInverse(problem.pattern, team)
         self.core_size = self._inverse.core_size
-        self._last: tuple[np.ndarray, np.ndarray | None] | None = None  # a T and its inverse
 
     def certify(self, of_rest: np.ndarray) -> tuple[np.ndarray, float]:
         """The bundle's T, and its residual, which is infinite unless T is definite."""
         precision = self._with_peeled(of_rest)
         return precision, self._residual(precision)
 
-    def inverse_on_rest(self, of_rest: np.ndarray) -> np.ndarray | None:
-        """The inverse of a precision matrix of the rest, on its graph; None unless it is definite."""
-        w = self._invert(self._with_peeled(of_rest))
-        return None if w is None else w[self.places_of_rest]
+    def inverse_on_rest(self, of_rest: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """The inverse of a precision matrix of the rest, on its graph and times `vectors`; None unless definite."""
+        variables = self.places_of_rest[: len(vectors)]
+        padded = np.zeros((self._problem.pattern.size, vectors.shape[1]), vectors.dtype)
+        padded[variables] = vectors
+        inverse = self._inverse.with_product(self._with_peeled(of_rest), padded)
+        if inverse is None:
+            return None
+        w, product = inverse
+        return w[self.places_of_rest], product[variables]
 
     def made_definite(self, of_rest: _Fit) -> _Fit:
         """The bundle's fit, with its edges shrunk if it was stopped too early to be definite."""
@@ -455,13 +465,8 @@ class _Certifier:
         precision[self.places_of_rest] += of_rest
         return precision
 
-    def _invert(self, precision: np.ndarray) -> np.ndarray | None:
-        if self._last is None or not np.array_equal(self._last[0], precision):
-            self._last = (precision.copy(), self._inverse.of(precision, self._team))
-        return self._last[1]
-
     def _residual(self, precision: np.ndarray) -> float:
-        w = self._invert(precision)
+        w = self._inverse.of(precision)
         if w is None:
             return np.inf
         residual = float(np.abs(w - self._problem.s).max())

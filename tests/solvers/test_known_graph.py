@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import hdglasso as hg
+from hdglasso import _ext
 from hdglasso._base.compressed import expand, to_dense
 from hdglasso._base.resources import working_team
 from hdglasso._data.screen import Screen
@@ -31,6 +32,11 @@ def random_graph(p, degree, random_seed=0):
 
 def ring(p):
     return np.eye(p, k=1, dtype=bool) | np.eye(p, k=p - 1, dtype=bool)
+
+
+def pattern_of(edges):
+    heads, tails = np.nonzero(edges)
+    return Pattern(len(edges), heads.astype(np.intc), tails.astype(np.intc))
 
 
 def stored(s):
@@ -82,16 +88,37 @@ def test_a_large_w_starts_in_single_precision_whatever_the_threads(tol, route):
     assert_array_equal(solve(implied(rows), edges, tol, n_threads=3).precision[0], alone.precision[0])
 
 
-def test_quasi_newton_steps_finish_slow_sweeps(monkeypatch):
+@pytest.fixture
+def quasi_newton(monkeypatch):
+    """Quasi-Newton steps on problems that are far too small for them."""
     monkeypatch.setattr(known_graph, "SMALLEST_FOR_QUASI_NEWTON", 100)
-    monkeypatch.setattr(known_graph, "SWEEPS_BEFORE_QUASI_NEWTON", 4)
-    monkeypatch.setattr(known_graph, "LEAST_GAP_FOR_QUASI_NEWTON", 0)
-    rows = rows_of(60, 400)
-    edges = random_graph(400, 4)
-    edges[0, 1:100] = True
-    solution = solve(implied(rows), edges)
-    audit(rows @ rows.T, edges, solution)
-    assert solution.route[-1] == "quasi-newton"
+    monkeypatch.setattr(known_graph, "LARGEST_CORE_COST", np.inf)
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_quasi_newton_steps_whatever_the_units_and_the_threads(quasi_newton, is_stored):
+    rows = rows_of(30, 200) * np.geomspace(1e-3, 1e3, 200)[:, None]
+    s = rows @ rows.T
+    screen = stored(s) if is_stored else implied(rows)
+    edges = random_graph(200, 4)
+    edges[0, 1:100] = True  # a hub that gets no block
+    edges[1, 2:40] = True  # and one on whose neighbours S is singular
+    alone = solve(screen, edges)
+    audit(s, edges, alone)
+    assert alone.route[-1] == "quasi-newton"
+    if is_stored:
+        audit(s, edges, solve(screen, edges, max_iter=2), np.inf)
+    else:
+        assert_array_equal(solve(screen, edges, n_threads=2).precision[0], alone.precision[0])
+
+
+def test_sweeps_take_over_where_quasi_newton_steps_fail(quasi_newton):
+    rows = rows_of(50, 120)
+    rows[2] = rows[0] + rows[1]
+    edges = random_graph(120, 6)
+    edges[[0, 0, 1], [1, 2, 2]] = True
+    with pytest.raises(hg.NoSolutionError, match="singular"):
+        solve(implied(rows), edges)
 
 
 @pytest.mark.parametrize("shape", ["chain", "hub", "tree"])
@@ -177,11 +204,30 @@ def test_a_fit_that_is_stopped_early_is_definite_with_its_true_residual(p):
 
 
 def test_the_selected_inverse_refuses_an_indefinite_matrix():
-    graph = Graph.of_dense(ring(200))
-    inverse = SelectedInverse(Pattern(200, graph.sources, graph.targets))
     with working_team(1, 200) as team:
+        inverse = SelectedInverse(pattern_of(ring(200)), team)
         for edge in 0.5001, 0.9:  # the core shows the first, and a sparse column the second
-            assert inverse.of(np.repeat([1, edge], 200), team) is None
+            assert inverse.of(np.repeat([1, edge], 200)) is None
+
+
+@pytest.mark.parametrize("rank", [0, 1, 2])
+@pytest.mark.parametrize(("dtype", "accuracy"), [(np.float32, 1e-5), (np.float64, 1e-13)])
+def test_the_selected_inverse_and_its_product_with_every_instruction_set(rank, dtype, accuracy):
+    rng = np.random.default_rng(1)
+    edges = random_graph(301, 10)
+    pattern = pattern_of(edges)
+    upper = edges * rng.uniform(-0.15, 0.15, edges.shape)
+    matrix = np.eye(301) + upper + upper.T
+    vectors = rng.normal(size=(301, 3)).astype(dtype)
+    try:
+        _ext.use_instructions(rank)
+        with working_team(2, 301, small=False) as team:
+            on_pattern, product = SelectedInverse(pattern, team).with_product(matrix[pattern.entries()], vectors)
+    finally:
+        _ext.use_instructions(0)
+    inverse = np.linalg.inv(matrix)
+    assert_allclose(on_pattern, inverse[pattern.entries()], atol=accuracy, rtol=0)
+    assert_allclose(product, inverse @ vectors, atol=accuracy, rtol=0)
 
 
 def test_a_sparse_adjacency_gives_the_fit_of_a_dense_one():
