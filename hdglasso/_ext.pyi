@@ -154,7 +154,14 @@ def encode(
     team: Team,
 ) -> _Array: ...
 def latent_correlations(
-    matrix: _Array, codes: _Array, starts: _Array, points: _Array, shares: _Array, ordinal: _Array, team: Team
+    matrix: _Array,
+    codes: _Array,
+    starts: _Array,
+    points: _Array,
+    shares: _Array,
+    ordinal: _Array,
+    weights: _Array | None,
+    team: Team,
 ) -> None: ...
 def level_codes(columns: _Array, starts: _Array, values: _Array) -> _Array: ...
 def use_instructions(rank: int) -> str | None: ...

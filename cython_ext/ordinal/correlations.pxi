@@ -7,8 +7,8 @@
 # 4. Find the root of the score, by Newton's method within a bracket.
 #
 # A task is one variable's pairs with all earlier ones. It reads its guesses from that row of the lower triangle, and
-# writes only those entries and their mirror images. Counts stay whole numbers: where halves are needed, all are
-# doubled, which leaves the maximum where it is.
+# writes only those entries and their mirror images. Where half a count is needed, all are doubled, which leaves the
+# maximum where it is.
 
 cdef double LARGEST_LATENT = 0.999  # where the likelihood rises all the way to 1, as lavaan has it
 cdef double LARGEST_LATENT_START = 0.95  # nearer to 1 the likelihood bends sharply, and its quadrature is dearer
@@ -24,6 +24,7 @@ ctypedef void (*Slopes)(Crosstab* t, double rho, double* score, double* curvatur
 
 cdef struct LatentJob:
     const int* codes  # p x n: each entry's level, or the number of levels if it is missing
+    const double* weights  # what each row counts for, or NULL for 1
     const Margin* margins
     const unsigned char* ordinal
     double* out  # p x p
@@ -76,19 +77,20 @@ cdef bint both_vary(const Crosstab* t) noexcept nogil:
     return False
 
 
-cdef void fill_lone_empty_cell(int* counts) noexcept nogil:
+cdef void fill_lone_empty_cell(double* counts) noexcept nogil:
     """Step 3 for a 2 x 2 table with exactly one empty cell, which keeps its margins.
 
-    That cell and the one opposite each gain half a count, and the other two each lose as much.
+    That cell and the one opposite each gain half a count, and the other two each lose as much. Light rows may
+    make that less, so that no cell is emptied.
     """
-    cdef int* top = counts
-    cdef int* bottom = counts + 3  # each row ends with its count of missing values
+    cdef double* top = counts
+    cdef double* bottom = counts + 3  # each row ends with its count of missing values
     cdef int n_empty = (top[0] == 0) + (top[1] == 0) + (bottom[0] == 0) + (bottom[1] == 0)
-    cdef int diagonal_gain = -1
+    cdef double diagonal_gain = -min(1, top[0], bottom[1])
     if n_empty != 1:
         return
     if top[0] == 0 or bottom[1] == 0:
-        diagonal_gain = 1
+        diagonal_gain = min(1, top[1], bottom[0])
     top[0] = 2 * top[0] + diagonal_gain
     top[1] = 2 * top[1] - diagonal_gain
     bottom[0] = 2 * bottom[0] - diagonal_gain
@@ -112,7 +114,7 @@ cdef bint is_staircase(const Crosstab* t, int direction) noexcept nogil:
     return True
 
 
-cdef void widen_staircase(Crosstab* t, int* counts) noexcept nogil:
+cdef void widen_staircase(Crosstab* t, double* counts) noexcept nogil:
     """Step 3 for a larger table: if it is a staircase, put half a count in its likeliest empty cell.
 
     A staircase's likelihood rises all the way to 1 or -1. Rare answers that never coincide give one by chance.
@@ -138,8 +140,8 @@ cdef void widen_staircase(Crosstab* t, int* counts) noexcept nogil:
     counts[chosen] = 1
 
 
-cdef int* cross_tabulate(Crosstab* t, const LatentJob* job, Py_ssize_t down, Py_ssize_t across,
-                         Buffer* scratch) noexcept nogil:
+cdef double* cross_tabulate(Crosstab* t, const LatentJob* job, Py_ssize_t down, Py_ssize_t across,
+                            Buffer* scratch) noexcept nogil:
     """Step 1: set up `t` at rho = 0, with variable `down` as its rows and the ordinal variable `across` as its columns.
 
     Returns its counts, which the caller may change, or NULL if memory has run out.
@@ -151,20 +153,27 @@ cdef int* cross_tabulate(Crosstab* t, const LatentJob* job, Py_ssize_t down, Py_
     cdef Py_ssize_t corners = 0  # a polyserial likelihood keeps nothing by corner
     if job.ordinal[down]:
         corners = cells
-    cdef size_t size = 3 * corners * sizeof(double) + cells * sizeof(int)
+    cdef size_t size = (3 * corners + cells) * sizeof(double) + cells * sizeof(int)
     cdef double* memory = <double*>reserve(scratch, size)
     if memory == NULL:
         return NULL
     memset(memory, 0, size)
-    cdef int* counts = <int*>(memory + 3 * corners)
-    for i in range(job.n):
-        counts[rows[i] * width + columns[i]] += 1
+    cdef double* counts = memory + 3 * corners
+    cdef int* tallies = <int*>(counts + cells)  # which are quicker to add to
+    if job.weights == NULL:
+        for i in range(job.n):
+            tallies[rows[i] * width + columns[i]] += 1
+        for i in range(cells):
+            counts[i] = tallies[i]
+    else:
+        for i in range(job.n):
+            counts[rows[i] * width + columns[i]] += job.weights[i]
     t[0] = Crosstab(rows=job.margins[down], columns=job.margins[across], counts=counts, gained=memory,
                     density=memory + corners, slope=memory + 2 * corners, angle=0)
     return counts
 
 
-cdef double correlation_of_table(Crosstab* t, int* counts, bint both_ordinal, double guess) noexcept nogil:
+cdef double correlation_of_table(Crosstab* t, double* counts, bint both_ordinal, double guess) noexcept nogil:
     """Steps 2 to 4: the correlation of one pair, from its table."""
     if not both_vary(t):
         return 0
@@ -183,7 +192,7 @@ cdef void correlate_with_earlier(void* context, Py_ssize_t index, Worker* worker
     cdef Py_ssize_t k, j = job.p - 1 - index  # the longest tasks go first
     cdef Buffer* scratch = job.scratch[worker.rank]
     cdef Crosstab t
-    cdef int* counts
+    cdef double* counts
     cdef double rho
     for k in range(j):
         if cancelled(worker):
@@ -204,14 +213,16 @@ cdef void correlate_with_earlier(void* context, Py_ssize_t index, Worker* worker
 
 def latent_correlations(double[:, ::1] matrix, const int[:, ::1] codes, const int64_t[::1] starts,
                         const double[::1] points, const double[::1] shares, const unsigned char[::1] ordinal,
-                        Team team):
+                        const double[::1] weights, Team team):
     """Overwrite the guesses in `matrix` by the latent correlations, for every pair that has an ordinal variable.
 
     `codes` comes from `level_codes`. Variable j's `points` and `shares`, as in `Margin`, begin at starts[j].
+    `weights` has what each row counts for, or is None.
     """
     cdef Py_ssize_t j, rank, p = side_of(matrix), n = codes.shape[1]
     require(codes.shape[0] == ordinal.shape[0] == starts.shape[0] - 1 == p and n > 0, "codes of another size")
     require(starts[0] == 0 and starts[p] == points.shape[0] == shares.shape[0], "levels of another number")
+    require(weights is None or weights.shape[0] == n, "weights of another number")
     cdef Memory memory = Memory()
     cdef Margin* margins = <Margin*>memory.zeros(p, sizeof(Margin))
     for j in range(p):
@@ -223,7 +234,9 @@ def latent_correlations(double[:, ::1] matrix, const int[:, ::1] codes, const in
     for rank in range(team.board.threads):
         scratch[rank] = memory.buffer()
     cdef LatentJob job = LatentJob(codes=&codes[0, 0], margins=margins, ordinal=&ordinal[0], out=&matrix[0, 0],
-                                   scratch=scratch, p=p, n=n)
+                                   weights=NULL, scratch=scratch, p=p, n=n)
+    if weights is not None:
+        job.weights = &weights[0]
     team.run(correlate_with_earlier, &job, p)
 
 

@@ -43,7 +43,7 @@ cdef struct Margin:
 # A pair of variables. Each array is (rows.levels + 1) x (columns.levels + 1).
 cdef struct Crosstab:
     Margin rows, columns
-    const int* counts  # by cell; the last row and column count the missing values
+    const double* counts  # by cell; the last row and column count the missing values
     # By corner.
     double* gained
     double* density

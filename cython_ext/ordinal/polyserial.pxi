@@ -56,9 +56,9 @@ cdef void polyserial_slopes(Crosstab* t, double rho, double* score, double* curv
 
     The table's rows are the continuous variable's values, and its columns the ordinal one's levels.
     """
-    cdef int a, b, count
+    cdef int a, b
     cdef double spread = sqrt(1 - rho * rho)
-    cdef double z, below, above, mass, first, second
+    cdef double count, z, below, above, mass, first, second
     cdef Cut low, high
     score[0] = 0
     curvature[0] = 0

@@ -150,6 +150,14 @@ class RowBlocks:
                 block.sum_duplicates()
                 yield block if keep_sparse else block.toarray()
 
+    def placed_blocks(self, *, keep_sparse: bool = False) -> Iterator[tuple[np.ndarray, Any]]:
+        """Each of the `blocks`, after the positions that its rows have among those picked."""
+        places = np.arange(self.shape[0]) if self.picked is None else np.argsort(self.picked, kind="stable")
+        done = 0
+        for block in self.blocks(keep_sparse=keep_sparse):
+            yield places[done : done + block.shape[0]], block
+            done += block.shape[0]
+
     def signature(self) -> np.ndarray:
         """Two sums of each column: of its sizes, and of its values under weights that differ from row to row."""
         sums = np.zeros((2, self.shape[1]))
@@ -168,9 +176,6 @@ class RowBlocks:
         """All the rows as one array, in the order picked. `purpose` is named if memory does not allow that."""
         require_memory(8.0 * self.shape[0] * self.shape[1], purpose)
         matrix = np.empty(self.shape)
-        done = 0
-        places = np.arange(len(matrix)) if self.picked is None else np.argsort(self.picked, kind="stable")
-        for block in self.blocks():
-            matrix[places[done : done + len(block)]] = block
-            done += len(block)
+        for places, block in self.placed_blocks():
+            matrix[places] = block
         return matrix

@@ -33,8 +33,13 @@ def reject_constant_columns(data: np.ndarray, labels: Labels | None, name: str =
         )
 
 
-def center(data: np.ndarray, standardize: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The centred rows, and each variable's mean and standard deviation (divisor n) over its observed values."""
+def center(
+    data: np.ndarray, standardize: bool, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The centred rows, and each variable's mean and standard deviation (divisor n) over its observed values.
+
+    `weights` have a mean of 1. Each sample is multiplied by the root of its own, so that products are weighted.
+    """
     rows = np.array(data.T, order="C")
     high = np.fmax.reduce(rows, axis=1)
     low = np.fmin.reduce(rows, axis=1)
@@ -46,14 +51,17 @@ def center(data: np.ndarray, standardize: bool) -> tuple[np.ndarray, np.ndarray,
     middle = np.nan_to_num((high * shrink + low * shrink) / 2)
     rows *= shrink[:, None]
     rows -= middle[:, None]
-    means = rows.mean(axis=1)
+    means = rows.mean(axis=1) if weights is None else np.einsum("ij,j->i", rows, weights) / len(data)
     counts = np.full(len(rows), len(data))
     if np.isnan(means).any():  # each gap takes its variable's mean, and so becomes 0
         seen = ~np.isnan(rows)
-        counts = np.maximum(seen.sum(axis=1), 1)
-        means = np.nansum(rows, axis=1) / counts
+        counts = seen.sum(axis=1) if weights is None else (seen * weights).sum(axis=1)
+        counts = np.where(counts > 0, counts, 1)
+        means = np.nansum(rows if weights is None else rows * weights, axis=1) / counts
         rows = np.where(seen, rows, means[:, None])
     rows -= means[:, None]
+    if weights is not None:
+        rows *= np.sqrt(weights) * varies[:, None]  # a weighted mean of equal numbers may be rounded
     norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     divisors = norms if standardize else np.sqrt(len(data)) * shrink
     rows /= np.where(varies, divisors, 1)[:, None]

@@ -43,6 +43,10 @@ class Dependence:
     """The factor of a shared heavy tail, at least 1."""
     autocorrelations: np.ndarray | None = None
     """A row for each variable, from lag 1 on. None unless the samples are a series."""
+    uncentred_share: float = 1.0
+    """Of the samples, less one for each subject's mean. Bartlett's factor holds that loss too; it counts once."""
+    clustering: np.ndarray | None = None
+    """For each variable, where subjects keep their means. The product of two adds to their pair's factor."""
 
     @property
     def is_series(self) -> bool:
@@ -57,8 +61,10 @@ class Dependence:
 
     @property
     def serial(self) -> float:
-        """Bartlett's factor for two typical variables."""
-        return 1 + 2 * float(np.sum(self.usual_autocorrelations**2))
+        """The factor of the order of the samples and of their subjects, for two typical variables."""
+        bartlett = 1 + 2 * float(np.sum(self.usual_autocorrelations**2))
+        clustering = 0.0 if self.clustering is None else float(np.median(self.clustering)) ** 2
+        return max(bartlett * self.uncentred_share, 1) + clustering
 
     @property
     def typical(self) -> float:
@@ -68,29 +74,30 @@ class Dependence:
     def inflation(self, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
         """The factor, at least 1, for each pair of variables. The two arrays of indices are broadcast together."""
         heads, tails = np.broadcast_arrays(heads, tails)
-        rho = self.autocorrelations
-        if rho is None:
-            return np.full(heads.shape, self.tail)
-        sums = np.empty(heads.size)
-        step = max(CHUNK_ENTRIES // rho.shape[1], 1)
-        for start in range(0, heads.size, step):
-            chunk = slice(start, start + step)
-            sums[chunk] = np.einsum("ik,ik->i", rho[heads.flat[chunk]], rho[tails.flat[chunk]])
-        return self.tail * np.maximum(1 + 2 * sums, 1).reshape(heads.shape)
+        factors: np.ndarray = np.ones(heads.size)
+        if (rho := self.autocorrelations) is not None:
+            step = max(CHUNK_ENTRIES // rho.shape[1], 1)
+            for start in range(0, heads.size, step):
+                chunk = slice(start, start + step)
+                factors[chunk] += 2 * np.einsum("ik,ik->i", rho[heads.flat[chunk]], rho[tails.flat[chunk]])
+        factors = np.maximum(factors * self.uncentred_share, 1).reshape(heads.shape)
+        if self.clustering is not None:
+            factors += self.clustering[heads] * self.clustering[tails]
+        return self.tail * factors
 
 
-def measure_dependence(residuals: np.ndarray, clumping: float = 1.0) -> Dependence:
-    """Measure the shared tail and the serial correlation of variables, or of their residuals given a graph.
+def measure_dependence(residuals: np.ndarray, clumping: float = 1.0, *, in_order: bool = True) -> Dependence:
+    """Measure the shared tail of variables, or of their residuals given a graph, and `in_order` their series too.
 
-    Gaps that fall in the same samples look like a tail of the size `clumping`, which does not count.
+    Weights, and gaps that fall in the same samples, look like a tail of the size `clumping`, which does not count.
     """
-    rows = _unit_rows(residuals)
-    return Dependence(_shared_tail(rows, clumping), _serial_autocorrelations(rows))
+    rows = unit_rows(residuals)
+    return Dependence(_shared_tail(rows, clumping), _serial_autocorrelations(rows) if in_order else None)
 
 
 def serial_autocorrelations(rows: np.ndarray) -> np.ndarray | None:
     """The `autocorrelations` of `measure_dependence`, without the work of measuring the tail."""
-    return _serial_autocorrelations(_unit_rows(rows))
+    return _serial_autocorrelations(unit_rows(rows))
 
 
 def _serial_autocorrelations(rows: np.ndarray) -> np.ndarray | None:
@@ -125,7 +132,7 @@ def tamed(rows: np.ndarray, clumping: float = 1.0) -> np.ndarray | None:
     Scaling whole samples keeps the zeros among the partial correlations of an elliptical distribution, and tests
     regain most of their power.
     """
-    rows = _unit_rows(rows)
+    rows = unit_rows(rows)
     tail = _shared_tail(rows, clumping)
     if tail == 1:
         return None
@@ -138,10 +145,10 @@ def tamed(rows: np.ndarray, clumping: float = 1.0) -> np.ndarray | None:
     present = rows != 0
     means = cut.sum(axis=1) / np.maximum(present.sum(axis=1), 1)
     cut -= present * means[:, None]
-    return _unit_rows(cut)
+    return unit_rows(cut)
 
 
-def _unit_rows(rows: np.ndarray) -> np.ndarray:
+def unit_rows(rows: np.ndarray) -> np.ndarray:
     norms = np.sqrt(np.einsum("it,it->i", rows, rows, dtype=float))
     norms[norms == 0] = 1
     return rows * (1 / norms)[:, None]

@@ -39,7 +39,7 @@ class GroupedCovariances(Input):
     def by_group(self) -> list[CovarianceInput]:
         return self.parts
 
-    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
+    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         """The mean of the groups' matrices."""
         mean = np.mean([part.cov for part in self.parts], axis=0)
         return SampleCovariance.of_matrix(mean, self.n_samples, self.labels)
@@ -72,6 +72,7 @@ class GroupedRows(Rows):
             design=pooled.design,
             kept=pooled.kept,
             row_names=pooled.row_names,
+            annotations=pooled.annotations,
         )
 
     @property
@@ -115,8 +116,8 @@ class GroupedRows(Rows):
     def with_values(self, values: np.ndarray, preparation: Preparation) -> GroupedRows:
         return GroupedRows.of(self.pooled.with_values(values, preparation), self.numbers, self.names, self.column)
 
-    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
-        return self.pooled.sample(team, strict=strict, weights=weights)
+    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+        return self.pooled.sample(team, strict=strict)
 
     def singles_out_a_row(self) -> bool:
         return any(group.singles_out_a_row() for group in self.by_group())

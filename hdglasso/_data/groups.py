@@ -10,22 +10,23 @@ from hdglasso._base.arguments import check_integer
 from hdglasso._base.errors import naming_group
 from hdglasso._data.grouped import Grouped, GroupedCovariances, GroupedRows
 from hdglasso._data.input import CovarianceInput
-from hdglasso._data.intake import BOTH_REMEDIES, advice_on_gaps, check_source, rows_of
+from hdglasso._data.intake import BOTH_REMEDIES, advice_on_gaps, check_source, rows_of, rows_of_data
 from hdglasso._data.opened import Table, take_table
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.row_labels import FEWEST_ROWS, numbered_groups, require_group_sizes, split_off_column
 from hdglasso._data.sequence import has_an_order, in_sequence
+from hdglasso._data.stated import NOTHING_STATED, Stated, reject_lone_rows
 from hdglasso._data.tables import Labels, as_covariance, check_rows, labelled, name_columns
 
 
 def _of_one_table(
-    data: Any, groups: Any, preparation: Preparation, layer: str | None, is_sequence: bool
+    data: Any, groups: Any, preparation: Preparation, layer: str | None, stated: Stated, is_sequence: bool
 ) -> GroupedRows:
     if groups is None:
         raise ValueError("pass groups, with one for each row of data, or else a list or a dict of tables")
     if isinstance(groups, str):
         data, groups = split_off_column(data, groups, "groups")
-    pooled = rows_of(take_table(data, "data", layer), preparation)
+    pooled = rows_of_data(data, layer, preparation, BOTH_REMEDIES, stated)
     if pooled.kept is not None and len(groups) == len(pooled.kept):  # a group may have lost all its rows
         numbers, names = numbered_groups(groups, replace(pooled, kept=None, n_samples=len(groups)), 1)
         require_group_sizes(names, np.bincount(numbers[pooled.kept], minlength=len(names)), FEWEST_ROWS)
@@ -84,9 +85,28 @@ def _column_orders(matrices: dict[Hashable, tuple[np.ndarray, Labels | None]]) -
     return orders, labels
 
 
-def _of_tables(by_name: dict[Hashable, Any], preparation: Preparation, layer: str | None) -> GroupedRows:
+def _with_columns_of_all(by_name: dict[Hashable, Any], stated: Stated) -> tuple[dict[Hashable, Any], Stated]:
+    """Each table without the columns that `stated` names, and that statement with those of all the tables."""
     import pandas as pd
 
+    tables = {}
+    annotations = []
+    for name, data in by_name.items():
+        with naming_group(name):
+            tables[name], own = stated.split_from(data)
+        annotations.append(own.annotations)
+    if any(each is None for each in annotations):
+        return tables, own
+    _, of_all = replace(stated, blocks=None).split_from(pd.concat(annotations, ignore_index=True))
+    return tables, replace(of_all, blocks=own.blocks)
+
+
+def _of_tables(
+    by_name: dict[Hashable, Any], preparation: Preparation, layer: str | None, stated: Stated
+) -> GroupedRows:
+    import pandas as pd
+
+    by_name, stated = _with_columns_of_all(by_name, stated)
     names = list(by_name)
     allow_missing = preparation.missing != "error"
     remedy = advice_on_gaps(BOTH_REMEDIES, preparation)
@@ -106,7 +126,8 @@ def _of_tables(by_name: dict[Hashable, Any], preparation: Preparation, layer: st
         whole = pd.concat([table.contents for table in tables], ignore_index=True)
     else:
         whole = labelled(np.vstack([matrix[:, order] for (matrix, _), order in zip(matrices.values(), orders)]), labels)
-    pooled = rows_of(Table(whole, "data"), preparation)
+    pooled = rows_of(Table(whole, "data"), preparation, stated=stated)
+    reject_lone_rows(pooled)
     numbers = np.repeat(np.arange(len(names)), sizes)
     if pooled.kept is not None:
         numbers = numbers[pooled.kept]
@@ -152,15 +173,17 @@ def check_grouped_input(
     layer: str | None,
     *,
     is_sequence: bool,
+    stated: Stated = NOTHING_STATED,
 ) -> Grouped:
     """The input of a function that takes its groups as `joint_glasso_path` does."""
     check_source(data, cov, preparation, layer)
     if cov is not None:
+        stated.reject_for_covariance()
         if not (matrices := _by_name(cov, groups, "cov")):
             raise ValueError("cov must be a list or a dict of matrices, one for each group")
         return _of_covariances(matrices, n_samples, n_threads)
     if n_samples is not None:
         raise ValueError("n_samples goes with cov")
     if tables := _by_name(data, groups, "data"):
-        return _of_tables(tables, preparation, layer)
-    return _of_one_table(data, groups, preparation, layer, is_sequence)
+        return _of_tables(tables, preparation, layer, stated)
+    return _of_one_table(data, groups, preparation, layer, stated, is_sequence)

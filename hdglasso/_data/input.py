@@ -16,6 +16,7 @@ from hdglasso._base.resources import serial_blas, working_team
 from hdglasso._base.schema import saved_as
 from hdglasso._data.centering import correlations_of
 from hdglasso._data.design import SIMPLE, Design
+from hdglasso._data.missing import require_every_pair
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.series import INDEPENDENT, Series
@@ -42,11 +43,8 @@ class Input(ABC):
         """The number of variables."""
 
     @abstractmethod
-    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
-        """Make S. Only `strict` refuses a constant column.
-
-        A pair with an infinite penalty weight plays no part, so it need never be observed together.
-        """
+    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+        """Make S. Only `strict` refuses a constant column."""
 
     @property
     def fewest_rows(self) -> int | None:
@@ -71,6 +69,7 @@ class Input(ABC):
         """A copy of S or, if `rescaled`, of its correlations."""
         with working_team(None, self.p) as team:
             sample = self.sample(team)
+            require_every_pair(sample.overlap, self.labels)
             if rescaled:
                 sample = sample.correlation()
             return sample.dense(team).copy()
@@ -114,5 +113,5 @@ class CovarianceInput(Input):
     def p(self) -> int:
         return self.cov.shape[1]
 
-    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
+    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         return SampleCovariance.of_matrix(self.cov, self.n_samples, self.labels)

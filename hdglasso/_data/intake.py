@@ -19,6 +19,7 @@ from hdglasso._data.moments import Frame, survey
 from hdglasso._data.opened import Table, take_table
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import DenseRows, Rows
+from hdglasso._data.stated import NOTHING_STATED, Stated, reject_lone_rows, with_blocks, with_design
 from hdglasso._data.streamed import BlockRows, row_map
 from hdglasso._data.tables import check_finite, check_rows, looks_like_covariance
 
@@ -29,7 +30,7 @@ BOTH_REMEDIES = ("pairwise", "complete")
 
 def advice_on_gaps(remedies: Remedies, preparation: Preparation) -> str:
     """A clause for an error about missing values."""
-    usable = [remedy for remedy in remedies if remedy != "pairwise" or not preparation.kind.needs_whole_rows]
+    usable = [remedy for remedy in remedies if remedy != "pairwise" or not preparation.kind.is_log_ratio]
     if not usable:
         return ""
     return f"; pass {' or '.join(option('missing', remedy) for remedy in usable)} to use the rest"
@@ -132,14 +133,27 @@ def _block_rows(table: Table, preparation: Preparation, remedies: Remedies) -> B
     )
 
 
-def rows_of(table: Table, preparation: Preparation = PLAIN, remedies: Remedies = BOTH_REMEDIES) -> Rows:
-    """The table as rows to fit, in the storage that suits it."""
-    in_blocks = _block_rows(table, preparation, remedies)
+def rows_of(
+    table: Table, preparation: Preparation = PLAIN, remedies: Remedies = BOTH_REMEDIES, stated: Stated = NOTHING_STATED
+) -> Rows:
+    """The table as rows to fit, in the storage that suits it. `stated` has been split from the data."""
+    if stated.blocks is not None:
+        preparation = with_blocks(preparation, stated.blocks, table.labels, np.shape(table.contents)[-1])
+    in_blocks = None if stated.variation == "between" else _block_rows(table, preparation, remedies)
     if in_blocks is not None:
-        return in_blocks
-    given = dense_rows(table, preparation, remedies).settled()
+        return with_design(in_blocks, stated)
+    given = with_design(dense_rows(table, preparation, remedies), stated)
+    assert isinstance(given, DenseRows)
     if given.n_samples > 2 and looks_like_covariance(given.rows):
         warn("data is square and symmetric, and is read as samples; pass a covariance matrix as cov=")
+    return given.settled()
+
+
+def rows_of_data(data: Any, layer: str | None, preparation: Preparation, remedies: Remedies, stated: Stated) -> Rows:
+    """The same, from the caller's own arguments."""
+    data, stated = stated.split_from(data)
+    given = rows_of(take_table(data, "data", layer), preparation, remedies, stated)
+    reject_lone_rows(given)
     return given
 
 
@@ -158,14 +172,16 @@ def check_input(
     n_threads: int | None = 1,
     layer: str | None = None,
     remedies: Remedies = BOTH_REMEDIES,
+    stated: Stated = NOTHING_STATED,
 ) -> Input:
     """The input of a function that takes either `data` or `cov`, as `glasso_path` does."""
     check_source(data, cov, preparation, layer)
     if n_samples is not None:
         n_samples = check_integer("n_samples", n_samples, 2)
     if cov is not None:
+        stated.reject_for_covariance()
         return CovarianceInput.of(cov, "cov", n_samples, n_threads)
-    given = rows_of(take_table(data, "data", layer), preparation, remedies)
+    given = rows_of_data(data, layer, preparation, remedies, stated)
     n_rows = given.n_samples + given.n_dropped
     if n_samples not in (None, n_rows):
         raise ValueError(f"n_samples is {n_samples}, but data has {n_rows} rows")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdglasso._base.advice import advice
+from hdglasso._base.errors import warn
 from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import saved_as
 from hdglasso._data.tables import Labels, labels_at, name_columns
@@ -20,16 +21,27 @@ class Overlap:
     """How many rows the pairs share.
 
     The correlation of a rare pair is mostly noise, which one penalty for all would turn into the strongest edges.
-    `rarity` multiplies the penalties: the best count over the pair's own, or None if no pair is rare.
+    `rarity` multiplies the penalties: the best count over the pair's own, or None if no pair is rare. It is
+    infinite for a pair that is never observed together, or never varies there.
     """
 
     mean_count: int
     is_light: bool
     rarity: np.ndarray | None
 
+    @property
+    def is_unobserved(self) -> np.ndarray | None:
+        """For each pair, whether it has no covariance; None if all have one."""
+        if self.rarity is None or np.isfinite(self.rarity).all():
+            return None
+        return np.isinf(self.rarity)
 
-def _overlap(counts: np.ndarray, n: int) -> Overlap:
-    pairs = counts[np.triu_indices(len(counts), 1)] if len(counts) > 1 else counts.ravel()
+
+def _overlap(counts: np.ndarray, is_undefined: np.ndarray, n: int) -> Overlap:
+    is_undefined = is_undefined & ~np.eye(len(counts), dtype=bool)
+    pairs = counts[np.triu(~is_undefined, 1)]
+    if not pairs.size:
+        pairs = counts.diagonal()
     best = pairs.max()
     least = pairs.min()
     typical = np.median(pairs)
@@ -37,22 +49,27 @@ def _overlap(counts: np.ndarray, n: int) -> Overlap:
     by_chance = 2 * (1 + np.sqrt(2 * np.log(len(pairs)))) * np.sqrt(typical * (1 - typical / n))
     limit = np.clip(best - by_chance, RARE_SHARE * best, LIGHT_SHARE * best)
     rarity = None
-    if least < limit:
+    if least < limit or is_undefined.any():
         rarity = np.where(counts < limit, best / np.maximum(counts, 1), 1.0)
+        rarity[is_undefined] = np.inf
         np.fill_diagonal(rarity, 1)
-    return Overlap(round(pairs.mean()), bool(least >= LIGHT_SHARE * n), rarity)
+    return Overlap(round(pairs.mean()), bool(least >= LIGHT_SHARE * n and not is_undefined.any()), rarity)
 
 
 def pairwise_covariance(
-    rows: np.ndarray, observed: np.ndarray, standardize: bool, labels: Labels | None, needed: np.ndarray
+    rows: np.ndarray, observed: np.ndarray, standardize: bool, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, Overlap]:
-    """From p x n centred rows that are zero where they are not `observed`. A pair that is `needed` must have one."""
-    require_memory(56.0 * len(rows) ** 2, "pairwise covariances")
+    """From p x n rows as `center` gives them, which are zero where they are not `observed`. An undefined entry is 0."""
+    require_memory(64.0 * len(rows) ** 2, "pairwise covariances")
     n = rows.shape[1]
     seen = observed.astype(float)
-    counts = seen @ seen.T
-    sums = rows @ seen.T
-    means = sums / np.maximum(counts, 1)
+    counts = totals = seen @ seen.T
+    roots = seen
+    if weights is not None:
+        roots = seen * np.sqrt(weights)
+        totals = roots @ roots.T
+    sums = rows @ roots.T
+    means = sums / np.where(counts > 0, totals, 1)
     products = rows @ rows.T - means * sums.T
     undefined = counts < 2
     if standardize:
@@ -62,23 +79,45 @@ def pairwise_covariance(
         undefined |= is_flat | is_flat.T
         divisor = np.sqrt(np.abs(spread * spread.T))
     else:
-        divisor = counts / n
-    if (lacking := np.argwhere(undefined & needed)).size:
-        pair = np.unique(lacking[0])
-        remedy = advice.get().drop_one_of(labels_at(pair, labels))
-        raise ValueError(
-            f"data has too few rows in which {name_columns(pair, labels)} are observed together and vary; {remedy}"
-        )
+        divisor = totals / n
     matrix = np.where(undefined, 0, products / np.where(undefined, 1, divisor))
     if standardize:
         matrix = np.clip(matrix, -1, 1)
-    return matrix, _overlap(counts, n)
+    return matrix, _overlap(counts, undefined, n)
 
 
-def describe_rare_pairs(rarity: np.ndarray, labels: Labels | None) -> str:
-    rare = (rarity > 1).sum(axis=0)
+def require_every_pair(overlap: Overlap | None, labels: Labels | None) -> None:
+    """For a matrix that the caller will see, and that must not hold a guess."""
+    if overlap is None or overlap.is_unobserved is None:
+        return
+    pair = np.argwhere(overlap.is_unobserved)[0]
+    remedy = advice.get().drop_one_of(labels_at(pair, labels))
+    raise ValueError(
+        f"data has too few rows in which {name_columns(pair, labels)} are observed together and vary; {remedy}"
+    )
+
+
+def describe_rare_pairs(rarity: np.ndarray, labels: Labels | None) -> str | None:
+    """None if the only rare ones are never observed together."""
+    is_rare = (rarity > 1) & np.isfinite(rarity)
+    if not is_rare.any():
+        return None
+    rare = is_rare.sum(axis=0)
     columns = np.flatnonzero(rare > rare.max() / 2)
     return (
         f"{rare.sum() // 2:,} pairs share few rows, most of them in {name_columns(columns, labels)}; "
-        f"their penalties are raised by up to {rarity.max():.3g} times, so that noise makes no edges there"
+        f"their penalties are raised by up to {rarity[is_rare].max():.3g} times, so that noise makes no edges there"
     )
+
+
+def warn_of_unobserved_pairs(overlap: Overlap | None, labels: Labels | None, weights: np.ndarray | None) -> None:
+    """Unless the caller's penalty weights forbid them anyway."""
+    if overlap is None or overlap.is_unobserved is None:
+        return
+    is_allowed = True if weights is None else np.isfinite(weights) | np.isfinite(weights.T)
+    pairs = np.argwhere(np.triu(overlap.is_unobserved & is_allowed))
+    if not len(pairs):
+        return
+    first = name_columns(pairs[0], labels)
+    which = f"{len(pairs):,} pairs, such as {first}," if len(pairs) > 1 else first
+    warn(f"{which} are never observed together, or do not vary where they are, so they get no edge")

@@ -17,6 +17,7 @@ from hdglasso import _ext
 from hdglasso._base.resources import interruptible, require_memory
 from hdglasso._data.blocks import RowBlocks
 from hdglasso._data.centering import power_of_two_above
+from hdglasso._data.design import Design
 
 RowMap = Callable[[np.ndarray], np.ndarray] | None
 
@@ -110,32 +111,67 @@ class Frame:
 
 
 class Moments(NamedTuple):
-    """Means and covariances (divisor n) in a frame's coordinates. A column that does not vary has a row of zeros."""
+    """Weighted means and covariances (divisor n) in a frame's coordinates, within subjects if the design says so.
+
+    They are of the variables, followed by the covariates. A variable that does not vary has a row of zeros.
+    """
 
     means: np.ndarray
     covariance: np.ndarray
+    is_only_between: np.ndarray  # for each variable, whether it varies, but not within subjects
 
 
-def moments(rows: RowBlocks, frame: Frame, mapping: RowMap, team: _ext.Team) -> Moments:
+def _scaled_rows(block: Any, factors: np.ndarray) -> Any:
+    return sparse.diags_array(factors) @ block if sparse.issparse(block) else block * factors[:, None]
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def moments(
+    rows: RowBlocks, frame: Frame, mapping: RowMap, design: Design, covariates: np.ndarray, team: _ext.Team
+) -> Moments:
+    """`covariates` are n x k and of about unit size. They stand in for those of the design."""
     n, p = rows.shape
-    require_memory(28.0 * p * p, f"the covariance matrix of {p:,} variables")
-    products = np.zeros((p, p))
-    means = np.zeros(p)
-    for block in rows.blocks(keep_sparse=frame.is_sparse):
+    size = p + covariates.shape[1]
+    n_subjects = design.n_subjects if design.is_within else 0
+    require_memory(28.0 * size**2 + 24.0 * n_subjects * size, f"the covariance matrix of {p:,} variables")
+    weights = design.relative_weights
+    products = np.zeros((size, size))
+    means = np.zeros(size)
+    subject_sums = np.zeros((size, n_subjects))
+    for places, block in rows.placed_blocks(keep_sparse=frame.is_sparse):
         if mapping is not None:
             block = mapping(block)
         block = frame(block)
-        means += block.sum(axis=0) / n
+        if size > p:
+            parts = [block, covariates[places]]
+            block = sparse.csr_array(sparse.hstack(parts)) if sparse.issparse(block) else np.hstack(parts)
+        if n_subjects:
+            members = design.membership[:, places].tocsr()
+            present = np.flatnonzero(np.diff(members.indptr))
+            subject_sums[:, present] += _dense(members[present] @ block).T
+        if weights is None:
+            means += block.sum(axis=0) / n
+        else:
+            means += _scaled_rows(block, weights[places]).sum(axis=0) / n
+            block = _scaled_rows(block, np.sqrt(weights[places]))
         if sparse.issparse(block):
             products += (block.T.tocsr() @ block).toarray()
         else:
             products += _ext.gram_matrix(np.ascontiguousarray(block.T), team)
     products /= n
-    flat = products.diagonal() - means**2 <= FLAT * products.diagonal()
-    products -= np.outer(means, means)
+    rounding = FLAT * products.diagonal()
+    varies = products.diagonal() - means**2 > rounding
+    if n_subjects:
+        products -= _ext.gram_matrix(subject_sums / np.sqrt(n * design.subject_weights), team)
+    else:
+        products -= np.outer(means, means)
+    flat = products.diagonal() <= rounding
     products[flat] = products[:, flat] = 0
     _ext.average_triangles(products)
-    return Moments(means=means, covariance=products)
+    return Moments(means=means, covariance=products, is_only_between=(varies & flat)[:p])
 
 
 def square_root(matrix: np.ndarray) -> np.ndarray:

@@ -6,7 +6,9 @@ from hdglasso._base.arguments import check_choice, check_number
 from hdglasso._base.resources import working_team
 from hdglasso._data.frames import as_pandas
 from hdglasso._data.identifiers import without_identifiers
+from hdglasso._data.missing import require_every_pair
 from hdglasso._data.preparation import Preparation
+from hdglasso._data.prepared import Prepared
 from hdglasso._data.tables import as_data, labelled
 from hdglasso._data.transforms import TRANSFORMS
 from hdglasso._data.transforms.ranks import RankTransform
@@ -62,5 +64,6 @@ def nonparanormal(data: Any, method: str = "shrinkage", *, threshold: float | No
         transform = kind(matrix) if threshold is None else Truncation(matrix, threshold)
         return labelled(transform.values(), labels, getattr(data, "index", None))
     with working_team(None, matrix.shape[1]) as team:
-        sample = Preparation(missing="pairwise", transform=method).covariance(matrix, labels, team)
+        sample = Prepared(Preparation(missing="pairwise", transform=method), matrix).covariance(labels, team)
+        require_every_pair(sample.overlap, labels)
         return labelled(sample.dense(team).copy(), labels, labels)

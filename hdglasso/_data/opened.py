@@ -29,6 +29,10 @@ class Table:
     def row_names(self) -> Any:
         return self.contents.index if self.is_frame else getattr(self.contents, "row_names", None)
 
+    @property
+    def labels(self) -> Labels | None:
+        return self.contents.columns.tolist() if self.is_frame else getattr(self.contents, "labels", None)
+
     @cached_property
     def levels(self) -> dict[Any, dict[float, Any]]:
         """For each ordered column, by label: the name of each of its values."""

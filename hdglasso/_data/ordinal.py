@@ -7,8 +7,10 @@ from typing import Any
 from hdglasso._base.arguments import check_choice, check_integer
 from hdglasso._base.resources import working_team
 from hdglasso._data.intake import BOTH_REMEDIES, dense_rows
+from hdglasso._data.missing import require_every_pair
 from hdglasso._data.opened import take_table
 from hdglasso._data.preparation import Preparation
+from hdglasso._data.prepared import Prepared
 from hdglasso._data.tables import labelled
 from hdglasso._data.transforms.answers import MOST_LEVELS, find_ordinal
 
@@ -72,5 +74,6 @@ def polychoric(
     is_ordinal = find_ordinal(given.rows, declared, given.labels, check_integer("max_levels", max_levels, 0))
     preparation = replace(given.preparation, settings={"ordinal": is_ordinal})
     with working_team(n_threads, given.p, small=given.p < FEWEST_VARIABLES_FOR_THREADS) as team:
-        sample = preparation.covariance(given.rows, given.labels, team)
+        sample = Prepared(preparation, given.rows).covariance(given.labels, team)
+        require_every_pair(sample.overlap, given.labels)
         return labelled(sample.dense(team).copy(), given.labels, given.labels)

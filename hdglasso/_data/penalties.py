@@ -115,7 +115,9 @@ def with_rarity(weights: np.ndarray | None, rarity: np.ndarray | None) -> np.nda
     """The caller's weights times those of pairs that share few rows."""
     if rarity is None:
         return weights
-    return rarity if weights is None else weights * rarity
+    if weights is None:
+        return rarity
+    return np.multiply(weights, rarity, out=np.full_like(rarity, np.inf), where=np.isfinite(rarity))
 
 
 def penalties_at(lam: float, weights: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hdglasso._base.advice import advice
-from hdglasso._data.containers import is_anndata
+from hdglasso._data.containers import LabelledMatrix, is_anndata
 from hdglasso._data.frames import as_pandas
 from hdglasso._data.group_labels import missing_codes, spellings_of_one
 from hdglasso._data.rows import Rows
@@ -14,17 +14,46 @@ from hdglasso._data.rows import Rows
 FEWEST_ROWS = 5  # of any sample that is fitted; with fewer, a graph says nothing
 
 
+def column_names(data: Any) -> list[Any]:
+    """Those that can be split off."""
+    if isinstance(data, LabelledMatrix):
+        return data.labels
+    table = data.obs if is_anndata(data) else as_pandas(data)
+    return list(getattr(table, "columns", ()))
+
+
 def split_off_column(data: Any, label: str, name: str) -> tuple[Any, Any]:
     """The table without this column, and the column. That of an AnnData is in its ``obs``."""
-    table = data.obs if is_anndata(data) else as_pandas(data)
-    if label not in getattr(table, "columns", ()):
-        raise ValueError(f"{name} is {label!r}, but data has no such column")
+    import pandas as pd
+
+    if not is_anndata(data):
+        data = as_pandas(data)
+    labels = column_names(data)
+    if label not in labels:
+        where = " in its obs" if is_anndata(data) else ""
+        raise ValueError(f"{name} is {label!r}, but data has no such column{where}")
     if is_anndata(data):
-        return data, table[label]
-    return table.drop(columns=label), table[label]
+        return data, data.obs[label]
+    if isinstance(data, LabelledMatrix):
+        is_named = np.array([each == label for each in labels])
+        column = pd.Series(np.array(data.columns_at(np.flatnonzero(is_named)))[:, 0], name=label)
+        return data.columns_at(np.flatnonzero(~is_named)), column
+    return data.drop(columns=label), data[label]
 
 
-def _reject_other_order(values: Any, row_names: Any, name: str) -> None:
+def annotation(values: Any, given: Rows, name: str = "groups") -> Any:
+    """The column that `values` names, if it is a name: one of an AnnData's ``obs``, or a part of the design."""
+    if not isinstance(values, str):
+        return as_pandas(values)
+    if values not in getattr(given.annotations, "columns", ()):
+        raise ValueError(
+            f"{name} is {values!r}, but the fit knows no such label of its rows; pass the column itself, "
+            f"as in data[{values!r}], and leave it out of the variables"
+        )
+    return given.annotations[values]
+
+
+def reject_other_order(values: Any, row_names: Any, name: str) -> None:
     """Rows are matched by position, which is a mistake if the index says otherwise."""
     if not hasattr(values, "iloc") or row_names is None or len(values) != len(row_names):
         return
@@ -35,12 +64,12 @@ def _reject_other_order(values: Any, row_names: Any, name: str) -> None:
         )
 
 
-def labels_of_rows(values: Any, given: Rows, name: str = "groups") -> np.ndarray:
-    """A value for each row of the path. `values` may also cover the incomplete rows that were dropped."""
+def values_of_rows(values: Any, given: Rows, name: str) -> np.ndarray:
+    """A value for each row of the path. `values` may also cover the rows that were dropped, or name a column."""
     import pandas as pd
 
-    values = as_pandas(values)
-    _reject_other_order(values, given.row_names, name)
+    values = annotation(values, given, name)
+    reject_other_order(values, given.row_names, name)
     if isinstance(values, list) and values and type(values[0]) is tuple:  # NumPy would make columns of the tuples
         values = pd.Series(values)
     values = np.asarray(values)
@@ -52,7 +81,15 @@ def labels_of_rows(values: Any, given: Rows, name: str = "groups") -> np.ndarray
         values = values[given.kept]
     if values.shape != (given.n_samples,):
         size = " x ".join(map(str, values.shape))
-        raise ValueError(f"{name} has {size} entries, but the path was fitted to {given.n_samples} rows")
+        raise ValueError(f"{name} has {size} entries, but the data have {given.n_samples + given.n_dropped} rows")
+    return values
+
+
+def labels_of_rows(values: Any, given: Rows, name: str = "groups") -> np.ndarray:
+    """As `values_of_rows`, with none missing."""
+    import pandas as pd
+
+    values = values_of_rows(values, given, name)
     unknown = np.flatnonzero(pd.isna(values))
     if unknown.size:
         raise ValueError(f"{name} has missing values (NaN), the first in row {unknown[0]}; leave those rows out")
@@ -82,7 +119,7 @@ def numbered_groups(groups: Any, given: Rows, fewest_rows: int) -> tuple[np.ndar
     """Each row's number among the groups, and their names: in the order of a categorical's levels, or else sorted."""
     import pandas as pd
 
-    groups = as_pandas(groups)
+    groups = annotation(groups, given)
     dtype = getattr(groups, "dtype", None)
     found = pd.Categorical(labels_of_rows(groups, given), getattr(dtype, "categories", None)).remove_unused_categories()
     names = found.categories.tolist()

@@ -12,22 +12,24 @@ import numpy as np
 
 from hdglasso import _ext
 from hdglasso._base.schema import saved_as
-from hdglasso._data.centering import centered_rows
+from hdglasso._data.clusters import serial_dependence
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
+from hdglasso._data.prepared import Prepared
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.series import Series, measure_series, shifted_round
+from hdglasso._data.series import Series, series_of, shifted_round
 
 # Dependence is measured on the first rows of a large table: as many as have so many entries, but not fewer than this.
 MOST_MEASURED_ENTRIES = 2**22
 FEWEST_MEASURED_ROWS = 200
 
 
-@saved_as("rows", kept="flags or null")
+@saved_as("rows", kept="flags or null", design="design")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rows(Input):
     kept: np.ndarray | None = None  # which of the caller's rows these are, if some were dropped
     row_names: Any = None  # the caller's index, with any dropped rows
+    annotations: Any = None  # a DataFrame of what else is known of the caller's rows, whose columns may be named later
     inherited_series: Series | None = None  # that of the full data, in a resample
 
     @property
@@ -38,6 +40,33 @@ class Rows(Input):
     @abstractmethod
     def take(self, rows: np.ndarray) -> Rows:
         """The rows at these positions, which may repeat."""
+
+    def keeping(self, is_kept: np.ndarray) -> Rows:
+        """Without some rows, which count as dropped on the way in."""
+        kept = self.kept
+        if not is_kept.all():
+            kept = np.ones(self.n_samples, bool) if kept is None else kept.copy()
+            kept[kept] = is_kept
+        taken = self.take(np.flatnonzero(is_kept))
+        remembered = {name: getattr(self, name) for name in ("row_names", "annotations", "lost_columns")}
+        return replace(taken, kept=kept, **remembered)
+
+    def check_sizes(self) -> None:
+        if self.design.lengths() - {self.n_samples}:
+            raise ValueError("the rows and their design differ in length")
+
+    def prepared(self) -> Prepared:
+        """All the rows in memory, on their way to S."""
+        return Prepared(self.preparation, self.rows, self.design)
+
+    def leading(self, most_entries: int) -> Rows:
+        """All the rows, or the first of very many. Those are of whole subjects, if there are any."""
+        count = max(most_entries // self.p, FEWEST_MEASURED_ROWS)
+        if count >= self.n_samples:
+            return self
+        if self.design.subjects is None:
+            return self.take(np.arange(count))
+        return self.take(np.sort(np.argsort(self.design.subjects, kind="stable")[:count]))
 
     @property
     def n_dropped(self) -> int:
@@ -54,17 +83,13 @@ class Rows(Input):
         return self.inherited_series or self.measured_series()
 
     def measured_series(self) -> Series:
-        return measure_series(self.leading_variables(), self.n_samples)
+        leading = self.leading(MOST_MEASURED_ENTRIES)
+        dependence = serial_dependence(leading.prepared().centered(), leading.design.of_units)
+        return series_of(dependence, self.n_samples)
 
     def with_series(self, series: Series) -> Rows:
         """The same rows, with their serial correlation taken as known."""
         return replace(self, inherited_series=series)
-
-    def leading_variables(self) -> np.ndarray:
-        """A standardised, transformed row for each variable, over all the samples or the first of very many."""
-        count = max(MOST_MEASURED_ENTRIES // self.p, FEWEST_MEASURED_ROWS)
-        leading = self.take(np.arange(min(count, self.n_samples))).rows
-        return centered_rows(self.preparation.transform_of(leading).values(), True)
 
     def name_row(self, position: int) -> str:
         """What a message calls this row: its name, or else its place in the caller's table."""
@@ -85,17 +110,39 @@ class Rows(Input):
     def shifted(self, rng: np.random.Generator) -> Rows:
         """With each column shifted round a circle, which keeps its serial correlation."""
         strata = np.zeros(self.n_samples) if self.strata is None else self.strata
-        values = shifted_round(self.rows, strata, rng)
-        return self.with_values(values, self.preparation).with_series(self.series)
+        design = self.design
+        order = np.arange(self.n_samples) if design.subjects is None else np.argsort(design.subjects, kind="stable")
+        source = self
+        if design.adjusts and not self.preparation.is_binary:  # shifted, the design would no longer explain its part
+            plain = Preparation(self.preparation.gives_correlations, self.preparation.missing)
+            source = self.with_values(self.prepared().values, plain)
+        values = np.empty_like(source.rows)
+        values[order] = shifted_round(source.rows[order], strata[order], rng)
+        return self.with_values(values, source.preparation).with_series(self.series)
 
     def noise(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> Input:
+        if self.design.is_between:  # shuffled rows would leave the subjects' means nothing to vary by
+            return self.with_values(self._subjects_shuffled(rng), self.preparation)
         if self.series.is_series:
             return self.shifted(rng)
         return self.shuffled(rng) or super().noise(variances, n, rng)
 
+    def _subjects_shuffled(self, rng: np.random.Generator) -> np.ndarray:
+        """In each column, every subject has the values of another, repeated as need be."""
+        subjects = self.design.subjects
+        assert subjects is not None
+        sizes = self.design.subject_sizes
+        order = np.argsort(subjects, kind="stable")
+        starts = sizes.cumsum() - sizes
+        places = np.argsort(order) - starts[subjects]  # of each row among its subject's
+        givers = rng.permuted(np.tile(np.arange(len(sizes))[:, None], self.p), axis=0)[subjects]
+        return np.take_along_axis(self.rows, order[starts[givers] + places[:, None] % sizes[givers]], axis=0)
+
     def as_seen_by(self, train: Rows) -> np.ndarray:
-        """These rows, on the scale of a model that was fitted to others."""
-        return self.preparation.as_training_saw(train.rows, self.rows)
+        """These rows, on the scale of a model that was fitted to others, and weighted."""
+        rows = train.prepared().apply(self.rows, self.design)
+        weights = self.design.of_units.relative_weights
+        return rows if weights is None else rows * np.sqrt(weights)[:, None]
 
     def with_values(self, values: np.ndarray, preparation: Preparation) -> Rows:
         """The same rows and labels, with other numbers in them."""
@@ -105,8 +152,9 @@ class Rows(Input):
         """What stands for it in a saved file."""
         if with_rows:
             return self.with_values(self.rows, self.preparation)
+        description: dict[str, Any] = self._description() | {"design": self.design.without_rows()}
         return WithheldRows(
-            n_variables=self.p, inflation=self.series.inflation, preparation=self.preparation, **self._description()
+            n_variables=self.p, inflation=self.series.inflation, preparation=self.preparation, **description
         )
 
     def _description(self) -> dict[str, Any]:
@@ -126,13 +174,10 @@ class Rows(Input):
         return bool(((n_above_low == 1) | (n_below_high == 1)).any())
 
     def rows_behind_s(self) -> np.ndarray | None:
-        if not self.preparation.gives_correlations:
+        if not self.preparation.gives_correlations or self.design.weights is not None or np.isnan(self.rows).any():
             return None
-        rows = self.rows
-        if np.isnan(rows).any():
-            return None
-        transform = self.preparation.transform_of(rows)
-        return transform.values() if transform.is_pearson else None
+        prepared = self.prepared()
+        return prepared.values if prepared.is_pearson else None
 
 
 @saved_as("dense rows", data="matrix")
@@ -167,11 +212,12 @@ class DenseRows(Rows):
         preparation = self.preparation
         assert preparation.columns is not None
         settings, columns = preparation.kind.settings_for(self.data, preparation.columns, self.labels)
-        return replace(self, preparation=replace(preparation, settings=settings, columns=columns))
+        return replace(
+            self, preparation=replace(preparation, settings=preparation.settings | settings, columns=columns)
+        )
 
-    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
-        unneeded = False if weights is None else np.isinf(weights) & np.isinf(weights.T)
-        return self.preparation.covariance(self.data, self.labels, team, strict=strict, unneeded=unneeded)
+    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+        return self.prepared().covariance(self.labels, team, strict=strict)
 
 
 @saved_as("withheld rows", n_variables="integer", inflation="number")
@@ -189,6 +235,9 @@ class WithheldRows(Rows):
     def measured_series(self) -> Series:
         return Series(self.inflation)
 
+    def noise(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> Input:
+        return self.gaussian_noise(variances, max(round(n / self.inflation), 2), rng)
+
     def require_rows(self) -> NoReturn:
         raise ValueError("this needs the rows of data, and the path was saved without them; save it with data=True")
 
@@ -199,7 +248,7 @@ class WithheldRows(Rows):
     def take(self, rows: np.ndarray) -> Rows:
         self.require_rows()
 
-    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
+    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         self.require_rows()
 
     def row_blocks(self) -> Iterator[np.ndarray]:

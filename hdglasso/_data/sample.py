@@ -15,6 +15,7 @@ from hdglasso._data.screen import Screen, read_only
 from hdglasso._data.tables import Labels, name_columns
 from hdglasso._data.units import Variables, require_workable, require_workable_squares
 
+LARGEST_RARITY = 1e6
 MOST_STORED_VARIABLES = 4096  # beyond this, wide data leave S implied until a fit needs it
 
 
@@ -97,6 +98,11 @@ class SampleCovariance:
     def rarity(self) -> np.ndarray | None:
         """What multiplies the penalties of pairs that share few rows; None if no pair does."""
         return None if self.overlap is None else self.overlap.rarity
+
+    @property
+    def finite_rarity(self) -> np.ndarray | None:
+        """The same, for a solver that has no forced zeros. No useful lambda lets through a pair of the largest."""
+        return None if self.rarity is None else np.minimum(self.rarity, LARGEST_RARITY)
 
     @cached_property
     def screen(self) -> Screen:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from hdglasso._data.dependence import Dependence, serial_autocorrelations
+from hdglasso._data.dependence import Dependence
 
 LEAST_INFLATION = 1.1  # Rows that are worth nearly their number count as independent.
 BLOCK_STRETCH = 2.0  # times the length with the least squared error, whose variances are too small for intervals
@@ -84,17 +84,16 @@ def lists_patterns(rows: np.ndarray) -> bool:
     return True
 
 
-def measure_series(rows: np.ndarray, n: int) -> Series:
-    """That of a table of n samples, from the p x m centred rows of its first m."""
-    dependence = Dependence(autocorrelations=serial_autocorrelations(rows))
-    if dependence.serial < LEAST_INFLATION or lists_patterns(rows):
+def series_of(dependence: Dependence, n: int) -> Series:
+    """That of a table of n samples."""
+    if dependence.serial < LEAST_INFLATION:
         return INDEPENDENT
     # The products of two variables have the autocorrelations rho^2, and blocks of length b miss a share `reach` / b of
     # their variance. The length with the least squared error is (n reach^2)^(1/3).
     squares = dependence.usual_autocorrelations**2
     lags = 1 + np.arange(len(squares))
     reach = 2 * np.sum(lags * squares) / dependence.serial
-    block_length = math.ceil(BLOCK_STRETCH * (n * reach**2) ** (1 / 3))
+    block_length = max(math.ceil(BLOCK_STRETCH * (n * reach**2) ** (1 / 3)), 1)
     return Series(inflation=dependence.serial, block_length=block_length, reach=float(reach))
 
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from hdglasso import _ext
 from hdglasso._base.resources import working_team
+from hdglasso._data.adjusting import NEGLIGIBLE, covariate_basis, reject_explained, require_freedom
 from hdglasso._data.blocks import RowBlocks
 from hdglasso._data.centering import reject_constant_columns
 from hdglasso._data.input import Input
-from hdglasso._data.moments import Frame, RowMap, moments, square_root
+from hdglasso._data.moments import Frame, Moments, RowMap, moments, square_root
 from hdglasso._data.preparation import Preparation
+from hdglasso._data.prepared import SMALLEST_SIZE
 from hdglasso._data.rows import MOST_MEASURED_ENTRIES, Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.units import require_workable
@@ -36,7 +38,8 @@ class BlockRows(Rows):
     frame: Frame
     extremes: np.ndarray  # the least and the greatest of each column, before any transform
     signature: np.ndarray | None  # of rows that were not copied, to notice a change
-    # The "means" and "spreads" in the frame, which making S leaves for the scoring of held-out rows.
+    # What making S leaves for the scoring of held-out rows: the "means", "spreads" and "slopes" in the frame, and the
+    # "origin" and "combinations" that turn the covariates into those that the slopes are on.
     margins: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
     @property
@@ -72,6 +75,13 @@ class BlockRows(Rows):
             signature=None,
         )
 
+    def keeping(self, is_kept: np.ndarray) -> Rows:
+        kept = super().keeping(is_kept)
+        assert isinstance(kept, BlockRows)
+        if self.signature is None or is_kept.all():
+            return replace(kept, signature=self.signature)
+        return replace(kept, signature=kept.blocks.signature())
+
     def shuffled(self, rng: np.random.Generator) -> BlockRows | None:
         blocks = self.blocks.shuffled(rng)
         return None if blocks is None else replace(self, blocks=blocks)
@@ -82,9 +92,37 @@ class BlockRows(Rows):
         # Shifting needs a dense copy, so independent rows of the same worth stand in.
         return self.gaussian_noise(variances, max(round(n / self.series.inflation), 2), rng)
 
-    def sample(self, team: _ext.Team, *, strict: bool = True, weights: np.ndarray | None = None) -> SampleCovariance:
+    def _moments(self, margins: dict[str, np.ndarray], team: _ext.Team) -> Moments:
+        """With the covariates combined as in the `margins` of the training rows."""
+        covariates = np.empty((self.n_samples, 0))
+        if self.design.covariates is not None:
+            covariates = (self.design.covariates - margins["origin"]) @ margins["combinations"]
+        return moments(self.blocks, self.frame, row_map(self.preparation), self.design, covariates, team)
+
+    def _adjusted_moments(self, team: _ext.Team, strict: bool) -> tuple[np.ndarray, np.ndarray, int]:
+        """The means and covariances of the variables' residuals, and the number of slopes that they cost."""
+        design = self.design
+        p = self.p
+        if design.covariates is not None:
+            combinations = covariate_basis(design, self.n_samples).combinations * np.sqrt(self.n_samples)
+            self.margins.update(origin=design.covariates.mean(axis=0), combinations=combinations)
+        found = self._moments(self.margins, team)
+        matrix = found.covariance[:p, :p]
+        slopes = self.margins["slopes"] = found.covariance[p:, :p].copy()  # the combinations have unit covariance
+        is_explained = found.is_only_between
+        if len(slopes):
+            rounding = NEGLIGIBLE**2 * matrix.diagonal()
+            matrix = matrix - _ext.gram_matrix(np.ascontiguousarray(slopes.T), team)
+            is_explained = is_explained | (matrix.diagonal() < rounding)
+            matrix[is_explained] = matrix[:, is_explained] = 0
+        if strict:
+            require_freedom(design, self.n_samples, len(slopes))
+            reject_explained(np.flatnonzero(is_explained), design, self.labels)
+        return found.means[:p] - found.means[p:] @ slopes, np.ascontiguousarray(matrix), len(slopes)
+
+    def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         unit = self.frame.unit
-        means, matrix = moments(self.blocks, self.frame, row_map(self.preparation), team)
+        means, matrix, n_slopes = self._adjusted_moments(team, strict)
         spreads = np.sqrt(matrix.diagonal())
         self.margins.update(means=means, spreads=spreads)
         if self.preparation.gives_correlations:
@@ -101,18 +139,23 @@ class BlockRows(Rows):
             scales = np.ones(self.p)
         return SampleCovariance(
             variances=matrix.diagonal().copy(),
-            variables=self.preparation.variables(self.labels, self.frame.origin + means * unit, scales),
+            variables=self.preparation.variables(self.labels, self.frame.origin + means * unit, scales, self.design),
             matrix=matrix,
-            n_samples=self.n_samples,
+            n_samples=max(round(self.design.size(self.n_samples, n_slopes)), SMALLEST_SIZE),
         )
 
     def as_seen_by(self, train: Rows) -> np.ndarray:
         """At most p rows with the same mean products, which is all that a Gaussian loss depends on."""
         assert isinstance(train, BlockRows)
         with working_team(1, self.p) as team:
-            means, products = moments(self.blocks, self.frame, row_map(self.preparation), team)
-            offsets = means - train.margins["means"]
-            products += np.outer(offsets, offsets)
+            means, products, _ = self._moments(train.margins, team)
+            if len(slopes := train.margins["slopes"]):
+                to_residuals = np.vstack([np.eye(self.p), -slopes])
+                means = means @ to_residuals
+                products = to_residuals.T @ products @ to_residuals
+            if not self.design.is_within:
+                offsets = means - train.margins["means"]
+                products += np.outer(offsets, offsets)
             root = square_root(products)
         factors = self.frame.unit
         if self.preparation.gives_correlations:

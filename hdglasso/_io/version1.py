@@ -8,6 +8,7 @@ from typing import Any
 
 from hdglasso._base.compressed import Compressed, check_compressed
 from hdglasso._base.schema import build
+from hdglasso._data.design import SIMPLE
 from hdglasso._graph.graph import Graph
 
 Fields = dict[str, Any]
@@ -56,7 +57,7 @@ def _input(kind: str, old: Fields) -> tuple[str, Fields]:
         return "grouped covariances", common | {"names": names, "parts": list(old["parts"])}
     if old["cov"] is not None:
         return "covariance", common | {"cov": old["cov"]}
-    common["kept"] = old["kept"]
+    common |= {"kept": old["kept"], "design": SIMPLE}
     if kind == "withheld input":
         return "withheld rows", common | {"n_variables": old["n_variables"], "inflation": 1.0}
     fields = common | {"data": old["data"]}

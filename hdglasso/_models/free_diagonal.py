@@ -13,9 +13,9 @@ from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import labels_at, name_columns
 
 
-def with_variances(given: Input, team: _ext.Team, strict: bool, weights: np.ndarray | None = None) -> SampleCovariance:
+def with_variances(given: Input, team: _ext.Team, strict: bool) -> SampleCovariance:
     """S, with some variance for a column that a resample leaves constant. It has no edges, whatever that is."""
-    sample = given.sample(team, strict=strict, weights=weights)
+    sample = given.sample(team, strict=strict)
     if strict or sample.variances.all():
         return sample
     variances = np.where(sample.variances == 0, sample.variances.mean() or 1, sample.variances)

@@ -21,6 +21,7 @@ from hdglasso._data.penalties import as_square, penalty_weights, with_rarity
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.stated import Stated
 from hdglasso._data.tables import name_columns
 from hdglasso._data.units import require_workable
 from hdglasso._graph.graph import Graph
@@ -107,8 +108,8 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
 
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         if self.penalize_diagonal:
-            return given.sample(team, strict=strict, weights=self.weights)
-        return with_variances(given, team, strict, self.weights)
+            return given.sample(team, strict=strict)
+        return with_variances(given, team, strict)
 
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         return with_rarity(self.weights, sample.rarity)
@@ -209,6 +210,12 @@ def glasso_path(
     missing: str = "error",
     transform: str | None = None,
     layer: str | None = None,
+    covariates: Any = None,
+    subjects: Any = None,
+    variation: str = "within",
+    sample_weight: Any = None,
+    blocks: Any = None,
+    adjust_depth: bool = True,
     start: Estimate | GraphPath | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
@@ -249,6 +256,20 @@ def glasso_path(
         latent correlations. Selection redoes it in every resample.
     layer : str, optional
         Of an AnnData, in place of its ``X``.
+    covariates : str, list of str, or table with n rows, optional
+        What to adjust every variable for, by least squares. Text and categories get a mean for each level. Here and in
+        the next arguments, a name is that of a column of `data`, or of an AnnData's ``obs``, which is then no variable.
+    subjects : str or array of shape (n,), optional
+        Whose each row is. Folds, resamples and permutations then keep to subjects.
+    variation : {"within", "between", "pooled"}
+        With `subjects`, the graph is of the deviations from each one's means, of those means, or of all the rows.
+    sample_weight : str or array of shape (n,), optional
+        A weight for each row. Their scale plays no part: the sample size is Kish's. A row of weight 0 is left out.
+    blocks : sequence or mapping, optional
+        For "clr" and "mclr": each column's table, such as its kingdom, or the name of that in an AnnData's ``var``.
+        Each table gets its own log-ratios and depth.
+    adjust_depth : bool
+        For "clr" and "mclr": whether the log of each row's total is a covariate. False gives SpiecEasi's analysis.
     start : Estimate or GraphPath, optional
         An earlier fit to the same variables, as of the last window or EM step. The largest lambda starts from it,
         or from a path's nearest estimate. It changes the time, and the result only within `tol`.
@@ -292,7 +313,10 @@ def glasso_path(
     [0, 5]
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    given = check_input(
+        data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer, stated=stated
+    )
     weights = penalty_weights(weights, zeros, given)
     penalize_diagonal = check_flag("penalize_diagonal", penalize_diagonal)
     tol, max_iter = check_stopping(tol, max_iter)

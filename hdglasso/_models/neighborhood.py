@@ -17,6 +17,7 @@ from hdglasso._data.penalties import penalty_weights, with_rarity
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.stated import Stated
 from hdglasso._data.tables import name_columns
 from hdglasso._models.glasso import GaussianGraph
 from hdglasso._models.model import Model
@@ -56,9 +57,6 @@ class NeighborhoodMethod(GaussianGraph, Predictive):
 
     def describe(self, given: Input, estimate: Any, cite: Bibliography) -> str:
         return f"a lasso of each variable on the others {cite(MEINSHAUSEN)}, {describe_rule(self.rule)}"
-
-    def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
-        return given.sample(team, strict=strict, weights=self.weights)
 
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         return with_rarity(self.weights, sample.rarity)
@@ -125,6 +123,12 @@ def neighborhood_path(
     missing: str = "error",
     transform: str | None = None,
     layer: str | None = None,
+    covariates: Any = None,
+    subjects: Any = None,
+    variation: str = "within",
+    sample_weight: Any = None,
+    blocks: Any = None,
+    adjust_depth: bool = True,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -161,7 +165,8 @@ def neighborhood_path(
     [1, 3]
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer, stated=stated)
     rule = check_choice("rule", rule, RULES)
     tol, max_iter = check_stopping(tol, max_iter)
     if screen is not None:

@@ -13,6 +13,7 @@ from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.stated import Stated
 from hdglasso._graph.graph import Graph
 from hdglasso._models.glasso import GaussianGraph
 from hdglasso._models.model import Model
@@ -101,6 +102,12 @@ def threshold_path(
     missing: str = "error",
     transform: str | None = None,
     layer: str | None = None,
+    covariates: Any = None,
+    subjects: Any = None,
+    variation: str = "within",
+    sample_weight: Any = None,
+    blocks: Any = None,
+    adjust_depth: bool = True,
     n_threads: int | None = None,
     progress: bool | None = None,
 ) -> GraphPath:
@@ -126,7 +133,8 @@ def threshold_path(
     5
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer, stated=stated)
     return fit_path(given, ThresholdMethod(), grid, n_threads, progress)
 
 

@@ -17,6 +17,7 @@ from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
 from hdglasso._data.penalties import penalty_weights
 from hdglasso._data.preparation import Preparation
+from hdglasso._data.stated import Stated
 from hdglasso._data.tables import Labels, labels_at, name_columns
 from hdglasso._graph.graph import Graph
 from hdglasso._models.model import Model
@@ -100,6 +101,12 @@ def tiger_path(
     missing: str = "error",
     transform: str | None = None,
     layer: str | None = None,
+    covariates: Any = None,
+    subjects: Any = None,
+    variation: str = "within",
+    sample_weight: Any = None,
+    blocks: Any = None,
+    adjust_depth: bool = True,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -135,7 +142,8 @@ def tiger_path(
     5
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer, stated=stated)
     rule = check_choice("rule", rule, RULES)
     tol, max_iter = check_stopping(tol, max_iter)
     weights = penalty_weights(weights, zeros, given, symmetric=False)

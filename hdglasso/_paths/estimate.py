@@ -85,7 +85,7 @@ class Estimate(ABC):
         Regression coefficients of the scaled variables; entry [k, j] is that of k in predicting j.
     means, scales : ndarray or None
         What was subtracted from each column, and what it was divided by: its standard deviation (divisor n),
-        or 1. A fit to ``cov`` has no means, and one with a ``transform`` has neither.
+        or 1. A fit to ``cov`` or to residuals has no means, and one with a ``transform`` has neither.
     labels : list
         The DataFrame's column names, or 0 to p - 1.
     parts : dict
@@ -347,7 +347,7 @@ class Estimate(ABC):
         rows : array or DataFrame of shape (n, p)
             A DataFrame's columns are matched by name. A row with gaps counts by its observed entries.
         means : float, array of shape (p,) or Series, optional
-            In place of the fitted ones. A fit to ``cov`` has none, and needs them.
+            In place of the fitted ones. A fit to ``cov``, or with covariates or subjects, has none and needs them.
 
         Returns
         -------
@@ -360,7 +360,10 @@ class Estimate(ABC):
             means = means.reindex(labels)
         means = self.variable_info.means if means is None else as_finite(means, "means")
         if means is None:
-            raise ValueError("a fit to cov does not know the means; pass them as means, or means=0 for centred rows")
+            raise ValueError(
+                "a fit to cov, or one that is adjusted for covariates or subjects, does not know the means; pass them "
+                "as means, or means=0 for centred rows"
+            )
         values, own_labels = as_data(rows, "rows", allow_missing=True, fewest_rows=1)
         values = in_fitted_order(values, own_labels, "rows", self.n_variables, labels)
         try:

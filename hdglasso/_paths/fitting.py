@@ -12,7 +12,7 @@ from hdglasso._base.errors import ConvergenceWarning, MemoryLimitError, NoSoluti
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
-from hdglasso._data.missing import describe_rare_pairs
+from hdglasso._data.missing import describe_rare_pairs, warn_of_unobserved_pairs
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.grids import Grid
@@ -81,8 +81,9 @@ def fit_path(
             started = method.starting_from(nearest, sample)
         with Progress(len(lambdas), method.name, progress) as bar:
             solved, error = solve_prefix(started, sample, lambdas[order], Run(team, bar))
-    if sample.rarity is not None and lambdas.any():
-        warn(describe_rare_pairs(sample.rarity, sample.labels))
+    warn_of_unobserved_pairs(sample.overlap, sample.labels, getattr(method, "weights", None))
+    if sample.rarity is not None and lambdas.any() and (rare := describe_rare_pairs(sample.rarity, sample.labels)):
+        warn(rare)
     warn_unconverged(solved)
     in_given_order = [solved[rank] for rank in np.argsort(order[: len(solved)])]
     problem = Problem(input=given, sample=sample, method=method, grid=grid, n_threads=n_threads)

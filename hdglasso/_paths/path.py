@@ -36,9 +36,10 @@ class GraphPath(Sequence[Estimate]):
     labels : list
         The variables' names, or 0 to p - 1.
     n_samples : int or None
-        The sample size that was used, if it is known. Under pairwise deletion, the mean count of a pair.
+        The sample size that was used, if it is known. Under pairwise deletion, the mean count of a pair. Covariates
+        and subjects' means each cost a row, and weights make it Kish's.
     n_dropped : int
-        How many incomplete rows ``missing="complete"`` left out.
+        How many rows were left out, as incomplete or of weight 0.
     """
 
     def __init__(self, estimates: list[Estimate], problem: Problem) -> None:
@@ -144,6 +145,8 @@ def describe_samples(path: GraphPath) -> str:
     """A clause on the sample size, for a repr."""
     if path.sample.overlap is not None:
         return f", {path.n_samples} samples a pair on average, of {path.input.n_samples} rows"
+    if not path.input.design.is_plain:
+        return f", {path.input.n_samples} rows that count as {path.n_samples}"
     dropped = f" after dropping {path.n_dropped} incomplete rows" if path.n_dropped else ""
     return f", {path.n_samples} samples{dropped}" if path.n_samples else ""
 

@@ -106,7 +106,7 @@ class Resample:
         if self.checkpoint is not None and lambdas is not None and lambdas[0] < self.checkpoint.last.lam:
             after = self.checkpoint.last
             sample = self.checkpoint.sample
-        given = setup.whole.take(self.draw.rows)
+        given = setup.whole.take(self.draw.rows + self.draw.offset)
         if setup.series is not None:
             given = given.with_series(setup.series)
         path = fit_quietly(given, setup.method, setup.grid, lambdas, setup.n_threads, sample=sample, after=after)

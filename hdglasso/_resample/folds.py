@@ -30,6 +30,11 @@ def make_folds(cv: Any, given: Rows, groups: Any, seed: Seed) -> list[Fold]:
     """From a number of folds, a scikit-learn splitter, or pairs of training and test rows."""
     if groups is not None:
         groups = labels_of_rows(groups, given)
+    elif given.design.subjects is not None:
+        has_too_few = isinstance(cv, Integral) and given.design.n_subjects < int(cv)
+        if has_too_few and not given.design.is_within:
+            raise ValueError(f"{option('cv')} asks for {cv} folds, but there are {given.design.n_subjects} subjects")
+        groups = None if has_too_few else given.design.subjects
     if isinstance(cv, Integral):
         cv = _splitter(check_integer("cv", cv, 2), given, groups is not None, seed)
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):

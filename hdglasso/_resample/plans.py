@@ -16,6 +16,7 @@ class Draw(NamedTuple):
     rows: np.ndarray  # to fit
     held_out: np.ndarray | None = None
     seed: int = 0  # for whatever else its fit draws
+    offset: int = 0  # where the version of the rows that it takes begins, if the input holds several
 
 
 class Plan(ABC):
@@ -86,6 +87,20 @@ class Subsamples(SeededPlan):
         return [Draw(np.sort(rows) if self.keeps_order else rows, seed=seed)]
 
 
+def _shuffled_within(groups: np.ndarray, blocks: np.ndarray, seed: int) -> np.ndarray:
+    order = np.random.default_rng(seed).permutation(len(groups))
+    # Both list the entries block by block: the one at random within a block, and the other as they stand.
+    receivers = order[np.argsort(blocks[order], kind="stable")]
+    givers = np.argsort(blocks, kind="stable")
+    shuffled = np.empty_like(groups)
+    shuffled[receivers] = groups[givers]
+    return shuffled
+
+
+def _draws_by_group(groups: np.ndarray, n_groups: int, seed: int) -> list[Draw]:
+    return [Draw(np.flatnonzero(groups == k), seed=seed) for k in range(n_groups)]
+
+
 @dataclass(frozen=True)
 class Permutations(SeededPlan):
     """The rows exchange their `groups`, each within its block."""
@@ -95,24 +110,33 @@ class Permutations(SeededPlan):
 
     def draws(self, number: int) -> list[Draw]:
         seed = self.seeds[number]
-        order = np.random.default_rng(seed).permutation(len(self.groups))
-        # Both list the rows block by block: the one at random within a block, and the other as they stand.
-        receivers = order[np.argsort(self.blocks[order], kind="stable")]
-        givers = np.argsort(self.blocks, kind="stable")
-        shuffled = np.empty_like(self.groups)
-        shuffled[receivers] = self.groups[givers]
-        return [Draw(np.flatnonzero(shuffled == k), seed=seed) for k in range(self.groups.max() + 1)]
+        return _draws_by_group(_shuffled_within(self.groups, self.blocks, seed), self.groups.max() + 1, seed)
 
 
 @dataclass(frozen=True)
 class RunPermutations(SeededPlan):
-    """Whole runs of a series exchange their `groups`. All the rows of a run are in one group."""
+    """Whole runs of rows, such as subjects or parts of a series, exchange their `groups`. A run lies in one group."""
 
     groups: np.ndarray
     runs: np.ndarray  # each row's, numbered from 0
+    blocks: np.ndarray  # each run's, within which it stays
 
     def draws(self, number: int) -> list[Draw]:
         seed = self.seeds[number]
         _, first_rows = np.unique(self.runs, return_index=True)
-        shuffled = np.random.default_rng(seed).permutation(self.groups[first_rows])[self.runs]
-        return [Draw(np.flatnonzero(shuffled == k), seed=seed) for k in range(self.groups.max() + 1)]
+        shuffled = _shuffled_within(self.groups[first_rows], self.blocks, seed)
+        return _draws_by_group(shuffled[self.runs], self.groups.max() + 1, seed)
+
+
+@dataclass(frozen=True)
+class VersionsByGroup(Plan):
+    """Permutations of an input that holds all `n_rows` rows once for each group, as they would be in that group."""
+
+    permutations: Plan
+    n_rows: int
+
+    def __len__(self) -> int:
+        return len(self.permutations)
+
+    def draws(self, number: int) -> list[Draw]:
+        return [draw._replace(offset=k * self.n_rows) for k, draw in enumerate(self.permutations.draws(number))]

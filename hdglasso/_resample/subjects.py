@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._data.row_labels import labels_of_rows
+from hdglasso._data.row_labels import FEWEST_ROWS, labels_of_rows
 from hdglasso._data.rows import Rows
 
 FEWEST_PER_STRATUM = 2  # subjects in a subsample; one would have no variance
@@ -22,13 +22,21 @@ def number_subjects(groups: Any, given: Rows) -> np.ndarray | None:
 class Subjects:
     """The units that are drawn. Each of the input's strata keeps its share.
 
-    Without `groups`, each row is one or, in a series, each block of consecutive rows.
+    Without `groups`, they are the subjects of the design. Without those, each row is one or, in a series, each block
+    of consecutive rows. So it is within each of a few subjects, who are then strata.
     """
 
     def __init__(self, groups: Any, given: Rows) -> None:
         self.of_row = number_subjects(groups, given)
         strata = np.zeros(given.n_samples) if given.strata is None else given.strata
         self.noun = "rows" if self.of_row is None else "groups"
+        design = given.design
+        if self.of_row is None and design.subjects is not None:
+            if design.is_within and design.n_subjects < FEWEST_ROWS:
+                strata = strata * design.n_subjects + design.subjects
+            else:
+                self.of_row = design.subjects
+                self.noun = "subjects"
         self.are_blocks = self.of_row is None and given.series.is_series
         if self.are_blocks:
             self.of_row = given.series.blocks(strata)

@@ -11,7 +11,7 @@ from hdglasso._base.resources import working_team
 from hdglasso._data.centering import centered_rows
 from hdglasso._data.dependence import measure_dependence
 from hdglasso._data.input import Input
-from hdglasso._data.rows import DenseRows, Rows
+from hdglasso._data.rows import MOST_MEASURED_ENTRIES, DenseRows, Rows
 from hdglasso._paths.path import GraphPath
 from hdglasso._resample.engine import fit_quietly
 from hdglasso._selection.criterion import Effort
@@ -25,14 +25,15 @@ FIRST_LAMBDAS = 3  # of the noise's own grid, whose dense end is slow; the crite
 
 def noise_has_shared_tail(given: Input) -> bool:
     """Whether whole rows of the data are large at once, and their noise can keep that."""
-    if not isinstance(given, DenseRows) or given.series.is_series:
+    if not isinstance(given, DenseRows) or given.design.is_between or given.series.is_series:
         return False
-    return measure_dependence(given.leading_variables()).tail > 1
+    leading = given.leading(MOST_MEASURED_ENTRIES)
+    return measure_dependence(leading.prepared().centered(), leading.design.unevenness, in_order=False).tail > 1
 
 
 def _with_random_signs(given: Rows, rng: np.random.Generator) -> Rows:
     """Noise whose rows are extreme where the data's are. Each column keeps its own values, and its gaps."""
-    deviations = centered_rows(given.preparation.transform_of(given.rows).values(), True)
+    deviations = centered_rows(given.prepared().values, True)
     deviations *= rng.choice([-1, 1], deviations.shape)
     values = given.rows.copy()
     for column, keys in zip(values.T, deviations):

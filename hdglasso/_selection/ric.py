@@ -12,7 +12,6 @@ import numpy as np
 from hdglasso._base.arguments import check_integer, make_generator
 from hdglasso._base.citations import HUGE, Bibliography
 from hdglasso._base.parallel import count_jobs, run_tasks
-from hdglasso._data.centering import centered_rows
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid
 from hdglasso._paths.method import Gaussian
@@ -55,20 +54,26 @@ def _weights_that_count(weights: np.ndarray | None) -> np.ndarray | None:
 
 def ric_on(path: GraphPath, shifts: np.ndarray, effort: Effort) -> Selection:
     """The fit at the least, over these rotations, of the lambdas that leave the rotated data without an edge."""
-    data = path.input.require_rows().rows
-    preparation = path.input.preparation
-    transform = preparation.transform_of(data)
-    rows = centered_rows(transform.values(), preparation.gives_correlations)
+    prepared = path.input.require_rows().prepared()
+    preparation = prepared.preparation
+    rows = prepared.centered(preparation.gives_correlations)
+    n = rows.shape[1]
     seen = None
     if path.sample.overlap is not None:
-        seen = (~np.isnan(data.T)).astype(float)
+        seen = (~np.isnan(prepared.values.T)).astype(float)
         if preparation.gives_correlations:  # to the size that complete rows would have
             rows *= np.sqrt(seen.mean(axis=1, keepdims=True))
-    rows /= np.reshape(transform.attenuation, (-1, 1))
+    if prepared.attenuation is not None:
+        rows /= prepared.attenuation[:, None]
+    if (subjects := prepared.design.of_units.subjects) is not None:  # so that each one's rows stay together
+        by_subject = np.argsort(subjects, kind="stable")
+        rows = rows[:, by_subject]
+        seen = None if seen is None else seen[:, by_subject]
     weights = _weights_that_count(path.estimator.pair_weights(path.sample))
-    work = partial(_largest_rotated_product, rows, seen, weights, transform.latent)
+    work = partial(_largest_rotated_product, rows, seen, weights, prepared.transform.latent)
     scores = np.array(list(run_tasks(work, shifts.tolist(), count_jobs(effort.n_jobs), "ric", effort.progress)))
-    scores *= (len(data) - 1) / len(data)  # huge scales by n - 1 and averages over n
+    scores *= (n - 1) / n  # huge scales by n - 1 and averages over n
+    scores *= np.sqrt(n / prepared.size)  # rotation parts the rows from their weights, and from what was fitted to them
     grid = Grid(scores.min(keepdims=True))
     (best,) = fit_path(path.input, path.estimator, grid, path.problem.n_threads, effort.progress, path.sample)
     return Selection(best=best, index=None, scores=scores, criterion=Ric.name, path=path)
@@ -86,7 +91,8 @@ class Ric(Criterion):
     n_rotations: int = 20
 
     def choose(self, path: GraphPath, effort: Effort) -> Selection:
-        n = path.input.n_samples
+        design = path.input.design
+        n = design.n_subjects if design.is_between else path.input.n_samples
         count = min(check_integer("n_rotations", self.n_rotations), n - 1)
         return ric_on(path, 1 + make_generator(effort.seed).choice(n - 1, count, replace=False), effort)
 

@@ -13,6 +13,7 @@ from hdglasso._base.arguments import Seed, check_choice, check_number, check_rep
 from hdglasso._base.parallel import task_seeds
 from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import File, saved_as
+from hdglasso._data.series import INDEPENDENT
 from hdglasso._graph.nodes import CENTRALITIES
 from hdglasso._graph.table import GraphTable
 from hdglasso._paths.estimate import Estimate, Own
@@ -55,7 +56,7 @@ class Bootstrap:
     level : float
         The coverage of the percentile intervals.
     percentile_level : float
-        The share of the resamples that an interval spans. It is `level`, or more where blocks of a series were drawn.
+        The share of the resamples that an interval spans. It is `level`, or more where subjects or blocks were drawn.
     parts : dict
         For a fit with several graphs, each one's own `Bootstrap`, by name. All else here is then of the estimate's
         own graph, which for a joint fit is the mean.
@@ -193,9 +194,10 @@ def _frequencies(table: GraphTable) -> np.ndarray:
 
 def _percentile_level(level: float, procedure: Procedure) -> float:
     subjects = procedure.subjects
-    if not subjects.are_blocks:
+    if not subjects.are_blocks and subjects.noun != "subjects":
         return level
-    return procedure.series.percentile_level(level, procedure.rows.n_samples, subjects.count, len(subjects.strata))
+    series = procedure.series if subjects.are_blocks else INDEPENDENT
+    return series.percentile_level(level, procedure.rows.n_samples, subjects.count, len(subjects.strata))
 
 
 def _gathered(
@@ -231,8 +233,8 @@ def bootstrap(
     n_resamples : int
         How many to draw. One that has no fit at all is left out, with a warning.
     groups : array of shape (n,), optional
-        Each row's subject. Whole subjects are drawn, also by StARS and cross-validation within a resample.
-        Without it, rows that are clearly a series are drawn in blocks.
+        Rows to draw together, also in StARS and cross-validation within a resample; by default those of each of the
+        fit's `subjects`. Without either, rows that are clearly a series are drawn in blocks.
     level : float
         The coverage of the percentile intervals.
     seed, n_jobs, progress

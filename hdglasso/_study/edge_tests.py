@@ -13,10 +13,10 @@ from hdglasso._base.arguments import check_choice, check_number
 from hdglasso._base.errors import naming_group
 from hdglasso._base.parallel import count_jobs, run_tasks
 from hdglasso._base.resources import require_memory
-from hdglasso._data.intake import rows_of
-from hdglasso._data.opened import take_table
+from hdglasso._data.intake import rows_of_data
 from hdglasso._data.preparation import Preparation
-from hdglasso._data.row_labels import numbered_groups
+from hdglasso._data.row_labels import numbered_groups, split_off_column
+from hdglasso._data.stated import Stated
 from hdglasso._data.tails import as_gaussian
 from hdglasso._study.partial import Partials, partial_correlations
 
@@ -113,6 +113,12 @@ def edge_tests(
     transform: str | None = None,
     missing: str = "error",
     layer: str | None = None,
+    covariates: Any = None,
+    subjects: Any = None,
+    variation: str = "within",
+    sample_weight: Any = None,
+    blocks: Any = None,
+    adjust_depth: bool = True,
     n_threads: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -130,15 +136,17 @@ def edge_tests(
         the tests and intervals.
     fdr : float
         The expected share of false ones among the discoveries. 1 lists every pair.
-    groups : array of shape (n,), optional
+    groups : array of shape (n,) or str, optional
         Each row's group, of two. The tests are then of the second's partial correlation less the first's, in the
         order of a categorical's levels or else sorted.
     level : float
         The coverage of each interval. It does not allow for the edge having been picked.
-    transform : {None, "shrinkage", "truncation"}
-        Test the normal scores, for data that are skewed or have outliers.
+    transform : {None, "shrinkage", "truncation", "clr"}
+        Test the normal scores, for data that are skewed or have outliers; or the log abundances behind counts.
     missing : {"error", "complete"}
         Refuse missing values, or use the complete rows.
+    covariates, subjects, variation, sample_weight, blocks, adjust_depth
+        The design of the study, as in `glasso_path`. Each of two groups is adjusted on its own.
     layer, n_threads, progress
         As in `glasso_path`.
     n_jobs : int, optional
@@ -170,13 +178,15 @@ def edge_tests(
 
     fdr = check_number("fdr", fdr, 0, 1, above=True)
     level = check_number("level", level, 0, 1 - 1e-12, above=True)
-    check_choice("transform", transform, (None, "shrinkage", "truncation"))
+    check_choice("transform", transform, (None, "shrinkage", "truncation", "clr"))
     preparation = Preparation(True, check_choice("missing", missing, ("error", "complete")), transform)
-    given = rows_of(take_table(data, "data", layer), preparation, ["complete"])
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    if isinstance(groups, str):
+        data, groups = split_off_column(data, groups, "groups")
+    given = rows_of_data(data, layer, preparation, ["complete"], stated)
     if given.n_samples < FEWEST_ROWS:
         raise ValueError(f"edge tests need at least {FEWEST_ROWS} rows, but data has {given.n_samples}")
     fits = []
-    sizes = [given.n_samples]
     names: list[Any] = []
     if groups is None:
         fits.append(partial_correlations(given, n_threads, progress))
@@ -184,7 +194,6 @@ def edge_tests(
         numbers, names = numbered_groups(groups, given, FEWEST_ROWS)
         if len(names) > 2:
             raise ValueError(f"edge tests compare two groups, but groups has {len(names)}; compare_networks takes more")
-        sizes = np.bincount(numbers).tolist()
         for k, name in enumerate(names):
             with naming_group(name):
                 fits.append(partial_correlations(given.take(np.flatnonzero(numbers == k)), n_threads, progress))
@@ -192,5 +201,5 @@ def edge_tests(
     labels = pd.Index(given.labels or range(given.p), tupleize_cols=False)
     columns = {"source": labels[found[0]], "target": labels[found[1]]} | _intervals(fits, found, level) | tests
     table = pd.DataFrame(columns | {f"weight_{name}": values for name, values in zip(names, found[2])})
-    table.attrs["effective_n"] = sum(size / fit.dependence.typical for size, fit in zip(sizes, fits))
+    table.attrs["effective_n"] = sum(fit.n / fit.dependence.typical for fit in fits)
     return table

@@ -166,7 +166,7 @@ def plan_input(typed: Typed) -> InputPlan:
     given = {each.name: typed[each.name] for each in fields(ReadOptions) if each.name in typed}
     given["groups"] = [typed[name] for name in ("compare", "groups") if typed.get(name)]
     given["binary"] = binary
-    given["needs_whole_rows"] = binary or TRANSFORMS[typed["transform"]].needs_whole_rows
+    given["needs_whole_rows"] = binary or TRANSFORMS[typed["transform"]].is_log_ratio
     options = ReadOptions(**given)
     if options.sample_metadata is not None and not options.factors:
         raise ValueError("--sample-metadata goes with --compare, --subject or --groups")

@@ -107,7 +107,6 @@ CASES = {
         csv(Z.assign(a=Z["a"].where(FIRST_HALF | (Z.index > 69)), f=np.where(FIRST_HALF | (Z.index > 69), 0, Z["b"]))),
         "a.csv --missing complete",
     ),
-    "two forms": (csv(Z.assign(a=Z["a"].where(FIRST_HALF), b=Z["b"].mask(FIRST_HALF))), "a.csv --missing pairwise"),
     "a duplicate": (csv(Z.assign(f=Z["a"])), "a.csv --method tiger"),
     "imputed means": (
         csv(ITEMS.mask(np.eye(120, 5, dtype=bool)).pipe(lambda t: t.fillna(t.mean()))),

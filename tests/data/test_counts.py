@@ -21,7 +21,7 @@ def test_clr_fits_the_log_ratios(hold):
     logs = np.log(COUNTS.to_numpy() + 1)
     logs -= logs.mean(axis=1, keepdims=True)
     assert_allclose(hg.log_ratios(COUNTS), logs, atol=1e-12)
-    found = hg.glasso_path(hold(COUNTS.to_numpy()), lambdas=[0.1], transform="clr", tol=1e-9)[0]
+    found = hg.glasso_path(hold(COUNTS.to_numpy()), lambdas=[0.1], transform="clr", adjust_depth=False, tol=1e-9)[0]
     assert_allclose(
         found.weights.toarray(), hg.glasso_path(logs, lambdas=[0.1], tol=1e-9)[0].weights.toarray(), atol=1e-7
     )
@@ -29,7 +29,9 @@ def test_clr_fits_the_log_ratios(hold):
 
 def test_mclr_does_not_depend_on_a_samples_depth():
     shares = COUNTS.div(COUNTS.sum(axis=1), axis=0)
-    found, expected = (hg.glasso_path(each, lambdas=[0.1], transform="mclr")[0] for each in (shares, COUNTS))
+    found, expected = (
+        hg.glasso_path(each, lambdas=[0.1], transform="mclr", adjust_depth=False)[0] for each in (shares, COUNTS)
+    )
     assert found.n_edges > 0
     assert_allclose(found.weights.toarray(), expected.weights.toarray(), atol=1e-7)
 

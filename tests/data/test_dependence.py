@@ -155,7 +155,7 @@ def test_blocks_are_drawn_unless_there_are_subjects(path):
 def test_blocks_are_permuted_whole(path):
     groups = np.arange(600) // 400
     runs = path.input.series.blocks(groups)
-    first, second = RunPermutations([0], groups, runs).draws(0)
+    first, second = RunPermutations([0], groups, runs, np.zeros(runs.max() + 1)).draws(0)
     assert not set(runs[first.rows]) & set(runs[second.rows])
     assert abs(len(first.rows) - 400) < 20
 

@@ -40,8 +40,10 @@ def test_indefinite_pairwise_correlations_are_solved():
 
 def test_a_pair_never_seen_together_is_named(frame):
     frame.loc[:100, "a"] = frame.loc[100:, "c"] = np.nan
+    with pytest.warns(UserWarning, match="columns 'a', 'c' are never observed together"):
+        assert "c" not in hg.find_graph(frame, missing="pairwise").neighbors("a")
     with pytest.raises(ValueError, match="columns 'a', 'c' are observed together"):
-        hg.glasso_path(frame, missing="pairwise")
+        hg.nonparanormal(frame, "spearman")
 
 
 def test_normal_scores():

@@ -188,7 +188,7 @@ def test_spellings_and_codes_are_no_groups(odd, message):
 @pytest.mark.parametrize("path", [hg.glasso_path, hg.neighborhood_path])
 def test_a_pair_that_is_forced_to_zero_need_not_be_observed_together(path):
     forms = Z.assign(a=Z["a"].mask(Z.index < 750), b=Z["b"].where(Z.index < 750))
-    with pytest.raises(ValueError, match="observed together"):
+    with pytest.warns(UserWarning, match="never observed together"):
         path(forms, missing="pairwise", zeros=[("a", "c")])
     best = hg.select(path(forms, missing="pairwise", zeros=[("a", "b")]), "stars", seed=0).best
     assert "b" not in best.neighbors("a") and "d" in best.neighbors("c")

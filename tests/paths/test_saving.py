@@ -41,7 +41,9 @@ RESULTS = {
     "rare-pairs": lambda: hg.glasso_path(
         DATA.mask(np.tri(80, 4, -20, bool) & (np.arange(4) == 0)), missing="pairwise", **FEW
     ),
-    "counts": lambda: hg.glasso_path(sparse.csr_array(np.exp(DATA.to_numpy()).round() + 1), transform="clr", **FEW),
+    "counts": lambda: hg.glasso_path(
+        sparse.csr_array(np.exp(DATA.to_numpy()).round() + 1), transform="clr", adjust_depth=False, **FEW
+    ),
     "attributes": lambda: hg.bootstrap(
         hg.joint_glasso_path(DATA, [1, 2] * 40, lambdas=0.1), None, n_resamples=4, seed=0
     ).estimate.with_attributes({"kind": {"a": "first"}}),

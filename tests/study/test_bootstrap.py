@@ -108,7 +108,7 @@ def test_a_resample_with_no_fit_is_left_out():
     [
         (lambda f: hg.bootstrap(hg.glasso_path(f[:4]), "ebic"), "at least 5 rows, but there are 4"),
         (lambda f: hg.bootstrap(hg.glasso_path(f), "ebic", groups=[0, 1] * 100), "at least 5 groups, but there are 2"),
-        (lambda f: hg.bootstrap(hg.glasso_path(f), "ebic", groups="id"), "a value for each row"),
+        (lambda f: hg.bootstrap(hg.glasso_path(f), "ebic", groups="id"), "knows no such label"),
         (lambda f: hg.bootstrap(hg.glasso_path(cov=f.corr()), "ebic"), "needs the samples"),
         (lambda f: hg.bootstrap(hg.glasso_path(f), None), "one lambda"),
         (lambda f: hg.bootstrap(hg.glasso_path(f), "ebic", gama=0), "no option 'gama'"),

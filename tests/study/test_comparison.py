@@ -136,10 +136,10 @@ def test_the_groups_means_play_no_part(frame, options):
     assert_allclose(tests[0].permutations, tests[1].permutations, atol=1e-4)
 
 
-def test_ordinal_groups_on_different_levels_get_a_warning(frame):
+def test_binary_groups_on_different_levels_get_a_warning(frame):
     groups = np.arange(200) % 2
     for shift, count in ((0, 0), (1, 1)):
-        path = hg.glasso_path(np.digitize(frame.add(shift * groups, axis=0), [0, 1]), transform="polychoric")
+        path = hg.ising_path(frame.add(shift * groups, axis=0) > 0.5)
         with warnings.catch_warnings(record=True, action="always") as said:
             hg.compare_networks(path, groups, "ebic", n_permutations=2, seed=0)
         assert sum("differ in the level" in str(each.message) for each in said) == count

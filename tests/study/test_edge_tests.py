@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 
 import hdglasso as hg
+from tests.problems import chain_data
 
 
 def test_tall_data_get_fishers_test_and_benjamini_and_hochbergs_rates():
@@ -65,6 +66,8 @@ def test_rare_counts_that_occur_together_are_found():
     assert hg.edge_tests(counts)[["source", "target"]].to_numpy().tolist() == [[0, 1]]
 
 
-def test_log_ratios_are_refused_by_name():
-    with pytest.raises(hg.NoSolutionError, match="as log-ratios"):
-        hg.edge_tests(hg.log_ratios(np.random.default_rng(0).poisson(50, (200, 10))))
+def test_log_ratios_are_tested_as_the_abundances_behind_them():
+    counts = np.random.default_rng(0).poisson(np.exp(5 + chain_data(1500, 12)))
+    for found in (hg.edge_tests(hg.log_ratios(counts)), hg.edge_tests(counts, transform="clr", adjust_depth=False)):
+        gaps = (found["target"] - found["source"]).tolist()
+        assert gaps.count(1) == 11 and len(gaps) <= 13

@@ -3,6 +3,7 @@
 import argparse
 
 from validation.benchmarks import (
+    designs,
     from_r,
     graphs,
     huge_methods,
@@ -21,6 +22,8 @@ from validation.benchmarks import (
 BENCHMARKS = {
     "graphs": graphs.run_graphs,
     "graph-speed": graphs.run_graph_speed,
+    "designs": designs.run_designs,
+    "design-comparisons": designs.run_design_comparisons,
     "paths": paths.run_paths,
     "studies": studies.run_studies,
     "genes": studies.run_genes,

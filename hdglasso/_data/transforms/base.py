@@ -5,7 +5,7 @@ Held-out rows go through `apply` instead, which uses only what was learnt from t
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,11 +25,12 @@ class Transform:
     is_pearson: ClassVar[bool] = True  # whether S is simply that of `values`, and so semidefinite
     is_coarse: ClassVar[bool] = False  # whether `apply` gives rows that correlate much less than S says
     is_row_by_row: ClassVar[bool] = True  # whether `apply` needs no training rows, so that blocks of rows will do
-    needs_whole_rows: ClassVar[bool] = False  # whether a gap spoils the rest of its row
+    is_log_ratio: ClassVar[bool] = False  # whether each row loses its own mean, so that a gap spoils all of it
     fewest_rows: ClassVar[int] = 2
     column_kind: ClassVar[str] = "continuous"  # what it takes a column for, as a rule
 
     train: np.ndarray
+    weights: np.ndarray | None = field(default=None, kw_only=True)  # how many rows each of those stands for
 
     @classmethod
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
@@ -72,3 +73,7 @@ class Transform:
     def matrix(self, pearson: np.ndarray, team: _ext.Team) -> np.ndarray:
         """The matrix S, given the Pearson correlations or covariances of `values`."""
         return self.latent(pearson)
+
+    def finished(self, matrix: np.ndarray) -> np.ndarray:
+        """The last step to S, from latent correlations that may have been adjusted for a design."""
+        return matrix

@@ -1,6 +1,7 @@
 """Centred log-ratios of counts: the log of each count plus 1, less the mean of those in its row."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -80,11 +81,24 @@ def check_counts(blocks: Iterable[np.ndarray], labels: Labels | None, row_names:
         )
 
 
+def columns_by_block(blocks: np.ndarray | None) -> list[Any]:
+    """The columns of each table that has log-ratios of its own."""
+    return [slice(None)] if blocks is None else [np.flatnonzero(blocks == k) for k in range(blocks.max() + 1)]
+
+
+def describe_blocks(settings: dict[str, Any]) -> str:
+    blocks = settings.get("blocks")
+    return "" if blocks is None else f" within each of {blocks.max() + 1} tables"
+
+
+@dataclass(frozen=True, eq=False)
 class Clr(Transform):
     name = "clr"
     keeps_units = False
-    needs_whole_rows = True
+    is_log_ratio = True
     column_kind = "count"
+
+    blocks: np.ndarray | None = None  # each column's table, numbered from 0
 
     @classmethod
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
@@ -92,9 +106,11 @@ class Clr(Transform):
 
     @classmethod
     def describe(cls, settings: dict[str, Any], cite: Bibliography) -> str:
-        return f"correlations of centred log-ratios, after adding 1 to each count {cite(KURTZ_2015)}"
+        within = describe_blocks(settings)
+        return f"correlations of centred log-ratios{within}, after adding 1 to each count {cite(KURTZ_2015)}"
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         logs = np.log1p(rows)
-        logs -= logs.mean(axis=1, keepdims=True)
+        for own in columns_by_block(self.blocks):
+            logs[:, own] -= logs[:, own].mean(axis=1, keepdims=True)
         return logs

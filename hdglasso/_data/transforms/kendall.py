@@ -29,10 +29,13 @@ class Kendall(Spearman):
         return f"latent correlations from Kendall's τ, allowing for ties {cite(LIU_2012)}"
 
     def matrix(self, pearson: np.ndarray, team: _ext.Team) -> np.ndarray:
-        tau = kendall_tau(self.ranks)
-        levels = Levels(self.train)
+        tau = kendall_tau(self.ranks, self.weights)
+        levels = Levels(self.train, self.weights)
         latent = np.sin(np.pi / 2 * tau)
-        tied_pairs = levels.sum_by_column(levels.shares**2) - 1 / np.maximum(self.counts, 1)
+        rows_apart = self.counts
+        if self.weights is not None and (self.weights % 1).any():  # such a row is no set of tied ones
+            rows_apart = rows_apart / np.mean(self.weights**2)
+        tied_pairs = levels.sum_by_column(levels.shares**2) - 1 / np.maximum(rows_apart, 1)
         tied = np.flatnonzero(tied_pairs > FEW_TIES)
         if tied.size:
             latent[tied] = latent_of_tied(tau, levels, tied)
@@ -40,13 +43,14 @@ class Kendall(Spearman):
         return latent
 
 
-def kendall_tau(ranks: np.ndarray) -> np.ndarray:
+def kendall_tau(ranks: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """Tau-b of every pair of columns, over the rows in which both are observed; 0 where undefined."""
     n, p = ranks.shape
-    if n > MOST_ROWS_FOR_SIGNS:
+    if n > MOST_ROWS_FOR_SIGNS and weights is None:
         return _kendall_by_sorting(ranks)
     incomplete = np.isnan(ranks).any()
-    ranks = ranks.astype(np.float32)
+    if weights is None:
+        ranks = ranks.astype(np.float32)  # in which sums of a few thousand signs are exact
     agreement = np.zeros((p, p))  # concordant less discordant pairs of rows
     # The pairs of rows that differ in column j and are observed in column k. Without gaps, k makes no difference.
     untied = np.zeros((p, p) if incomplete else (p, 1))
@@ -56,11 +60,14 @@ def kendall_tau(ranks: np.ndarray) -> np.ndarray:
         signs = np.sign(np.vstack([ranks[:row] - ranks[row] for row in rows]))
         seen = ~np.isnan(signs)
         signs[~seen] = 0
-        agreement += signs.T @ signs  # sums of a few thousand signs are exact in float32
+        weighted = signs
+        if weights is not None:
+            weighted = signs * np.concatenate([weights[:row] * weights[row] for row in rows])[:, None]
+        agreement += weighted.T @ signs
         if incomplete:
-            untied += np.abs(signs).T @ seen.astype(np.float32)
+            untied += np.abs(weighted).T @ seen.astype(signs.dtype)
         else:
-            untied += np.abs(signs).sum(axis=0)[:, None]
+            untied += np.abs(weighted).sum(axis=0)[:, None]
     return agreement / np.sqrt(np.maximum(untied * untied.T, 1))
 
 

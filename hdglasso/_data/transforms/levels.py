@@ -6,6 +6,8 @@ import numpy as np
 
 from hdglasso import _ext
 
+LEAST_COUNT = 1e-9  # of a level; rounding in the running sum can swallow a row that is far lighter than the rest
+
 
 def normal_density(x: np.ndarray) -> np.ndarray:
     return np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)
@@ -22,18 +24,24 @@ class Levels:
         For each column: its number of levels, and where they begin. `starts` has one more entry, for the end.
     """
 
-    def __init__(self, data: np.ndarray) -> None:
+    def __init__(self, data: np.ndarray, weights: np.ndarray | None = None) -> None:
         self._columns = np.ascontiguousarray(data.T)
         ordered = np.sort(self._columns)
         is_last = ~np.isnan(ordered)
-        self._observed = is_last.sum(axis=1)
+        observed = is_last.sum(axis=1)
         is_last[:, :-1] &= ordered[:, :-1] != ordered[:, 1:]  # each level ends where the sorted column changes
-        self.column, self._last_row = np.divmod(np.flatnonzero(is_last), len(data))
-        self.values = ordered[self.column, self._last_row]
+        self.column, last_row = np.divmod(np.flatnonzero(is_last), len(data))
+        self.values = ordered[self.column, last_row]
         self.sizes = np.bincount(self.column, minlength=len(ordered))
         self.starts = np.append(0, self.sizes.cumsum()).astype(np.int64)
         self._is_first = np.diff(self.column, prepend=-1) > 0
-        self.shares = (self._last_row - self._of_earlier(self._last_row, -1)) / self._observed[self.column]
+        self._up_to = last_row + 1  # the rows at each level or below
+        if weights is not None:
+            cumulative = np.cumsum(weights[np.argsort(self._columns)], axis=1)
+            self._up_to = cumulative[self.column, last_row]
+            observed = cumulative[np.arange(len(ordered)), observed - 1]
+        self._observed = observed[self.column]
+        self.shares = np.maximum(self._up_to - self._of_earlier(self._up_to, 0), LEAST_COUNT) / self._observed
 
     def _of_earlier(self, values: np.ndarray, at_first: float) -> np.ndarray:
         """For each level, what `values` holds for the level below it; `at_first` for the lowest of a column."""
@@ -51,12 +59,21 @@ class Levels:
         """p x n: each entry's level within its column. A gap comes after the last."""
         return _ext.level_codes(self._columns, self.starts, self.values)
 
+    @property
+    def ranks(self) -> np.ndarray:
+        """The mean rank of each level's rows, from 1."""
+        return (self._of_earlier(self._up_to, 0) + 1 + self._up_to) / 2
+
     @cached_property
     def upper(self) -> np.ndarray:
         """The upper end of each level's interval. It is infinite for the highest level of a column."""
         from scipy.special import ndtri
 
-        return ndtri((self._last_row + 1) / self._observed[self.column])
+        return ndtri(self._up_to / self._observed)
+
+    @property
+    def lower(self) -> np.ndarray:
+        return self._of_earlier(self.upper, -np.inf)
 
     @cached_property
     def scores(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Log-ratios of the non-zero counts, and the latent correlations of such truncated variables."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._base.linalg import cholesky_or_none, with_eigenvalues_above
 from hdglasso._data.tables import Labels
 from hdglasso._data.transforms.base import Transform
-from hdglasso._data.transforms.clr import check_counts
+from hdglasso._data.transforms.clr import check_counts, columns_by_block, describe_blocks
 from hdglasso._data.transforms.kendall import kendall_tau
 from hdglasso._data.transforms.levels import Levels
 from hdglasso._data.transforms.ranks import column_ranks
@@ -27,14 +28,17 @@ YOON_2019 = Citation(
 )
 
 
-def _centered_logs(counts: np.ndarray) -> np.ndarray:
-    """The log of each non-zero count, less the mean of those logs in its row. Zeros stay zero."""
+def _centered_logs(counts: np.ndarray, blocks: np.ndarray | None) -> np.ndarray:
+    """The log of each non-zero count, less the mean of those logs in its row and block. Zeros stay zero."""
     present = counts > 0
     logs = np.log(counts, out=np.zeros_like(counts), where=present)
-    means = logs.sum(axis=1, keepdims=True) / np.maximum(present.sum(axis=1, keepdims=True), 1)
-    return (logs - means) * present
+    for own in columns_by_block(blocks):
+        n_present = np.maximum(present[:, own].sum(axis=1, keepdims=True), 1)
+        logs[:, own] -= logs[:, own].sum(axis=1, keepdims=True) / n_present
+    return logs * present
 
 
+@dataclass(frozen=True, eq=False)
 class Mclr(Transform):
     """A zero stands for any value below a threshold. Entries become the means of the normal variable behind them."""
 
@@ -43,8 +47,10 @@ class Mclr(Transform):
     is_pearson = False
     is_coarse = True
     is_row_by_row = False
-    needs_whole_rows = True
+    is_log_ratio = True
     column_kind = "count"
+
+    blocks: np.ndarray | None = None  # as in `Clr`
 
     @classmethod
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
@@ -53,16 +59,17 @@ class Mclr(Transform):
     @classmethod
     def describe(cls, settings: dict[str, Any], cite: Bibliography) -> str:
         return (
-            f"latent correlations of the non-zero counts' log-ratios, with zeros taken as truncated {cite(YOON_2019)}"
+            f"latent correlations of the non-zero counts' log-ratios{describe_blocks(settings)}, "
+            f"with zeros taken as truncated {cite(YOON_2019)}"
         )
 
     @cached_property
     def _shift(self) -> float:
-        return 1 - _centered_logs(self.train).min()
+        return 1 - _centered_logs(self.train, self.blocks).min()
 
     def log_ratios(self, rows: np.ndarray) -> np.ndarray:
         """The centred logs, shifted so that every non-zero count gives at least 1. Zeros stay 0, below them all."""
-        return np.where(rows > 0, np.maximum(_centered_logs(rows) + self._shift, 1), 0)
+        return np.where(rows > 0, np.maximum(_centered_logs(rows, self.blocks) + self._shift, 1), 0)
 
     @cached_property
     def _rounded(self) -> np.ndarray:
@@ -70,7 +77,7 @@ class Mclr(Transform):
 
     @cached_property
     def levels(self) -> Levels:
-        return Levels(self._rounded)
+        return Levels(self._rounded, self.weights)
 
     @cached_property
     def attenuation(self) -> np.ndarray:
@@ -92,14 +99,16 @@ class Mclr(Transform):
         return self.levels.scores_of(self.log_ratios(rows), np.arange(rows.shape[1]))
 
     def matrix(self, pearson: np.ndarray, team: _ext.Team) -> np.ndarray:
-        """The latent correlations, made positive definite if they are not: no regression has a solution otherwise."""
         levels = self.levels
-        n = len(self.train)
+        weights = np.ones(len(self.train)) if self.weights is None else self.weights
+        n = round(weights.sum())
         # The root of each column's share of untied pairs of rows. It turns tau-b into tau-a.
         untied = np.sqrt(np.maximum(1 - levels.sum_by_column(levels.shares**2), 0) * n / (n - 1))
-        tau_a = kendall_tau(column_ranks(self._rounded)) * np.outer(untied, untied)
-        matrix = latent_of_truncated(tau_a, (self.train == 0).sum(axis=0), n)
-        np.fill_diagonal(matrix, 1)
+        tau_a = kendall_tau(column_ranks(self._rounded), self.weights) * np.outer(untied, untied)
+        return latent_of_truncated(tau_a, weights @ (self.train == 0), n)
+
+    def finished(self, matrix: np.ndarray) -> np.ndarray:
+        """Positive definite: no regression has a solution otherwise."""
         if cholesky_or_none(matrix) is None:
             return with_eigenvalues_above(matrix, LEAST_EIGENVALUE)
         return matrix

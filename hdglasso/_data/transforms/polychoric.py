@@ -65,7 +65,7 @@ class Polychoric(Transform):
 
     @cached_property
     def levels(self) -> Levels:
-        return Levels(self.train)
+        return Levels(self.train, self.weights)
 
     @cached_property
     def _scores(self) -> np.ndarray:
@@ -74,7 +74,8 @@ class Polychoric(Transform):
         scores = levels.scores.copy()
         continuous = ~self.ordinal[levels.column]
         if continuous.any():
-            _, means, spreads = center(self.train[:, ~self.ordinal], True)
+            weights = None if self.weights is None else self.weights / self.weights.mean()
+            _, means, spreads = center(self.train[:, ~self.ordinal], True, weights)
             # For each of these levels, the position of its column among the continuous ones.
             own = np.cumsum(~self.ordinal)[levels.column[continuous]] - 1
             scores[continuous] = (levels.values[continuous] - means[own]) / np.where(spreads > 0, spreads, 1)[own]
@@ -96,5 +97,5 @@ class Polychoric(Transform):
         # The kernel takes thresholds for an ordinal column, and z-scores for a continuous one.
         points = np.where(self.ordinal[levels.column], levels.upper, self._scores)
         kinds = self.ordinal.view(np.uint8)
-        _ext.latent_correlations(matrix, levels.codes, levels.starts, points, levels.shares, kinds, team)
+        _ext.latent_correlations(matrix, levels.codes, levels.starts, points, levels.shares, kinds, self.weights, team)
         return np.clip(matrix, -1, 1)

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from hdglasso._data.transforms.base import Transform
+from hdglasso._data.transforms.levels import Levels
 
 MOST_COUNTED_LEVELS = 1000  # counting spares a sort, but needs a table with this many entries for each column
 
@@ -30,8 +31,11 @@ def _ranks_by_counting(data: np.ndarray) -> np.ndarray | None:
     return ranks.take(codes)
 
 
-def column_ranks(data: np.ndarray) -> np.ndarray:
+def column_ranks(data: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """The rank of each entry within its column, from 1. Ties share their mean rank, and gaps stay NaN."""
+    if weights is not None:
+        levels = Levels(data, weights)
+        return levels.of_entries(levels.ranks)
     if (ranks := _ranks_by_counting(data)) is not None:
         return ranks
     from scipy.stats import rankdata
@@ -39,12 +43,15 @@ def column_ranks(data: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(data), np.nan, rankdata(np.fmin(data, np.inf), axis=0))
 
 
-def ranks_among(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+def ranks_among(train: np.ndarray, test: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """The rank that each held-out value would share with the training values."""
     ranks = np.empty_like(test)
-    for j, column in enumerate(np.sort(train, axis=0).T):
-        n_below = column.searchsorted(test[:, j])
-        n_at_or_below = column.searchsorted(test[:, j], "right")
+    weights = np.ones(len(train)) if weights is None else weights
+    for j, order in enumerate(np.argsort(train.T)):
+        column = train[order, j]
+        n_before = np.append(0, weights[order].cumsum())
+        n_below = n_before[column.searchsorted(test[:, j])]
+        n_at_or_below = n_before[column.searchsorted(test[:, j], "right")]
         ranks[:, j] = (n_below + n_at_or_below + 1) / 2
     return np.where(np.isnan(test), np.nan, ranks)
 
@@ -57,12 +64,13 @@ class RankTransform(Transform):
 
     @cached_property
     def ranks(self) -> np.ndarray:
-        return column_ranks(self.train)
+        return column_ranks(self.train, self.weights)
 
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of observed rows in each column."""
-        return (~np.isnan(self.train)).sum(axis=0)
+        seen = ~np.isnan(self.train)
+        return seen.sum(axis=0) if self.weights is None else (seen * self.weights[:, None]).sum(axis=0)
 
     def quantiles(self, ranks: np.ndarray, n: np.ndarray | int) -> np.ndarray:
         """The normal scores of these ranks, among `n` values."""
@@ -71,5 +79,5 @@ class RankTransform(Transform):
         return ndtri(ranks / (n + 1))
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
-        ranks = self.ranks if rows is self.train else ranks_among(self.train, rows)
+        ranks = self.ranks if rows is self.train else ranks_among(self.train, rows, self.weights)
         return self.quantiles(ranks, self.counts)

@@ -29,6 +29,8 @@ class Shrinkage(RankTransform):
         `n` replaces each column's count of observed rows in the quantiles.
         """
         scores = self.quantiles(self.ranks, n or self.counts)
+        if self.weights is not None:  # only `nonparanormal` shows the scale, and it has no weights
+            return scores
         deviations = scores - np.nansum(scores, axis=0) / np.maximum(self.counts, 1)
         spread = np.sqrt(np.nansum(deviations**2, axis=0) / np.maximum(self.counts - 1, 1))
         return scores / np.where(spread > LEAST_SPREAD, spread, 1)

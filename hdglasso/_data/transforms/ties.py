@@ -5,7 +5,7 @@ correlation, whose coefficients come from each variable's own Hermite expansion.
 
 1. `_expansion` expands, for each variable, the sign of the difference between two draws in Hermite polynomials.
 2. `_latent` multiplies the expansions of two variables, which gives the coefficients of their series.
-3. `_solve_series` brackets the correlation on a grid, interpolates, and refines it by Newton steps.
+3. `solve_series` brackets the correlation on a grid, interpolates, and refines it by Newton steps.
 """
 
 from itertools import pairwise
@@ -49,7 +49,7 @@ def _expansion(upper: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.sqrt(2) * (ascending[_LOW, _HIGH] - ascending[_HIGH, _LOW])
 
 
-def _solve_series(coefficients: np.ndarray, target: np.ndarray) -> np.ndarray:
+def solve_series(coefficients: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The x in [-1, 1] at which each rising power series equals its `target`.
 
     The first axis of `coefficients` runs over the powers of x, from 1: there is no constant term.
@@ -95,7 +95,7 @@ def _latent(tau_a: np.ndarray, expansions: np.ndarray, chosen: np.ndarray) -> np
 
     for first in range(0, len(chosen), step):
         block = slice(first, first + step)
-        latent[block] = _solve_series(coefficients_of(chosen[block]), tau_a[block])
+        latent[block] = solve_series(coefficients_of(chosen[block]), tau_a[block])
     return np.where(tau_a == 0, 0, latent)
 
 

@@ -17,6 +17,7 @@ from hdglasso._data.groups import check_grouped_input
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import Rows
+from hdglasso._data.stated import Stated
 from hdglasso._graph.graph import Graph, union_of
 from hdglasso._models.joint.borrowing import search_groups
 from hdglasso._models.joint.estimate import JointEstimate
@@ -95,7 +96,7 @@ class JointMethod(Tested, Likelihood, Predictive):
             s=sample.stack,
             names=sample.names,
             weights=self.group_weights,
-            pair_weights=sample.rarity,
+            pair_weights=sample.finite_rarity,
             coupling=self.coupling,
             sparsity=self.sparsity,
             similarity=self.similarity,
@@ -221,6 +222,12 @@ def joint_glasso_path(
     missing: str = "error",
     transform: str | None = None,
     layer: str | None = None,
+    covariates: Any = None,
+    subjects: Any = None,
+    variation: str = "within",
+    sample_weight: Any = None,
+    blocks: Any = None,
+    adjust_depth: bool = True,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -255,6 +262,8 @@ def joint_glasso_path(
         Each group's S, in place of `data`.
     n_samples : int or sequence of int, optional
         The sample size behind each of `cov`.
+    covariates, subjects, variation, sample_weight, blocks, adjust_depth
+        As in `glasso_path`. Each group gets its own slopes, and each subject a mean in each group.
     lambdas, n_lambdas, lambda_min_ratio, standardize, missing, transform, layer, tol, max_iter, n_threads, progress
         As in `glasso_path`.
 
@@ -287,7 +296,10 @@ def joint_glasso_path(
     similarity = check_number("similarity", similarity)
     tol, max_iter = check_stopping(tol, max_iter)
     is_sequence = coupling == "sequence"
-    given = check_grouped_input(data, groups, cov, n_samples, preparation, n_threads, layer, is_sequence=is_sequence)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    given = check_grouped_input(
+        data, groups, cov, n_samples, preparation, n_threads, layer, is_sequence=is_sequence, stated=stated
+    )
     if group_weights is None:
         group_weights = default_weighting(given)
     method = JointMethod(

@@ -20,6 +20,7 @@ from hdglasso._data.intake import check_input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.stated import Stated
 from hdglasso._data.tables import name_columns
 from hdglasso._data.units import require_workable
 from hdglasso._models.free_diagonal import require_finite_precisions, with_variances
@@ -99,7 +100,7 @@ class LatentMethod(Tested, Likelihood, Predictive):
 
     def top_lambda(self, sample: SampleCovariance, team: _ext.Team) -> float:
         settings = self._settings(team)
-        return TOP_MARGIN * largest_remaining_covariance(sample.dense(team), sample.rarity, **settings)
+        return TOP_MARGIN * largest_remaining_covariance(sample.dense(team), sample.finite_rarity, **settings)
 
     def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
         after = None
@@ -107,7 +108,7 @@ class LatentMethod(Tested, Likelihood, Predictive):
             solution = LatentSolution(precision=last.matrix, loadings=last.raw_loadings, rank_penalty=last.rank_penalty)
             after = last.lam, solution
         settings = self._settings(run.team)
-        solutions = solve_latent(sample.dense(run.team), sample.rarity, lambdas, after=after, **settings)
+        solutions = solve_latent(sample.dense(run.team), sample.finite_rarity, lambdas, after=after, **settings)
         run.progress.slows_down = True
         for lam, solution in zip(lambdas.tolist(), solutions):
             run.progress.advance()
@@ -192,6 +193,12 @@ def latent_glasso_path(
     missing: str = "error",
     transform: str | None = None,
     layer: str | None = None,
+    covariates: Any = None,
+    subjects: Any = None,
+    variation: str = "within",
+    sample_weight: Any = None,
+    blocks: Any = None,
+    adjust_depth: bool = True,
     tol: float = TOL,
     max_iter: int = MAX_STEPS,
     n_threads: int | None = None,
@@ -245,7 +252,10 @@ def latent_glasso_path(
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     method = _checked_method(rank_penalty, rank, tol, max_iter)
-    given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    given = check_input(
+        data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer, stated=stated
+    )
     return fit_path(given, method, grid, n_threads, progress)
 
 

@@ -12,7 +12,7 @@ from hdglasso._data.input import Input
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.screen import Screen
 from hdglasso._models.stepwise.compositions import FEWEST_PARTS, Composition, rising_shares
-from hdglasso._models.stepwise.observed import first_rows, observe
+from hdglasso._models.stepwise.observed import measured_rows, observe
 from hdglasso._models.stepwise.sizes import Sizes, measure_sizes, residual_variances
 
 SINGULAR = 1e-10  # a smaller eigenvalue of the correlations is zero
@@ -57,10 +57,12 @@ def _testable(screen: Screen, n: float, team: _ext.Team) -> Screen:
 def _composition(given: Input, screen: Screen, team: _ext.Team) -> Composition | None:
     """That behind the correlations of log-ratios."""
     correlations = screen.stored(team)
-    rows = None if given.preparation.kind.is_pearson else first_rows(given)
+    blocks = given.preparation.settings.get("blocks")
+    rows = None if given.preparation.kind.is_pearson else measured_rows(given)
     if rows is None:
-        return Composition.behind(correlations)
-    return Composition.of_spreads(correlations, given.preparation.transform_of(rows).spreads_of_logs())
+        return Composition.behind(correlations, blocks)
+    prepared = rows.prepared()
+    return Composition(correlations, prepared.transform.spreads_of_logs() * prepared.shares_of_spread, blocks)
 
 
 class Evidence:
@@ -74,18 +76,24 @@ class Evidence:
         if observed is None:
             self._n = sample.n_samples * sample.information / given.series.inflation
         else:
-            self._n = given.n_samples / given.design.repetition
+            self._n = observed.size / given.design.repetition
         screen = correlation.screen
         if observed is not None and (tamed := observed.tamed()) is not None:
             self._observed = tamed
             screen = tamed.correlations(correlation, team)
             if (position := observed.gross_outlier()) is not None:
-                self.outlier = Outlier(given.require_rows().name_row(position), screen)
+                name = "a subject" if given.design.is_between else given.require_rows().name_row(position)
+                self.outlier = Outlier(name, screen)
         self._composition = None
         # With fewer rows than variables, the sum's small part in each correlation is lost in the noise.
-        if given.preparation.kind.needs_whole_rows and FEWEST_PARTS <= self.p < sample.n_samples:
+        may_be_composed = FEWEST_PARTS <= self.p < sample.n_samples
+        if may_be_composed and given.preparation.kind.is_log_ratio:
             self._composition = _composition(given, screen, team)
-        self.screen = _testable(screen, self._n_rows, team) if self._composition is None else screen
+        self.screen = screen
+        if self._composition is None:
+            self.screen = _testable(screen, self._n_rows, team)
+        if may_be_composed and self.screen is not screen:  # S is not definite, perhaps since the caller took log-ratios
+            self._composition = Composition.behind(screen.stored(team), None, is_exact=True)
 
     @property
     def has_rows(self) -> bool:
@@ -105,6 +113,10 @@ class Evidence:
         completed = Screen(self.screen.variances, self._composition.completed(precision), None)
         self.screen = _testable(completed, self._n_rows, self._team)
         return True
+
+    @property
+    def is_composition(self) -> bool:
+        return self._composition is not None
 
     def sizes(self, filters: sparse.csr_array | None) -> Sizes:
         """The effective sample sizes, for the residuals that these filters make; None stands for the empty graph."""

@@ -9,8 +9,10 @@ from hdglasso._base.arguments import FDR, MAX_ITER, TOL, check_fdr, check_stoppi
 from hdglasso._base.errors import option
 from hdglasso._base.resources import working_team
 from hdglasso._data.intake import check_input
+from hdglasso._data.missing import warn_of_unobserved_pairs
 from hdglasso._data.penalties import penalty_weights
 from hdglasso._data.preparation import Preparation
+from hdglasso._data.stated import Stated
 from hdglasso._models.glasso import GlassoMethod
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import warn_unconverged
@@ -29,6 +31,12 @@ def find_graph(
     missing: str = "error",
     transform: str | None = None,
     layer: str | None = None,
+    covariates: Any = None,
+    subjects: Any = None,
+    variation: str = "within",
+    sample_weight: Any = None,
+    blocks: Any = None,
+    adjust_depth: bool = True,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -48,6 +56,8 @@ def find_graph(
         The share of false edges to aim at, up to 0.5. It is a target that simulation checks, and not a guarantee.
     cov, n_samples : array or DataFrame of shape (p, p), and int
         A covariance matrix and its sample size, in place of `data`. The rows then count as independent and Gaussian.
+    covariates, subjects, variation, sample_weight, blocks, adjust_depth
+        The design of the study, as in `glasso_path`.
     zeros, standardize, missing, transform, layer, tol, max_iter, n_threads, progress
         As in `glasso_path`.
 
@@ -80,7 +90,10 @@ def find_graph(
     """
     fdr = check_fdr("fdr", fdr)
     tol, max_iter = check_stopping(tol, max_iter)
-    given = check_input(data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    given = check_input(
+        data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer, stated=stated
+    )
     if given.n_samples is None:
         raise ValueError(f"find_graph needs the sample size: pass {option('n_samples')} along with the covariance")
     weights = penalty_weights(None, zeros, given)
@@ -89,6 +102,7 @@ def find_graph(
         sample = method.prepare(given, team)
     problem = Problem(input=given, sample=sample, method=method, grid=Grid(np.zeros(1)), n_threads=n_threads)
     estimate, _ = method.test_edges(problem, fdr, progress)
+    warn_of_unobserved_pairs(sample.overlap, sample.labels, weights)
     warn_unconverged([estimate])
     estimate.warn_of_doubts()
     return replace(estimate, origin=(problem, fdr))

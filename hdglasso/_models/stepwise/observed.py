@@ -6,13 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._data.centering import centered_rows
 from hdglasso._data.dependence import FEWEST_SAMPLES, tamed
+from hdglasso._data.design import SIMPLE, Design
 from hdglasso._data.input import Input
 from hdglasso._data.missing import pairwise_covariance
 from hdglasso._data.rows import Rows, WithheldRows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.screen import Screen
+from hdglasso._data.streamed import BlockRows
+from hdglasso._data.unobserved import with_unobserved_pairs_filled
 
 MOST_MEASURED_VALUES = 2**23  # of data that come in blocks; the first rows stand for the rest
 GROSS_SHARE = 0.2  # of all the variance; a sample with so much decides the correlations by itself
@@ -20,10 +22,12 @@ GROSS_SHARE = 0.2  # of all the variance; a sample with so much decides the corr
 
 @dataclass(frozen=True, eq=False)
 class Observed:
-    values: np.ndarray  # p x n; each variable's are centred and of unit length, with 0 for a gap
+    values: np.ndarray  # p x n; each variable's are adjusted, weighted and of unit length, with 0 for a gap
+    size: float  # the number of plain rows that all the rows would be worth without gaps
     attenuation: np.ndarray | None = None  # by which their correlations fall short of S, unless S is Pearson's
     seen: np.ndarray | None = None  # p x n, if there are gaps
     is_whole: bool = True  # whether these are all the rows
+    design: Design = SIMPLE  # of these samples
 
     @cached_property
     def shares_seen(self) -> np.ndarray:
@@ -62,9 +66,9 @@ class Observed:
 
     def tamed(self) -> "Observed | None":
         """With the longest samples cut to one length; None without a heavy tail, or if S is not made of them alone."""
-        if self.attenuation is not None or not self.is_whole:
+        if self.attenuation is not None or not self.is_whole or self.design.weights is not None:
             return None
-        values = tamed(self.values, self.clumping)
+        values = tamed(self.values, self.clumping * self.design.unevenness)
         return None if values is None else replace(self, values=values)
 
     def gross_outlier(self) -> int | None:
@@ -78,36 +82,33 @@ class Observed:
         """Pearson's, over the rows that each pair shares."""
         if self.seen is None:
             return SampleCovariance.of_rows(self.values, like.variances, like.variables, team).screen
-        matrix, _ = pairwise_covariance(self.values * self.seen, self.seen, True, None, np.asarray(False))
+        matrix, overlap = pairwise_covariance(self.values * self.seen, self.seen, True)
         _ext.average_triangles(matrix)
         np.fill_diagonal(matrix, 1)
-        return Screen(like.variances, matrix, None)
+        return Screen(like.variances, with_unobserved_pairs_filled(matrix, overlap.is_unobserved), None)
 
 
-def first_rows(given: Input) -> np.ndarray | None:
+def measured_rows(given: Input) -> Rows | None:
     """All the rows, or the first of very many that come in blocks; None if they are not at hand."""
     if not isinstance(given, Rows) or isinstance(given, WithheldRows):
         return None
-    blocks = []
-    for block in given.row_blocks():
-        blocks.append(block)
-        if sum(each.size for each in blocks) >= MOST_MEASURED_VALUES:
-            break
-    return blocks[0] if len(blocks) == 1 else np.vstack(blocks)
+    return given.leading(MOST_MEASURED_VALUES) if isinstance(given, BlockRows) else given
 
 
 def observe(given: Input, correlation: SampleCovariance) -> Observed | None:
     """The rows behind these correlations, or None if they are not at hand."""
     if correlation.rows is not None:
-        return Observed(correlation.rows)
-    rows = first_rows(given)
+        return Observed(correlation.rows, correlation.n_samples, design=given.design.of_units)
+    rows = measured_rows(given)
     if rows is None:
         return None
-    transform = given.preparation.transform_of(rows)
-    values = transform.values()
+    prepared = rows.prepared()
+    has_gaps = correlation.overlap is not None
     return Observed(
-        values=centered_rows(values, True),
-        attenuation=None if transform.is_pearson else np.ones(given.p) * transform.attenuation,
-        seen=None if correlation.overlap is None else ~np.isnan(values.T),
-        is_whole=len(rows) == given.n_samples,
+        values=prepared.centered(),
+        size=prepared.size if has_gaps else correlation.n_samples,
+        attenuation=prepared.attenuation,
+        seen=~np.isnan(prepared.values.T) if has_gaps else None,
+        is_whole=rows is given,
+        design=rows.design.of_units,
     )

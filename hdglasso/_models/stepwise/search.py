@@ -17,7 +17,9 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from hdglasso import _ext
+from hdglasso._base.arguments import FDR
 from hdglasso._data.input import Input
+from hdglasso._data.penalties import with_rarity
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._graph.graph import Graph
 from hdglasso._models.stepwise.candidates import MOST_VARIABLES_FOR_ALL_PAIRS, all_pairs, promising_pairs
@@ -149,6 +151,22 @@ class _Search:
         return True
 
 
+def _settled(evidence: Evidence, search: _Search) -> Found:
+    for share in [*evidence.shares_of_n(), *[1.0] * MOST_ROUNDS]:
+        if not search.go_round(share):
+            break
+    return search.found
+
+
+def correlations_behind_log_ratios(given: Input, sample: SampleCovariance, team: _ext.Team) -> np.ndarray | None:
+    """Those of the log abundances, as the default graph completes them; None unless the rows have a constant sum."""
+    evidence = Evidence(given, sample, team)
+    if not evidence.is_composition:
+        return None
+    _settled(evidence, _Search(evidence, _Constraints(None, sample.p), None, FDR, team))
+    return evidence.screen.stored(team)
+
+
 def search_graph(
     given: Input,
     sample: SampleCovariance,
@@ -160,8 +178,6 @@ def search_graph(
 ) -> Found:
     """The edges that pass. `log_prior` holds the logarithms of factors by which some pairs' thresholds are raised."""
     evidence = Evidence(given, sample, team)
-    search = _Search(evidence, _Constraints(weights, sample.p), log_prior, fdr, team)
-    for share in [*evidence.shares_of_n(), *[1.0] * MOST_ROUNDS]:
-        if not search.go_round(share):
-            break
-    return search.found
+    if sample.overlap is not None and sample.overlap.is_unobserved is not None:
+        weights = with_rarity(weights, sample.rarity)
+    return _settled(evidence, _Search(evidence, _Constraints(weights, sample.p), log_prior, fdr, team))

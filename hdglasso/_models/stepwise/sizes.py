@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hdglasso._data.dependence import Dependence, measure_dependence
+from hdglasso._data.clusters import dependence_under
+from hdglasso._data.dependence import Dependence
 from hdglasso._data.screen import Screen
-from hdglasso._data.series import lists_patterns
 from hdglasso._data.tails import heaviness, skewed_score
 from hdglasso._models.stepwise.observed import Observed
 
@@ -93,11 +93,12 @@ def measure_sizes(observed: Observed, screen: Screen, filters: sparse.csr_array 
     if not varies.all():
         residuals = residuals[varies]
     skews = np.zeros(screen.p)
-    n_measured = residuals.shape[1]
+    evened = observed.design.evened(residuals)
+    n_measured = evened.shape[1]
     # A correlation's skew falls with the root of n, and each of its two variables bears the root of that.
-    skews[varies] = heaviness([residuals.T], n_measured) * (n_measured / n) ** 0.25
-    dependence = measure_dependence(residuals, observed.clumping) if varies.sum() > 1 else None
-    if dependence is not None and dependence.is_series and lists_patterns(observed.values):
-        dependence = Dependence(dependence.tail)
+    skews[varies] = heaviness([evened.T], n_measured) * (n_measured / n) ** 0.25
+    dependence = None
+    if varies.sum() > 1:
+        dependence = dependence_under(observed.design, residuals, observed.values, observed.clumping)
     places = np.maximum(np.cumsum(varies) - 1, 0)
     return Sizes(n, dependence, places, coarseness, skews)

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 import hdglasso
 from hdglasso._base.citations import Bibliography, Citation
+from hdglasso._data.row_labels import FEWEST_ROWS
 from hdglasso._data.rows import Rows
 from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import NodewiseSelection, Selection
@@ -21,6 +24,12 @@ VAN_BORKULO = Citation(
     "Methods 28.",
 )
 WESTFALL = Citation("Westfall and Young, 1993", "Westfall and Young (1993). Resampling-Based Multiple Testing. Wiley.")
+KISH = Citation("Kish, 1965", "Kish (1965). Survey Sampling. Wiley.")
+VARIATIONS = {
+    "within": "the deviations from each subject's means",
+    "between": "the subjects' means",
+    "pooled": "all the cases together",
+}
 
 
 def count_rows_read(study: Study) -> int | None:
@@ -39,7 +48,7 @@ def _cases(study: Study) -> Iterator[str]:
         yield f"We analysed a covariance matrix of {given.p:,} variables{size}."
         return
     n_dropped = n_read - given.n_samples
-    kind = "incomplete ones" if n_dropped == given.n_dropped else "others"
+    kind = "incomplete ones" if n_dropped == given.n_dropped and given.design.weight_name is None else "others"
     dropped = f", after leaving out {n_dropped:,} {kind}" if n_dropped else ""
     yield f"We analysed {given.p:,} variables in {given.n_samples:,} cases{dropped}."
     removed = study.provenance.removed
@@ -62,15 +71,32 @@ def _associations(study: Study, cite: Bibliography) -> Iterator[str]:
     if path.sample.overlap is not None:
         yield "Each used the cases in which both variables were observed."
         yield f"Their mean number, {path.n_samples:,}, served as the sample size."
-    if path.sample.rarity is not None:
+        if path.sample.overlap.is_unobserved is not None:
+            yield "Pairs that were never observed together had no edge."
+    rarity = path.sample.rarity
+    if rarity is not None and ((rarity > 1) & np.isfinite(rarity)).any():
         yield "Pairs that shared few cases had their penalties raised in proportion."
+
+
+def _design(study: Study, cite: Bibliography) -> Iterator[str]:
+    design = study.path.input.design
+    if design.subject_name is not None:
+        count = f"{design.n_subjects:,} " if design.n_subjects else ""
+        yield f"The cases came from {count}subjects, and the network is that of {VARIATIONS[design.variation]}."
+    if design.covariate_names:
+        yield f"Every variable was adjusted for {', '.join(design.covariate_names)}."
+    if design.weight_name is not None:
+        yield f"The cases were weighted by {design.weight_name}, and counted by their effective number {cite(KISH)}."
+    if design.subject_name or design.covariate_names or design.weight_name:
+        yield f"That left a sample size of {study.path.n_samples:,}."
 
 
 def _serial_correlation(study: Study) -> Iterator[str]:
     given = study.path.input
     if given.series.is_series:
-        effective_n = given.n_samples / given.series.inflation
-        yield f"The cases were serially correlated, with an effective sample size of about {effective_n:,.0f}."
+        effective_n = study.path.sample.n_samples / given.series.inflation
+        how = "serially correlated" if given.design.subject_name is None else "correlated within subjects"
+        yield f"The cases were {how}, with an effective sample size of about {effective_n:,.0f}."
 
 
 def _choice(selection: Selection, outcome: str, cite: Bibliography) -> Iterator[str]:
@@ -112,14 +138,17 @@ def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
 def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
     is_series = study.path.input.series.is_series
     units = "cases"
-    if study.by_subject:
+    subjects = study.path.input.design.subjects
+    if study.by_subject or study.path.input.design.n_subjects >= FEWEST_ROWS:
         units = "subjects"
     elif is_series:
         units = "blocks of consecutive cases"
     if study.bootstrap is not None:
         intervals = f"95% percentile intervals {cite(EPSKAMP)}"
         if study.bootstrap.percentile_level > study.bootstrap.level:
-            intervals += ", widened for the number and the length of the blocks"
+            intervals += (
+                ", widened for their number" if units == "subjects" else ", widened for the blocks' number and length"
+            )
         yield (
             f"Accuracy was assessed by repeating the whole estimate in {study.bootstrap.n_resamples:,} bootstrap "
             f"resamples of the {units}, with {intervals}."
@@ -135,6 +164,8 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
         how = ""
         if study.is_paired:
             how = " within subjects"
+        elif subjects is not None:
+            how = " of whole subjects, or within those who were in several groups"
         elif is_series:
             how = " of blocks of consecutive cases"
         yield (
@@ -146,7 +177,7 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
         if study.comparison.widening > 1:
             yield (
                 f"The permuted differences were multiplied by {study.comparison.widening:.2f}, to allow for the "
-                "correlation between neighbouring blocks."
+                "correlation between neighbouring blocks, or the subjects' unequal numbers of cases."
             )
     chose_at_random = study.chose_graph and study.selection and CRITERIA[study.selection.criterion].resamples
     if study.bootstrap or study.case_dropping or study.comparison or chose_at_random:
@@ -158,6 +189,7 @@ def describe_methods(study: Study) -> tuple[str, list[str]]:
     cite = Bibliography()
     sentences = [
         *_cases(study),
+        *_design(study, cite),
         *_serial_correlation(study),
         *_associations(study, cite),
         *_estimation(study, cite),

@@ -1,0 +1,216 @@
+"""The design as the caller states it, by names of columns or by values, and its way to a checked `Design`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hdglasso._base.arguments import check_choice, check_flag
+from hdglasso._base.errors import option, warn
+from hdglasso._data.containers import is_anndata
+from hdglasso._data.covariates import Covariates, as_frame, coded
+from hdglasso._data.depth import DEPTH, log_depths
+from hdglasso._data.design import VARIATIONS, Design
+from hdglasso._data.frames import as_pandas
+from hdglasso._data.group_labels import spellings_of_one
+from hdglasso._data.preparation import Preparation
+from hdglasso._data.row_labels import column_names, reject_other_order, split_off_column, values_of_rows
+from hdglasso._data.rows import Rows
+from hdglasso._data.tables import Labels, name_columns
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The arguments of `glasso_path` that have these names."""
+
+    covariates: Any = None
+    subjects: Any = None
+    variation: str = "within"
+    sample_weight: Any = None
+    blocks: Any = None
+    adjust_depth: bool = True
+    annotations: Any = None  # once it is split from the data: the columns of theirs that are no variables
+
+    def __post_init__(self) -> None:
+        check_choice("variation", self.variation, VARIATIONS)
+        check_flag("adjust_depth", self.adjust_depth)
+        if self.subjects is None and self.variation == "between":
+            raise ValueError(f"{option('variation', 'between')} needs {option('subjects')}")
+
+    def reject_for_covariance(self) -> None:
+        for name, value in self._given().items():
+            if value is not None:
+                raise ValueError(f"{name} applies to data, not to cov")
+
+    def _given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("covariates", "subjects", "sample_weight", "blocks")}
+
+    def split_from(self, data: Any) -> tuple[Any, Stated]:
+        """The data without the columns that are named here, and the same statement with their values."""
+        if not is_anndata(data) and all(each is None for each in self._given().values()):
+            return data, self
+        import pandas as pd
+
+        names = _names_of_covariates(self.covariates, data)
+        named = [("covariates", name) for name in names]
+        named += [(key, vars(self)[key]) for key in ("subjects", "sample_weight") if isinstance(vars(self)[key], str)]
+        columns: dict[str, Any] = {}
+        for argument, name in named:
+            if name not in columns:
+                data, columns[name] = split_off_column(data, name, argument)
+        values = {argument: columns[name] for argument, name in named}
+        if names:
+            values["covariates"] = {name: columns[name] for name in names}
+        elif isinstance(self.covariates, list | tuple) and not self.covariates:
+            values["covariates"] = None
+        if isinstance(self.blocks, str):
+            if not is_anndata(data) or self.blocks not in data.var:
+                raise ValueError(f"blocks is {self.blocks!r}, but data is no AnnData with such a column in its var")
+            values["blocks"] = data.var[self.blocks]
+        if is_anndata(data):
+            values["annotations"] = data.obs.copy()
+        elif columns:
+            values["annotations"] = pd.DataFrame(columns)
+        return data, replace(self, **values)
+
+
+NOTHING_STATED = Stated(adjust_depth=False)
+
+
+def _names_of_covariates(covariates: Any, data: Any) -> list[str]:
+    """The columns that it names; none if it holds the values, as a list of text with one for each row does."""
+    if isinstance(covariates, str):
+        return [covariates]
+    is_list = isinstance(covariates, list | tuple) or type(covariates).__name__ == "Index"
+    if not is_list or not all(isinstance(each, str) for each in covariates):
+        return []
+    are_columns = set(covariates) <= set(column_names(data))
+    return list(covariates) if are_columns or len(covariates) != len(data) else []
+
+
+def with_blocks(preparation: Preparation, blocks: Any, labels: Labels | None, p: int) -> Preparation:
+    """With each column's block as a setting of its transform."""
+    import pandas as pd
+
+    if blocks is None:
+        return preparation
+    if not preparation.kind.is_log_ratio:
+        raise ValueError(f"{option('blocks')} goes with {option('transform', 'clr')} or {option('transform', 'mclr')}")
+    blocks = as_pandas(blocks)
+    is_by_label = hasattr(blocks, "iloc") and labels is not None and blocks.index.isin(labels).any()
+    if isinstance(blocks, Mapping) or is_by_label:
+        blocks = [blocks.get(label) for label in labels or range(p)]
+    if np.shape(blocks) != (p,):
+        raise ValueError(f"blocks must name a table for each of the {p:,} columns, but has {np.size(blocks):,} entries")
+    numbers, names = pd.factorize(pd.Series(list(blocks)))
+    if (numbers < 0).any():
+        raise ValueError(f"blocks names no table for {name_columns(np.flatnonzero(numbers < 0), labels)}")
+    sizes = np.bincount(numbers)
+    if sizes.min() < 2:
+        alone = name_columns(np.flatnonzero(numbers == sizes.argmin()), labels)
+        raise ValueError(f"the block {names.tolist()[sizes.argmin()]!r} has only {alone}, and a log-ratio needs two")
+    return replace(preparation, settings=preparation.settings | {"blocks": numbers})
+
+
+def _name_of(values: Any, unnamed: str) -> str:
+    name = getattr(as_pandas(values), "name", None)
+    return name if isinstance(name, str) else unnamed
+
+
+def _covariates(stated: Any, given: Rows) -> Covariates:
+    frame = as_frame(stated)
+    reject_other_order(frame, given.row_names, "covariates")
+    return coded(frame.iloc[values_of_rows(np.arange(len(frame)), given, "covariates")])
+
+
+def _subject_numbers(stated: Any, given: Rows) -> np.ndarray:
+    """With -1 for a missing one."""
+    import pandas as pd
+
+    numbers, names = pd.factorize(values_of_rows(stated, given, "subjects"))
+    if spellings := spellings_of_one(names):
+        raise ValueError(f"subjects has {' beside '.join(map(repr, spellings))}; spell them alike, or number them")
+    is_blank = np.array([isinstance(name, str) and not name.strip() for name in names] + [True])
+    return np.where(is_blank[numbers], -1, numbers)
+
+
+def _weights(stated: Any, given: Rows) -> np.ndarray:
+    import pandas as pd
+
+    values = pd.Series(values_of_rows(stated, given, "sample_weight"))
+    try:
+        weights = values.to_numpy(float, na_value=np.nan, copy=True)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers ({error})") from None
+    if (wrong := np.flatnonzero((weights < 0) | np.isinf(weights))).size:
+        where = given.name_row(int(wrong[0]))
+        raise ValueError(f"sample_weight must be finite and not negative, but is {weights[wrong[0]]:g} in {where}")
+    return weights
+
+
+def _usable_rows(gaps: dict[str, np.ndarray], given: Rows) -> np.ndarray:
+    """Those that lack nothing. `gaps` marks, for each part of the design, the rows that lack it."""
+    is_usable = np.ones(given.n_samples, bool)
+    for name, is_missing in gaps.items():
+        if not is_missing.any():
+            continue
+        if given.preparation.missing == "error":
+            raise ValueError(
+                f"{name} has missing values, the first in {given.name_row(int(is_missing.argmax()))}; "
+                f"pass {option('missing', 'complete')} to leave those rows out"
+            )
+        if given.preparation.missing == "pairwise":
+            warn(f"{name} is missing in {is_missing.sum():,} rows, which are left out")
+        is_usable &= ~is_missing
+    return is_usable
+
+
+def _with_depths(design: Design, given: Rows) -> Design:
+    depths = log_depths(given)
+    if depths is None:
+        return design
+    covariates = depths if design.covariates is None else np.hstack([design.covariates, depths])
+    return replace(design, covariates=covariates, covariate_names=(*design.covariate_names, DEPTH))
+
+
+def with_design(given: Rows, stated: Stated) -> Rows:
+    """The rows with their design, once `stated` holds values. One that lacks a part, or has no weight, is left out."""
+    if stated.annotations is not None:
+        given = replace(given, annotations=stated.annotations)
+    design = replace(given.design, variation=stated.variation)
+    gaps = {}
+    if stated.covariates is not None:
+        covariates = _covariates(stated.covariates, given)
+        design = replace(design, covariates=covariates.values, covariate_names=covariates.names)
+        gaps[f"the covariate {covariates.first_with_gaps!r}"] = np.isnan(covariates.values).any(axis=1)
+    if stated.subjects is not None:
+        numbers = _subject_numbers(stated.subjects, given)
+        design = replace(design, subjects=np.maximum(numbers, 0), subject_name=_name_of(stated.subjects, "subject"))
+        gaps["subjects"] = numbers < 0
+    if stated.sample_weight is not None:
+        weights = _weights(stated.sample_weight, given)
+        design = replace(design, weights=weights, weight_name=_name_of(stated.sample_weight, "weight"))
+        gaps["sample_weight"] = np.isnan(weights)
+    if gaps:
+        is_usable = _usable_rows(gaps, given)
+        if design.weights is not None:
+            is_usable &= design.weights > 0
+        if is_usable.sum() < given.preparation.kind.fewest_rows:
+            raise ValueError(f"only {is_usable.sum()} rows have all their covariates, a subject and a positive weight")
+        given = replace(given, design=design).keeping(is_usable)
+    if stated.adjust_depth and given.preparation.kind.is_log_ratio:
+        given = replace(given, design=_with_depths(given.design, given))
+    return given
+
+
+def reject_lone_rows(given: Rows) -> None:
+    """Refuse to look for variation within subjects who have none."""
+    design = given.design
+    if design.subjects is not None and design.variation == "within" and not design.is_within:
+        raise ValueError(
+            f"each of the {design.n_subjects:,} subjects has one row, so nothing varies within them; "
+            f"leave out {option('subjects')}"
+        )

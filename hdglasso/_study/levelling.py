@@ -1,0 +1,122 @@
+"""Makes the rows of groups exchangeable when the groups differ in level, and not in their network.
+
+Pooled as they are, a gap in the groups' means would act as a factor in every permutation. So continuous variables are
+standardised in each group. Ordinal answers cannot be, and go through their latent variables:
+
+1. Draw each row's latent values, given its answers, its own group's thresholds, and the groups' mean correlations.
+2. Cut those at each group's thresholds. A row that joins another group gives the answers that it would give there.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from hdglasso._base.errors import warn
+from hdglasso._base.linalg import symmetric_inverse, with_eigenvalues_above
+from hdglasso._base.resources import working_team
+from hdglasso._data.prepared import Prepared
+from hdglasso._data.rows import Rows
+from hdglasso._data.transforms.levels import Levels
+
+LARGE_GAP = 0.05  # the share of the variance between groups, as half a standard deviation gives
+GIBBS_SWEEPS = 30
+LEAST_EIGENVALUE = 0.02  # of the latent correlations; with a smaller one, the sweeps would hardly move
+FAR = 8.0  # a normal variable's tail beyond it is below float64's resolution
+
+
+def _warn_of_unequal_levels(answers: np.ndarray, numbers: np.ndarray) -> None:
+    n_groups = numbers.max() + 1
+    spreads = [np.nanvar(answers[numbers == k], axis=0, ddof=1) for k in range(n_groups)]
+    within = np.average(spreads, axis=0, weights=np.bincount(numbers)) / np.nanvar(answers, axis=0, ddof=1)
+    between = 1 - within.mean()
+    by_chance = 2 * (n_groups - 1) / len(numbers)
+    if between > LARGE_GAP + by_chance:
+        warn(
+            f"the groups differ in the level of their answers, which explains {between:.0%} of the variance. "
+            "That alone can make the tests reject, above all that of global strength"
+        )
+
+
+def _standardized(given: Rows, members: Sequence[np.ndarray]) -> np.ndarray:
+    """Each group's rows on its own scale, without the effects of its covariates."""
+    values = np.empty((given.n_samples, given.p))
+    for rows in members:
+        group = given.take(rows)
+        values[rows] = group.prepared().apply(group.rows, group.design, keep_subject_means=True)
+    return values
+
+
+def _as_counts(given: Rows, members: Sequence[np.ndarray]) -> np.ndarray:
+    """Counts whose log-ratios have the same means and spreads in every group, so that they remain log-ratios."""
+    spreads = np.mean([given.take(rows).prepared().values.std(axis=0) for rows in members], axis=0)
+    logs = _standardized(given, members) * spreads
+    return np.expm1(logs - logs.min())
+
+
+def _mean_latent_precision(given: Rows, members: Sequence[np.ndarray]) -> np.ndarray:
+    mean = np.zeros((given.p, given.p))
+    with working_team(1, given.p) as team:
+        for rows in members:
+            sample = Prepared(given.preparation, given.rows[rows]).covariance(None, team, strict=False)
+            mean += sample.dense(team) * (len(rows) / given.n_samples)
+        return symmetric_inverse(with_eigenvalues_above(mean, LEAST_EIGENVALUE))
+
+
+def _draw_latent(low: np.ndarray, high: np.ndarray, precision: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """By Gibbs sampling, p x n normal variables with this precision, each between its bounds."""
+    latent = np.clip(0, low, high)
+    for _ in range(GIBBS_SWEEPS):
+        for j in np.flatnonzero((low < high).any(axis=1)).tolist():
+            spread = precision[j, j] ** -0.5
+            mean = latent[j] - np.einsum("i,it->t", precision[j], latent) * spread**2
+            chances = rng.uniform(ndtr((low[j] - mean) / spread), ndtr((high[j] - mean) / spread))
+            latent[j] = np.clip(mean + spread * ndtri(chances), low[j], high[j])
+    return latent
+
+
+def _answers_in_each_group(
+    given: Rows, members: Sequence[np.ndarray], is_ordinal: np.ndarray, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """For each group, all the rows as they would be there."""
+    standard = _standardized(given, members)
+    is_gap = np.isnan(given.rows)
+    by_group = [Levels(given.rows[rows]) for rows in members]
+    low = standard.copy()
+    high = standard.copy()
+    for rows, levels in zip(members, by_group):
+        low[rows] = np.where(is_ordinal, levels.of_entries(levels.lower), standard[rows])
+        high[rows] = np.where(is_ordinal, levels.of_entries(levels.upper), standard[rows])
+    low = np.where(is_gap, -FAR, low.clip(-FAR, FAR))
+    high = np.where(is_gap, FAR, high.clip(-FAR, FAR))
+    latent = _draw_latent(low.T.copy(), high.T.copy(), _mean_latent_precision(given, members), rng)
+
+    versions = []
+    for rows, levels in zip(members, by_group):
+        answers = standard.copy()
+        for j in np.flatnonzero(is_ordinal & (levels.sizes > 0)).tolist():
+            own = levels.of_column(j)
+            answers[:, j] = levels.values[own][levels.upper[own].searchsorted(latent[j])]
+        answers[np.ix_(rows, is_ordinal)] = given.rows[np.ix_(rows, is_ordinal)]
+        versions.append(np.where(is_gap, np.nan, answers))
+    return versions
+
+
+def on_one_level(given: Rows, numbers: np.ndarray, rng: np.random.Generator) -> Rows:
+    """The rows to permute. If what they hold depends on the group that they join, all of them follow for each group."""
+    preparation = given.preparation
+    members = [np.flatnonzero(numbers == k) for k in range(numbers.max() + 1)]
+    is_ordinal = preparation.settings.get("ordinal")
+    if is_ordinal is not None:
+        versions = _answers_in_each_group(given, members, is_ordinal, rng)
+        repeated = given.take(np.tile(np.arange(given.n_samples), len(versions)))
+        return repeated.with_values(np.vstack(versions), preparation)
+    if preparation.is_binary or preparation.kind.is_coarse:
+        _warn_of_unequal_levels(given.rows, numbers)
+        return given
+    if preparation.kind.is_log_ratio:
+        return given.with_values(_as_counts(given, members), preparation)
+    if preparation.kind.is_row_by_row:  # it has been applied
+        preparation = replace(preparation, standardize=preparation.gives_correlations, transform=None, settings={})
+    return given.with_values(_standardized(given, members), preparation)
