@@ -10,6 +10,7 @@ import numpy as np
 
 from hdglasso._base.arguments import Seed, check_integer, make_generator
 from hdglasso._base.errors import noting_warnings, option
+from hdglasso._data.row_labels import numbered_groups
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.choose import check_path, select
@@ -17,6 +18,7 @@ from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, criterion_called, option_names
 from hdglasso._study.bootstrap import bootstrap
 from hdglasso._study.comparison import compare_networks
+from hdglasso._study.exchanging import is_in_several_groups
 from hdglasso._study.procedure import path_or_selection
 from hdglasso._study.stability import DROPPED, case_dropping
 from hdglasso._study.study import Study, affordable_centralities
@@ -121,6 +123,15 @@ def _analyses(choice: Choice, compare: Any) -> dict[str, Any]:
     return found
 
 
+def _lies_within_subjects(compare: Any, path: GraphPath) -> bool:
+    """Whether some subject of the fit has rows in several of these groups."""
+    subjects = path.input.design.subjects
+    if compare is None or subjects is None:
+        return False
+    numbers, _ = numbered_groups(compare, path.input.require_rows(), 1)
+    return bool(is_in_several_groups(subjects, numbers).any())
+
+
 def analyse(
     choice: Choice, compare: Any = None, node_groups: Mapping[str, Sequence[Any]] | None = None, attributes: Any = None
 ) -> Study:
@@ -138,7 +149,7 @@ def analyse(
         resampled = found["bootstrap"].estimate  # the same graph, with the stability of its edges
         parts = {name: replace(part, stability=resampled.parts[name].stability) for name, part in best.parts.items()}
         best = replace(best, stability=resampled.stability, parts=parts)
-    compared_by = getattr(compare, "name", None)
+    compared_by = compare if isinstance(compare, str) else getattr(compare, "name", None)
     chosen_by_subject = choice.selection is not None and (choice.selection.options or {}).get("groups") is not None
     return Study(
         best=best,
@@ -148,7 +159,7 @@ def analyse(
         chose_graph=choice.selection is not choice.given,
         compared_by=None if compared_by is None else str(compared_by),
         by_subject=choice.subjects is not None or chosen_by_subject,
-        is_paired=choice.subjects is not None,
+        is_paired=choice.subjects is not None or _lies_within_subjects(compare, choice.path),
         node_groups=node_groups or {},
         warnings=warnings,
         **found,
@@ -195,7 +206,7 @@ def run_study(
     n_permutations : int
         For that comparison.
     subjects : array of shape (n,), optional
-        Each row's subject. Whole subjects are drawn, and a comparison is paired within them.
+        For a fit without `subjects` of its own, as of two visits. Whole subjects are drawn, and a comparison is paired.
     node_groups : mapping, optional
         The labels of the variables of each scale or group, to colour the nodes by.
     attributes : DataFrame, optional

@@ -57,7 +57,7 @@ def _check_options(arguments: Namespace) -> None:
 
 def _searched_path(arguments: Namespace, plan: ModelPlan, data: dict[str, Any]) -> hg.GraphPath:
     with warnings.catch_warnings(action="ignore"):
-        path = plan.model.fit(**data, **plan.keywords)
+        path = plan.model.fit(**data, **plan.keywords, adjust_depth=False)  # R gets the plain log-ratios
         return hg.select(path, arguments.select, seed=arguments.seed or 1, **plan.criterion_keywords).path
 
 

@@ -15,6 +15,7 @@ from hdglasso._paths.grids import N_LAMBDAS
 from hdglasso._study.running import Choice, analyse, choose_graph
 from hdglasso._study.study import LOCAL, Provenance, affordable_centralities
 from hdglasso.cli._advice import advising_on_groups
+from hdglasso.cli._design import design_keywords
 from hdglasso.cli._folder import checksum
 from hdglasso.cli._input import read_input
 from hdglasso.cli._node_groups import node_attributes, read_node_groups
@@ -60,9 +61,9 @@ def _read_node_groups(plan: Plan, names: list[Any], remarks: Remarks) -> dict[st
     return node_groups
 
 
-def _fit(plan: Plan, reading: Reading) -> tuple[hg.GraphPath, Exit]:
+def _fit(plan: Plan, reading: Reading, design: dict[str, Any]) -> tuple[hg.GraphPath, Exit]:
     model = plan.model.model
-    keywords = dict(plan.model.keywords)
+    keywords = dict(plan.model.keywords) | design
     if plan.input.options.covariance:
         keywords |= {"cov": reading.data, "n_samples": plan.input.n_samples}
     else:
@@ -118,10 +119,13 @@ def run(arguments: Namespace, remarks: Remarks) -> Exit:
         "node_groups": _read_node_groups(plan, list(reading.data), remarks),
     }
 
-    path, outcome = _fit(plan, reading)
+    design = design_keywords(plan, reading, attributes, remarks)
+    if "variation" in design:  # for the record of the run
+        plan = replace(plan, typed={**plan.typed, "variation": design["variation"]})
+    path, outcome = _fit(plan, reading, design)
     choice = None
     if plan.study is not None and outcome != Exit.NO_SOLUTION:
-        choice = choose_graph(path, plan.study, None if plan.subject is None else reading.factors[plan.subject])
+        choice = choose_graph(path, plan.study)
         if not all(estimate.converged for estimate in (*choice.path, choice.best)):
             outcome = Exit.NOT_CONVERGED
     if outcome != Exit.SUCCESS and holds_earlier_run(plan.output.folder):

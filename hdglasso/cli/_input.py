@@ -53,13 +53,13 @@ def _is_square_and_symmetric(reading: Reading) -> bool:
 
 
 def read_input(plan: InputPlan, remarks: Remarks) -> Reading:
-    """With the columns of groups and subjects set apart. A row that lacks one of those is left out."""
+    """With the columns of groups and of the design set apart. A row that lacks one of those is left out."""
     options = plan.options
     reading = read_table(plan.file, replace(options, exclude=[], variables=[]) if options.covariance else options)
     if reading.data.shape[1] < 2 and not options.covariance:
         raise ValueError(f"{plan.file} has one variable, and a graph needs two; is --delimiter needed?")
-    for name in options.factors:
-        _leave_out(reading, reading.factors[name].isna(), f"have no {name!r}")
+    for name in list(reading.factors):
+        _leave_out(reading, pd.isna(reading.factors[name]), f"have no {name!r}")
     if plan.min_depth is not None:
         _leave_out(reading, _depths(reading) < plan.min_depth, f"have a depth below {plan.min_depth:g}")
     if plan.filters:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from hdglasso import __version__
 from hdglasso._base.arguments import check_integer, check_lambdas, check_number, check_repeats
 from hdglasso._base.options import Option
+from hdglasso._data.design import VARIATIONS
 from hdglasso._data.lineages import RANKS
 from hdglasso._data.transforms import TRANSFORMS
 from hdglasso._models import MODELS
@@ -144,6 +145,23 @@ def _add_own_options(parser: argparse.ArgumentParser) -> None:
             _add_option(add, option, model.name, nargs="+" if option.name in model.method.second_penalties else None)
 
 
+def _add_design_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("design", "The columns that these name are no variables.").add_argument
+    add("--covariates", nargs="+", action="extend", default=[], metavar="COLUMN",
+        help="adjust every variable for these; one of text gets a mean for each level")  # fmt: skip
+    add("--categorical", nargs="+", action="extend", default=[], metavar="COLUMN",
+        help="covariates whose numbers are levels, such as batches")  # fmt: skip
+    add("--subject", "--subjects", metavar="COLUMN", help="whose each row is, where subjects have several")
+    add("--variation", choices=VARIATIONS, help="with --subject: what the graph is of (default: within)")
+    add("--weight", "--sample-weight", metavar="COLUMN", help="each row's weight (default: that of an SPSS file)")
+    add("--days", metavar="COLUMN", help="for lagged effects: each row's day, which no lag crosses")
+    add("--times", metavar="COLUMN", help="for lagged effects: each row's number in its day, so that gaps show")
+    add("--blocks", metavar="ATTRIBUTE", help="for clr and mclr: each variable's table, such as its kingdom")
+    add("--adjust-depth", action=SWITCH, help="for clr and mclr: adjust for each sample's depth (default: yes)")
+    add("--sample-metadata", "--metadata", type=Path, metavar="FILE",
+        help="a table with a row for each sample, for these columns and those of --compare and --groups")  # fmt: skip
+
+
 def _add_fit(commands: Any) -> None:
     parser = commands.add_parser("fit", help="fit a path to a file", description="Fit a path of graphs to a file.")
     _add_input_options(parser)
@@ -152,6 +170,7 @@ def _add_fit(commands: Any) -> None:
     add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
     add("--tol", type=_checked(check_number, above=True), help="the largest optimality residual (default: 1e-5)")
     add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")
+    _add_design_options(parser)
     _add_own_options(parser)
     add = _add_selection_options(parser, list(CRITERIA))
     add("--refit", action="store_true", help="refit the chosen graph without a penalty")
@@ -165,9 +184,6 @@ def _add_fit(commands: Any) -> None:
         help="stability coefficients, from N subsamples (default: 1000)")  # fmt: skip
     add("--compare", metavar="COLUMN", help="test whether the groups in this column have the same network")
     add("--permutations", type=_checked(check_repeats), metavar="N", help="for --compare (default: 1000)")
-    add("--subject", metavar="COLUMN", help="rows with the same value are resampled together, and paired by --compare")
-    add("--sample-metadata", "--metadata", type=Path, metavar="FILE",
-        help="a table with a row for each sample, for the columns of --compare, --subject and --groups")  # fmt: skip
     add("--node-groups", nargs="+", action="extend", default=[], metavar="GROUP=NAMES",
         help="colours the nodes, as in Mood=m1:m5 Sleep=s1,s2; or a file of variables and groups")  # fmt: skip
     add("--node-attributes", type=Path, metavar="FILE", help="a table of facts about the variables, such as a taxonomy")

@@ -21,7 +21,10 @@ from hdglasso.cli._outcome import flag
 FILTERS = ("min_prevalence", "min_variance", "most_variable", "drop_constant")
 # The options that go to a model's function under their own names, if it takes them.
 GENERAL_OPTIONS = ["n_lambdas", "lambda_min_ratio", "missing", "rule", "penalize_diagonal", "standardize", "transform"]
-GENERAL_OPTIONS += ["tol", "max_iter", "groups"]
+GENERAL_OPTIONS += ["tol", "max_iter", "groups", "variation", "adjust_depth"]
+# The options that name a part of the design, with the keyword that gets it.
+DESIGN = {"covariates": "covariates", "categorical": "covariates", "subject": "subjects", "weight": "sample_weight"}
+DESIGN |= {"days": "days", "times": "times", "blocks": "blocks"}
 ANALYSES = ("bootstrap", "case_dropping", "compare")
 NEED_A_GRAPH = (*ANALYSES, "report", "node_groups", "node_attributes")
 
@@ -76,8 +79,8 @@ class Plan:
     model: ModelPlan
     study: StudyPlan | None  # None if no graph is to be chosen
     output: OutputPlan
-    compare: str | None  # the names of columns
-    subject: str | None
+    compare: str | None  # the name of a column
+    blocks: str | None  # the name of an attribute of the variables
     node_groups: Sequence[str]
     node_attributes: Path | None
     seed: int
@@ -165,11 +168,13 @@ def plan_input(typed: Typed) -> InputPlan:
     binary = MODELS[typed["method"]].method.binary
     given = {each.name: typed[each.name] for each in fields(ReadOptions) if each.name in typed}
     given["groups"] = [typed[name] for name in ("compare", "groups") if typed.get(name)]
+    given["covariates"] = list(dict.fromkeys([*typed.get("covariates", ()), *typed.get("categorical", ())]))
+    given["uses_own_weight"] = "weight" in typed and "sample_weight" in MODELS[typed["method"]].defaults()
     given["binary"] = binary
     given["needs_whole_rows"] = binary or TRANSFORMS[typed["transform"]].is_log_ratio
     options = ReadOptions(**given)
     if options.sample_metadata is not None and not options.factors:
-        raise ValueError("--sample-metadata goes with --compare, --subject or --groups")
+        raise ValueError("--sample-metadata goes with an option that names a column, such as --covariates or --compare")
     return InputPlan(
         file=typed["file"],
         options=options,
@@ -180,15 +185,23 @@ def plan_input(typed: Typed) -> InputPlan:
     )
 
 
-def _check_analyses(typed: Typed, model: ModelPlan) -> None:
-    for name in (*ANALYSES, "subject"):
+def _check_design(typed: Typed, model: Model) -> None:
+    for name, keyword in DESIGN.items():
+        if typed[name] and keyword not in model.defaults():
+            raise ValueError(f"{flag(name)} does not apply to --method {model.name}")
+    if typed["variation"] and not typed["subject"]:
+        raise ValueError("--variation goes with --subject")
+    for name in ("blocks", "adjust_depth"):
+        if typed[name] is not None and not TRANSFORMS[typed["transform"]].is_log_ratio:
+            raise ValueError(f"{flag(name)} goes with --transform clr or mclr")
+
+
+def _check_analyses(typed: Typed) -> None:
+    for name in (*ANALYSES, *DESIGN):
         if typed[name] and typed["covariance"]:
             raise ValueError(f"{flag(name)} needs the samples, not --covariance")
     if typed["permutations"] and not typed["compare"]:
         raise ValueError("--permutations goes with --compare")
-    draws_subjects = model.criterion is not None and "groups" in {each.name for each in fields(model.criterion)}
-    if typed["subject"] and not (draws_subjects or any(typed[name] for name in ANALYSES)):
-        raise ValueError("--subject goes with --bootstrap, --case-dropping, --compare, or --select cv or stars")
     if typed["subject"] and typed["subject"] == typed["compare"]:
         raise ValueError("--subject and --compare must name different columns")
     if typed["groups"] and typed["groups"] in (typed["subject"], typed["compare"]):
@@ -238,7 +251,8 @@ def plan_fit(arguments: Namespace, *, has_ordinal_columns: bool = True) -> Plan:
     """Only a preset depends on the data: as qgraph does, it takes Pearson's correlations if no column is ordinal."""
     typed = _with_implied(_with_preset(as_typed(arguments), has_ordinal_columns))
     model = plan_model(typed)
-    _check_analyses(typed, model)
+    _check_analyses(typed)
+    _check_design(typed, model.model)
     study = None
     if model.criterion is not None or any(typed[name] for name in NEED_A_GRAPH):
         study = StudyPlan(
@@ -264,7 +278,7 @@ def plan_fit(arguments: Namespace, *, has_ordinal_columns: bool = True) -> Plan:
         study=study,
         output=output,
         compare=typed["compare"],
-        subject=typed["subject"],
+        blocks=typed["blocks"],
         node_groups=typed["node_groups"],
         node_attributes=typed["node_attributes"],
         seed=typed["seed"],

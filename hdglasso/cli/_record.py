@@ -22,6 +22,12 @@ def _defaults_used(plan: Plan, results: Results) -> dict[str, Any]:
     """The value that each option had if it was not typed."""
     used = plan.model.model.defaults()
     del used["progress"]
+    design = results.fitted.input.design
+    used["weight"] = design.weight_name
+    if design.subject_name is None:
+        used["variation"] = None
+    if not results.fitted.input.preparation.kind.is_log_ratio:
+        used["adjust_depth"] = None
     grid = _grid_of(results.fitted)
     used |= dict.fromkeys(grid) if plan.typed["lambdas"] else grid
     criterion = plan.model.criterion

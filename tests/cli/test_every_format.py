@@ -152,7 +152,7 @@ def test_a_level_called_none_is_no_gap():
 
 
 @pytest.mark.parametrize("text_width", [0, 9, 255, 300, 600])
-def test_the_weight_of_an_spss_file_is_no_variable(text_width):
+def test_the_weight_of_an_spss_file_is_used(text_width):
     table = MEASURED.assign(w=np.random.default_rng(0).uniform(0.5, 2, 60))
     table = table[["a", "w", "b", "c"]]
     if text_width:
@@ -162,7 +162,9 @@ def test_the_weight_of_an_spss_file_is_no_variable(text_width):
     (n_slots,) = struct.unpack_from("<i", content, 68)
     struct.pack_into("<i", content, 76, n_slots - 2)
     Path("a.sav").write_bytes(content)
-    assert_allclose(fit("a.sav", "--out", "o", "--variables", "a:c"), of_library(MEASURED), atol=1e-7)
+    weighted = of_library(MEASURED, sample_weight=table["w"])
+    assert_allclose(fit("a.sav", "--out", "o", "--variables", "a:c"), weighted, atol=1e-7)
+    assert_allclose(fit("a.sav", "--out", "o", "--variables", "a:c", "--exclude", "w"), of_library(MEASURED), atol=1e-7)
 
 
 def test_labels_tell_which_code_means_yes():

@@ -72,11 +72,12 @@ def test_a_whole_study(survey, capsys):
     assert (
         fit(f"survey.sav {ORDINAL} --exclude h {study} --node-groups One=a:c Two=d,e --report --figures pdf svg") == 0
     )
-    path, run = hg.glasso_path(survey.loc[:, :"g"], transform="polychoric", missing="pairwise"), recorded()
-    how = {"n_resamples": 20, "groups": survey["person"], "seed": 1}
+    design = {"subjects": survey["person"], "variation": "pooled"}
+    path, run = hg.glasso_path(survey.loc[:, :"g"], transform="polychoric", missing="pairwise", **design), recorded()
+    how = {"n_resamples": 20, "seed": 1}
     pd.testing.assert_frame_equal(read("bootstrap_edges"), hg.bootstrap_edges(path, **how))
     assert run["case_dropping"] == pytest.approx(hg.case_dropping(path, **how).coefficients.to_dict(), abs=1e-3)
-    test = hg.compare_networks(path, survey["sex"], n_permutations=19, paired=survey["person"], seed=1)
+    test = hg.compare_networks(path, survey["sex"], n_permutations=19, seed=1)
     assert [run["comparison"][name] for name in ("structure", "p_strength")] == pytest.approx(
         [test.structure, test.p_strength]
     )
@@ -165,7 +166,7 @@ def test_a_labelled_refusal_that_is_not_declared_missing(survey, capsys, label):
         (f"survey.sav {ORDINAL} --node-groups X=a:c Y=c", "'c' in both"),
         (f"survey.sav {ORDINAL} --node-groups absent.csv", "is neither"),
         (f"survey.sav {ORDINAL} --permutations 10", "goes with --compare"),
-        (f"survey.sav {ORDINAL} --subject person", "--subject goes with"),
+        (f"survey.sav {ORDINAL} --variation between", "--variation goes with"),
         (f"survey.sav {ORDINAL} --method mb --select ebic --bootstrap", "use --select fdr or --select cv"),
         ("two.rda", "its tables are 'x', 'y'; choose one with --object"),
         ("cut.sav", "not a whole file of SPSS"),

@@ -12,7 +12,7 @@ from validation.benchmarks.measuring import print_header, print_row
 SEEDS = range(20)
 NULL_COMPARISONS = 400
 PLANTED_COMPARISONS = 50
-PERMUTATIONS = 99
+PERMUTATIONS = 19  # the fewest that give a test of exactly this level
 LEVEL = 0.05
 CUTS = np.array([-1.2, -0.4, 0.4, 1.2])
 

@@ -54,7 +54,7 @@ def labels_in_series(column: pd.Series) -> Labels:
     return Labels(as_written(column), order=arranged_levels(column))
 
 
-def _is_declared_missing(level: str, name: str, labels: Labels, options: ReadOptions) -> bool:
+def is_declared_missing(level: str, name: str, labels: Labels, options: ReadOptions) -> bool:
     """Whether the level is empty, or --na-values names it: as it is written, by its label or by its number."""
     codes = {code.removeprefix(f"{name}=") for code in options.na_values}
     if not level or level in codes or labels.name_of(level) in codes:
@@ -67,7 +67,7 @@ def _are_numbers(levels: list[str]) -> bool:
     return all(as_number(level) is not None for level in levels)
 
 
-def _codes_among(levels: list[str], labels: Labels, is_subject: bool) -> list[str]:
+def codes_among(levels: list[str], labels: Labels, is_subject: bool) -> list[str]:
     """The levels that stand for no answer: by their label in the file, or else by their number."""
     unlabelled = [level for level in levels if labels.name_of(level) == level]
     labelled = [level for level in levels if labels.name_of(level) != level]
@@ -88,10 +88,10 @@ def _doubts(name: str, levels: list[str], labels: Labels, options: ReadOptions) 
     def declared(codes: list[str]) -> str:
         return spelled_option("--na-values", (f"{name}={code}" for code in codes))
 
-    is_subject = name == options.subject
+    is_subject = name in (options.subject, options.days)
     if words := [level for level in levels if level.lower() in MISSING]:
         yield Doubt(f"{words[0]!r} in column {name!r} could be a label or a missing value", declared(words))
-    if codes := _codes_among(levels, labels, is_subject):
+    if codes := codes_among(levels, labels, is_subject):
         yield Doubt(f"{labels.name_of(codes[0])!r} in column {name!r} looks like a missing-value code", declared(codes))
     if spellings := spellings_of_one(levels):
         distinct = {plain_spelling(level): level for level in reversed(levels)}
@@ -135,7 +135,7 @@ def factor_of(name: str, labels: Labels, options: ReadOptions) -> tuple[pd.Categ
 
     It is ordered if its levels are numbers, or if the file or the user gives their order.
     """
-    found = [level for level in sorted(set(labels.cells)) if not _is_declared_missing(level, name, labels, options)]
+    found = [level for level in sorted(set(labels.cells)) if not is_declared_missing(level, name, labels, options)]
     listed = _listed_order(name, options)
     doubts: list[Doubt] = []
     numbers = [level for level in found if level.lower() not in MISSING]

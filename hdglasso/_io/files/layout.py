@@ -170,7 +170,7 @@ def _columns_with_bare_numbers(records: Records, start: int) -> set[int]:
     return {j for row in rows for j, cell in enumerate(row) if cell.isdecimal() and 9 < float(cell) < 1000}
 
 
-def _decimal_mark(records: Records, start: int, excluded: set[int], delimiter: str | None) -> str:
+def decimal_mark(records: Records, start: int, excluded: set[int], delimiter: str | None) -> str:
     """The decimal mark of the rows from line `start` on, outside the `excluded` columns.
 
     1,234 and 1.234 may each be a fraction, or a thousand and more. Any plain fraction settles it.
@@ -197,7 +197,7 @@ def _decimal_mark(records: Records, start: int, excluded: set[int], delimiter: s
     return "."
 
 
-def _declared_decimal_mark(options: ReadOptions) -> str | None:
+def declared_decimal_mark(options: ReadOptions) -> str | None:
     """The mark that --decimal gives, or the one that --thousands leaves."""
     other_mark = {".": ",", ",": "."}
     return options.decimal or other_mark.get(options.thousands or "")
@@ -352,11 +352,11 @@ def parse_records(everything: Records, delimiter: str | None, options: ReadOptio
         raise ValueError("it has a header but no data")
 
     # 3. The decimal mark, on which the columns that are no variables have no say.
-    decimal = _declared_decimal_mark(options)
+    decimal = declared_decimal_mark(options)
     if decimal is None:
         names = {*options.exclude, *",".join(options.exclude).split(","), *options.factors} - {""}
         excluded = {j for j, name in enumerate(first_row, shape.span.start) if name in names}
-        decimal = _decimal_mark(records, top[0].line, excluded, delimiter)
+        decimal = decimal_mark(records, top[0].line, excluded, delimiter)
 
     # 4. The numbers.
     table = _convert_rows(chain(top, rest), shape, header, decimal, options)

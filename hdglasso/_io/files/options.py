@@ -46,6 +46,12 @@ class ReadOptions:
     ordinal: Sequence[str] = ()  # variables whose numbers are ordered levels
     groups: Sequence[str] = ()  # columns that divide the rows into groups
     subject: str | None = None  # the column that tells whose each row is
+    covariates: Sequence[str] = ()
+    categorical: Sequence[str] = ()  # those of the covariates whose numbers are levels
+    weight: str | None = None
+    uses_own_weight: bool = False  # whether the weight that a file declares stands in for that
+    days: str | None = None
+    times: str | None = None
     all_labels: bool = False  # whether every column holds labels, as in a file of sample metadata
     binary: bool = False  # whether the model's variables have two levels, which may be text
     needs_whole_rows: bool = False  # as binary models and log-ratios do
@@ -53,9 +59,8 @@ class ReadOptions:
     @property
     def factors(self) -> list[str]:
         """The columns that label the rows, and are no variables."""
-        if self.subject:
-            return [*self.groups, self.subject]
-        return list(self.groups)
+        named = (*self.groups, self.subject, *self.covariates, self.weight, self.days, self.times)
+        return [name for name in dict.fromkeys(named) if name]
 
     @property
     def remedy_for_gaps(self) -> str:

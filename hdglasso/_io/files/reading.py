@@ -20,6 +20,7 @@ from hdglasso._io.files.factors import Labels, factor_of, labels_in_series, labe
 from hdglasso._io.files.labels import chosen_variables, kept_samples, numbered
 from hdglasso._io.files.levels import Levels
 from hdglasso._io.files.loading import load_table, naming_file
+from hdglasso._io.files.measures import holds_levels, numbers_of
 from hdglasso._io.files.metadata import labels_of_samples
 from hdglasso._io.files.omics import of_other_types, read_annotated, sparse_format
 from hdglasso._io.files.options import ReadOptions
@@ -37,7 +38,8 @@ class Reading:
     n_rows: int  # before any was left out
     levels: Levels = field(default_factory=dict)
     labels: dict[str, Labels] = field(default_factory=dict)  # the columns that label the rows, as they are written
-    factors: dict[str, pd.Categorical] = field(default_factory=dict)  # the same, once they have been checked
+    factors: dict[str, Any] = field(default_factory=dict)  # the same once checked, as categoricals or as numbers
+    weight: str | None = None  # the one among them that weights the rows
     attributes: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the variables, by name
     removed: pd.DataFrame | None = None  # by the filters
 
@@ -111,7 +113,9 @@ def _read_sparse(path: Path, ending: str, options: ReadOptions) -> Reading:
         data = data.rows_at(rows)
     _settle(nested_ranks(data.values, list(map(str, data)), options), options, notes)
     labels = {name: labels_in_series(of_samples[name]).of_rows(rows) for name in options.factors if name in of_samples}
-    return Reading(data=data, notes=notes, n_rows=len(samples), labels=labels, attributes=of_variables)
+    return Reading(
+        data=data, notes=notes, n_rows=len(samples), labels=labels, weight=options.weight, attributes=of_variables
+    )
 
 
 def _read_dense(path: Path, options: ReadOptions) -> Reading:
@@ -123,6 +127,12 @@ def _read_dense(path: Path, options: ReadOptions) -> Reading:
     in_file = {}
     if not options.transpose:
         in_file = {name: labels_in_table(table, name) for name in options.factors}
+    own_weight = table.codebook.weight
+    if options.uses_own_weight and options.weight is None and own_weight not in (None, *options.exclude):
+        assert own_weight is not None and table.header is not None
+        options = replace(options, weight=own_weight)
+        in_file[own_weight] = labels_in_series(pd.Series(table.values[:, table.header.index(own_weight)]))
+        notes.append(f"weighted the rows by {own_weight!r}, its weight variable; --exclude it to count them alike")
     arranged = arrange(table, options, notes)
     doubts = find_doubts(arranged.values, arranged.samples, arranged.variables, table.codebook, options)
     _settle(doubts, options, notes)
@@ -131,7 +141,13 @@ def _read_dense(path: Path, options: ReadOptions) -> Reading:
     if table.codebook.descriptions:
         attributes = pd.DataFrame({"description": table.codebook.descriptions})
     return Reading(
-        data=frame, notes=notes, n_rows=arranged.n_rows, levels=arranged.levels, labels=labels, attributes=attributes
+        data=frame,
+        notes=notes,
+        n_rows=arranged.n_rows,
+        levels=arranged.levels,
+        labels=labels,
+        weight=options.weight,
+        attributes=attributes,
     )
 
 
@@ -152,11 +168,14 @@ def read_table(path: Path, options: ReadOptions) -> Reading:
         reading = _read_dense(path, options) if ending is None else _read_sparse(path, ending, options)
     if options.sample_metadata is not None:
         _add_metadata(reading, options.sample_metadata, options)
+    options = replace(options, weight=reading.weight)
     for name in options.factors:
         if name not in reading.labels and options.sample_metadata is not None:
             raise ValueError(f"neither {path} nor {options.sample_metadata} has a column called {name!r}")
         if name not in reading.labels:
             raise ValueError(f"{path} has no column called {name!r} about its samples; --sample-metadata can give one")
-        reading.factors[name], doubts = factor_of(name, reading.labels[name], options)
+        labels = reading.labels[name]
+        read = factor_of if holds_levels(name, labels, options) else numbers_of
+        reading.factors[name], doubts = read(name, labels, options)
         _settle(doubts, options, reading.notes)
     return reading

@@ -194,7 +194,8 @@ def arrange(table: Table, options: ReadOptions, notes: list[str]) -> Arranged:
     no_variables = set(options.factors)
     if (weight := table.codebook.weight) is not None:
         no_variables.add(weight)
-        notes.append(f"left out {weight!r}, its weight variable; every row counts alike")
+        if weight not in options.factors:
+            notes.append(f"left out {weight!r}, its weight variable")
     kept = np.array(chosen_variables(names, options, no_variables, sample_names, header))
     rows = kept_samples(sample_names, options, notes)
     if unwanted := excluded_names(options.exclude, {*names, *header}):

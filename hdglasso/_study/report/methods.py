@@ -165,7 +165,7 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
         if study.is_paired:
             how = " within subjects"
         elif subjects is not None:
-            how = " of whole subjects, or within those who were in several groups"
+            how = " of whole subjects"
         elif is_series:
             how = " of blocks of consecutive cases"
         yield (
