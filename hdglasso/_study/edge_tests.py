@@ -141,7 +141,7 @@ def edge_tests(
         order of a categorical's levels or else sorted.
     level : float
         The coverage of each interval. It does not allow for the edge having been picked.
-    transform : {None, "shrinkage", "truncation", "clr"}
+    transform : {None, "shrinkage", "truncation", "clr", "mclr"}
         Test the normal scores, for data that are skewed or have outliers; or the log abundances behind counts.
     missing : {"error", "complete"}
         Refuse missing values, or use the complete rows.
@@ -178,7 +178,7 @@ def edge_tests(
 
     fdr = check_number("fdr", fdr, 0, 1, above=True)
     level = check_number("level", level, 0, 1 - 1e-12, above=True)
-    check_choice("transform", transform, (None, "shrinkage", "truncation", "clr"))
+    check_choice("transform", transform, (None, "shrinkage", "truncation", "clr", "mclr"))
     preparation = Preparation(True, check_choice("missing", missing, ("error", "complete")), transform)
     stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
     if isinstance(groups, str):

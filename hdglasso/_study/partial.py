@@ -183,8 +183,17 @@ def _of_series(data: _Data, serial: float, team: _ext.Team, progress: bool | Non
     return replace(_classical(data, team), error=freedom**-0.5, dependence=debiased.dependence)
 
 
+def _with_zeros_scored(given: Rows) -> Rows:
+    """For mclr, whose latent correlations have no tests: counts whose plain log-ratios are its normal scores."""
+    transform = given.prepared().transform
+    logs = transform.values() * transform.spreads_of_logs()
+    return given.with_values(np.expm1(logs - logs.min()), replace(given.preparation, transform="clr"))
+
+
 def _data_of(given: Rows, team: _ext.Team) -> _Data:
     """With a heavy tail cut down, and log-ratios given back their mean."""
+    if not given.preparation.kind.is_pearson:
+        given = _with_zeros_scored(given)
     sample = given.sample(team)
     measured = given if sample.rows is not None else given.leading(MOST_MEASURED_ENTRIES)
     variables = measured.prepared().centered() if sample.rows is None else sample.rows

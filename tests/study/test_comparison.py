@@ -8,6 +8,7 @@ from scipy.stats import binom, false_discovery_control, zscore
 
 import hdglasso as hg
 from hdglasso._resample.plans import Permutations
+from hdglasso._study.exchanging import exchange_of
 from tests.audit import dense
 from tests.problems import chain_data
 
@@ -153,3 +154,52 @@ def test_groups_in_another_order_than_the_rows(frame):
         hg.compare_networks(hg.glasso_path(x), groups.loc[x.index], "ebic", n_permutations=1) for x in (frame, shuffled)
     ]
     assert tests[0].structure == pytest.approx(tests[1].structure, abs=1e-6)
+
+
+def diaries(seed, groups, persons=12):
+    """One chain for all, around means that share a strong factor."""
+    rng = np.random.default_rng(seed)
+    subjects = np.arange(len(groups)) * persons // len(groups)
+    return chain_data(len(groups), 4, seed=seed) + 2 * rng.normal(size=(persons, 1))[subjects] + groups[
+        :, None
+    ], subjects
+
+
+@pytest.mark.parametrize("groups", [np.arange(240) // 120, np.arange(240) // 10 % 2, np.arange(240) // 30 % 2])
+def test_subjects_change_groups_as_a_whole_or_within_themselves(groups):
+    rows, subjects = diaries(0, groups)
+    fit = hg.glasso_path(rows, subjects=subjects, lambdas=0.05)
+    is_shared = pd.Series(groups).groupby(subjects).transform("nunique").to_numpy() > 1
+    plan, _ = exchange_of(fit.input, groups, groups, False, fit.input.series, range(5))
+    for number in range(5):
+        permuted = np.isin(np.arange(240), plan.draws(number)[1].rows)
+        in_second = np.bincount(subjects, permuted)[subjects]
+        assert np.isin(in_second[~is_shared], [0, 20]).all()
+        assert (in_second == np.bincount(subjects, groups)[subjects])[is_shared].all()
+        assert (permuted != groups).any()
+    assert hg.compare_networks(fit, groups, None, n_permutations=39, seed=0).p_structure > 0.05
+    rows[groups == 1, 0] *= -1
+    planted = hg.glasso_path(rows, subjects=subjects, lambdas=0.05)
+    assert hg.compare_networks(planted, groups, None, n_permutations=39, seed=0).p_structure <= 0.05
+
+
+def test_one_row_in_each_group_is_not_centred():
+    groups = np.arange(200) % 2
+    rows, subjects = diaries(0, groups, 100)
+    by_design = hg.compare_networks(
+        hg.glasso_path(rows, subjects=subjects, lambdas=0.05), groups, None, n_permutations=5
+    )
+    assert_allclose(
+        by_design.estimates[1].weights.toarray(), hg.glasso_path(rows[1::2], lambdas=0.05)[0].weights.toarray()
+    )
+
+
+def test_ordinal_groups_on_different_levels_have_the_same_network():
+    groups = np.arange(600) // 300
+    p_values = []
+    for seed in range(8):
+        answers = np.digitize(chain_data(600, 5, seed=seed) + 1.5 * groups[:, None], [0, 1])
+        fit = hg.glasso_path(answers, transform="polychoric", lambdas=0.05)
+        test = hg.compare_networks(fit, groups, None, n_permutations=19, seed=seed)
+        p_values += [test.p_structure, test.p_strength]
+    assert np.mean(p_values) > 0.3

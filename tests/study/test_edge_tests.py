@@ -68,6 +68,7 @@ def test_rare_counts_that_occur_together_are_found():
 
 def test_log_ratios_are_tested_as_the_abundances_behind_them():
     counts = np.random.default_rng(0).poisson(np.exp(5 + chain_data(1500, 12)))
-    for found in (hg.edge_tests(hg.log_ratios(counts)), hg.edge_tests(counts, transform="clr", adjust_depth=False)):
+    by_transform = [hg.edge_tests(counts, transform=name, adjust_depth=False) for name in ("clr", "mclr")]
+    for found in (hg.edge_tests(hg.log_ratios(counts)), *by_transform):
         gaps = (found["target"] - found["source"]).tolist()
         assert gaps.count(1) == 11 and len(gaps) <= 13
