@@ -52,11 +52,8 @@ def _excess_between_subjects(rows: np.ndarray, design: Design, dependence: Depen
         return 1.0
     pooled = rows @ rows.T
     squares = np.zeros_like(pooled)
-    by_subject = np.argsort(design.subjects, kind="stable")
-    starts = design.subject_sizes.cumsum() - design.subject_sizes
-    for size in np.unique(design.subject_sizes[subjects]).tolist():
-        alike = subjects[design.subject_sizes[subjects] == size]
-        own = rows.T[by_subject[starts[alike, None] + np.arange(size)]]  # subjects x rows x variables
+    for alike, own_rows in design.rows_in_stacks(subjects):
+        own = rows.T[own_rows]  # subjects x rows x variables
         strays = own.transpose(0, 2, 1) @ own - shares[alike, None, None] * pooled
         squares += np.einsum("sjk,sjk->jk", strays, strays)
     heads, tails = np.triu_indices(len(rows), 1)
@@ -75,7 +72,7 @@ def serial_dependence(rows: np.ndarray, design: Design) -> Dependence:
         is_series = autocorrelations is not None and not lists_patterns(rows)
         return Dependence(autocorrelations=autocorrelations if is_series else None)
     rows = unit_rows(rows)
-    by_subject = np.argsort(design.subjects, kind="stable")
+    by_subject = design.rows_by_subject
     n = rows.shape[1]
     if design.is_within:
         autocorrelations = serial_autocorrelations(rows[:, by_subject])

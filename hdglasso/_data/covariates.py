@@ -7,8 +7,9 @@ import numpy as np
 
 from hdglasso._base.resources import require_memory
 from hdglasso._data.frames import as_pandas
-from hdglasso._data.group_labels import spellings_of_one
+from hdglasso._data.group_labels import as_number, spellings_of_one
 
+MOST_NUMBERED_LEVELS = 20  # text that holds more different numbers is likelier a quantity than batches
 MOST_LEVELS_SHARE = 0.9  # of the rows; a factor with more levels names them
 
 
@@ -23,6 +24,11 @@ def as_frame(covariates: Any) -> Any:
     import pandas as pd
 
     covariates = as_pandas(covariates)
+    if isinstance(covariates, list | tuple) and any(hasattr(each, "shape") for each in covariates):
+        if not all(hasattr(each, "shape") for each in covariates):
+            raise TypeError("covariates must be all names, or all columns")
+        if len(covariates) < len(covariates[0]):  # they are columns, and not rows
+            covariates = pd.concat([pd.DataFrame(as_pandas(each)) for each in covariates], axis=1)
     is_labelled = hasattr(covariates, "iloc") or isinstance(covariates, Mapping | pd.Categorical)
     if not is_labelled and np.ndim(covariates) not in (1, 2):
         raise TypeError(f"covariates must be names of columns, or hold a value for each row, not {covariates!r}")
@@ -36,6 +42,11 @@ def _indicators(column: Any, name: str) -> np.ndarray:
     codes, levels = pd.factorize(column)
     if spellings := spellings_of_one(levels):
         raise ValueError(f"the covariate {name!r} has {' beside '.join(map(repr, spellings))}; spell them alike")
+    is_numbered = len(levels) > MOST_NUMBERED_LEVELS and None not in map(as_number, levels)
+    if is_numbered and not isinstance(column.dtype, pd.CategoricalDtype):
+        raise ValueError(
+            f"the covariate {name!r} holds numbers as text; make it numeric, or categorical if they are levels"
+        )
     if len(levels) > MOST_LEVELS_SHARE * len(codes):
         raise ValueError(
             f"the covariate {name!r} is text with {len(levels):,} different values in {len(codes):,} rows, such as "
@@ -48,8 +59,11 @@ def _indicators(column: Any, name: str) -> np.ndarray:
 
 
 def _numbers(column: Any, name: str) -> np.ndarray:
+    import pandas as pd
     from pandas.api.types import infer_dtype
 
+    if column.dtype == object and infer_dtype(column) in ("date", "datetime"):
+        column = pd.to_datetime(column)
     if column.dtype.kind in "mM":
         return (column - column.min()).dt.total_seconds().to_numpy(float)[:, None]
     holds_numbers = column.dtype == object and infer_dtype(column) in ("decimal", "floating", "mixed-integer-float")

@@ -1,13 +1,10 @@
 """Sequencing depth as a covariate of log-ratios.
 
 A shallow sample has more zeros, which log(count + 1) raises and mclr lowers. So all rare taxa seem to move together.
-
-What matters to log(count + 1) is the depth that is left for a typical taxon, which also falls when one taxon blooms.
-The mean log count measures that. But it holds the abundances too, and adjusting for those makes edges. So it stands in
-for the log of the total only where it is mostly that.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +14,6 @@ from hdglasso._data.rows import Rows
 from hdglasso._data.transforms.clr import columns_by_block
 
 DEPTH = "sequencing depth"
-LEAST_SHARE = 0.8  # of the variance of the mean log count, that the log of the total must explain
 LEAST_SPREAD = 0.01  # of the log depths; a smaller one is that of rarefied counts, or of rounded shares
 
 
@@ -36,18 +32,20 @@ def _terms_of_table(given: Rows, columns: Any) -> list[np.ndarray]:
     if is_mclr and _are_shares_with_zeros(given):  # then the smallest share is about one read
         totals /= _by_row(given, lambda rows: np.where(rows > 0, rows, np.inf).min(axis=1), columns)
     depths = np.log(np.where(totals > 0, totals, 1))
-    if depths.std() < LEAST_SPREAD:
+    if depths.std() <= LEAST_SPREAD:
         return []
-    if is_mclr:
-        return [depths]
-    typical = _by_row(given, lambda rows: np.log1p(rows).mean(axis=1), columns)
-    typical -= typical.mean()
-    is_mostly_depth = np.mean(typical * depths) ** 2 > LEAST_SHARE * typical.var() * depths.var()
-    return [typical, typical**2] if is_mostly_depth else [depths]
+    return [depths] if is_mclr else [depths, (depths - depths.mean()) ** 2]
 
 
-def log_depths(given: Rows) -> np.ndarray | None:
-    """The covariates, with some for each block of taxa whose depth varies; None if none does."""
-    tables = columns_by_block(given.preparation.settings.get("blocks"))
+def with_depth_adjusted(given: Rows) -> Rows:
+    """The rows, with covariates for each block of taxa whose depth varies. clr also evens out what blooms do."""
+    preparation = given.preparation
+    tables = columns_by_block(preparation.settings.get("blocks"))
     terms = [term for columns in tables for term in _terms_of_table(given, columns)]
-    return np.column_stack(terms) if terms else None
+    design = given.design
+    if terms:
+        covariates = np.column_stack(terms if design.covariates is None else [design.covariates, *terms])
+        design = replace(design, covariates=covariates, covariate_names=(*design.covariate_names, DEPTH))
+    if preparation.kind.is_pearson:
+        preparation = replace(preparation, settings=preparation.settings | {"evens_depth": True})
+    return replace(given, design=design, preparation=preparation)

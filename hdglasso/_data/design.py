@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from hdglasso._base.schema import saved_as
 VARIATIONS = ("within", "between", "pooled")
 
 
-def _copy_numbers(rows: np.ndarray) -> np.ndarray:
+def repeat_numbers(rows: np.ndarray) -> np.ndarray:
     """For each entry, how often the same one has come before."""
     order = np.argsort(rows, kind="stable")
     ordered = rows[order]
@@ -61,7 +62,7 @@ class Design:
         """The design of these rows. A subject who is drawn twice counts as two."""
         subjects = None
         if self.subjects is not None:
-            _, subjects = np.unique(self.subjects[rows] + self.n_subjects * _copy_numbers(rows), return_inverse=True)
+            _, subjects = np.unique(self.subjects[rows] + self.n_subjects * repeat_numbers(rows), return_inverse=True)
         return replace(
             self,
             origins=rows if self.origins is None else self.origins[rows],
@@ -142,6 +143,24 @@ class Design:
         return residuals if variances is None else residuals[:, variances > 0] / np.sqrt(variances[variances > 0])
 
     # Means by subject.
+
+    @cached_property
+    def rows_by_subject(self) -> np.ndarray:
+        """The rows of one subject after another, each one's in their own order."""
+        assert self.subjects is not None
+        return np.argsort(self.subjects, kind="stable")
+
+    @property
+    def first_places(self) -> np.ndarray:
+        """Where each subject begins in `rows_by_subject`."""
+        return self.subject_sizes.cumsum() - self.subject_sizes
+
+    def rows_in_stacks(self, subjects: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For one number of rows after another, those of the subjects who have it, and a line of rows for each."""
+        sizes = self.subject_sizes[subjects]
+        for size in np.unique(sizes).tolist():
+            alike = subjects[sizes == size]
+            yield alike, self.rows_by_subject[self.first_places[alike, None] + np.arange(size)]
 
     @cached_property
     def membership(self) -> sparse.csc_array:

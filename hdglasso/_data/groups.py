@@ -13,9 +13,9 @@ from hdglasso._data.input import CovarianceInput
 from hdglasso._data.intake import BOTH_REMEDIES, advice_on_gaps, check_source, rows_of, rows_of_data
 from hdglasso._data.opened import Table, take_table
 from hdglasso._data.preparation import Preparation
-from hdglasso._data.row_labels import FEWEST_ROWS, numbered_groups, require_group_sizes, split_off_column
+from hdglasso._data.row_labels import FEWEST_ROWS, numbered_groups, require_group_sizes
 from hdglasso._data.sequence import has_an_order, in_sequence
-from hdglasso._data.stated import NOTHING_STATED, Stated, reject_lone_rows
+from hdglasso._data.stated import NOTHING_STATED, Stated, check_rows_of_subjects, require_alike_within
 from hdglasso._data.tables import Labels, as_covariance, check_rows, labelled, name_columns
 
 
@@ -24,8 +24,7 @@ def _of_one_table(
 ) -> GroupedRows:
     if groups is None:
         raise ValueError("pass groups, with one for each row of data, or else a list or a dict of tables")
-    if isinstance(groups, str):
-        data, groups = split_off_column(data, groups, "groups")
+    data, groups = stated.split_off_groups(data, groups)
     pooled = rows_of_data(data, layer, preparation, BOTH_REMEDIES, stated)
     if pooled.kept is not None and len(groups) == len(pooled.kept):  # a group may have lost all its rows
         numbers, names = numbered_groups(groups, replace(pooled, kept=None, n_samples=len(groups)), 1)
@@ -33,6 +32,7 @@ def _of_one_table(
     numbers, names = numbered_groups(groups, pooled, FEWEST_ROWS)
     if is_sequence and not has_an_order(groups, names):
         numbers, names = in_sequence(numbers, names)
+    require_alike_within(pooled, numbers, names)
     column = getattr(groups, "name", None)
     return GroupedRows.of(pooled, numbers, names, column if isinstance(column, str) else None)
 
@@ -127,11 +127,12 @@ def _of_tables(
     else:
         whole = labelled(np.vstack([matrix[:, order] for (matrix, _), order in zip(matrices.values(), orders)]), labels)
     pooled = rows_of(Table(whole, "data"), preparation, stated=stated)
-    reject_lone_rows(pooled)
+    check_rows_of_subjects(pooled)
     numbers = np.repeat(np.arange(len(names)), sizes)
     if pooled.kept is not None:
         numbers = numbers[pooled.kept]
         require_group_sizes(names, np.bincount(numbers, minlength=len(names)), FEWEST_ROWS)
+    require_alike_within(pooled, numbers, names)
     return GroupedRows.of(pooled, numbers, names)
 
 

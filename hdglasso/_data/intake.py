@@ -19,7 +19,7 @@ from hdglasso._data.moments import Frame, survey
 from hdglasso._data.opened import Table, take_table
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import DenseRows, Rows
-from hdglasso._data.stated import NOTHING_STATED, Stated, reject_lone_rows, with_blocks, with_design
+from hdglasso._data.stated import NOTHING_STATED, Stated, check_rows_of_subjects, with_blocks, with_design
 from hdglasso._data.streamed import BlockRows, row_map
 from hdglasso._data.tables import check_finite, check_rows, looks_like_covariance
 
@@ -114,7 +114,7 @@ def _block_rows(table: Table, preparation: Preparation, remedies: Remedies) -> B
         _check_complete_rows(kept, table.name, preparation, remedies)
         blocks = blocks.take(np.flatnonzero(kept))
     extremes = np.array([found.low, found.high])
-    mapping = row_map(preparation)
+    mapping = row_map(preparation, blocks)
     if mapping is not None:
         preparation.kind.check(blocks.blocks(), labels, _names_of_kept(table.row_names, kept))
         found = survey(blocks, mapping)
@@ -153,7 +153,7 @@ def rows_of_data(data: Any, layer: str | None, preparation: Preparation, remedie
     """The same, from the caller's own arguments."""
     data, stated = stated.split_from(data)
     given = rows_of(take_table(data, "data", layer), preparation, remedies, stated)
-    reject_lone_rows(given)
+    check_rows_of_subjects(given)
     return given
 
 

@@ -1,6 +1,6 @@
 """Pairwise deletion: S from the rows that each pair shares, and what their number means for the penalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,10 +8,12 @@ from hdglasso._base.advice import advice
 from hdglasso._base.errors import warn
 from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import saved_as
+from hdglasso._data.design import SIMPLE, Design
 from hdglasso._data.tables import Labels, labels_at, name_columns
 
 LIGHT_SHARE = 0.8  # a pair with this share of the rows is as good as complete
 RARE_SHARE = 0.25  # a pair with less than this share of the best count is rare, however much counts vary by chance
+ENTRIES_AT_ONCE = 2**20  # in a temporary array
 FLAT = 1e-12  # of the sum of squares: a smaller spread is rounding
 
 
@@ -56,12 +58,44 @@ def _overlap(counts: np.ndarray, is_undefined: np.ndarray, n: int) -> Overlap:
     return Overlap(round(pairs.mean()), bool(least >= LIGHT_SHARE * n and not is_undefined.any()), rarity)
 
 
+def freedom_within_subjects(observed: np.ndarray, design: Design) -> np.ndarray:
+    """For each pair, the multiple of its covariance that its products add up to, once subjects' means are out.
+
+    Each variable has lost the mean of its own observed rows. With m and m' of those, of which c are shared, a subject
+    gives c (1 - 1/m - 1/m' + c / (m m')). Without gaps that is m - 1.
+    """
+    p = len(observed)
+    freedom = np.zeros((p, p))
+    for _, rows in design.rows_in_stacks(np.arange(design.n_subjects)):
+        for some in np.array_split(rows, min(len(rows), 1 + len(rows) * p * p // ENTRIES_AT_ONCE)):
+            seen = observed.T[some].astype(float)  # subjects x rows x variables
+            shared = seen.transpose(0, 2, 1) @ seen
+            lost = shared / np.maximum(seen.sum(axis=1), 1)[:, :, None]
+            also_lost = lost.transpose(0, 2, 1)
+            freedom += (shared - lost - also_lost + lost * also_lost).sum(axis=0)
+    return freedom
+
+
+def _corrected_for_centring(matrix: np.ndarray, observed: np.ndarray, design: Design, standardize: bool) -> np.ndarray:
+    """With the expectation that complete rows would give. Otherwise gaps would shrink every covariance."""
+    seen = observed.astype(float)
+    freedom = freedom_within_subjects(observed, design)
+    if standardize:
+        n_own = np.maximum(replace(design, weights=None).membership @ seen.T, 1)[design.subjects].T
+        of_squares = (seen * (1 - 1 / n_own)) @ seen.T
+        wanted = np.sqrt(of_squares * of_squares.T)
+    else:
+        wanted = seen @ seen.T * (1 - design.n_subjects / seen.shape[1])
+    return matrix * np.divide(wanted, freedom, out=np.zeros_like(freedom), where=freedom > FLAT)
+
+
 def pairwise_covariance(
-    rows: np.ndarray, observed: np.ndarray, standardize: bool, weights: np.ndarray | None = None
+    rows: np.ndarray, observed: np.ndarray, standardize: bool, design: Design = SIMPLE
 ) -> tuple[np.ndarray, Overlap]:
     """From p x n rows as `center` gives them, which are zero where they are not `observed`. An undefined entry is 0."""
     require_memory(64.0 * len(rows) ** 2, "pairwise covariances")
     n = rows.shape[1]
+    weights = design.relative_weights
     seen = observed.astype(float)
     counts = totals = seen @ seen.T
     roots = seen
@@ -81,6 +115,8 @@ def pairwise_covariance(
     else:
         divisor = totals / n
     matrix = np.where(undefined, 0, products / np.where(undefined, 1, divisor))
+    if design.is_within:
+        matrix = _corrected_for_centring(matrix, observed, design, standardize)
     if standardize:
         matrix = np.clip(matrix, -1, 1)
     return matrix, _overlap(counts, undefined, n)

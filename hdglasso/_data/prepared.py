@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +10,18 @@ from hdglasso import _ext
 from hdglasso._data.adjusting import Adjustment, is_explained, reject_explained, require_freedom
 from hdglasso._data.centering import center, constant_columns, reject_constant_columns
 from hdglasso._data.design import SIMPLE, Design
-from hdglasso._data.latent_residuals import LatentResiduals, without_curvature
+from hdglasso._data.latent_residuals import POWERS, LatentResiduals, without_curvature
 from hdglasso._data.missing import Overlap, pairwise_covariance
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.screen import Screen
 from hdglasso._data.tables import Labels
 from hdglasso._data.transforms.base import Transform
+from hdglasso._data.transforms.ranks import RankTransform
 from hdglasso._data.units import require_workable, standardized
 from hdglasso._data.unobserved import with_unobserved_pairs_filled
 
+HARMLESS_ERRORS = 0.5  # a share of the variance that could move correlations by fewer standard errors is let be
 SMALLEST_SIZE = 2  # of a sample, however little of it the design leaves
 
 
@@ -59,14 +62,26 @@ class Prepared:
         """Whether S holds the plain correlations of the `values`, as it does of subjects' mean scores."""
         return self.transform.is_pearson or self.design.is_between
 
+    def _straightened(self, residuals: np.ndarray) -> np.ndarray:
+        """Scores bend a covariate's linear effect. Normal scores keep their plain residuals, unless that matters."""
+        design = self.design.of_units
+        if design.covariates is None:
+            return residuals
+        straight = without_curvature(self._scores, residuals, design)
+        if not self.is_pearson:
+            return straight
+        before, after = (center(each, True, self.weights)[2] for each in (residuals, straight))
+        bent_share = 1 - np.mean((after / np.where(before > 0, before, np.inf))[before > 0] ** 2)
+        return straight if bent_share > len(POWERS) / self.size + HARMLESS_ERRORS / np.sqrt(self.size) else residuals
+
     @cached_property
     def values(self) -> np.ndarray:
         """Units by variables, transformed and adjusted, with NaN for a gap."""
         if not (self.design.adjusts or self.design.is_between):
             return self._scores
         residuals = self._linear_residuals
-        if not self.is_pearson and self.design.covariates is not None:
-            residuals = without_curvature(self._scores, residuals, self.design)
+        if isinstance(self.transform, RankTransform) or not self.is_pearson:
+            residuals = self._straightened(residuals)
         is_flat = self._is_explained | constant_columns(self._transformed)
         return np.where(is_flat, 0 * residuals, residuals)
 
@@ -92,8 +107,13 @@ class Prepared:
 
     @cached_property
     def _latent_residuals(self) -> LatentResiduals:
-        fitted_share = self.size * self.design.weighting / len(self.data)  # fitting takes the rest by chance
-        unexplained = self.shares_of_spread**2 / fitted_share
+        seen = ~np.isnan(self._scores)
+        n_fitted: Any = self._adjustment.n_slopes
+        if self.design.is_within:
+            n_fitted = n_fitted + np.count_nonzero(self.design.membership @ seen, axis=0) - 1
+        n_seen = np.maximum(seen.sum(axis=0), 1)
+        by_chance = np.maximum(n_seen - n_fitted, 1) / n_seen  # the share that a design without effects would leave
+        unexplained = self.shares_of_spread**2 / by_chance
         return LatentResiduals(self._scores, self.weights, unexplained)
 
     @property
@@ -132,11 +152,11 @@ class Prepared:
         if self.design.adjusts or self.design.is_between:
             reject_explained(np.flatnonzero(self._is_explained), self.design, labels)
 
-    def _pearson(self, rows: np.ndarray, team: _ext.Team) -> tuple[np.ndarray, Overlap | None]:
+    def _pearson(self, rows: np.ndarray, design: Design, team: _ext.Team) -> tuple[np.ndarray, Overlap | None]:
         """From centred rows that have the gaps of the `values`."""
         standardize = self.preparation.gives_correlations
         if self._has_gaps:
-            return pairwise_covariance(rows, ~np.isnan(self.values.T), standardize, self.weights)
+            return pairwise_covariance(rows, ~np.isnan(self.values.T), standardize, design)
         return Screen(self._variances(rows), None, rows).block(slice(None), team), None
 
     def _variances(self, rows: np.ndarray) -> np.ndarray:
@@ -151,7 +171,7 @@ class Prepared:
             return pearson
         if not self.design.adjusts:
             return self.transform.matrix(pearson, team)
-        of_scores, _ = self._pearson(center(self._scores, True, self.weights)[0], team)
+        of_scores, _ = self._pearson(center(self._scores, True, self.weights)[0], Design(weights=self.weights), team)
         return self._latent_residuals.correlations(of_scores, pearson)
 
     def covariance(self, labels: Labels | None, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
@@ -169,7 +189,7 @@ class Prepared:
             sample = SampleCovariance.of_rows(rows, self._variances(rows), variables, team)
             return sample if self.design.is_plain else replace(sample, n_samples=round(self.size))
 
-        pearson, overlap = self._pearson(rows, team)
+        pearson, overlap = self._pearson(rows, self.design.of_units, team)
         matrix = self._latent(pearson, team)
         _ext.average_triangles(matrix)
         if standardize:

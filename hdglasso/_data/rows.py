@@ -13,6 +13,7 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._base.schema import saved_as
 from hdglasso._data.clusters import serial_dependence
+from hdglasso._data.design import repeat_numbers
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.prepared import Prepared
@@ -66,7 +67,7 @@ class Rows(Input):
             return self
         if self.design.subjects is None:
             return self.take(np.arange(count))
-        return self.take(np.sort(np.argsort(self.design.subjects, kind="stable")[:count]))
+        return self.take(np.sort(self.design.rows_by_subject[:count]))
 
     @property
     def n_dropped(self) -> int:
@@ -111,7 +112,7 @@ class Rows(Input):
         """With each column shifted round a circle, which keeps its serial correlation."""
         strata = np.zeros(self.n_samples) if self.strata is None else self.strata
         design = self.design
-        order = np.arange(self.n_samples) if design.subjects is None else np.argsort(design.subjects, kind="stable")
+        order = np.arange(self.n_samples) if design.subjects is None else design.rows_by_subject
         source = self
         if design.adjusts and not self.preparation.is_binary:  # shifted, the design would no longer explain its part
             plain = Preparation(self.preparation.gives_correlations, self.preparation.missing)
@@ -132,9 +133,9 @@ class Rows(Input):
         subjects = self.design.subjects
         assert subjects is not None
         sizes = self.design.subject_sizes
-        order = np.argsort(subjects, kind="stable")
-        starts = sizes.cumsum() - sizes
-        places = np.argsort(order) - starts[subjects]  # of each row among its subject's
+        order = self.design.rows_by_subject
+        starts = self.design.first_places
+        places = repeat_numbers(subjects)  # of each row among its subject's
         givers = rng.permuted(np.tile(np.arange(len(sizes))[:, None], self.p), axis=0)[subjects]
         return np.take_along_axis(self.rows, order[starts[givers] + places[:, None] % sizes[givers]], axis=0)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,14 +12,15 @@ from hdglasso._base.arguments import check_choice, check_flag
 from hdglasso._base.errors import option, warn
 from hdglasso._data.containers import is_anndata
 from hdglasso._data.covariates import Covariates, as_frame, coded
-from hdglasso._data.depth import DEPTH, log_depths
-from hdglasso._data.design import VARIATIONS, Design
+from hdglasso._data.depth import with_depth_adjusted
+from hdglasso._data.design import VARIATIONS
 from hdglasso._data.frames import as_pandas
 from hdglasso._data.group_labels import spellings_of_one
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.row_labels import column_names, reject_other_order, split_off_column, values_of_rows
 from hdglasso._data.rows import Rows
-from hdglasso._data.tables import Labels, name_columns
+from hdglasso._data.tables import Labels, labels_at, name_columns
+from hdglasso._data.transforms.clr import columns_by_block
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,25 @@ class Stated:
     def _given(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("covariates", "subjects", "sample_weight", "blocks")}
 
+    def _named(self, data: Any) -> list[tuple[str, str]]:
+        """Each argument that names a column, with that name. Weights that are a column of the data count so too."""
+        named = [("covariates", name) for name in _names_of_covariates(self.covariates, data)]
+        if isinstance(self.subjects, str):
+            named.append(("subjects", self.subjects))
+        weight = self.sample_weight
+        if hasattr(weight, "iloc") and hasattr(data, "iloc") and weight.equals(data.get(getattr(weight, "name", None))):
+            named.append(("sample_weight", weight.name))
+        elif isinstance(weight, str):
+            named.append(("sample_weight", weight))
+        return named
+
+    def split_off_groups(self, data: Any, groups: Any) -> tuple[Any, Any]:
+        """The data, and the groups as values. A column of groups stays in the data if it is also named here."""
+        if not isinstance(groups, str):
+            return data, groups
+        without, column = split_off_column(data, groups, "groups")
+        return data if any(name == groups for _, name in self._named(data)) else without, column
+
     def split_from(self, data: Any) -> tuple[Any, Stated]:
         """The data without the columns that are named here, and the same statement with their values."""
         if not is_anndata(data) and all(each is None for each in self._given().values()):
@@ -55,8 +75,7 @@ class Stated:
         import pandas as pd
 
         names = _names_of_covariates(self.covariates, data)
-        named = [("covariates", name) for name in names]
-        named += [(key, vars(self)[key]) for key in ("subjects", "sample_weight") if isinstance(vars(self)[key], str)]
+        named = self._named(data)
         columns: dict[str, Any] = {}
         for argument, name in named:
             if name not in columns:
@@ -115,6 +134,17 @@ def with_blocks(preparation: Preparation, blocks: Any, labels: Labels | None, p:
     return replace(preparation, settings=preparation.settings | {"blocks": numbers})
 
 
+def _check_each_block(given: Rows) -> None:
+    """Each table must be one of counts by itself."""
+    names = given.row_names if given.kept is None or given.row_names is None else given.row_names[given.kept]
+    for own in columns_by_block(given.preparation.settings["blocks"]):
+        try:
+            blocks = (rows[:, own] for rows in given.row_blocks())
+            given.preparation.kind.check(blocks, labels_at(own, given.labels), names)
+        except ValueError as error:
+            raise ValueError(f"in the block of {name_columns(own[:1], given.labels)}, {error}") from None
+
+
 def _name_of(values: Any, unnamed: str) -> str:
     name = getattr(as_pandas(values), "name", None)
     return name if isinstance(name, str) else unnamed
@@ -168,14 +198,6 @@ def _usable_rows(gaps: dict[str, np.ndarray], given: Rows) -> np.ndarray:
     return is_usable
 
 
-def _with_depths(design: Design, given: Rows) -> Design:
-    depths = log_depths(given)
-    if depths is None:
-        return design
-    covariates = depths if design.covariates is None else np.hstack([design.covariates, depths])
-    return replace(design, covariates=covariates, covariate_names=(*design.covariate_names, DEPTH))
-
-
 def with_design(given: Rows, stated: Stated) -> Rows:
     """The rows with their design, once `stated` holds values. One that lacks a part, or has no weight, is left out."""
     if stated.annotations is not None:
@@ -201,16 +223,35 @@ def with_design(given: Rows, stated: Stated) -> Rows:
         if is_usable.sum() < given.preparation.kind.fewest_rows:
             raise ValueError(f"only {is_usable.sum()} rows have all their covariates, a subject and a positive weight")
         given = replace(given, design=design).keeping(is_usable)
+    if stated.blocks is not None:
+        _check_each_block(given)
     if stated.adjust_depth and given.preparation.kind.is_log_ratio:
-        given = replace(given, design=_with_depths(given.design, given))
+        given = with_depth_adjusted(given)
     return given
 
 
-def reject_lone_rows(given: Rows) -> None:
-    """Refuse to look for variation within subjects who have none."""
+def check_rows_of_subjects(given: Rows) -> None:
+    """Refuse to look for variation within subjects who have next to none."""
     design = given.design
-    if design.subjects is not None and design.variation == "within" and not design.is_within:
+    if design.subjects is None or design.variation != "within":
+        return
+    n_lone = int(np.count_nonzero(design.subject_sizes == 1))
+    remedy = f"pass {option('variation', 'pooled')} for the graph of all the rows"
+    if n_lone == design.n_subjects:
+        raise ValueError(f"each of the {n_lone:,} subjects has one row, so nothing varies within them; {remedy}")
+    if n_lone > given.n_samples / 2:
+        warn(
+            f"{n_lone:,} of the {design.n_subjects:,} subjects have one row, "
+            f"which adds nothing to a graph within subjects; {remedy}"
+        )
+
+
+def require_alike_within(given: Rows, numbers: np.ndarray, names: list[Hashable]) -> None:
+    """Refuse groups of which some would get a graph within subjects, and others one across them."""
+    is_within = [given.design.take(np.flatnonzero(numbers == k)).is_within for k in range(len(names))]
+    if any(is_within) and not all(is_within):
         raise ValueError(
-            f"each of the {design.n_subjects:,} subjects has one row, so nothing varies within them; "
-            f"leave out {option('subjects')}"
+            f"subjects have one row in group {names[is_within.index(False)]!r}, and several in group "
+            f"{names[is_within.index(True)]!r}, so only that has a graph within subjects; "
+            f"pass {option('variation', 'pooled')}"
         )

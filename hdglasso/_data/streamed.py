@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -23,11 +24,11 @@ from hdglasso._data.units import require_workable
 ROUNDING = 1e-12  # by which a column that is computed anew may differ, relative to its size
 
 
-def row_map(preparation: Preparation) -> RowMap:
-    """The function that applies the transform to a block, if there is a transform."""
+def row_map(preparation: Preparation, train: RowBlocks, weights: np.ndarray | None = None) -> RowMap:
+    """The function that applies the transform to a block, as learnt from `train`, if there is a transform."""
     if preparation.transform is None:
         return None
-    return preparation.transform_of(np.empty((0, 0))).apply
+    return replace(preparation.transform_of(np.empty((0, 0)), weights), streamed=train.blocks).apply
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,12 +93,16 @@ class BlockRows(Rows):
         # Shifting needs a dense copy, so independent rows of the same worth stand in.
         return self.gaussian_noise(variances, max(round(n / self.series.inflation), 2), rng)
 
-    def _moments(self, margins: dict[str, np.ndarray], team: _ext.Team) -> Moments:
-        """With the covariates combined as in the `margins` of the training rows."""
+    @cached_property
+    def _row_map(self) -> RowMap:
+        return row_map(self.preparation, self.blocks, self.design.weights)
+
+    def _moments(self, train: BlockRows, team: _ext.Team) -> Moments:
+        """With the transform, and the covariates' combinations, of the training rows."""
         covariates = np.empty((self.n_samples, 0))
         if self.design.covariates is not None:
-            covariates = (self.design.covariates - margins["origin"]) @ margins["combinations"]
-        return moments(self.blocks, self.frame, row_map(self.preparation), self.design, covariates, team)
+            covariates = (self.design.covariates - train.margins["origin"]) @ train.margins["combinations"]
+        return moments(self.blocks, self.frame, train._row_map, self.design, covariates, team)
 
     def _adjusted_moments(self, team: _ext.Team, strict: bool) -> tuple[np.ndarray, np.ndarray, int]:
         """The means and covariances of the variables' residuals, and the number of slopes that they cost."""
@@ -106,7 +111,7 @@ class BlockRows(Rows):
         if design.covariates is not None:
             combinations = covariate_basis(design, self.n_samples).combinations * np.sqrt(self.n_samples)
             self.margins.update(origin=design.covariates.mean(axis=0), combinations=combinations)
-        found = self._moments(self.margins, team)
+        found = self._moments(self, team)
         matrix = found.covariance[:p, :p]
         slopes = self.margins["slopes"] = found.covariance[p:, :p].copy()  # the combinations have unit covariance
         is_explained = found.is_only_between
@@ -148,7 +153,7 @@ class BlockRows(Rows):
         """At most p rows with the same mean products, which is all that a Gaussian loss depends on."""
         assert isinstance(train, BlockRows)
         with working_team(1, self.p) as team:
-            means, products, _ = self._moments(train.margins, team)
+            means, products, _ = self._moments(train, team)
             if len(slopes := train.margins["slopes"]):
                 to_residuals = np.vstack([np.eye(self.p), -slopes])
                 means = means @ to_residuals

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._data.row_labels import FEWEST_ROWS, labels_of_rows
+from hdglasso._data.design import Design
+from hdglasso._data.row_labels import labels_of_rows
 from hdglasso._data.rows import Rows
 
+FEWEST_SUBJECTS = 5  # that are drawn whole; among fewer, the variation within each is all that can be resampled
 FEWEST_PER_STRATUM = 2  # subjects in a subsample; one would have no variance
 
 
@@ -17,6 +19,10 @@ def number_subjects(groups: Any, given: Rows) -> np.ndarray | None:
     import pandas as pd
 
     return pd.factorize(labels_of_rows(groups, given))[0]
+
+
+def draws_whole_subjects(design: Design) -> bool:
+    return design.subjects is not None and (design.n_subjects >= FEWEST_SUBJECTS or not design.is_within)
 
 
 class Subjects:
@@ -31,12 +37,11 @@ class Subjects:
         strata = np.zeros(given.n_samples) if given.strata is None else given.strata
         self.noun = "rows" if self.of_row is None else "groups"
         design = given.design
-        if self.of_row is None and design.subjects is not None:
-            if design.is_within and design.n_subjects < FEWEST_ROWS:
-                strata = strata * design.n_subjects + design.subjects
-            else:
-                self.of_row = design.subjects
-                self.noun = "subjects"
+        if self.of_row is None and draws_whole_subjects(design):
+            self.of_row = design.subjects
+            self.noun = "subjects"
+        elif self.of_row is None and design.subjects is not None:
+            strata = strata * design.n_subjects + design.subjects
         self.are_blocks = self.of_row is None and given.series.is_series
         if self.are_blocks:
             self.of_row = given.series.blocks(strata)

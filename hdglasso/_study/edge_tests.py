@@ -15,8 +15,8 @@ from hdglasso._base.parallel import count_jobs, run_tasks
 from hdglasso._base.resources import require_memory
 from hdglasso._data.intake import rows_of_data
 from hdglasso._data.preparation import Preparation
-from hdglasso._data.row_labels import numbered_groups, split_off_column
-from hdglasso._data.stated import Stated
+from hdglasso._data.row_labels import numbered_groups
+from hdglasso._data.stated import Stated, require_alike_within
 from hdglasso._data.tails import as_gaussian
 from hdglasso._study.partial import Partials, partial_correlations
 
@@ -181,8 +181,7 @@ def edge_tests(
     check_choice("transform", transform, (None, "shrinkage", "truncation", "clr", "mclr"))
     preparation = Preparation(True, check_choice("missing", missing, ("error", "complete")), transform)
     stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
-    if isinstance(groups, str):
-        data, groups = split_off_column(data, groups, "groups")
+    data, groups = stated.split_off_groups(data, groups)
     given = rows_of_data(data, layer, preparation, ["complete"], stated)
     if given.n_samples < FEWEST_ROWS:
         raise ValueError(f"edge tests need at least {FEWEST_ROWS} rows, but data has {given.n_samples}")
@@ -194,6 +193,7 @@ def edge_tests(
         numbers, names = numbered_groups(groups, given, FEWEST_ROWS)
         if len(names) > 2:
             raise ValueError(f"edge tests compare two groups, but groups has {len(names)}; compare_networks takes more")
+        require_alike_within(given, numbers, names)
         for k, name in enumerate(names):
             with naming_group(name):
                 fits.append(partial_correlations(given.take(np.flatnonzero(numbers == k)), n_threads, progress))

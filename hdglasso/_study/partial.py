@@ -23,6 +23,7 @@ from hdglasso._data.screen import Screen
 from hdglasso._data.streamed import BlockRows
 from hdglasso._data.tables import name_columns
 from hdglasso._data.tails import heaviness
+from hdglasso._data.transforms.clr import counts_with_logs
 from hdglasso._models.stepwise.search import correlations_behind_log_ratios
 from hdglasso._solvers.regression import RegressionSolver
 
@@ -187,7 +188,7 @@ def _with_zeros_scored(given: Rows) -> Rows:
     """For mclr, whose latent correlations have no tests: counts whose plain log-ratios are its normal scores."""
     transform = given.prepared().transform
     logs = transform.values() * transform.spreads_of_logs()
-    return given.with_values(np.expm1(logs - logs.min()), replace(given.preparation, transform="clr"))
+    return given.with_values(counts_with_logs(logs), replace(given.preparation, transform="clr"))
 
 
 def _data_of(given: Rows, team: _ext.Team) -> _Data:

@@ -133,8 +133,8 @@ def test_each_column_is_adjusted_on_its_observed_rows():
     left = gappy.copy()
     for column in left.T:
         seen = ~np.isnan(column)
-        column[seen] = residuals(column[seen, None], AGE[seen], PERSON[seen])[:, 0]
-    found = hg.glasso_path(gappy, covariates=AGE, subjects=PERSON, missing="pairwise", **FIT)
+        column[seen] = residuals(column[seen, None], AGE[seen], SITE[seen])[:, 0]
+    found = hg.glasso_path(gappy, covariates=[AGE, SITE], missing="pairwise", **FIT)
     assert_allclose(weights_of(found), weights_of(hg.glasso_path(left, missing="pairwise", **FIT)), atol=1e-7)
 
 
@@ -159,7 +159,8 @@ def test_covariates_that_repeat_others_or_the_subjects_cost_nothing():
 
 def test_subjects_with_one_row_add_nothing():
     rows = np.vstack([VALUES, 9 * noise(300, 6)])
-    found = hg.find_graph(rows, subjects=np.r_[PERSON, 100 + np.arange(300)])
+    with pytest.warns(UserWarning, match="300 of the 320 subjects have one row"):
+        found = hg.find_graph(rows, subjects=np.r_[PERSON, 100 + np.arange(300)])
     pd.testing.assert_frame_equal(found.edges(), hg.find_graph(VALUES, subjects=PERSON).edges(), atol=1e-4)
 
 
@@ -187,7 +188,13 @@ def test_rows_that_lack_a_part_of_the_design():
         (only(), {"covariates": TABLE["age"][::-1]}, "in another order"),
         (only(), {"covariates": np.where(AGE > 70, np.nan, AGE)}, "covariate 0' has missing values, the first in row"),
         (only(), {"covariates": np.where(AGE > 70, np.inf, AGE)}, "infinite"),
-        (only(), {"covariates": {"age": AGE.astype(str)}}, "'age' is text with 240 different values"),
+        (only(), {"covariates": {"age": AGE.astype(str)}}, "'age' holds numbers as text"),
+        (only(), {"covariates": {"name": [f"n{k}" for k in range(N)]}}, "'name' is text with 240 different values"),
+        (
+            np.ceil(only().abs()) * [99, 99, 99, 0.01, 0.01, 0.01],
+            {"blocks": [*"aaabbb"], "transform": "clr"},
+            "block of column 'd', data looks like relative",
+        ),
         (only(), {"covariates": np.where(AGE > 60, "North", SITE)}, "spell them alike"),
         (only(), {"covariates": 2 * VALUES[:, 1]}, "the covariates determine column 'b'"),
         (sparse.csr_array(VALUES), {"covariates": 2 * VALUES[:, 1]}, "the covariates determine column 1"),
@@ -298,3 +305,51 @@ def test_unobserved_pairs_are_filled_so_that_they_have_no_partial_correlation():
     with pytest.warns(UserWarning, match="4 pairs, such as columns 0, 5, are never"):
         s = hg.glasso_path(forms, missing="pairwise", lambdas=0).sample.matrix
     assert_allclose(np.linalg.inv(s)[:2, -2:], 0, atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"standardize": False}, {"transform": "spearman"}])
+def test_gaps_do_not_shrink_the_covariances_within_subjects(options):
+    rows = chain_data(12_000, 3, 0.6)
+    subjects = np.arange(12_000) // 3
+    gappy = np.where(noise(12_000, 3, 1) > 0.5, np.nan, rows)
+    whole, found = (
+        hg.glasso_path(each, subjects=subjects, missing="pairwise", lambdas=1, **options).sample.matrix
+        for each in (rows, gappy)
+    )
+    assert_allclose(found, whole, atol=0.04)
+
+
+def test_normal_scores_with_a_skewed_covariate():
+    skewed = np.exp(noise(2000, 1, 1))
+    assert hg.find_graph(noise(2000, 15) + 0.7 * skewed, covariates=skewed, transform="shrinkage").n_edges <= 3
+    found = hg.glasso_path(VALUES, covariates=AGE, transform="shrinkage", **FIT)
+    assert_allclose(
+        weights_of(found), weights_of(hg.glasso_path(residuals(hg.nonparanormal(VALUES), AGE), **FIT)), atol=1e-7
+    )
+
+
+@pytest.mark.parametrize(("spread", "depth_spread"), [(1.5, 1.5), (2.5, 1), (2.5, 0)])
+def test_independent_taxa_at_any_depth(spread, depth_spread):
+    n_edges = 0
+    for rng in map(np.random.default_rng, range(3)):
+        abundances = np.exp(rng.normal(0, spread, 60) + rng.normal(size=(500, 60)))
+        depths = rng.lognormal(7.5, depth_spread, 500).astype(int) + 30
+        counts = rng.multinomial(depths, abundances / abundances.sum(axis=1, keepdims=True))
+        n_edges += hg.find_graph(counts[:, (counts > 0).mean(axis=0) > 0.1], transform="clr").n_edges
+    assert n_edges <= 3
+
+
+def test_columns_that_serve_twice_or_come_as_values():
+    table = only("w").assign(w=COUNTS + 1)
+    assert hg.glasso_path(table, sample_weight=table["w"], **FIT).labels == list("abcdef")
+    assert hg.joint_glasso_path(only("site"), "site", covariates="site", **FIT).n_samples == N
+    days = pd.Series(pd.date_range("2020-01-01", periods=N))
+    for dates in (days, days.dt.date):
+        assert hg.glasso_path(VALUES, covariates=dates, **FIT).n_samples == N - 1
+
+
+def test_groups_must_agree_on_having_rows_within_subjects():
+    visits = {"groups": ["before", "before", "before", "after"] * 60, "subjects": np.arange(N) // 4}
+    for fit in (hg.edge_tests, hg.joint_glasso_path):
+        with pytest.raises(ValueError, match="one row in group 'after', and several in group 'before'"):
+            fit(VALUES, **visits)

@@ -4,7 +4,7 @@ S is made in two steps: `values` gives rows whose Pearson correlations are compu
 Held-out rows go through `apply` instead, which uses only what was learnt from the training rows.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -24,13 +24,14 @@ class Transform:
     keeps_units: ClassVar[bool] = True  # whether a rescaling leads back to the data; if not, S holds correlations
     is_pearson: ClassVar[bool] = True  # whether S is simply that of `values`, and so semidefinite
     is_coarse: ClassVar[bool] = False  # whether `apply` gives rows that correlate much less than S says
-    is_row_by_row: ClassVar[bool] = True  # whether `apply` needs no training rows, so that blocks of rows will do
+    is_row_by_row: ClassVar[bool] = True  # whether the rows may come in blocks, the training rows too
     is_log_ratio: ClassVar[bool] = False  # whether each row loses its own mean, so that a gap spoils all of it
     fewest_rows: ClassVar[int] = 2
     column_kind: ClassVar[str] = "continuous"  # what it takes a column for, as a rule
 
     train: np.ndarray
     weights: np.ndarray | None = field(default=None, kw_only=True)  # how many rows each of those stands for
+    streamed: Callable[[], Iterable[np.ndarray]] | None = field(default=None, kw_only=True)  # in place of `train`
 
     @classmethod
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
@@ -48,6 +49,9 @@ class Transform:
         `settings` are those from `settings_for`. Calling `cite` gives a citation's words, and lists it as a reference.
         """
         return "Pearson correlations"
+
+    def train_blocks(self) -> Iterable[np.ndarray]:
+        return [self.train] if self.streamed is None else self.streamed()
 
     @property
     def attenuation(self) -> Any:

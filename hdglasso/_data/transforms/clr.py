@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from hdglasso._data.cleaning import is_fraction
 from hdglasso._data.lineages import describe_nested_ranks
 from hdglasso._data.tables import Labels, labels_at, name_columns
 from hdglasso._data.transforms.base import Transform
+from hdglasso._data.transforms.depth_response import DepthResponse, depth_response
 
 PERCENT = 100.5  # rows of fractions that sum to no more are shares, and not counts
 MOST_RANKS = 8  # from kingdom to strain; shares that are listed at each of them sum to so many wholes
@@ -86,6 +88,11 @@ def columns_by_block(blocks: np.ndarray | None) -> list[Any]:
     return [slice(None)] if blocks is None else [np.flatnonzero(blocks == k) for k in range(blocks.max() + 1)]
 
 
+def counts_with_logs(logs: np.ndarray) -> np.ndarray:
+    """Counts, though no whole ones, whose centred log-ratios are those of these logs."""
+    return np.expm1(logs - logs.min())
+
+
 def describe_blocks(settings: dict[str, Any]) -> str:
     blocks = settings.get("blocks")
     return "" if blocks is None else f" within each of {blocks.max() + 1} tables"
@@ -99,6 +106,7 @@ class Clr(Transform):
     column_kind = "count"
 
     blocks: np.ndarray | None = None  # each column's table, numbered from 0
+    evens_depth: bool = False  # whether each taxon loses its own response to the depth, in place of the mean log
 
     @classmethod
     def check(cls, blocks: Iterable[np.ndarray], labels: Labels | None, row_names: Any) -> None:
@@ -107,10 +115,20 @@ class Clr(Transform):
     @classmethod
     def describe(cls, settings: dict[str, Any], cite: Bibliography) -> str:
         within = describe_blocks(settings)
-        return f"correlations of centred log-ratios{within}, after adding 1 to each count {cite(KURTZ_2015)}"
+        evened = " and removing each taxon's expected response to depth" if settings.get("evens_depth") else ""
+        return f"correlations of centred log-ratios{within} {cite(KURTZ_2015)}, after adding 1 to each count{evened}"
+
+    @cached_property
+    def _responses(self) -> list[DepthResponse]:
+        return [
+            depth_response((rows[:, own] for rows in self.train_blocks()), self.weights)
+            for own in columns_by_block(self.blocks)
+        ]
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         logs = np.log1p(rows)
-        for own in columns_by_block(self.blocks):
+        for k, own in enumerate(columns_by_block(self.blocks)):
+            if self.evens_depth:
+                logs[:, own] -= self._responses[k].at(logs[:, own].mean(axis=1))
             logs[:, own] -= logs[:, own].mean(axis=1, keepdims=True)
         return logs

@@ -9,7 +9,7 @@ from hdglasso import _ext
 from hdglasso._data.dependence import FEWEST_SAMPLES, tamed
 from hdglasso._data.design import SIMPLE, Design
 from hdglasso._data.input import Input
-from hdglasso._data.missing import pairwise_covariance
+from hdglasso._data.missing import freedom_within_subjects, pairwise_covariance
 from hdglasso._data.rows import Rows, WithheldRows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.screen import Screen
@@ -31,13 +31,15 @@ class Observed:
 
     @cached_property
     def shares_seen(self) -> np.ndarray:
-        return np.ones(len(self.values)) if self.seen is None else self.seen.mean(axis=1)
+        return np.ones(len(self.values)) if self.shares_together is None else self.shares_together.diagonal()
 
     @cached_property
     def shares_together(self) -> np.ndarray | None:
         """Of the rows in which both of a pair are seen; None without gaps."""
         if self.seen is None:
             return None
+        if self.design.is_within:
+            return freedom_within_subjects(self.seen, self.design) / (self.seen.shape[1] - self.design.n_subjects)
         seen = self.seen.astype(np.float32)
         return (seen @ seen.T).astype(float) / seen.shape[1]
 
@@ -82,7 +84,7 @@ class Observed:
         """Pearson's, over the rows that each pair shares."""
         if self.seen is None:
             return SampleCovariance.of_rows(self.values, like.variances, like.variables, team).screen
-        matrix, overlap = pairwise_covariance(self.values * self.seen, self.seen, True)
+        matrix, overlap = pairwise_covariance(self.values * self.seen, self.seen, True, self.design)
         _ext.average_triangles(matrix)
         np.fill_diagonal(matrix, 1)
         return Screen(like.variances, with_unobserved_pairs_filled(matrix, overlap.is_unobserved), None)

@@ -6,8 +6,8 @@ import numpy as np
 
 import hdglasso
 from hdglasso._base.citations import Bibliography, Citation
-from hdglasso._data.row_labels import FEWEST_ROWS
 from hdglasso._data.rows import Rows
+from hdglasso._resample.subjects import draws_whole_subjects
 from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import NodewiseSelection, Selection
 from hdglasso._selection.rule import Rule
@@ -139,7 +139,7 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
     is_series = study.path.input.series.is_series
     units = "cases"
     subjects = study.path.input.design.subjects
-    if study.by_subject or study.path.input.design.n_subjects >= FEWEST_ROWS:
+    if study.by_subject or draws_whole_subjects(study.path.input.design):
         units = "subjects"
     elif is_series:
         units = "blocks of consecutive cases"
