@@ -135,6 +135,8 @@ def logistic_paths(
     x: _Array,
     rough_x: _Array,
     signs: _Array,
+    weights: _Array,
+    starts: _Array,
     responses: _Array,
     lambdas: _Array,
     tol: float,
@@ -143,6 +145,30 @@ def logistic_paths(
     start_intercepts: _Array | None,
     team: Team,
 ) -> list[Regressions]: ...
+def add_best_intercepts(eta: _Array, signs: _Array, weights: _Array, starts: _Array, team: Team) -> None: ...
+
+class LogisticFits(NamedTuple):
+    slopes: _Array
+    intercepts: _Array
+    losses: _Array
+    largest_variances: _Array
+    errors: _Array
+    z: _Array
+
+def logistic_fits(
+    outcomes: _Array,
+    covariates: _Array,
+    weights: _Array,
+    stretch: _Array,
+    cells: _Array,
+    starts: _Array,
+    responses: _Array,
+    is_predictor: _Array,
+    precision: float,
+    goal: float,
+    with_tests: bool,
+    team: Team,
+) -> LogisticFits: ...
 def encode(
     gram: Source,
     targets: _Array,

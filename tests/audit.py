@@ -56,6 +56,45 @@ def logistic_residual(x, coef, intercepts, penalty):
     return float(gaps.max())
 
 
+def _best_intercepts(eta, x, weights):
+    """For these rows, the one for each column at which its errors balance, by bisection."""
+    high = np.abs(eta).max(axis=0) + 50
+    low = -high
+    for _ in range(70):
+        middle = (low + high) / 2
+        is_too_low = weights @ (x - 0.5 * (1 + np.tanh((eta + middle) / 2))) > 0
+        low = np.where(is_too_low, middle, low)
+        high = np.where(is_too_low, high, middle)
+    return (low + high) / 2
+
+
+def designed_logistic_residual(x, fit, covariates=None, subjects=None, sample_weight=None):
+    """The same conditions with weights, unpenalised covariates, and the best intercepts for each subject."""
+    n, p = x.shape
+    weights = np.ones(n) if sample_weight is None else sample_weight
+    weights = weights / weights.sum()
+    columns = x if covariates is None else np.column_stack([x, covariates])
+    coef = dense(fit.coef)
+    eta = x @ coef
+    if covariates is not None:
+        eta += (covariates - weights @ covariates) @ fit.covariate_coef.T
+    if subjects is None:
+        eta += fit.intercepts
+        columns = columns - weights @ columns
+    else:
+        columns = columns.copy()
+        for subject in np.unique(subjects):
+            own = subjects == subject
+            eta[own] += _best_intercepts(eta[own], x[own], weights[own])
+            columns[own] -= np.average(columns[own], axis=0, weights=weights[own])
+    errors = weights[:, None] * (x - 0.5 * (1 + np.tanh(eta / 2)))
+    spreads = np.sqrt(weights @ columns**2)
+    gradient = columns.T @ errors / np.where(spreads > 1e-9, spreads, np.inf)[:, None]
+    gaps = subgradient_gap(gradient[:p], np.broadcast_to(fit.node_lambdas, coef.shape), coef)
+    np.fill_diagonal(gaps, np.abs(errors.sum(axis=0)))
+    return float(max(gaps.max(), np.abs(gradient[p:]).max(initial=0)))
+
+
 def best_least_eigenvalue(s, penalty):
     """The largest least eigenvalue of any feasible W, by cvxpy. A minimiser exists if it is positive."""
     import cvxpy as cp

@@ -154,6 +154,31 @@ def check_ising(seed, largest=40):
         assert_certified(fit, audit.logistic_residual(x, fit.coef, fit.intercepts, fit.lam))
 
 
+def check_ising_under_designs(seed, largest=40):
+    """Covariates that repeat each other or separate the answers, subjects of one row, and very uneven weights."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(40, 6 * largest))
+    data = factor_data(n, int(rng.integers(2, largest // 2)), 1, rng.choice([0.1, 1]), rng)
+    x = (data > np.quantile(data, rng.uniform(0.1, 0.9), axis=0)).astype(float)
+    x[0], x[1] = 0, 1
+    design = {}
+    if rng.random() < 0.6:
+        batches = np.eye(4)[rng.integers(4, size=n)]
+        design["covariates"] = np.column_stack([data[:, 0] * 1e3 + 1e4, batches, rng.random(n)])[:, rng.integers(2) :]
+    if rng.random() < 0.6:
+        design["subjects"] = np.append([0, 0], rng.integers(rng.integers(2, n // 2), size=n - 2))
+    if rng.random() < 0.6:
+        design["sample_weight"] = rng.lognormal(0, rng.choice([0.3, 1]), n)
+    grid = {"n_lambdas": rng.choice([2, 6]), "lambda_min_ratio": rng.choice([0.1, 1e-2, 1e-4])}
+    try:
+        path = hg.ising_path(x, progress=False, **grid, **design)
+    except ValueError as error:
+        assert "too few for a graph" in str(error) or "does not vary within" in str(error)
+        return
+    for fit in path:
+        assert_certified(fit, audit.designed_logistic_residual(x, fit, **design))
+
+
 def check_ordinal_correlations(seed, largest=40):
     """Sparse tables, rare levels, gaps and outliers: no nearby correlation is likelier."""
     rng = np.random.default_rng(seed)
@@ -303,4 +328,5 @@ CHECKS = (
     check_long_paths,
     check_regressions,
     check_ising,
+    check_ising_under_designs,
 )

@@ -2,6 +2,9 @@
 #
 #     minimise  mean(log(1 + exp(eta)) - y * eta) + lam * sum(|beta|),    where eta = intercept + x @ beta.
 #
+# The mean may be weighted. Covariates are further rows of x, which have no penalty and are always active. With several
+# strata, each has an intercept. Those are kept at their best, so the objective is a function of beta alone.
+#
 # Each response's path is one task. At each lambda:
 #
 # 1. Admit the predictors whose gradient at the last solution is near or beyond lambda.
@@ -27,7 +30,6 @@ cdef enum:
     FEWEST_GRADIENT_EPSILONS = 8
     SAMPLES_PER_GRADIENT_EPSILON = 32
 
-cdef double LEAST_SAMPLE_WEIGHT = 1e-12  # in the Hessian, so that it stays definite under perfect separation
 cdef double HESSIAN_MARGIN = 1e-5  # raises the diagonal by this share, which outweighs rounding in single precision
 cdef double LEAST_LOGISTIC_CURVATURE = 1e-30  # so that nothing is divided by zero
 cdef double LOSS_ROUNDING = 1e-14  # a step may raise the objective by this much
@@ -38,29 +40,52 @@ cdef double STEP_SHARE_OF_TOL = 0.2
 
 # One thread's regression, with its scratch.
 cdef struct Logistic:
-    const double* x  # p x n
+    const double* x  # the p variables and then the covariates, by n rows
     const float* rough_x  # the same, for Hessians and screening
     const signed char* signs  # p x n: 1 for a one, and -1 for a zero
-    Py_ssize_t p, n
+    const double* weights  # positive, with a mean of 1
+    bint is_weighted  # whether they are not all 1
+    Strata strata
+    Py_ssize_t p, n, n_covariates
     int response
     Entries active
     ActiveLasso work
     Buffer* hessian_memory
-    double intercept, loss, lam, tol, residual
-    double total_weight  # the intercept's curvature
+    double loss, lam, tol, residual
+    double intercept  # if there is one stratum
+    double total_weight  # the curvature of the last stratum's intercept
     # One value for each sample.
     double* eta
-    double* error  # y - probability
+    double* error  # y - probability, times the weight
     double* change  # of eta, in a whole step
     float* rough_error
-    # One value for each variable.
+    float* roots  # of the Hessian's weights
+    # One value for each variable and covariate.
     double* rough_gradient  # its size, in single precision
-    char* is_active  # zero between uses
+    char* is_active  # a variable's is zero between uses
     # One value for each active variable.
     double* gradient
-    double* center  # its mean, weighted as in the Hessian
+    double* center  # its mean in the last stratum, weighted as in the Hessian
     double* curvature  # the root of the Hessian's diagonal
     double* step
+
+
+cdef inline double active_penalty(const Logistic* q, Py_ssize_t a) noexcept nogil:
+    """That of the active set's entry a."""
+    return q.lam if q.active.index[a] < q.p else 0
+
+
+cdef double weighted_logistic_loss(Logistic* q, double length) noexcept nogil:
+    """`logistic_loss` for unequal weights, where each sample needs its own logarithm."""
+    cdef const signed char* y = q.signs + q.response * q.n
+    cdef double margin, small, total = 0
+    cdef Py_ssize_t i
+    for i in range(q.n):
+        margin = y[i] * (q.eta[i] + length * q.change[i])
+        small = exp(-fabs(margin))
+        q.error[i] = q.weights[i] * y[i] * chance_of_miss(margin, small)
+        total += q.weights[i] * loss_of_row(margin, small)
+    return total / q.n
 
 
 cdef double logistic_loss(Logistic* q, double length) noexcept nogil:
@@ -68,6 +93,8 @@ cdef double logistic_loss(Logistic* q, double length) noexcept nogil:
 
     A sample's loss is max(-margin, 0) + log(1 + exp(-|margin|)), in which nothing can overflow.
     """
+    if q.is_weighted:
+        return weighted_logistic_loss(q, length)
     cdef const signed char* y = q.signs + q.response * q.n
     cdef double total = 0
     cdef double product = 1  # of the terms whose logarithm is not yet in the total
@@ -77,7 +104,7 @@ cdef double logistic_loss(Logistic* q, double length) noexcept nogil:
         sign = y[i]
         margin = sign * (q.eta[i] + length * q.change[i])
         small = exp(-fabs(margin))
-        q.error[i] = sign * (small if margin > 0 else 1) / (1 + small)
+        q.error[i] = sign * chance_of_miss(margin, small)
         total += (fabs(margin) - margin) / 2
         product *= 1 + small
         if (i + 1) % SAMPLES_PER_LOGARITHM == 0:
@@ -86,30 +113,61 @@ cdef double logistic_loss(Logistic* q, double length) noexcept nogil:
     return (total + log(product)) / q.n
 
 
+cdef void settle_strata(Logistic* q) noexcept nogil:
+    """Bring the strata's intercepts to their best, with the errors and the loss."""
+    settle_intercepts(q.eta, q.signs + q.response * q.n, q.weights, q.strata)
+    q.loss = logistic_loss(q, 0)
+
+
+cdef void weigh_active_rows(Logistic* q, float* rows) noexcept nogil:
+    """Write the active predictors, centred within each stratum and times the roots of the Hessian's weights."""
+    cdef Py_ssize_t a, s, i, first, size, n = q.n
+    if q.is_weighted:
+        for i in range(n):
+            q.roots[i] = sqrt(q.weights[i] * variance_of_row(fabs(q.error[i]) / q.weights[i]) / n)
+    else:
+        for i in range(n):
+            q.roots[i] = sqrt(variance_of_row(fabs(q.error[i])) / n)
+    for s in range(q.strata.count):
+        first = q.strata.start[s]
+        size = q.strata.start[s + 1] - first
+        q.total_weight = max(dot(q.roots + first, q.roots + first, size), LEAST_LOGISTIC_CURVATURE)
+        for a in range(q.active.count):
+            q.center[a] = loops.weigh_and_center(rows + a * n + first, q.rough_x + q.active.index[a] * n + first,
+                                                 q.roots + first, q.total_weight, size)
+
+
+cdef void center_change(Logistic* q) noexcept nogil:
+    """Let each stratum's intercept follow the step, as the Hessian has assumed."""
+    cdef double weight, total, mean
+    cdef Py_ssize_t s, i
+    for s in range(q.strata.count):
+        total = mean = 0
+        for i in range(q.strata.start[s], q.strata.start[s + 1]):
+            weight = <double>q.roots[i] * q.roots[i]
+            total += weight
+            mean += weight * q.change[i]
+        mean /= max(total, LEAST_LOGISTIC_CURVATURE)
+        for i in range(q.strata.start[s], q.strata.start[s + 1]):
+            q.change[i] -= mean
+
+
 cdef double* form_hessian(Logistic* q, Worker* worker) noexcept nogil:
-    """Open the lasso on the active set's Hessian, with the intercept eliminated and a unit diagonal.
+    """Open the lasso on the active set's Hessian, with the intercepts eliminated and a unit diagonal.
 
     Returns its Gram matrix, or NULL if memory has run out. Single precision is enough: the Hessian steers the steps,
     while the gradient decides where they end.
     """
     cdef int a, b, end, m = q.active.count
     cdef double* gram = open_lasso(<double*>NULL, &q.work.lasso, m)
-    cdef Py_ssize_t i, n = q.n, width = q.work.lasso.width
-    cdef double miss
-    cdef float* roots = <float*>reserve(q.hessian_memory, ((m + 1) * n + m * m) * sizeof(float))  # of the weights
-    if gram == NULL or roots == NULL:
+    cdef Py_ssize_t n = q.n, width = q.work.lasso.width
+    cdef float* rows = <float*>reserve(q.hessian_memory, (m * n + m * m) * sizeof(float))  # m x n
+    if gram == NULL or rows == NULL:
         out_of_memory(worker)
         return NULL
-    cdef float* rows = roots + n  # m x n: the active predictors, centred and weighted
     cdef float* products = rows + m * n  # m x m, of which the lower triangle is computed
 
-    for i in range(n):
-        miss = fabs(q.error[i])
-        roots[i] = sqrt(max(miss * (1 - miss), LEAST_SAMPLE_WEIGHT) / n)
-    q.total_weight = dot(roots, roots, n)
-    for a in range(m):
-        q.center[a] = loops.weigh_and_center(rows + a * n, q.rough_x + q.active.index[a] * n, roots,
-                                             q.total_weight, n)
+    weigh_active_rows(q, rows)
     a = 0
     while a < m:
         end = min(a + HESSIAN_STRIP, m)
@@ -125,20 +183,25 @@ cdef double* form_hessian(Logistic* q, Worker* worker) noexcept nogil:
 
 
 cdef double logistic_violation(Logistic* q, double* intercept_gradient) noexcept nogil:
-    """Compute the gradients of the intercept and the active set, and return their largest violation."""
+    """Compute the gradients of the intercepts and the active set, and return their largest violation.
+
+    That of the intercepts is the sum of their gradients' sizes. Several are settled, so their step needs no gradient.
+    """
     cdef Entries* active = &q.active
-    cdef Py_ssize_t i, a
-    cdef double violation, total = 0
-    for i in range(q.n):
-        total += q.error[i]
-    intercept_gradient[0] = total / q.n
-    cdef double worst = fabs(intercept_gradient[0])
+    cdef Py_ssize_t s, i, a
+    cdef double violation, total = 0, worst = 0
+    for s in range(q.strata.count):
+        total = 0
+        for i in range(q.strata.start[s], q.strata.start[s + 1]):
+            total += q.error[i]
+        worst += fabs(total) / q.n
+    intercept_gradient[0] = total / q.n if q.strata.count == 1 else 0
     for a in range(active.count):
         q.gradient[a] = dot(q.x + active.index[a] * q.n, q.error, q.n) / q.n
         if active.value[a] != 0:
-            violation = fabs(q.gradient[a] - copysign(q.lam, active.value[a]))
+            violation = fabs(q.gradient[a] - copysign(active_penalty(q, a), active.value[a]))
         else:
-            violation = fabs(q.gradient[a]) - q.lam
+            violation = fabs(q.gradient[a]) - active_penalty(q, a)
         worst = larger(worst, violation)
     return worst
 
@@ -152,7 +215,7 @@ cdef double search_logistic_step(Logistic* q, double intercept_step) noexcept no
         loss = logistic_loss(q, length)
         rise = loss - q.loss
         for a in range(active.count):
-            rise += q.lam * (fabs(active.value[a] + length * q.step[a]) - fabs(active.value[a]))
+            rise += active_penalty(q, a) * (fabs(active.value[a] + length * q.step[a]) - fabs(active.value[a]))
         if rise <= LOSS_ROUNDING:
             q.loss = loss
             q.intercept += length * intercept_step
@@ -160,6 +223,8 @@ cdef double search_logistic_step(Logistic* q, double intercept_step) noexcept no
                 active.value[a] += length * q.step[a]
             for i in range(q.n):
                 q.eta[i] += length * q.change[i]
+            if q.strata.count > 1:
+                settle_strata(q)
             return length
         length /= 2
     logistic_loss(q, 0)  # to put the errors back
@@ -180,7 +245,7 @@ cdef double newton_step(Logistic* q, double intercept_gradient, double tol) noex
     # The lasso's coordinates are the coefficients times their curvatures. With a target of zero its pull is
     # -gram @ beta, from which follows the target that gives it the loss's own gradient.
     for a in range(m):
-        set_coordinate(lasso, a, 0.0, q.lam / q.curvature[a], active.value[a] * q.curvature[a])
+        set_coordinate(lasso, a, 0.0, active_penalty(q, a) / q.curvature[a], active.value[a] * q.curvature[a])
     refresh_pull(beta, lasso)
     for a in range(m):
         centered_gradient = q.gradient[a] - q.center[a] * intercept_gradient
@@ -188,11 +253,15 @@ cdef double newton_step(Logistic* q, double intercept_gradient, double tol) noex
     if solve_lasso(beta, lasso, tol, 1) not in (SOLVED, STALLED):
         return 0
 
-    cdef double intercept_step = intercept_gradient / q.total_weight
     for a in range(m):
         q.step[a] = beta[a] / q.curvature[a] - active.value[a]
-        intercept_step -= q.center[a] * q.step[a]
     combine(q.change, q.x, q.n, active.index, q.step, m, q.n)
+    if q.strata.count > 1:
+        center_change(q)
+        return search_logistic_step(q, 0)
+    cdef double intercept_step = intercept_gradient / q.total_weight
+    for a in range(m):
+        intercept_step -= q.center[a] * q.step[a]
     for i in range(q.n):
         q.change[i] += intercept_step
     return search_logistic_step(q, intercept_step)
@@ -239,7 +308,7 @@ cdef double admit_predictors(Logistic* q, double level, bint is_new_lambda) noex
     cdef int a, k, kept = 0
     for a in range(active.count):
         k = active.index[a]
-        if active.value[a] != 0 or q.rough_gradient[k] > level:
+        if k >= q.p or active.value[a] != 0 or q.rough_gradient[k] > level:
             q.is_active[k] = True
             active.index[kept] = k
             active.value[kept] = active.value[a]
@@ -295,11 +364,13 @@ cdef struct LogisticJob:
 
 cdef void start_without_predictors(Logistic* q) noexcept nogil:
     """Start from the best intercept, which is the response's log odds."""
-    cdef Py_ssize_t i, ones = 0
+    cdef double ones = 0, zeros = 0
+    cdef Py_ssize_t i
     for i in range(q.n):
-        ones += q.signs[q.response * q.n + i] > 0
+        ones += q.weights[i] * (q.signs[q.response * q.n + i] > 0)
+        zeros += q.weights[i] * (q.signs[q.response * q.n + i] < 0)
     q.active.count = 0
-    q.intercept = log(<double>ones / (q.n - ones))
+    q.intercept = log(ones / zeros)
     for i in range(q.n):
         q.eta[i] = q.intercept
 
@@ -316,6 +387,18 @@ cdef void start_from_coefficients(Logistic* q, const Compressed* start, Py_ssize
         q.eta[i] += intercept
 
 
+cdef void admit_covariates(Logistic* q) noexcept nogil:
+    """Make active those that the start lacks."""
+    cdef Py_ssize_t a, k
+    memset(q.is_active + q.p, 0, q.n_covariates)
+    for a in range(q.active.count):
+        if q.active.index[a] >= q.p:
+            q.is_active[q.active.index[a]] = True
+    for k in range(q.p, q.p + q.n_covariates):
+        if not q.is_active[k]:
+            push(&q.active, k, 0)
+
+
 cdef void logistic_path(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     """The task for one response: its regression at every lambda, each started from the last."""
     cdef LogisticJob* job = <LogisticJob*>context
@@ -328,7 +411,13 @@ cdef void logistic_path(void* context, Py_ssize_t index, Worker* worker) noexcep
     else:
         start_from_coefficients(q, &job.start, index, job.start_intercepts[index])
     memset(q.change, 0, q.n * sizeof(double))
-    q.loss = logistic_loss(q, 0)
+    if q.strata.count > 1:
+        settle_strata(q)
+    else:
+        q.loss = logistic_loss(q, 0)
+    admit_covariates(q)
+    if q.n_covariates > 0 and job.start.start == NULL:  # so that no predictor enters at the top lambda
+        fit_active_logistic(q, job.tol, worker)
     screen_gradients(q)
     for step in range(job.n_lambdas):
         slot = step * job.count + index
@@ -343,39 +432,46 @@ cdef void logistic_path(void* context, Py_ssize_t index, Worker* worker) noexcep
             return
 
 
-cdef Logistic* new_logistic(Memory memory, Py_ssize_t p, Py_ssize_t n, Worker* worker) except NULL:
+cdef Logistic* new_logistic(Memory memory, Py_ssize_t p, Py_ssize_t n_covariates, Py_ssize_t n,
+                            Worker* worker) except NULL:
     """One thread's scratch, for p variables and n samples. The caller points it at the data."""
+    cdef Py_ssize_t most_active = p + n_covariates
     cdef Logistic* q = <Logistic*>memory.zeros(1, sizeof(Logistic))
     q.p = p
     q.n = n
-    q.active = fixed_entries(memory, p)
-    q.work = new_active_lasso(memory, p, worker)
+    q.n_covariates = n_covariates
+    q.active = fixed_entries(memory, most_active)
+    q.work = new_active_lasso(memory, most_active, worker)
     q.hessian_memory = memory.buffer()
     q.eta = memory.doubles(n)
     q.error = memory.doubles(n)
     q.change = memory.doubles(n)
     q.rough_error = <float*>memory.zeros(n, sizeof(float))
-    q.rough_gradient = memory.doubles(p)
-    q.is_active = <char*>memory.zeros(p, 1)
-    q.gradient = memory.doubles(p)
-    q.center = memory.doubles(p)
-    q.curvature = memory.doubles(p)
-    q.step = memory.doubles(p)
+    q.roots = <float*>memory.zeros(n, sizeof(float))
+    q.rough_gradient = memory.doubles(most_active)
+    q.is_active = <char*>memory.zeros(most_active, 1)
+    q.gradient = memory.doubles(most_active)
+    q.center = memory.doubles(most_active)
+    q.curvature = memory.doubles(most_active)
+    q.step = memory.doubles(most_active)
     return q
 
 
 def logistic_paths(const double[:, ::1] x, const float[:, ::1] rough_x, const signed char[:, ::1] signs,
-                   const int[::1] responses, const double[:, ::1] lambdas, double tol, int max_rounds,
-                   tuple start, const double[::1] start_intercepts, Team team):
+                   const double[::1] weights, const int[::1] starts, const int[::1] responses,
+                   const double[:, ::1] lambdas, double tol, int max_rounds, tuple start,
+                   const double[::1] start_intercepts, Team team):
     """Fit a logistic regression of each response on the other variables, along decreasing lambdas.
 
-    `x`, `rough_x` and `signs` are as in `Logistic`. `lambdas` and `start` have a column for each response, and
-    `start_intercepts` an entry; the last two are None for a start from empty regressions.
+    `x`, `rough_x`, `signs` and `weights` are as in `Logistic`, and `starts` as in `Strata`. `lambdas` and `start` have
+    a column for each response, and `start_intercepts` an entry; the last two are None for a start from no predictors.
     Returns `Regressions` for each lambda: the compressed coefficients, and each response's outcome.
     """
-    cdef Py_ssize_t rank, count = responses.shape[0], p = x.shape[0], n = x.shape[1]
-    require(rough_x.shape[0] == signs.shape[0] == p and rough_x.shape[1] == signs.shape[1] == n
+    cdef Py_ssize_t rank, count = responses.shape[0], p = signs.shape[0], n = x.shape[1]
+    require(rough_x.shape[0] == x.shape[0] >= p and rough_x.shape[1] == signs.shape[1] == weights.shape[0] == n
             and lambdas.shape[1] == count, "binary data of other sizes")
+    cdef Strata strata = view_strata(starts, n)
+    cdef bint is_weighted = (np.asarray(weights) != 1).any()
     require_below(&responses[0], count, p)
     cdef const double* intercepts = NULL
     if start is not None:
@@ -385,16 +481,19 @@ def logistic_paths(const double[:, ::1] x, const float[:, ::1] rough_x, const si
     cdef Memory memory = Memory()
     cdef Logistic** by_thread = <Logistic**>memory.zeros(team.board.threads, sizeof(void*))
     for rank in range(team.board.threads):
-        by_thread[rank] = new_logistic(memory, p, n, team.workers + rank)
+        by_thread[rank] = new_logistic(memory, p, x.shape[0] - p, n, team.workers + rank)
         by_thread[rank].x = &x[0, 0]
         by_thread[rank].rough_x = &rough_x[0, 0]
         by_thread[rank].signs = &signs[0, 0]
+        by_thread[rank].weights = &weights[0]
+        by_thread[rank].is_weighted = is_weighted
+        by_thread[rank].strata = strata
 
     cdef EntryLists coefficients = EntryLists(count * lambdas.shape[0])
     outcomes = np.zeros((lambdas.shape[0], count), OUTCOME)
     cdef LogisticJob job = LogisticJob(
         by_thread=by_thread, responses=&responses[0], lambdas=&lambdas[0, 0], count=count, n_lambdas=lambdas.shape[0],
-        start=view_compressed(start, p, count), start_intercepts=intercepts, tol=tol, max_rounds=max_rounds,
+        start=view_compressed(start, x.shape[0], count), start_intercepts=intercepts, tol=tol, max_rounds=max_rounds,
         coefficients=coefficients.lists, outcomes=<Outcome*>address(outcomes))
     team.run(logistic_path, &job, count)
     return by_lambda(coefficients, outcomes)

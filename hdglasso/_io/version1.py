@@ -46,6 +46,8 @@ def _estimate(kind: str, fields: Fields) -> tuple[str, Fields]:
         return kind, fields
     if kind == "latent estimate":
         fields["raw_loadings"] = fields.pop("loadings")
+    if kind == "ising estimate":
+        fields["covariate_coef"] = None
     return kind, fields | {MATRIX_FIELDS[kind.removesuffix(" estimate")]: matrix}
 
 

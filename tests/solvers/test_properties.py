@@ -53,6 +53,11 @@ def test_ising_fits_are_certified(seed):
     properties.check_ising(seed)
 
 
+@given(seeds)
+def test_ising_fits_are_certified_under_designs(seed):
+    properties.check_ising_under_designs(seed, 16)
+
+
 @given(seeds, st.floats(0.05, 0.6), st.sampled_from([hg.glasso_path, hg.neighborhood_path, hg.tiger_path]))
 def test_reordering_rescaling_and_shifting_columns_changes_no_weight(seed, lam, function):
     rng = np.random.default_rng(seed)

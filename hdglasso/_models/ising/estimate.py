@@ -10,7 +10,13 @@ from hdglasso._base.schema import saved_as
 from hdglasso._paths.kinds import RegressionEstimate
 
 
-@saved_as("ising estimate", intercepts="vector", log_likelihoods="vector", node_lambdas="vector")
+@saved_as(
+    "ising estimate",
+    intercepts="vector",
+    covariate_coef="matrix or null",
+    log_likelihoods="vector",
+    node_lambdas="vector",
+)
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class IsingEstimate(RegressionEstimate):
     """An `Estimate` whose ``coef`` are log odds ratios on the 0/1 scale.
@@ -18,14 +24,18 @@ class IsingEstimate(RegressionEstimate):
     Attributes
     ----------
     intercepts : ndarray
-        Each regression's intercept, which IsingFit calls its threshold.
+        Each regression's intercept, which IsingFit calls its threshold. It is for the mean covariates, and NaN where
+        each subject has their own.
+    covariate_coef : ndarray or None
+        The log odds ratios of the covariates, by variable and covariate. A factor has a column for each further level.
     log_likelihoods : ndarray
-        Each regression's log-likelihood, summed over the samples.
+        Each regression's log-likelihood, summed over the samples, and scaled to what their design leaves them worth.
     node_lambdas : ndarray
         Each regression's penalty. They differ after selection node by node; ``lam`` is then their median.
     """
 
     intercepts: np.ndarray
+    covariate_coef: np.ndarray | None
     log_likelihoods: np.ndarray
     node_lambdas: np.ndarray
 
@@ -46,10 +56,15 @@ def combined(estimates: Sequence[IsingEstimate], index: np.ndarray) -> IsingEsti
         predictors.append(all_predictors[own])
     indptr = np.cumsum([0, *map(len, values)], dtype=np.int64)
     lambdas = np.array([estimate.node_lambdas[j] for j, estimate in enumerate(chosen)])
+    covariate_coef = None
+    slopes = [each.covariate_coef[j] for j, each in enumerate(chosen) if each.covariate_coef is not None]
+    if slopes:
+        covariate_coef = np.array(slopes)
     return replace(
         max(chosen, key=lambda estimate: estimate.residual),  # the certificate is that of the worst
         coefficients=(np.concatenate(values), np.concatenate(predictors), indptr),
         intercepts=np.array([estimate.intercepts[j] for j, estimate in enumerate(chosen)]),
+        covariate_coef=covariate_coef,
         log_likelihoods=np.array([estimate.log_likelihoods[j] for j, estimate in enumerate(chosen)]),
         node_lambdas=lambdas,
         lam=float(np.median(lambdas)),

@@ -10,20 +10,21 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_stopping
 from hdglasso._base.citations import Bibliography, Citation
+from hdglasso._base.errors import option
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
 from hdglasso._base.schema import saved_as
-from hdglasso._data.centering import centered_rows, reject_constant_columns
 from hdglasso._data.input import Input
 from hdglasso._data.opened import take_table
 from hdglasso._data.rows import Rows
-from hdglasso._data.sample import SampleCovariance
-from hdglasso._graph.graph import Graph
+from hdglasso._data.stated import Stated, reject_lone_rows, with_design
 from hdglasso._models.ising.estimate import IsingEstimate, combined
 from hdglasso._models.ising.levels import as_binary
-from hdglasso._models.ising.regression import Regression
+from hdglasso._models.ising.regression import Regressions
+from hdglasso._models.ising.sample import BinarySample, binary_sample
 from hdglasso._models.ising.search import search_ising_graph
-from hdglasso._models.ising.solver import ROUNDING, LogisticSolution, solve_logistic
+from hdglasso._models.ising.solver import ROUNDING, LogisticSolution, solve_logistic, top_lambdas
+from hdglasso._models.ising.terms import Terms
 from hdglasso._models.model import Model
 from hdglasso._models.neighborhood import describe_rule
 from hdglasso._paths.estimate import Estimate
@@ -52,20 +53,6 @@ GLMNET_LEAST_GAIN = 1e-5
 LEAST_TOP_LAMBDA = 1e-6  # for a variable that correlates with no other
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class BinarySample(SampleCovariance):
-    """Also holds the data themselves."""
-
-    outcomes: np.ndarray  # n x p zeros and ones
-
-    def top_lambdas(self, team: _ext.Team) -> np.ndarray:
-        """For each variable, the smallest lambda that leaves its regression empty."""
-        sizes = np.abs(self.dense(team))
-        np.fill_diagonal(sizes, 0)
-        shares = self.outcomes.mean(axis=0)
-        return sizes.max(axis=0) * np.sqrt(shares * (1 - shares))
-
-
 @saved_as("ising", rule="text", tol="number", max_iter="integer")
 @dataclass(frozen=True, kw_only=True)
 class IsingMethod(Tested, NodewiseLikelihood, Predictive):
@@ -84,33 +71,29 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
         return f"a logistic lasso of each variable on the others {cite(RAVIKUMAR)}, {describe_rule(self.rule)}"
 
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> BinarySample:
-        outcomes = given.require_rows().rows
-        if strict:
-            reject_constant_columns(outcomes, given.labels)
-        return BinarySample(
-            outcomes=outcomes,
-            rows=centered_rows(outcomes, True),
-            variances=np.ones(given.p),
-            variables=given.preparation.variables(given.labels, np.zeros(given.p), np.ones(given.p)),  # coef is for 0/1
-            n_samples=given.n_samples,
-        )
+        return binary_sample(given.require_rows(), strict=strict)
+
+    def _top_lambdas(self, sample: BinarySample, team: _ext.Team) -> np.ndarray:
+        return top_lambdas(sample.outcomes, sample.terms, self.tol, self.max_iter, team)
 
     def top_lambda(self, sample: BinarySample, team: _ext.Team) -> float:
-        return float(sample.top_lambdas(team).max())
+        return float(self._top_lambdas(sample, team).max())
 
     def solve(self, sample: BinarySample, lambdas: np.ndarray, run: Run) -> Iterator[IsingEstimate]:
         """`lambdas` may have a column for each variable."""
-        assert sample.rows is not None
         lambdas = lambdas.reshape(len(lambdas), -1) * np.ones(sample.p)
         after = None
         if (last := run.after) is not None:
-            after = LogisticSolution(last.coefficients, last.intercepts, last.log_likelihoods, last.residual, False)
+            after = LogisticSolution(
+                last.coefficients, last.covariate_coef, last.intercepts, last.log_likelihoods, last.residual, False
+            )
         solutions = solve_logistic(
-            sample.outcomes, sample.rows, lambdas, self.tol, self.max_iter, run.team, run.progress, after
+            sample.outcomes, sample.terms, lambdas, self.tol, self.max_iter, run.team, run.progress, after
         )
         for penalties, median, solution in zip(lambdas, np.median(lambdas, axis=1).tolist(), solutions):
             yield IsingEstimate(
                 coefficients=solution.coefficients,
+                covariate_coef=solution.covariate_coef,
                 intercepts=solution.intercepts,
                 log_likelihoods=solution.log_likelihoods,
                 node_lambdas=penalties,
@@ -129,52 +112,45 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
         problem.input.require_rows()
         sample = problem.sample
         assert isinstance(sample, BinarySample)
-        with working_team(problem.n_threads, sample.p):
-            found = search_ising_graph(sample.outcomes, fdr, problem.input.design.repetition)
-            estimate, findings = self._unpenalized(sample, found.statistics)
-        return estimate, findings | {"effective_n": found.effective_n}
-
-    def _unpenalized(self, sample: BinarySample, statistics: Graph) -> tuple[Estimate, dict[str, Any]]:
-        """Each variable's regression on its neighbours in `statistics`, and which variables needed the prior."""
-        neighbors = statistics.to_scipy().sorted_indices()
-        indptr = neighbors.indptr.astype(np.int64)
-        values = np.zeros(neighbors.nnz)
-        intercepts = np.full(sample.p, np.nan)  # which a constant variable keeps
-        log_likelihoods = np.zeros(sample.p)
-        residual = 0.0
-        separated = []
-        for j in np.flatnonzero(np.ptp(sample.outcomes, axis=0)).tolist():
-            own = slice(indptr[j], indptr[j + 1])
-            fit = Regression(sample.outcomes, j, neighbors.indices[own]).fit()
-            values[own] = fit.coefficients
-            intercepts[j] = fit.intercept
-            log_likelihoods[j] = fit.log_likelihood
-            residual = max(residual, fit.residual)
-            if fit.is_separated:
-                separated.append(j)
+        with working_team(problem.n_threads, sample.p) as team:
+            found = search_ising_graph(sample.outcomes, sample.terms, fdr, team)
+            fit = Regressions(sample.outcomes, sample.terms, team).on_neighbors(found.statistics)
         estimate = IsingEstimate(
-            coefficients=(values, neighbors.indices.astype(np.intc), indptr),
-            intercepts=intercepts,
-            log_likelihoods=log_likelihoods,
+            coefficients=fit.coefficients,
+            covariate_coef=fit.covariate_coef,
+            intercepts=fit.intercepts,
+            log_likelihoods=fit.log_likelihoods,
             node_lambdas=np.zeros(sample.p),
             rule=self.rule,
             lam=0.0,
-            residual=residual + ROUNDING,
+            residual=fit.residual + ROUNDING,
             tol=self.tol,
-            statistics=statistics,
+            statistics=found.statistics,
             variable_info=sample.variables,
         )
-        return estimate, {"separated": [estimate.labels[j] for j in separated]}
+        separated = [estimate.labels[j] for j in fit.separated.tolist()]
+        return estimate, {"separated": separated, "effective_n": found.effective_n}
 
     def held_out_losses(self, path: Any, test: Rows) -> Sequence[float]:
-        signs = 2 * test.rows - 1
+        """Within subjects, each held-out one gets the intercepts that fit them best."""
+        trained = path.sample.terms
+        known = trained.varies(path.sample.outcomes)  # the others were constant in training
+        terms = Terms(test.design, test.n_samples, is_within=trained.design.is_within)
+        outcomes = terms.arranged(test.rows)
 
-        def loss(fit: IsingEstimate) -> float:
-            known = ~np.isnan(fit.intercepts)  # the others were constant in training
-            margins = signs * (test.rows @ fit.coef + fit.intercepts)
-            return float(np.logaddexp(0, -margins[:, known]).sum()) / len(signs)
+        def loss(fit: IsingEstimate, team: _ext.Team) -> float:
+            eta = outcomes @ fit.coef
+            if fit.covariate_coef is not None:
+                eta += (terms.design.covariates - trained.means(trained.design.covariates)) @ fit.covariate_coef.T
+            if trained.design.is_within:
+                eta = terms.with_best_intercepts(eta, outcomes, team)
+            else:
+                eta += fit.intercepts
+            margins = (2 * outcomes - 1) * eta
+            return float(terms.means(np.logaddexp(0, -margins[:, known])).sum())
 
-        return [loss(fit) for fit in path]
+        with working_team(1, test.p) as team:
+            return [loss(fit, team) for fit in path]
 
     def deviance(self, given: Input, sample: BinarySample) -> Deviance:
         return lambda estimates: -2 * np.array([fit.log_likelihoods for fit in estimates])  # type: ignore[attr-defined]
@@ -194,7 +170,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
         """glmnet's default grid, and where glmnet would have stopped before reaching."""
         min_ratio = GLMNET_MIN_RATIO_IF_WIDE if sample.n_samples < sample.p - 1 else GLMNET_MIN_RATIO
         ratios = min_ratio ** np.linspace(0, 1, GLMNET_N_LAMBDAS)
-        lambdas = np.outer(ratios, np.maximum(sample.top_lambdas(team), LEAST_TOP_LAMBDA))
+        lambdas = np.outer(ratios, np.maximum(self._top_lambdas(sample, team), LEAST_TOP_LAMBDA))
         with Progress(len(ratios), self.name, progress) as bar:
             team.watcher = bar.within_step
             estimates = list(self.solve(sample, lambdas, Run(team, bar)))
@@ -216,6 +192,10 @@ def ising_path(
     rule: str = "and",
     missing: str = "error",
     layer: str | None = None,
+    covariates: Any = None,
+    subjects: Any = None,
+    variation: str = "within",
+    sample_weight: Any = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -239,6 +219,14 @@ def ising_path(
         Whether an edge needs both of its coefficients, or one. The tests of "fdr" weigh both ends together.
     missing : {"error", "complete"}
         Refuse missing values, or use the complete rows.
+    covariates : str, list of str, or table with n rows, optional
+        They enter every regression without a penalty. Text and categories get a term for each level.
+    subjects : str or array of shape (n,), optional
+        Whose each row is. Folds, resamples and permutations then keep to subjects.
+    variation : {"within", "pooled"}
+        With `subjects`, each has their own intercepts; or all share them, and the tests allow for the clustering.
+    sample_weight : str or array of shape (n,), optional
+        Each row's weight in the likelihood. Their scale plays no part: the sample size is Kish's.
 
     Returns
     -------
@@ -265,7 +253,15 @@ def ising_path(
     rule = check_choice("rule", rule, RULES)
     tol, max_iter = check_stopping(tol, max_iter)
     missing = check_choice("missing", missing, ("error", "complete"))
-    given = as_binary(take_table(data, "data", layer), missing)
+    stated = Stated(covariates, subjects, variation, sample_weight)
+    if variation == "between":
+        raise ValueError(
+            f"{option('variation', 'between')} needs a Gaussian model, since the subjects' means are not binary; "
+            f"fit one to the zeros and ones, or pass {option('variation', 'pooled')}"
+        )
+    data, stated = stated.split_from(data)
+    given = with_design(as_binary(take_table(data, "data", layer), missing), stated)
+    reject_lone_rows(given)
     return fit_path(given, IsingMethod(rule=rule, tol=tol, max_iter=max_iter), grid, n_threads, progress)
 
 

@@ -7,8 +7,10 @@ among m pairs, it passes if its p-value is below fdr * E / m, as in Benjamini an
 2. Drop the weakest edges that fail, at most one at each node, until all pass.
 3. Repeat until nothing is added. A pair that keeps being dropped is given up, so the search ends.
 
-Where the rows are a series, as in a diary, each z is divided by the root of Bartlett's factor for the residuals of the
-pair's two regressions. Pairs that tie are treated alike, so the order of the columns does not matter.
+Where the rows are a series or come from subjects, each z is divided by the root of what that does to the variance of
+the product of the pair's residuals. It is measured anew whenever the steps have ended at another graph.
+
+Pairs that tie are treated alike, so the order of the columns does not matter.
 """
 
 from typing import NamedTuple
@@ -16,11 +18,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from hdglasso import _ext
 from hdglasso._base.resources import require_memory
+from hdglasso._data.clusters import dependence_under
 from hdglasso._data.dependence import Dependence, serial_autocorrelations
 from hdglasso._data.series import lists_patterns
 from hdglasso._graph.graph import Graph
-from hdglasso._models.ising.regression import Regression
+from hdglasso._models.ising.regression import Regressions
+from hdglasso._models.ising.terms import Terms
 
 MOST_DROPS = 2  # of one pair
 DEGREE_SMOOTHING = 3  # neighbours that are added to each node's count, in the prior that favours hubs
@@ -39,33 +44,61 @@ def _strongest_at_both_ends(strength: np.ndarray, is_candidate: np.ndarray) -> n
     return is_candidate & (strength >= np.maximum.outer(best, best) - TIE)
 
 
+def _clumping(errors: np.ndarray, terms: Terms) -> float:
+    """The shared tail that the fitted chances give the p x n errors, and which the tests have allowed for."""
+    misses = np.abs(errors)
+    variances = misses * (1 - misses) * terms.stretch
+    variances /= variances.mean(axis=1, keepdims=True)
+    p = len(errors)
+    products = variances.sum(axis=0) ** 2 - (variances**2).sum(axis=0)
+    return max(float(products.mean()) / (p * (p - 1)), 1)
+
+
+def _dependence(errors: np.ndarray, outcomes: np.ndarray, terms: Terms) -> Dependence:
+    """That of the p x n errors of the regressions."""
+    design = terms.design
+    residuals = errors * np.sqrt(terms.weights)
+    if 0 < design.n_subjects < terms.n:
+        return dependence_under(design, residuals, outcomes.T, _clumping(errors, terms))
+    autocorrelations = serial_autocorrelations(residuals)
+    if autocorrelations is None or lists_patterns(outcomes.T):
+        return Dependence()
+    return Dependence(autocorrelations=autocorrelations)
+
+
 class _Search:
     """A graph, with each end's test of every pair."""
 
-    def __init__(self, outcomes: np.ndarray, fdr: float, repetition: float) -> None:
+    def __init__(self, outcomes: np.ndarray, terms: Terms, fdr: float, team: _ext.Team) -> None:
         p = outcomes.shape[1]
         self._outcomes = outcomes
-        self._repetition = repetition
-        self._is_sorted = lists_patterns(outcomes.T)
+        self._terms = terms
+        self._regressions = Regressions(outcomes, terms, team)
         self._level_per_edge = fdr / (p * (p - 1) / 2)
         self._is_edge = np.zeros((p, p), bool)
         self._drops = np.zeros((p, p), np.int8)
         np.fill_diagonal(self._drops, MOST_DROPS)
         self._z_by_end = np.empty((p, p))
-        self._residuals = np.empty((p, len(outcomes)))
+        self._errors = np.empty((p, len(outcomes)))
         self._test_at(np.arange(p))
+        self.measure_dependence()
 
     def _test_at(self, nodes: np.ndarray) -> None:
-        """Fits these nodes' regressions, and brings the z of every pair up to date."""
-        for node in nodes.tolist():
-            tests = Regression(self._outcomes, node, np.flatnonzero(self._is_edge[node])).tests()
-            self._z_by_end[node] = tests.z
-            self._residuals[node] = tests.residuals
-        autocorrelations = None if self._is_sorted else serial_autocorrelations(self._residuals)
-        self._dependence = Dependence(autocorrelations=autocorrelations)
+        tests = self._regressions.tests(nodes, self._is_edge)
+        self._z_by_end[nodes] = tests.z
+        self._errors[nodes] = tests.errors
+
+    def measure_dependence(self) -> None:
+        """At the present graph. Rows that a resample repeats count as one."""
+        dependence = _dependence(self._errors, self._outcomes, self._terms)
+        design = self._terms.design
         every = np.arange(len(self._is_edge))
-        inflation = self._repetition * self._dependence.inflation(every[:, None], every)
-        self._z = (self._z_by_end + self._z_by_end.T) / (2 * np.sqrt(inflation))
+        self._standard_errors = np.sqrt(design.repetition * dependence.inflation(every[:, None], every))
+        self.effective_n = design.size(self._terms.n, self._terms.rank) / (design.repetition * dependence.typical)
+
+    @property
+    def _z(self) -> np.ndarray:
+        return (self._z_by_end + self._z_by_end.T) / (2 * self._standard_errors)
 
     def _toggle(self, pairs: np.ndarray) -> None:
         if pairs.any():
@@ -100,29 +133,28 @@ class _Search:
         self._toggle(weakest)
         return bool(fails.any())
 
+    def settle(self) -> bool:
+        """Take steps until none is left. Returns whether there were any."""
+        has_moved = False
+        while self.drop() or self.add():
+            has_moved = True
+        return has_moved
+
     def statistics(self) -> Graph:
         sources, targets = np.nonzero(np.triu(self._is_edge))
-        return Graph(len(self._z), sources, targets, self._z[sources, targets])
-
-    @property
-    def effective_n(self) -> float:
-        return len(self._outcomes) / (self._repetition * self._dependence.serial)
+        return Graph(len(self._is_edge), sources, targets, self._z[sources, targets])
 
 
-def search_ising_graph(outcomes: np.ndarray, fdr: float, repetition: float = 1.0) -> FoundIsing:
-    """The edges that pass, for n x p zeros and ones. A constant column, as in a resample, gets none.
-
-    `repetition` rows count as one, since a resample repeats them.
-    """
+def search_ising_graph(outcomes: np.ndarray, terms: Terms, fdr: float, team: _ext.Team) -> FoundIsing:
+    """The edges that pass, for n x p zeros and ones. A constant column, as in a resample, gets none."""
     n, p = outcomes.shape
-    varying = np.flatnonzero(np.ptp(outcomes, axis=0))
+    varying = np.flatnonzero(terms.varies(outcomes))
     if len(varying) < 2:
-        return FoundIsing(Graph.of_codes(p, np.empty(0, np.int64), np.empty(0)), float(n))
+        return FoundIsing(Graph.of_codes(p, np.empty(0, np.int64), np.empty(0)), terms.design.size(n, terms.rank))
     require_memory(BYTES_PER_PAIR * len(varying) ** 2, f"the tests of all pairs of {len(varying):,} variables")
-    search = _Search(np.ascontiguousarray(outcomes[:, varying]), fdr, repetition)
-    while search.add():
-        while search.drop():
-            pass
+    search = _Search(outcomes[:, varying], terms, fdr, team)
+    while search.settle():
+        search.measure_dependence()
     found = search.statistics()
     codes = varying[found.sources] * p + varying[found.targets]
     return FoundIsing(Graph.of_codes(p, codes, found.weights), search.effective_n)

@@ -1,35 +1,42 @@
 """The logistic lasso of every binary variable on the others, along decreasing lambdas. Each regression minimises
 
-    mean(log(1 + exp(eta)) - y * eta) + lambda * sum(std * |b|),    where eta = intercept + x @ b.
+    mean(log(1 + exp(eta)) - y * eta) + lambda * sum(std * |b|),    where eta = intercept + x @ b + covariates @ g.
+
+The mean is weighted. Within subjects, each has an intercept, and std is that of the deviations from their means.
 
 1. Set aside the constant variables, which a resample may have. They get no coefficients, and a NaN intercept.
 2. Solve whole paths for a chunk of responses at a time (cython_ext/regression/logistic.pxi).
 3. Take each lambda's coefficients and intercepts back to the 0/1 scale.
 
-The kernel sees only the varying variables, numbered among themselves, with mean 0 and variance 1. All that enters or
-leaves this module is on the 0/1 scale, and numbered among all p.
+The kernel sees only the varying variables, numbered among themselves, with mean 0 and variance 1, and after them a
+basis of the covariates. All that enters or leaves this module is on the 0/1 scale, and numbered among all p.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.special import expit
 
 from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, column_of_entries
 from hdglasso._base.progress import Progress
+from hdglasso._models.ising.terms import Terms, signs_of
 from hdglasso._solvers.regression import consecutive_columns, solve_in_chunks
 
 LOGISTIC_RESPONSES_PER_CALL = 32  # more would save calls, and move the progress bar less often
 ROUNDING = 1e-14  # added to the residual, for the change of scale
+ABOVE_EVERY_GRADIENT = 1.0  # since errors are below 1, and the predictors are standardised
 
 
 class LogisticSolution(NamedTuple):
-    """Every variable's regression at one lambda. Resuming needs only the coefficients and the intercepts."""
+    """Every variable's regression at one lambda. Resuming needs only the first three fields."""
 
     coefficients: Compressed  # p x p with sorted indices, a column for each response
-    intercepts: np.ndarray
-    log_likelihoods: np.ndarray  # summed over the samples
+    covariate_coef: np.ndarray | None
+    intercepts: np.ndarray  # NaN within subjects
+    log_likelihoods: np.ndarray  # summed over the samples, at what they are worth
     residual: float
     out_of_iterations: bool
 
@@ -37,16 +44,39 @@ class LogisticSolution(NamedTuple):
 class _Scale:
     """Converts between the 0/1 scale of all variables, and the kernel's standardised scale of those that vary."""
 
-    def __init__(self, outcomes: np.ndarray) -> None:
-        self._n, self._p = outcomes.shape
-        shares = outcomes.mean(axis=0)
-        self.varying = np.flatnonzero((shares > 0) & (shares < 1))
-        self._means = shares[self.varying]
-        self._spreads = np.sqrt(self._means * (1 - self._means))
+    def __init__(self, outcomes: np.ndarray, terms: Terms) -> None:
+        self._terms = terms
+        self._p = outcomes.shape[1]
+        self.varying = np.flatnonzero(terms.varies(outcomes))
+        self._means = terms.means(outcomes)[self.varying]
+        deviations = terms.centered(outcomes).T[self.varying]
+        self.spreads = np.sqrt(np.einsum("ji,ji,i->j", deviations, deviations, terms.weights) / terms.n)
+        deviations /= self.spreads[:, None]
+        self.standardized = np.ascontiguousarray(deviations)  # by varying variable, then by row
 
     def _mean_fits(self, values: np.ndarray, predictors: np.ndarray, responses: np.ndarray) -> np.ndarray:
         """Each varying response's mean of x @ b, which centring moves into its intercept."""
         return np.bincount(responses, self._means[predictors] * values, minlength=len(self.varying))
+
+    def _with_covariates(self, coefficients: Compressed, covariate_coef: np.ndarray) -> Compressed:
+        """Each column goes on with its slopes on the basis."""
+        count = len(self.varying)
+        slopes = sparse.csc_array(self._terms.on_basis(covariate_coef[self.varying]).T)
+        both = sparse.vstack([sparse.csc_array(coefficients, (count, count)), slopes], format="csc")
+        return both.data, both.indices.astype(np.intc), both.indptr.astype(np.int64)
+
+    def _without_covariates(self, coefficients: Compressed) -> tuple[Compressed, np.ndarray | None]:
+        """The kernel's coefficients of the variables, and every variable's slopes on the covariates."""
+        if self._terms.design.covariates is None:
+            return coefficients, None
+        values, predictors, starts = coefficients
+        count = len(self.varying)
+        is_variable = predictors < count
+        responses = self.varying[column_of_entries(starts)]
+        slopes = np.zeros((self._p, self._terms.rank))
+        slopes[responses[~is_variable], predictors[~is_variable] - count] = values[~is_variable]
+        starts = np.append(0, is_variable.cumsum())[starts]
+        return (values[is_variable], predictors[is_variable], starts), self._terms.on_covariates(slopes)
 
     def for_kernel(self, solution: LogisticSolution) -> tuple[Compressed, np.ndarray]:
         """The solution's coefficients and intercepts, as a start for the kernel."""
@@ -54,19 +84,24 @@ class _Scale:
         predictors = np.searchsorted(self.varying, indices).astype(np.intc)
         starts = np.append(indptr[self.varying], indptr[-1])  # the other columns are empty
         intercepts = solution.intercepts[self.varying] + self._mean_fits(values, predictors, column_of_entries(starts))
-        return (values * self._spreads[predictors], predictors, starts), intercepts
+        coefficients = values * self.spreads[predictors], predictors, starts
+        if solution.covariate_coef is not None and self._terms.rank:
+            coefficients = self._with_covariates(coefficients, solution.covariate_coef)
+        return coefficients, np.nan_to_num(intercepts)  # the kernel finds the subjects' again
 
     def from_kernel(self, regressions: _ext.Regressions) -> LogisticSolution:
         """The kernel's answer at one lambda, on the 0/1 scale."""
-        standardized, predictors, starts = regressions.coefficients
+        terms = self._terms
+        (standardized, predictors, starts), covariate_coef = self._without_covariates(regressions.coefficients)
         outcomes = regressions.outcomes
         responses = column_of_entries(starts)
-        values = standardized / self._spreads[predictors]
+        values = standardized / self.spreads[predictors]
 
         intercepts = np.full(self._p, np.nan)
-        intercepts[self.varying] = outcomes["intercept"] - self._mean_fits(values, predictors, responses)
+        if not terms.design.is_within:
+            intercepts[self.varying] = outcomes["intercept"] - self._mean_fits(values, predictors, responses)
         log_likelihoods = np.zeros(self._p)
-        log_likelihoods[self.varying] = -self._n * outcomes["loss"]
+        log_likelihoods[self.varying] = -terms.n * terms.worth * outcomes["loss"]
 
         order = np.argsort(responses.astype(np.int64) * self._p + predictors)
         indices = self.varying[predictors[order]].astype(np.intc)
@@ -74,6 +109,7 @@ class _Scale:
         counts[self.varying + 1] = np.diff(starts)
         return LogisticSolution(
             coefficients=(values[order], indices, counts.cumsum()),
+            covariate_coef=covariate_coef,
             intercepts=intercepts,
             log_likelihoods=log_likelihoods,
             residual=float(outcomes["residual"].max(initial=0)) + ROUNDING,
@@ -89,7 +125,7 @@ def _no_regressions() -> _ext.Regressions:
 
 def solve_logistic(
     outcomes: np.ndarray,
-    rows: np.ndarray,
+    terms: Terms,
     lambdas: np.ndarray,
     tol: float,
     max_iter: int,
@@ -99,19 +135,19 @@ def solve_logistic(
 ) -> Iterator[LogisticSolution]:
     """Yields all regressions at each row of `lambdas`, which has a decreasing column for each response.
 
-    `outcomes` is the n x p data as zeros and ones, and `rows` its transpose with each row centred and of unit length.
+    `outcomes` is the n x p data as zeros and ones, as `terms` has arranged its rows.
     `after` resumes a path: it is this problem's solution at larger lambdas.
     """
-    scale = _Scale(outcomes)
+    scale = _Scale(outcomes, terms)
     varying = scale.varying
     if not len(varying):
         for _ in lambdas:
             yield scale.from_kernel(_no_regressions())
         return
 
-    x = rows[varying] * np.sqrt(len(outcomes))
+    x = np.vstack([scale.standardized, terms.basis]) if terms.rank else scale.standardized
     rough_x = x.astype(np.float32)
-    signs = np.array(2 * outcomes.T[varying] - 1, np.int8, order="C")
+    signs = signs_of(outcomes)[varying]
     if after is not None:
         last_coefficients, last_intercepts = scale.for_kernel(after)
 
@@ -122,7 +158,25 @@ def solve_logistic(
         if after is not None:
             start = consecutive_columns(last_coefficients, responses)
             intercepts = last_intercepts[responses]
-        return _ext.logistic_paths(x, rough_x, signs, responses, penalties, tol, max_iter, start, intercepts, team)
+        return _ext.logistic_paths(
+            x, rough_x, signs, terms.weights, terms.starts, responses, penalties, tol, max_iter, start, intercepts, team
+        )
 
     for regressions in solve_in_chunks(solve_chunk, len(varying), len(lambdas), progress, LOGISTIC_RESPONSES_PER_CALL):
         yield scale.from_kernel(regressions)
+
+
+def top_lambdas(outcomes: np.ndarray, terms: Terms, tol: float, max_iter: int, team: _ext.Team) -> np.ndarray:
+    """For each variable, the smallest lambda that leaves its regression without the others."""
+    scale = _Scale(outcomes, terms)
+    if terms.rank:
+        lambdas = np.full((1, outcomes.shape[1]), ABOVE_EVERY_GRADIENT)
+        (alone,) = solve_logistic(outcomes, terms, lambdas, tol, max_iter, team, Progress(0, "", False))
+        assert alone.covariate_coef is not None
+        eta = terms.with_best_intercepts(terms.covariates @ alone.covariate_coef.T, outcomes, team)
+        errors = outcomes - expit(eta)
+    else:
+        errors = terms.centered(outcomes)
+    gradients = np.abs(scale.standardized @ (errors * terms.weights[:, None])) / terms.n
+    gradients[np.arange(len(scale.varying)), scale.varying] = 0
+    return gradients.max(axis=0, initial=0)

@@ -1,0 +1,141 @@
+"""What a study's design adds to every logistic regression: weights, covariates, and an intercept for each subject.
+
+A stratum is a run of rows with one intercept: a subject's, for the variation within subjects, and otherwise all rows.
+
+An intercept that is fitted to m rows makes the slopes too large, and the deviance too, by about m / (m - 1). So tests
+multiply the subject's log-likelihood by c = 1 - 1 / m, and divide their predictors by c. That is the likelihood given
+the subject's total, which has no such bias: exactly for two rows, and for more to second order at slopes of zero.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from hdglasso import _ext
+from hdglasso._base.resources import serial_blas
+from hdglasso._data.adjusting import covariate_basis
+from hdglasso._data.centering import constant_columns
+from hdglasso._data.design import Design
+
+LEAST_WEIGHT = 1e-30  # of their mean, so that single precision holds a standardised variable
+
+
+class Terms:
+    """Of the n rows of a design. They are `arranged` by stratum, and every array here follows that order."""
+
+    def __init__(self, design: Design, n: int, *, is_within: bool = False) -> None:
+        """`is_within` makes the subjects strata even if each has one row, as in a small fold."""
+        self.n = n
+        self._order: np.ndarray | slice = slice(None)
+        self.sizes = np.array([n])  # of the strata
+        if is_within or design.is_within:
+            assert design.subjects is not None
+            self._order = np.argsort(design.subjects, kind="stable")
+            design = design.take(self._order)
+            self.sizes = design.subject_sizes
+        self.design = design
+        self.starts = np.append(0, self.sizes.cumsum()).astype(np.intc)
+        relative = design.relative_weights
+        self.weights = np.ones(n) if relative is None else np.maximum(relative, LEAST_WEIGHT)
+
+    def arranged(self, rows: np.ndarray) -> np.ndarray:
+        return rows[self._order]
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        return np.einsum("i,ij->j", self.weights, values) / self.n
+
+    def centered(self, values: np.ndarray) -> np.ndarray:
+        """Less their strata's means."""
+        return self.design.within_subjects(values - self.means(values))
+
+    def varies(self, outcomes: np.ndarray) -> np.ndarray:
+        """For each column of zeros and ones, whether some stratum has both."""
+        if self.design.subjects is None:
+            return ~constant_columns(outcomes)
+        ones = np.add.reduceat(outcomes, self.starts[:-1])
+        return np.count_nonzero((ones > 0) & (ones < self.sizes[:, None]), axis=0) > 0
+
+    def with_best_intercepts(self, eta: np.ndarray, outcomes: np.ndarray, team: _ext.Team) -> np.ndarray:
+        """The n x p log odds, shifted in each stratum to fit the outcomes best."""
+        shifted = np.array(eta.T, order="C")
+        _ext.add_best_intercepts(shifted, signs_of(outcomes), self.weights, self.starts, team)
+        return shifted.T
+
+    # The covariates.
+
+    @cached_property
+    def covariates(self) -> np.ndarray:
+        """n x k, centred."""
+        return np.empty((self.n, 0)) if self.design.covariates is None else self.centered(self.design.covariates)
+
+    @cached_property
+    def combinations(self) -> np.ndarray:
+        """k x r. They make uncorrelated columns of variance r, whose gradients bound any standardised covariate's."""
+        basis = covariate_basis(self.design, self.n)
+        return basis.combinations * np.sqrt(self.n * basis.rank)
+
+    @property
+    def rank(self) -> int:
+        return self.combinations.shape[1]
+
+    @cached_property
+    def basis(self) -> np.ndarray:
+        """Those columns, r x n. The kernels fit them in place of the covariates."""
+        with serial_blas:
+            return np.ascontiguousarray((self.covariates @ self.combinations).T)
+
+    def on_covariates(self, slopes: np.ndarray) -> np.ndarray | None:
+        """From p x r slopes on the basis, the p x k on the covariates; None without covariates."""
+        return None if self.design.covariates is None else slopes @ self.combinations.T
+
+    def on_basis(self, slopes: np.ndarray) -> np.ndarray:
+        """The inverse of `on_covariates`."""
+        return slopes @ ((self.basis * self.weights) @ self.covariates).T / (self.n * self.rank)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """A number for each row, shared by those of one stratum that have the same covariates."""
+        strata = np.repeat(np.arange(len(self.sizes), dtype=np.intc), self.sizes)
+        if self.design.covariates is None:
+            return strata
+        keys = np.vstack([strata, self.design.covariates.T])
+        order = np.lexsort(keys)
+        is_new = (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0)
+        cells = np.zeros(self.n, np.intc)
+        cells[order[1:]] = is_new.cumsum()
+        return cells
+
+    # What the rows are worth.
+
+    @cached_property
+    def _kept_shares(self) -> np.ndarray:
+        """Each stratum's c. A subject with one row never varies, so theirs plays no part."""
+        return 1 - 1 / np.maximum(self.sizes, 2) if self.design.is_within else np.ones(1)
+
+    @cached_property
+    def _worth_of_row(self) -> float:
+        """Given the unequal weights, by Kish's formula, and the covariates' degrees of freedom."""
+        freedom = self.n - len(self.sizes) + 1
+        return max(freedom - self.rank, 1) / freedom / self.design.weighting
+
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        """Each row's 1 / c."""
+        return np.repeat(1 / self._kept_shares, self.sizes)
+
+    @cached_property
+    def test_weights(self) -> np.ndarray:
+        """With these and the `stretch`, a likelihood ratio has its usual distribution."""
+        return self.weights * self._worth_of_row / self.stretch
+
+    @cached_property
+    def worth(self) -> float:
+        """What multiplies a log-likelihood with the plain `weights`, to nearly the same effect."""
+        if not self.design.is_within:
+            return self._worth_of_row
+        return self._worth_of_row * float(np.average(self._kept_shares, weights=self.sizes - 1))
+
+
+def signs_of(outcomes: np.ndarray) -> np.ndarray:
+    """From n x p zeros and ones, the p x n signs that the kernels take."""
+    return np.array(2 * outcomes.T - 1, np.int8, order="C")
