@@ -11,6 +11,8 @@ from hdglasso._resample.subjects import Subjects
 
 Fold = tuple[np.ndarray, np.ndarray]  # the training rows and the test rows
 
+ROUNDS_OF_SWAPS = 30  # in a tilted permutation; too few would cost power, and not validity
+
 
 class Draw(NamedTuple):
     rows: np.ndarray  # to fit
@@ -126,6 +128,52 @@ class RunPermutations(SeededPlan):
         _, first_rows = np.unique(self.runs, return_index=True)
         shuffled = _shuffled_within(self.groups[first_rows], self.blocks, seed)
         return _draws_by_group(shuffled[self.runs], self.groups.max() + 1, seed)
+
+
+class Pairings:
+    """Random ways to pair off the units of each block. One is left over where their number is odd."""
+
+    def __init__(self, blocks: np.ndarray) -> None:
+        _, self._blocks, sizes = np.unique(blocks, return_inverse=True, return_counts=True)
+        self.block_sizes = sizes[self._blocks]  # for each unit
+        # With the units listed block by block, every second one is paired with the one before it.
+        places = np.arange(len(blocks)) - np.repeat(sizes.cumsum() - sizes, sizes)
+        seconds = np.flatnonzero(places % 2)
+        self._partners = np.array([seconds - 1, seconds])
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        """Two rows of units, with a column for each pair."""
+        return np.argsort(self._blocks + rng.random(len(self._blocks)))[self._partners]
+
+
+def swapped(groups: np.ndarray, log_odds: np.ndarray, pairings: Pairings, rng: np.random.Generator) -> np.ndarray:
+    """The groups after rounds of swaps, which keep the distribution of `TiltedPermutations`."""
+    groups = groups.copy()
+    for _ in range(ROUNDS_OF_SWAPS):
+        units = pairings.draw(rng)
+        held = groups[units]
+        gains = (log_odds[units, held[::-1]] - log_odds[units, held]).sum(axis=0)
+        groups[units] = np.where(rng.logistic(size=len(gains)) < gains, held[::-1], held)
+    return groups
+
+
+@dataclass(frozen=True)
+class TiltedPermutations(SeededPlan):
+    """Runs exchange their groups within blocks, with a chance in proportion to the product of their odds.
+
+    Each permutation is reached by swaps from one `hub`, which was so reached from the real groups. That makes it
+    exchangeable with those, however few the swaps are (Berrett, Wang, Barber and Samworth, 2020).
+    """
+
+    hub: np.ndarray  # a group for each run
+    log_odds: np.ndarray  # by run and group
+    pairings: Pairings  # of the runs
+    runs: np.ndarray  # each row's
+
+    def draws(self, number: int) -> list[Draw]:
+        seed = self.seeds[number]
+        groups = swapped(self.hub, self.log_odds, self.pairings, np.random.default_rng(seed))
+        return _draws_by_group(groups[self.runs], self.log_odds.shape[1], seed)
 
 
 @dataclass(frozen=True)

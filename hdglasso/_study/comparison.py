@@ -16,7 +16,7 @@ from hdglasso._data.row_labels import FEWEST_ROWS, annotation, numbered_groups
 from hdglasso._graph.table import GraphTable
 from hdglasso._paths.estimate import Estimate, Own
 from hdglasso._paths.path import GraphPath
-from hdglasso._resample.plans import VersionsByGroup
+from hdglasso._resample.plans import Plan, VersionsByGroup
 from hdglasso._selection.criterion import Effort
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT
@@ -24,6 +24,7 @@ from hdglasso._study.exchanging import exchange_of
 from hdglasso._study.levelling import on_one_level
 from hdglasso._study.permutation_tests import NetworkComparison
 from hdglasso._study.procedure import Procedure, procedure_of
+from hdglasso._study.propensity import keeping_levels
 
 
 def _estimate_of_group(procedure: Procedure, name: Hashable, rows: np.ndarray, effort: Effort) -> Estimate:
@@ -47,8 +48,9 @@ def compare_networks(
     """Test whether two or more groups have the same network, by permuting their rows or their subjects.
 
     Each group is standardised before the rows are pooled, so that means play no part. Under
-    ``transform="polychoric"`` that is done to the latent variables. If the fit has `subjects`, those who are in one
-    group change it as a whole, and the others exchange their own rows. A series is permuted in blocks.
+    ``transform="polychoric"`` that is done to the latent variables. For an Ising model, the permutations keep each
+    group's level of answers instead. If the fit has `subjects`, those who are in one group change it as a whole, and
+    the others exchange their own rows. A series is permuted in blocks.
 
     Parameters
     ----------
@@ -76,6 +78,9 @@ def compare_networks(
     van Borkulo et al. (2023). Comparing network structures on three aspects: a permutation test. Psychological
     Methods 28.
 
+    Berrett, Wang, Barber and Samworth (2020). The conditional permutation test for independence while controlling for
+    confounders. Journal of the Royal Statistical Society B 82.
+
     Westfall and Young (1993). Resampling-Based Multiple Testing. Wiley.
 
     Examples
@@ -97,11 +102,14 @@ def compare_networks(
         within_groups = GroupedRows.of(procedure.rows, numbers, names).series
         if within_groups.is_series:
             procedure = replace(procedure, series=within_groups)
-    plan, widening = exchange_of(procedure.rows, groups, numbers, paired, procedure.series, seeds)
+    exchange = exchange_of(procedure.rows, groups, numbers, paired, procedure.series, seeds)
     effort = Effort(rng, n_jobs, progress)
     estimates = {
         name: _estimate_of_group(procedure, name, np.flatnonzero(numbers == k), effort) for k, name in enumerate(names)
     }
+    plan: Plan = exchange.plan
+    if procedure.rows.preparation.is_binary:
+        plan = keeping_levels(exchange.plan, procedure.rows, rng)
     levelled = on_one_level(procedure.rows, numbers, rng)
     if levelled.n_samples > len(numbers):
         plan = VersionsByGroup(plan, len(numbers))
@@ -114,5 +122,5 @@ def compare_networks(
         sizes=dict(zip(names, np.bincount(numbers).tolist())),
         table=GraphTable.of_graphs(graphs, procedure.path.labels, progress),
         n_permutations=len(plan),
-        widening=widening,
+        widening=exchange.widening,
     )

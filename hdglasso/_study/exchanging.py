@@ -10,13 +10,14 @@ from hdglasso._base.errors import option, warn
 from hdglasso._data.row_labels import labels_of_rows
 from hdglasso._data.rows import Rows
 from hdglasso._data.series import Series
-from hdglasso._resample.plans import Permutations, Plan, RunPermutations
+from hdglasso._resample.plans import Permutations, RunPermutations
 
 FEWEST_ARRANGEMENTS = 40  # of the subjects; with fewer, no p-value can be below 0.05
+WHOLE_SUBJECTS = -1  # the block of those who are in one group
 
 
 class Exchange(NamedTuple):
-    plan: Plan
+    plan: Permutations | RunPermutations
     widening: float = 1.0  # the standard error of the real groups' difference, over that of permuted ones
 
 
@@ -82,7 +83,7 @@ def _of_subjects(given: Rows, numbers: np.ndarray, series: Series, seeds: Sequen
     length = min(series.block_length, *(np.median(cell_sizes[numbers == k]) for k in range(numbers.max() + 1)))
     places = np.where(is_shared, _runs_within(cells, length), 0)
     _, first_rows, runs = np.unique(cells * len(cells) + places, return_index=True, return_inverse=True)
-    plan = RunPermutations(seeds, numbers, runs, blocks=np.where(is_shared, subjects, -1)[first_rows])
+    plan = RunPermutations(seeds, numbers, runs, blocks=np.where(is_shared, subjects, WHOLE_SUBJECTS)[first_rows])
 
     runs_by_group = np.bincount(numbers[first_rows])
     if not is_shared.any():

@@ -5,6 +5,8 @@ standardised in each group. Ordinal answers cannot be, and go through their late
 
 1. Draw each row's latent values, given its answers, its own group's thresholds, and the groups' mean correlations.
 2. Cut those at each group's thresholds. A row that joins another group gives the answers that it would give there.
+
+Binary rows stay as they are, and their permutations keep the groups' levels instead (propensity.py).
 """
 
 from collections.abc import Sequence
@@ -112,7 +114,9 @@ def on_one_level(given: Rows, numbers: np.ndarray, rng: np.random.Generator) -> 
         versions = _answers_in_each_group(given, members, is_ordinal, rng)
         repeated = given.take(np.tile(np.arange(given.n_samples), len(versions)))
         return repeated.with_values(np.vstack(versions), preparation)
-    if preparation.is_binary or preparation.kind.is_coarse:
+    if preparation.is_binary:
+        return given
+    if preparation.kind.is_coarse:
         _warn_of_unequal_levels(given.rows, numbers)
         return given
     if preparation.kind.is_log_ratio:

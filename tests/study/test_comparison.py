@@ -136,12 +136,12 @@ def test_the_groups_means_play_no_part(frame, options):
     assert_allclose(tests[0].permutations, tests[1].permutations, atol=1e-4)
 
 
-def test_binary_groups_on_different_levels_get_a_warning(frame):
+def test_mclr_groups_on_different_levels_get_a_warning():
     groups = np.arange(200) % 2
-    for shift, count in ((0, 0), (1, 1)):
-        path = hg.ising_path(frame.add(shift * groups, axis=0) > 0.5)
+    for shift, count in ((0, 0), (2, 1)):
+        counts = np.random.default_rng(0).poisson(np.exp(2 + chain_data(200, 4) / 2 + shift * groups[:, None]))
         with warnings.catch_warnings(record=True, action="always") as said:
-            hg.compare_networks(path, groups, "ebic", n_permutations=2, seed=0)
+            hg.compare_networks(hg.find_graph(counts, transform="mclr"), groups, n_permutations=2, seed=0)
         assert sum("differ in the level" in str(each.message) for each in said) == count
 
 
