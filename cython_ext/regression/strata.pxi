@@ -8,6 +8,7 @@ cdef enum:
 
 cdef double LEAST_SAMPLE_WEIGHT = 1e-12  # in a Hessian, so that it stays definite under perfect separation
 cdef double SETTLED_ERROR = 1e-14  # a stratum's mean error at its best intercept
+cdef double LAST_INTERCEPT_STEP = 1e-7  # it leaves an error of less than its square
 
 cdef struct Strata:
     const int* start  # each one's first row, and then the number of rows
@@ -58,6 +59,8 @@ cdef void settle_intercepts(double* eta, const signed char* signs, const double*
             step = gradient / max(curvature, fabs(gradient))
             for i in range(strata.start[s], strata.start[s + 1]):
                 eta[i] += step
+            if fabs(step) < LAST_INTERCEPT_STEP:
+                break
 
 
 cdef struct InterceptJob:

@@ -105,6 +105,15 @@ def _answers_in_each_group(
     return versions
 
 
+def _without_covariates_of_groups(given: Rows, members: Sequence[np.ndarray]) -> Rows:
+    """A covariate that is constant in each real group plays no part there, so it must play none in a permuted one."""
+    covariates = given.design.covariates
+    if covariates is None:
+        return given
+    varies = np.any([np.ptp(covariates[rows], axis=0) > 0 for rows in members], axis=0)
+    return replace(given, design=replace(given.design, covariates=covariates[:, varies] if varies.any() else None))
+
+
 def on_one_level(given: Rows, numbers: np.ndarray, rng: np.random.Generator) -> Rows:
     """The rows to permute. If what they hold depends on the group that they join, all of them follow for each group."""
     preparation = given.preparation
@@ -115,7 +124,7 @@ def on_one_level(given: Rows, numbers: np.ndarray, rng: np.random.Generator) -> 
         repeated = given.take(np.tile(np.arange(given.n_samples), len(versions)))
         return repeated.with_values(np.vstack(versions), preparation)
     if preparation.is_binary:
-        return given
+        return _without_covariates_of_groups(given, members)
     if preparation.kind.is_coarse:
         _warn_of_unequal_levels(given.rows, numbers)
         return given

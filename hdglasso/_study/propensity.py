@@ -1,4 +1,4 @@
-"""How a unit's binary answers tilt the odds of its group, for comparisons of Ising networks.
+"""Permutations for Ising networks, in which a unit's answers tilt the odds of its group. A unit is a run of rows.
 
 If groups have the same couplings and their own thresholds, the log odds of a row's group are linear in its answers.
 Permutations that follow those odds keep the groups' levels, and exchange only what the null says is alike.
@@ -19,6 +19,7 @@ from scipy.special import expit
 
 from hdglasso._base.errors import warn
 from hdglasso._base.resources import serial_blas
+from hdglasso._data.centering import centered_rows
 from hdglasso._data.design import Design
 from hdglasso._data.rows import Rows
 from hdglasso._resample.plans import Pairings, Permutations, RunPermutations, TiltedPermutations, swapped
@@ -41,12 +42,12 @@ class _Pairs(NamedTuple):
     weights: np.ndarray
 
     def loss(self, slopes: np.ndarray, precision: float) -> float:
-        return float(self.weights @ np.logaddexp(0, -self.contrasts @ slopes) + precision * slopes @ slopes / 2)
+        return float(self.weights @ np.logaddexp(0, self.contrasts @ -slopes) + precision * slopes @ slopes / 2)
 
     def fit(self, slopes: np.ndarray, precision: float) -> tuple[np.ndarray, float]:
         """From a start, the most probable slopes, and the log of the prior's evidence by Laplace's approximation."""
         for _ in range(MOST_NEWTON_STEPS):
-            misses = expit(-self.contrasts @ slopes)
+            misses = expit(self.contrasts @ -slopes)
             gradient = (self.weights * misses) @ self.contrasts - precision * slopes
             hessian = (self.contrasts.T * (self.weights * misses * (1 - misses))) @ self.contrasts
             hessian += precision * np.eye(len(slopes))
@@ -72,9 +73,8 @@ def _pairs(features: np.ndarray, codes: np.ndarray, blocks: np.ndarray, rng: np.
     seconds = seconds[differ]
     contrasts = np.einsum("ug,uf->ugf", codes[firsts] - codes[seconds], features[firsts] - features[seconds])
     sizes = pairings.block_sizes[firsts]
-    return _Pairs(
-        contrasts.reshape(len(firsts), codes.shape[1] * features.shape[1]), (sizes - 1) / (sizes // 2) / count
-    )
+    n_slopes = codes.shape[1] * features.shape[1]
+    return _Pairs(contrasts.reshape(-1, n_slopes), weights=(sizes - 1) / (sizes // 2) / count)
 
 
 def _group_codes(n_groups: int) -> np.ndarray:
@@ -86,8 +86,7 @@ def _log_odds(
     features: np.ndarray, groups: np.ndarray, n_groups: int, blocks: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """By unit and group, up to a constant for each unit and for each group in each block."""
-    spreads = features.std(axis=0)
-    standard = (features - features.mean(axis=0)) / np.where(spreads > 0, spreads, np.inf)
+    standard = centered_rows(features, True).T * np.sqrt(len(features))
     codes = _group_codes(n_groups)
     pairs = _pairs(standard, codes[groups], blocks, rng)
     slopes = np.zeros(pairs.contrasts.shape[1])

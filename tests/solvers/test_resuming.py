@@ -11,7 +11,7 @@ from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
 from hdglasso._data.design import SIMPLE
 from hdglasso._data.screen import Screen
-from hdglasso._models.ising.solver import solve_logistic
+from hdglasso._models.ising.solver import Scale, solve_logistic
 from hdglasso._models.ising.terms import Terms
 from hdglasso._models.joint.solver import JointProblem, solve_joint
 from hdglasso._models.latent.rank import largest_remaining_covariance, solve_latent
@@ -104,7 +104,9 @@ def test_resumed_regressions_need_fewer_rounds(team, is_stored, square_root):
 def logistic_fits(outcomes, lambdas, team, after=None, max_iter=MAX_ITER):
     """Each response has its own multiple of the lambdas. Returns these penalties, and the solutions."""
     penalties = np.outer(lambdas, np.linspace(1, 1.5, outcomes.shape[1]))
-    solutions = solve_logistic(outcomes, Terms(SIMPLE, len(outcomes)), penalties, TOL, max_iter, team, silent(), after)
+    solutions = solve_logistic(
+        Scale(outcomes, Terms(SIMPLE, len(outcomes))), penalties, TOL, max_iter, team, silent(), after
+    )
     return penalties, list(solutions)
 
 

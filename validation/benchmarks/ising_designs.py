@@ -71,7 +71,7 @@ def unlike_persons(coupling, rng, persons=30, each=60, p=12):
 
 
 def pooled(coupling, rng, persons=200, each=10, p=12):
-    """Most of a person's answers are their usual ones. Only those have the chain."""
+    """Most of a person's rows hold their usual answers, and the others are drawn anew."""
     subjects = np.repeat(np.arange(persons), each)
     usual = chain_rows(np.zeros((persons, p)), coupling, rng)[subjects]
     others = chain_rows(np.zeros(usual.shape), coupling, rng)
@@ -185,7 +185,7 @@ COMPARISONS = {
 }
 
 
-def rejections(comparison, count, is_planted):
+def _rejections(comparison, count, is_planted):
     """The shares of data sets in which the tests of structure and of global strength reject."""
     rejected = []
     for seed in range(count):
@@ -202,6 +202,6 @@ def run_ising_comparisons(options):
     print_header("design", "structure", "global strength", "a reversed edge is found")
     with warnings.catch_warnings(action="ignore"):
         for name, comparison in COMPARISONS.items():
-            levels = rejections(comparison, n_nulls, False)
-            power = rejections(comparison, PLANTED_COMPARISONS, True)[0]
+            levels = _rejections(comparison, n_nulls, False)
+            power = _rejections(comparison, PLANTED_COMPARISONS, True)[0]
             print_row(name, *(f"{share:.1%}" for share in levels), f"{power:.0%}")

@@ -74,7 +74,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
         return binary_sample(given.require_rows(), strict=strict)
 
     def _top_lambdas(self, sample: BinarySample, team: _ext.Team) -> np.ndarray:
-        return top_lambdas(sample.outcomes, sample.terms, self.tol, self.max_iter, team)
+        return top_lambdas(sample.scale, self.tol, self.max_iter, team)
 
     def top_lambda(self, sample: BinarySample, team: _ext.Team) -> float:
         return float(self._top_lambdas(sample, team).max())
@@ -87,9 +87,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
             after = LogisticSolution(
                 last.coefficients, last.covariate_coef, last.intercepts, last.log_likelihoods, last.residual, False
             )
-        solutions = solve_logistic(
-            sample.outcomes, sample.terms, lambdas, self.tol, self.max_iter, run.team, run.progress, after
-        )
+        solutions = solve_logistic(sample.scale, lambdas, self.tol, self.max_iter, run.team, run.progress, after)
         for penalties, median, solution in zip(lambdas, np.median(lambdas, axis=1).tolist(), solutions):
             yield IsingEstimate(
                 coefficients=solution.coefficients,
@@ -134,7 +132,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
     def held_out_losses(self, path: Any, test: Rows) -> Sequence[float]:
         """Within subjects, each held-out one gets the intercepts that fit them best."""
         trained = path.sample.terms
-        known = trained.varies(path.sample.outcomes)  # the others were constant in training
+        known = path.sample.scale.varying  # the others were constant in training
         terms = Terms(test.design, test.n_samples, is_within=trained.design.is_within)
         outcomes = terms.arranged(test.rows)
 

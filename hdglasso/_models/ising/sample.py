@@ -1,6 +1,7 @@
 """Binary rows, as the logistic regressions need them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from hdglasso._data.centering import reject_constant_columns
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import labels_at, name_columns
+from hdglasso._models.ising.solver import Scale
 from hdglasso._models.ising.terms import Terms
 
 
@@ -20,6 +22,10 @@ class BinarySample(SampleCovariance):
 
     outcomes: np.ndarray  # n x p zeros and ones, as `terms` has arranged them
     terms: Terms
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale(self.outcomes, self.terms)
 
 
 def _check(given: Rows) -> None:

@@ -41,11 +41,13 @@ class LogisticSolution(NamedTuple):
     out_of_iterations: bool
 
 
-class _Scale:
+class Scale:
     """Converts between the 0/1 scale of all variables, and the kernel's standardised scale of those that vary."""
 
     def __init__(self, outcomes: np.ndarray, terms: Terms) -> None:
-        self._terms = terms
+        """`outcomes` is the n x p data as zeros and ones, as `terms` has arranged its rows."""
+        self.outcomes = outcomes
+        self.terms = terms
         self._p = outcomes.shape[1]
         self.varying = np.flatnonzero(terms.varies(outcomes))
         self._means = terms.means(outcomes)[self.varying]
@@ -61,22 +63,22 @@ class _Scale:
     def _with_covariates(self, coefficients: Compressed, covariate_coef: np.ndarray) -> Compressed:
         """Each column goes on with its slopes on the basis."""
         count = len(self.varying)
-        slopes = sparse.csc_array(self._terms.on_basis(covariate_coef[self.varying]).T)
+        slopes = sparse.csc_array(self.terms.on_basis(covariate_coef[self.varying]).T)
         both = sparse.vstack([sparse.csc_array(coefficients, (count, count)), slopes], format="csc")
         return both.data, both.indices.astype(np.intc), both.indptr.astype(np.int64)
 
     def _without_covariates(self, coefficients: Compressed) -> tuple[Compressed, np.ndarray | None]:
         """The kernel's coefficients of the variables, and every variable's slopes on the covariates."""
-        if self._terms.design.covariates is None:
+        if self.terms.design.covariates is None:
             return coefficients, None
         values, predictors, starts = coefficients
         count = len(self.varying)
         is_variable = predictors < count
         responses = self.varying[column_of_entries(starts)]
-        slopes = np.zeros((self._p, self._terms.rank))
+        slopes = np.zeros((self._p, self.terms.rank))
         slopes[responses[~is_variable], predictors[~is_variable] - count] = values[~is_variable]
         starts = np.append(0, is_variable.cumsum())[starts]
-        return (values[is_variable], predictors[is_variable], starts), self._terms.on_covariates(slopes)
+        return (values[is_variable], predictors[is_variable], starts), self.terms.on_covariates(slopes)
 
     def for_kernel(self, solution: LogisticSolution) -> tuple[Compressed, np.ndarray]:
         """The solution's coefficients and intercepts, as a start for the kernel."""
@@ -85,13 +87,13 @@ class _Scale:
         starts = np.append(indptr[self.varying], indptr[-1])  # the other columns are empty
         intercepts = solution.intercepts[self.varying] + self._mean_fits(values, predictors, column_of_entries(starts))
         coefficients = values * self.spreads[predictors], predictors, starts
-        if solution.covariate_coef is not None and self._terms.rank:
+        if solution.covariate_coef is not None and self.terms.rank > 0:
             coefficients = self._with_covariates(coefficients, solution.covariate_coef)
         return coefficients, np.nan_to_num(intercepts)  # the kernel finds the subjects' again
 
     def from_kernel(self, regressions: _ext.Regressions) -> LogisticSolution:
         """The kernel's answer at one lambda, on the 0/1 scale."""
-        terms = self._terms
+        terms = self.terms
         (standardized, predictors, starts), covariate_coef = self._without_covariates(regressions.coefficients)
         outcomes = regressions.outcomes
         responses = column_of_entries(starts)
@@ -124,8 +126,7 @@ def _no_regressions() -> _ext.Regressions:
 
 
 def solve_logistic(
-    outcomes: np.ndarray,
-    terms: Terms,
+    scale: Scale,
     lambdas: np.ndarray,
     tol: float,
     max_iter: int,
@@ -135,10 +136,9 @@ def solve_logistic(
 ) -> Iterator[LogisticSolution]:
     """Yields all regressions at each row of `lambdas`, which has a decreasing column for each response.
 
-    `outcomes` is the n x p data as zeros and ones, as `terms` has arranged its rows.
     `after` resumes a path: it is this problem's solution at larger lambdas.
     """
-    scale = _Scale(outcomes, terms)
+    terms = scale.terms
     varying = scale.varying
     if not len(varying):
         for _ in lambdas:
@@ -147,7 +147,7 @@ def solve_logistic(
 
     x = np.vstack([scale.standardized, terms.basis]) if terms.rank else scale.standardized
     rough_x = x.astype(np.float32)
-    signs = signs_of(outcomes)[varying]
+    signs = signs_of(scale.outcomes)[varying]
     if after is not None:
         last_coefficients, last_intercepts = scale.for_kernel(after)
 
@@ -166,17 +166,21 @@ def solve_logistic(
         yield scale.from_kernel(regressions)
 
 
-def top_lambdas(outcomes: np.ndarray, terms: Terms, tol: float, max_iter: int, team: _ext.Team) -> np.ndarray:
+def top_lambdas(scale: Scale, tol: float, max_iter: int, team: _ext.Team) -> np.ndarray:
     """For each variable, the smallest lambda that leaves its regression without the others."""
-    scale = _Scale(outcomes, terms)
+    outcomes = scale.outcomes
+    terms = scale.terms
     if terms.rank:
         lambdas = np.full((1, outcomes.shape[1]), ABOVE_EVERY_GRADIENT)
-        (alone,) = solve_logistic(outcomes, terms, lambdas, tol, max_iter, team, Progress(0, "", False))
+        (alone,) = solve_logistic(scale, lambdas, tol, max_iter, team, Progress(0, "", False))
         assert alone.covariate_coef is not None
         eta = terms.with_best_intercepts(terms.covariates @ alone.covariate_coef.T, outcomes, team)
-        errors = outcomes - expit(eta)
+        errors = (outcomes - expit(eta)).T[scale.varying]
     else:
-        errors = terms.centered(outcomes)
-    gradients = np.abs(scale.standardized @ (errors * terms.weights[:, None])) / terms.n
-    gradients[np.arange(len(scale.varying)), scale.varying] = 0
-    return gradients.max(axis=0, initial=0)
+        errors = scale.standardized * scale.spreads[:, None]
+    errors *= terms.weights / terms.n
+    gradients = np.abs(errors @ scale.standardized.T)
+    np.fill_diagonal(gradients, 0)
+    tops = np.zeros(outcomes.shape[1])
+    tops[scale.varying] = gradients.max(axis=1, initial=0)
+    return tops

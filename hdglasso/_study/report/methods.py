@@ -23,6 +23,11 @@ VAN_BORKULO = Citation(
     "van Borkulo et al. (2023). Comparing network structures on three aspects: a permutation test. Psychological "
     "Methods 28.",
 )
+BERRETT = Citation(
+    "Berrett et al., 2020",
+    "Berrett, Wang, Barber and Samworth (2020). The conditional permutation test for independence while controlling "
+    "for confounders. Journal of the Royal Statistical Society B 82.",
+)
 WESTFALL = Citation("Westfall and Young, 1993", "Westfall and Young (1993). Resampling-Based Multiple Testing. Wiley.")
 KISH = Citation("Kish, 1965", "Kish (1965). Survey Sampling. Wiley.")
 VARIATIONS = {
@@ -174,6 +179,8 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
             f"largest difference of an edge and on global strength {cite(VAN_BORKULO)}. Tests of single edges "
             f"and nodes were corrected by the step-down maximum statistic {cite(WESTFALL)}."
         )
+        if study.path.estimator.binary:
+            yield f"The permutations were conditional on the groups' levels of answers {cite(BERRETT)}."
         if study.comparison.widening > 1:
             yield (
                 f"The permuted differences were multiplied by {study.comparison.widening:.2f}, to allow for the "
