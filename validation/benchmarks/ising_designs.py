@@ -153,11 +153,12 @@ def paired(rng, is_planted, gap, persons=500):
     return _in_groups(groups, gap, is_planted, rng, own), groups, {}, {"paired": True}
 
 
-def patients_and_controls(rng, is_planted, gap, persons=60, each=15):
+def patients_and_controls(rng, is_planted, gap, persons=60, each=15, lingering=0.0):
     subjects = np.repeat(np.arange(persons), each)
     groups = subjects * 2 // persons
     own = _own_thresholds(subjects, COMPARED_ITEMS, rng, shared=0.6)
-    return _in_groups(groups, gap, is_planted, rng, own), groups, {"subjects": subjects}, {}
+    rows = _in_groups(groups, gap, is_planted, rng, own)
+    return _lingering(rows, subjects, lingering, rng), groups, {"subjects": subjects}, {}
 
 
 def before_and_after(rng, is_planted, gap, persons=30, each=30):
@@ -180,6 +181,7 @@ COMPARISONS = {
     "300, 400 and 500 rows, gap 1.5": partial(independent, gap=1.5, sizes=(300, 400, 500)),
     "500 pairs, gap 1": partial(paired, gap=1),
     "60 persons x 15 rows, gap 1": partial(patients_and_controls, gap=1),
+    "40 x 30, a series, gap 1.2": partial(patients_and_controls, gap=1.2, persons=40, each=30, lingering=0.4),
     "30 persons, 15 rows before and after, gap 1": partial(before_and_after, gap=1),
     "weights and unequal ages, gap 1": partial(unequal_ages, gap=1),
 }
