@@ -74,7 +74,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
         return binary_sample(given.require_rows(), strict=strict)
 
     def _top_lambdas(self, sample: BinarySample, team: _ext.Team) -> np.ndarray:
-        return top_lambdas(sample.scale, self.tol, self.max_iter, team)
+        return top_lambdas(sample.scale, sample.dense(team), self.tol, self.max_iter, team)
 
     def top_lambda(self, sample: BinarySample, team: _ext.Team) -> float:
         return float(self._top_lambdas(sample, team).max())

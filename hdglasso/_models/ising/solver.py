@@ -166,21 +166,26 @@ def solve_logistic(
         yield scale.from_kernel(regressions)
 
 
-def top_lambdas(scale: Scale, tol: float, max_iter: int, team: _ext.Team) -> np.ndarray:
-    """For each variable, the smallest lambda that leaves its regression without the others."""
+def top_lambdas(scale: Scale, correlations: np.ndarray, tol: float, max_iter: int, team: _ext.Team) -> np.ndarray:
+    """For each variable, the smallest lambda that leaves its regression without the others.
+
+    Without covariates, the gradients there follow from the variables' `correlations` under the design.
+    """
     outcomes = scale.outcomes
     terms = scale.terms
-    if terms.rank:
-        lambdas = np.full((1, outcomes.shape[1]), ABOVE_EVERY_GRADIENT)
-        (alone,) = solve_logistic(scale, lambdas, tol, max_iter, team, Progress(0, "", False))
-        assert alone.covariate_coef is not None
-        eta = terms.with_best_intercepts(terms.covariates @ alone.covariate_coef.T, outcomes, team)
-        errors = (outcomes - expit(eta)).T[scale.varying]
-    else:
-        errors = scale.standardized * scale.spreads[:, None]
-    errors *= terms.weights / terms.n
-    gradients = np.abs(errors @ scale.standardized.T)
-    np.fill_diagonal(gradients, 0)
+    varying = scale.varying
     tops = np.zeros(outcomes.shape[1])
-    tops[scale.varying] = gradients.max(axis=1, initial=0)
+    if terms.rank == 0:
+        sizes = np.abs(correlations)
+        np.fill_diagonal(sizes, 0)
+        tops[varying] = sizes.max(axis=0)[varying] * scale.spreads
+        return tops
+    lambdas = np.full((1, len(tops)), ABOVE_EVERY_GRADIENT)
+    (alone,) = solve_logistic(scale, lambdas, tol, max_iter, team, Progress(0, "", False))
+    assert alone.covariate_coef is not None
+    eta = terms.with_best_intercepts(terms.covariates @ alone.covariate_coef.T, outcomes, team)
+    errors = (outcomes - expit(eta)).T[varying] * terms.weights
+    sizes = np.abs(errors @ scale.standardized.T) / terms.n
+    np.fill_diagonal(sizes, 0)
+    tops[varying] = sizes.max(axis=1, initial=0)
     return tops
