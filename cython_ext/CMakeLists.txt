@@ -36,6 +36,12 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 add_compile_options(-fno-trapping-math -fno-math-errno)  # neither changes a result
+# A short loop that straddles two cache lines is slower, so any change to the code could otherwise cost a tenth.
+include(CheckCCompilerFlag)
+check_c_compiler_flag("-Werror -falign-loops=32" ALIGNS_LOOPS)
+if(ALIGNS_LOOPS)
+  add_compile_options(-falign-loops=32)
+endif()
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.pxi)
 add_custom_command(
