@@ -5,6 +5,8 @@ standardised in each group. Ordinal answers cannot be, and go through their late
 
 1. Draw each row's latent values, given its answers, its own group's thresholds, and the groups' mean correlations.
 2. Cut those at each group's thresholds. A row that joins another group gives the answers that it would give there.
+
+Binary rows stay as they are, and their permutations keep the groups' levels instead (propensity.py).
 """
 
 from collections.abc import Sequence
@@ -103,6 +105,15 @@ def _answers_in_each_group(
     return versions
 
 
+def _without_covariates_of_groups(given: Rows, members: Sequence[np.ndarray]) -> Rows:
+    """A covariate that is constant in each real group plays no part there, so it must play none in a permuted one."""
+    covariates = given.design.covariates
+    if covariates is None:
+        return given
+    varies = np.any([np.ptp(covariates[rows], axis=0) > 0 for rows in members], axis=0)
+    return replace(given, design=replace(given.design, covariates=covariates[:, varies] if varies.any() else None))
+
+
 def on_one_level(given: Rows, numbers: np.ndarray, rng: np.random.Generator) -> Rows:
     """The rows to permute. If what they hold depends on the group that they join, all of them follow for each group."""
     preparation = given.preparation
@@ -112,7 +123,9 @@ def on_one_level(given: Rows, numbers: np.ndarray, rng: np.random.Generator) -> 
         versions = _answers_in_each_group(given, members, is_ordinal, rng)
         repeated = given.take(np.tile(np.arange(given.n_samples), len(versions)))
         return repeated.with_values(np.vstack(versions), preparation)
-    if preparation.is_binary or preparation.kind.is_coarse:
+    if preparation.is_binary:
+        return _without_covariates_of_groups(given, members)
+    if preparation.kind.is_coarse:
         _warn_of_unequal_levels(given.rows, numbers)
         return given
     if preparation.kind.is_log_ratio:
