@@ -21,6 +21,8 @@ from hdglasso._models.neighborhood import neighborhood_path
 from hdglasso._models.stepwise.find import find_graph
 from hdglasso._models.threshold import threshold_path
 from hdglasso._models.tiger import tiger_path
+from hdglasso._models.var.estimate import VarEstimate
+from hdglasso._models.var.path import var_path
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.choose import select
@@ -53,6 +55,7 @@ __all__ = [
     "Selection",
     "Simulation",
     "Study",
+    "VarEstimate",
     "bootstrap",
     "bootstrap_edges",
     "case_dropping",
@@ -75,4 +78,5 @@ __all__ = [
     "simulate",
     "threshold_path",
     "tiger_path",
+    "var_path",
 ]

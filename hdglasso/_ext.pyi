@@ -220,3 +220,22 @@ class CompletionSweeper:
     def sweep(self, w: _Array, omega: float, least_pivot: float) -> tuple[float, float, int]: ...
     def skipped(self) -> list[int]: ...
     def precision(self) -> _Array: ...
+
+class VarSolutions(NamedTuple):
+    statuses: list[int]
+    rounds: list[int]
+    residuals: _Array
+    log_likelihoods: _Array
+
+def solve_var(
+    yy: _Array,
+    yx: _Array,
+    xx: _Array,
+    lam: float,
+    kappas: _Array,
+    slopes: _Array,
+    precisions: _Array,
+    tol: float,
+    max_rounds: int,
+    team: Team,
+) -> VarSolutions: ...

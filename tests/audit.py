@@ -143,6 +143,30 @@ def latent_residual(s, precision, low_rank, lam, mu):
     return float(max(lasso.max(), -least, np.abs(shifted @ low_rank).max()))
 
 
+def lagged_pairs(data, subjects, times, lags):
+    """A VAR's current rows and their earlier ones, standardised and centred within subjects. A NaN makes a gap."""
+    is_complete = ~np.isnan(data).any(axis=1)
+    data, subjects, times = data[is_complete], subjects[is_complete], times[is_complete]
+
+    def centred(values, owners):
+        return values - np.array([values[owners == owner].mean(axis=0) for owner in owners])
+
+    data = data / centred(data, subjects).std(axis=0)
+    row_at = dict(zip(zip(subjects, times), data))
+    paired = [(who, when) for who, when in row_at if all((who, when - lag) in row_at for lag in lags)]
+    values = np.array([np.concatenate([row_at[who, when - lag] for lag in (0, *lags)]) for who, when in paired])
+    return np.split(centred(values, np.array([who for who, _ in paired])), [data.shape[1]], axis=1)
+
+
+def var_residual(y, x, coefficients, precision, temporal, contemporaneous):
+    """The graphical lasso's conditions on the residuals, and the lasso's on the coefficients, in standard units."""
+    precision = dense(precision)
+    errors = y - x @ coefficients
+    gaps = subgradient_gap(x.T @ errors @ precision / len(y), temporal, coefficients)
+    of_coefficients = (gaps / np.outer(x.std(axis=0), np.sqrt(precision.diagonal()))).max()
+    return max(glasso_residual(errors.T @ errors / len(y), precision, contemporaneous, False), float(of_coefficients))
+
+
 def best_dual_eigenvalue(s, lam, coupled=0, coupling="group", mu=None):
     """The largest least eigenvalue of any feasible W, by cvxpy; for the latent model, of one S and with `mu`."""
     import cvxpy as cp

@@ -14,6 +14,15 @@ def ar_matrix(p, r):
     return r ** np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
 
 
+def var_series(coefficients, shocks):
+    """The series that these shocks drive, which are by time, subject and variable. Coefficients are by lag from 1."""
+    series = shocks.copy()
+    for t in range(len(series)):
+        for lag, matrix in enumerate(coefficients[:t], 1):
+            series[t] += series[t - lag] @ matrix
+    return series
+
+
 def chain_data(n, p, r=0.6, seed=0):
     data = np.random.default_rng(seed).standard_normal((n, p))
     for j in range(1, p):

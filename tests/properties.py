@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
+from scipy import signal
 
 import hdglasso as hg
 from hdglasso import _ext
@@ -290,6 +291,38 @@ def check_awkward_latent(seed, largest=40):
         assert fit.rank <= options.get("rank", len(s))
 
 
+def check_var(seed, largest=40):
+    """Interleaved subjects with gaps, strong dependence in time and across columns, and sometimes too few rows."""
+    rng = np.random.default_rng(seed)
+    p = int(rng.integers(1, largest // 2 + 1))
+    n = int(rng.choice([60, 150, 400]))
+    lags = [[1], [1], [1, 2], [3]][rng.integers(4)]
+    shocks = _awkward_data(rng.choice(["chain", "market", "factors"]), n, p, rng)
+    data = signal.lfilter([1], [1, -rng.choice([0, 0.5, 0.9, 1])], shocks, axis=0) * 10 ** rng.uniform(-5, 5, p)
+    data[rng.random(n) < rng.choice([0, 0.1]), 0] = np.nan
+    subjects = np.arange(n) * rng.integers(1, 4) // n
+    order = rng.permutation(n)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the path ends after")  # where a variable is predicted exactly
+        path = hg.var_path(
+            data[order],
+            subjects=subjects[order],
+            times=order,
+            lags=lags,
+            n_lambdas=rng.choice([3, 6]),
+            lambda_min_ratio=rng.choice([0.2, 0.02]),
+            contemporaneous_lambda=[None, 0.3, 0.02][rng.integers(3)],
+            progress=False,
+        )
+    y, x = audit.lagged_pairs(data, subjects, np.arange(n), lags)
+    assert path[0].temporal.n_edges == 0
+    assert path.problem.cut_short is None or path.n_samples <= x.shape[1] + 1
+    for fit in path:
+        coefficients = np.vstack([fit.coefficients(lag) for lag in lags])
+        second = fit.contemporaneous
+        assert_certified(fit, audit.var_residual(y, x, coefficients, second.precision, fit.lam, second.lam))
+
+
 # The campaign deals its seeds out to these in turn.
 CHECKS = (
     check_joint,
@@ -303,4 +336,5 @@ CHECKS = (
     check_long_paths,
     check_regressions,
     check_ising,
+    check_var,
 )

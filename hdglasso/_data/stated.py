@@ -126,8 +126,8 @@ def _covariates(stated: Any, given: Rows) -> Covariates:
     return coded(frame.iloc[values_of_rows(np.arange(len(frame)), given, "covariates")])
 
 
-def _subject_numbers(stated: Any, given: Rows) -> np.ndarray:
-    """With -1 for a missing one."""
+def subject_codes(stated: Any, given: Rows) -> np.ndarray:
+    """A number for each row's subject, with -1 for a missing one."""
     import pandas as pd
 
     numbers, names = pd.factorize(values_of_rows(stated, given, "subjects"))
@@ -187,7 +187,7 @@ def with_design(given: Rows, stated: Stated) -> Rows:
         design = replace(design, covariates=covariates.values, covariate_names=covariates.names)
         gaps[f"the covariate {covariates.first_with_gaps!r}"] = np.isnan(covariates.values).any(axis=1)
     if stated.subjects is not None:
-        numbers = _subject_numbers(stated.subjects, given)
+        numbers = subject_codes(stated.subjects, given)
         design = replace(design, subjects=np.maximum(numbers, 0), subject_name=_name_of(stated.subjects, "subject"))
         gaps["subjects"] = numbers < 0
     if stated.sample_weight is not None:

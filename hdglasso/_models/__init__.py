@@ -8,7 +8,8 @@ from hdglasso._models.model import Model
 from hdglasso._models.neighborhood import NEIGHBORHOOD
 from hdglasso._models.threshold import THRESHOLD
 from hdglasso._models.tiger import TIGER
+from hdglasso._models.var.path import VAR
 
 MODELS: dict[str, Model] = {
-    model.name: model for model in (GLASSO, NEIGHBORHOOD, TIGER, THRESHOLD, ISING, JOINT, LATENT)
+    model.name: model for model in (GLASSO, NEIGHBORHOOD, TIGER, THRESHOLD, ISING, JOINT, LATENT, VAR)
 }

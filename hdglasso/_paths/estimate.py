@@ -152,6 +152,14 @@ class Estimate(ABC):
         parts = {name: replace(part, stability=shares.get(name)) for name, part in self.parts.items()}
         return replace(self, stability=shares.get(Own.GRAPH), parts=parts)
 
+    @property
+    def n_chosen_edges(self) -> int:
+        """The edges of all the graphs that a criterion chooses; for most models, `n_edges`."""
+        return self.n_edges
+
+    def describe_edges(self) -> str:
+        return f"{self.n_edges:,} of {self.graph.n_possible_edges:,} possible edges"  # for a report
+
     def warn_of_doubts(self) -> None:  # noqa: B027 (most estimates have none)
         pass  # of what a user should know, once it has been chosen
 

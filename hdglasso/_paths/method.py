@@ -42,6 +42,7 @@ class Method(ABC):
     default_criterion: ClassVar[str] = "stars"
     tables: ClassVar[dict[str, str]] = {}  # the title of each of an estimate's `tables`, by name
     part_noun: ClassVar[str | None] = None  # what each of an estimate's `parts` is, if it has any
+    unpenalized_parts: ClassVar[tuple[str, ...]] = ()  # those that no lambda changes, which StARS does not score
     resumes: ClassVar[bool] = False  # whether `solve` uses `Run.after`, so that a resample's last fit is worth keeping
     on_correlations: ClassVar[bool] = False  # whether it rescales S
     binary: ClassVar[bool] = False  # whether its variables have two levels, which may be text
@@ -124,6 +125,10 @@ class Likelihood(Method):
     @abstractmethod
     def deviance(self, given: Input, sample: Any) -> Deviance:
         """A function for -2 times the log-likelihood of each estimate, up to a constant."""
+
+    def at_price(self, price: float) -> Likelihood:
+        """The method whose solver chooses a second penalty for each lambda, at this price of a parameter; or itself."""
+        return self
 
     def n_parameters(self, estimate: Any) -> Any:
         """How many parameters were picked from among the candidates."""

@@ -36,7 +36,7 @@ def warn_of_doubts(selection: Selection, *, could_continue: bool = True) -> None
         if could_continue and selection.path.grid.lambdas is not None:
             advice = f", or leave out {option('lambdas')}, so that the path is continued as needed"
         warn(f"{name} chose {selection.at_end}{advice}.")
-    if selection.best.n_edges == 0:
+    if selection.best.n_chosen_edges == 0:
         largest = ", at the largest lambda" if selection.best.lam == selection.path.lambdas.max(initial=-1) > 0 else ""
         warn(f"{name} chose the empty graph{largest}: by that criterion, no edge is worth keeping.")
 
@@ -45,7 +45,8 @@ def _warn_of_false_edges(selection: Selection) -> None:
     """For a penalised choice. Only one that noise could reach is worth the cost of its `noise_edges`."""
     best = selection.best
     path = selection.path
-    if not best.n_edges or not best.lam:
+    n_edges = best.n_chosen_edges
+    if not n_edges or not best.lam:
         return
     with working_team(path.problem.n_threads, path.sample.p) as team:
         top = path.lambdas.max() if path.grid.lambdas is None else path.estimator.top_lambda(path.sample, team)
@@ -55,10 +56,10 @@ def _warn_of_false_edges(selection: Selection) -> None:
     remedy = ""
     if isinstance(path.estimator, Tested):
         remedy = f"; {option('criterion', 'fdr')} keeps those to about a tenth"
-    many_edges = max(LARGE_SHARE * best.n_edges, FEWEST_NOISE_EDGES)
+    many_edges = max(LARGE_SHARE * n_edges, FEWEST_NOISE_EDGES)
     if is_within_noise and (selection.noise_edges or 0) >= many_edges:
         warn(
-            f"{selection.criterion} chose {best.n_edges:,} edges, and chooses {selection.noise_edges:,} in noise of "
+            f"{selection.criterion} chose {n_edges:,} edges, and chooses {selection.noise_edges:,} in noise of "
             f"the same shape, so many may be false{remedy}."
         )
     elif selection.criterion == "ebic" and isinstance(path.estimator, Gaussian) and best.lam < DENSE_BELOW * top:
@@ -130,9 +131,9 @@ def select(
         For "stars": 0.1, 20, and 10 / sqrt(n) if n > 144, else 0.8.
     n_rotations : int
         For "ric": 20.
-    similarity, rank_penalty, rank : sequence
-        For a joint or a latent path, but not with "stars": values of its second penalty. Each gets a path of its own,
-        and the best fit of all is chosen.
+    similarity, rank_penalty, rank, contemporaneous_lambda : sequence
+        For a joint, latent or VAR path, but not with "stars": values of its second penalty. Each gets a path of its
+        own, and the best fit of all is chosen.
 
     Returns
     -------

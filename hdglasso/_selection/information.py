@@ -17,6 +17,7 @@ from hdglasso._paths.path import GraphPath
 from hdglasso._selection.criterion import Criterion, Effort
 from hdglasso._selection.result import NodewiseSelection, Selection, lowest_score
 from hdglasso._selection.search import Search, may_fall_further, search
+from hdglasso._selection.second import path_by
 
 
 def _likelihood(path: GraphPath) -> Likelihood:
@@ -56,6 +57,8 @@ class Information(Criterion):
         inflation = self.inflation(path)
         price = self.price(path)
         price_if_picked = price + self.price_of_picking(path)
+        if (priced := method.at_price(float(price_if_picked * inflation))) is not method:
+            path = path_by(priced, path)
 
         def charge(estimate: Estimate) -> Any:
             return price_if_picked * method.n_parameters(estimate) + price * method.n_unselected(estimate, path.sample)

@@ -73,8 +73,8 @@ def count_noise_edges(selection: Selection) -> int | None:
             # Noise without rows cannot be resampled, so it is fitted at the lambda that was chosen.
             if rule.criterion.resamples and not isinstance(noise, Rows):
                 lambdas = np.array([selection.best.lam])
-                return fit_quietly(noise, path.estimator, path.grid, lambdas, path.problem.n_threads)[0].n_edges
+                return fit_quietly(noise, path.estimator, path.grid, lambdas, path.problem.n_threads)[0].n_chosen_edges
             effort = Effort(seed=rng, n_jobs=path.problem.n_threads)
-            return rule.choose(_path_on(noise, path, rule), effort).best.n_edges
+            return rule.choose(_path_on(noise, path, rule), effort).best.n_chosen_edges
     except (NoSolutionError, MemoryLimitError):
         return None

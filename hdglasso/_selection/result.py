@@ -101,9 +101,9 @@ class Selection:
         return count_noise_edges(self)
 
     def __repr__(self) -> str:
-        choice = f"lambda={self.best.lam:.6g}, edges={self.best.n_edges}"
+        choice = f"lambda={self.best.lam:.6g}, edges={self.best.n_chosen_edges}"
         if "fdr" in self.findings:
-            choice = f"rate={self.findings['fdr']:g}, edges={self.best.n_edges}"
+            choice = f"rate={self.findings['fdr']:g}, edges={self.best.n_chosen_edges}"
         if "searched" in self.findings:
             choice = "{name}={chosen:g}, ".format(**self.findings["searched"]) + choice
         return f"Selection({self.criterion}: {choice}{describe_samples(self.path)})"

@@ -7,6 +7,7 @@ import numpy as np
 
 from hdglasso._base.errors import NoSolutionError, option
 from hdglasso._base.progress import Progress
+from hdglasso._paths.method import Method
 from hdglasso._paths.path import GraphPath
 from hdglasso._resample.engine import fit_quietly
 from hdglasso._selection.criterion import Criterion, Effort
@@ -24,13 +25,17 @@ def check_search(criterion: type[Criterion] | None, names: list[str]) -> None:
         )
 
 
+def path_by(method: Method, like: GraphPath) -> GraphPath:
+    """The path of the same data on the same grid, by a method that differs in a second penalty."""
+    lambdas = None if like.grid.lambdas is None else -np.sort(-like.lambdas)
+    return fit_quietly(like.input, method, like.grid, lambdas, like.problem.n_threads, sample=like.sample)
+
+
 def _path_at(path: GraphPath, name: str, value: Any) -> GraphPath:
     """The path on the same grid, at this value of the second penalty."""
     if getattr(path.estimator, name) == value:
         return path
-    lambdas = None if path.grid.lambdas is None else -np.sort(-path.lambdas)
-    method = path.estimator.with_penalty(name, value)
-    return fit_quietly(path.input, method, path.grid, lambdas, path.problem.n_threads, sample=path.sample)
+    return path_by(path.estimator.with_penalty(name, value), path)
 
 
 def choose_both(path: GraphPath, criterion: Criterion, name: str, values: list[Any], effort: Effort) -> Selection:

@@ -97,8 +97,8 @@ class _Threshold:
         is_stable = instability[order] < self.level
         start = 0
         end = np.logical_and.accumulate(is_stable).sum()
-        if end < len(path) and path[order[max(end - 1, 0)]].n_edges == 0:
-            may_start = is_stable & [path[i].n_edges > 0 and path[i].lam > self.clear_of_noise for i in order]
+        if end < len(path) and path[order[max(end - 1, 0)]].n_chosen_edges == 0:
+            may_start = is_stable & [path[i].n_chosen_edges > 0 and path[i].lam > self.clear_of_noise for i in order]
             if not may_start.any():
                 return _Choice(int(order[max(end - 1, 0)]), path.lambdas.min() <= self.clear_of_noise)
             start = int(may_start.argmax())
@@ -149,7 +149,8 @@ class _Tally:
         if lam not in self._counts:
             return np.nan
         named = self._counts[lam]
-        graphs = [graph for name, graph in named.items() if name is not Own.GRAPH] or [named[Own.GRAPH]]
+        unscored = (Own.GRAPH, *self._path.estimator.unpenalized_parts)
+        graphs = [graph for name, graph in named.items() if name not in unscored] or [named[Own.GRAPH]]
         n = self._n_subsamples
         disagreements = sum((graph.weights * (n - graph.weights)).sum() for graph in graphs)
         return 4 * disagreements / (n**2 * max(sum(graph.n_possible_edges for graph in graphs), 1))

@@ -4,6 +4,7 @@ import argparse
 
 from validation.benchmarks import (
     designs,
+    diaries,
     from_r,
     graphs,
     huge_methods,
@@ -24,6 +25,8 @@ BENCHMARKS = {
     "graph-speed": graphs.run_graph_speed,
     "designs": designs.run_designs,
     "design-comparisons": designs.run_design_comparisons,
+    "var-graphs": diaries.run_var_graphs,
+    "var-speed": diaries.run_var_speed,
     "paths": paths.run_paths,
     "studies": studies.run_studies,
     "genes": studies.run_genes,

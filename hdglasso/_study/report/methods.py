@@ -123,7 +123,7 @@ def _choice(selection: Selection, outcome: str, cite: Bibliography) -> Iterator[
 def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
     best = study.best
     estimated_by = f"The network was estimated in hdglasso {hdglasso.__version__} by"
-    outcome = f"{best.n_edges:,} of {best.graph.n_possible_edges:,} possible edges"
+    outcome = best.describe_edges()
     if study.selection is not None and not CRITERIA[study.selection.criterion].uses_estimates:
         how = Rule.of_selection(study.selection).criterion.describe(study.path, cite)
         yield f"{estimated_by} {how}, which gave {outcome}."
