@@ -148,6 +148,11 @@ class Estimate(ABC):
         named: dict[Hashable, Graph] = {Own.GRAPH: self.graph}
         return named | {name: part.graph for name, part in self.parts.items()}
 
+    @property
+    def own_part(self) -> Hashable | None:
+        """The name of the part whose graph is also its own, if one is."""
+        return next((name for name, part in self.parts.items() if part.graph is self.graph), None)
+
     def with_stability(self, shares: Mapping[Hashable, Graph]) -> Estimate:
         parts = {name: replace(part, stability=shares.get(name)) for name, part in self.parts.items()}
         return replace(self, stability=shares.get(Own.GRAPH), parts=parts)

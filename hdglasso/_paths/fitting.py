@@ -93,7 +93,8 @@ def fit_path(
     # A default grid may end early. A lambda that the caller asked for must be solved.
     message = f"at lambda = {lambdas[order[len(solved)]]:.6g}, {error}"
     path = GraphPath(in_given_order, replace(problem, cut_short=message))
-    if grid.lambdas is None and any(estimate.n_edges for estimate in solved):
+    is_of_use = any(estimate.n_edges or method.may_end_without_edges for estimate in solved)
+    if grid.lambdas is None and is_of_use:
         warn(f"the path ends after {len(solved)} of {len(lambdas)} lambdas: {message}")
         return path
     failure = type(error)(message + (f". The {len(solved)} larger lambdas were solved" if solved else ""))

@@ -106,6 +106,7 @@ class Bootstrap:
             lower=lower,
             upper=upper,
         )
+        frame.attrs["is_directed"] = self.estimate.is_directed  # for the plots
         return frame.iloc[np.lexsort((-frame["mean"].abs(), -frame["frequency"]))].reset_index(drop=True)
 
     def nodes(self, statistic: str = "strength") -> pd.DataFrame:
@@ -172,7 +173,9 @@ class Bootstrap:
         parts = [self._limits(values[j] - values[j + 1 :]) for j in range(len(order) - 1)]
         lower, upper = np.hstack([np.empty((2, 0)), *parts])
         pairs = {"first": names[first], "second": names[second], "difference": values[first, 0] - values[second, 0]}
-        return pd.DataFrame(pairs | {"lower": lower, "upper": upper, "significant": (lower > 0) | (upper < 0)})
+        frame = pd.DataFrame(pairs | {"lower": lower, "upper": upper, "significant": (lower > 0) | (upper < 0)})
+        frame.attrs["is_directed"] = self.estimate.is_directed  # for the plots
+        return frame
 
     def save(self, file: File) -> None:
         """Write it for `hdglasso.load`. It holds the graphs, and no rows of data."""

@@ -73,12 +73,20 @@ def draw_lines(ax: Any, weights: sparse.csc_array, positions: np.ndarray, scale:
     ax.add_collection(optional_module("matplotlib.collections").LineCollection(segments, zorder=1, **style))
 
 
-def _unit_loop(outwards: np.ndarray) -> Any:
-    """An arc on the outer side of a node of radius 1 at the origin, which meets the node's outline at right angles."""
+def _freest_direction(positions: np.ndarray, node: int, neighbours: np.ndarray) -> float:
+    """The angle halfway across the widest gap between a node's edges. The middle of the drawing counts as one."""
+    towards = np.vstack([positions[neighbours], positions.mean(axis=0)]) - positions[node]
+    angles = np.sort(np.arctan2(towards[:, 1], towards[:, 0]))
+    gaps = np.diff(angles, append=angles[0] + 2 * math.pi)
+    return float(angles[gaps.argmax()] + gaps.max() / 2)
+
+
+def _unit_loop(angle: float) -> Any:
+    """An arc on this side of a node of radius 1 at the origin, which meets the node's outline at right angles."""
     hidden = math.degrees(math.atan2(1, LOOP_SIZE))  # half of the part that would lie within the node
     arc = optional_module("matplotlib.path").Path.arc(hidden - 180, 180 - hidden)
     place = optional_module("matplotlib.transforms").Affine2D().scale(LOOP_SIZE).translate(math.hypot(1, LOOP_SIZE), 0)
-    return place.rotate(math.atan2(outwards[1], outwards[0])).transform_path(arc)
+    return place.rotate(angle).transform_path(arc)
 
 
 class Arrows:
@@ -99,7 +107,10 @@ class Arrows:
         for k in np.argsort(np.abs(edges.data), kind="stable"):
             look = {"arrowstyle": "-|>", "zorder": 1, "clip_on": False} | _look_of_arrow(edges.data[k], scale)
             if edges.row[k] == edges.col[k]:
-                self._add_loop(ax, positions, edges.row[k], look)
+                node = edges.row[k]
+                is_own = (edges.row == node) ^ (edges.col == node)
+                neighbours = (edges.row + edges.col - node)[is_own]
+                self._add_loop(ax, positions, node, _freest_direction(positions, node, neighbours), look)
             else:
                 self._add_arrow(ax, positions, edges.row[k], edges.col[k], look)
 
@@ -108,11 +119,11 @@ class Arrows:
         arrow = patch(positions[source], positions[target], connectionstyle=f"arc3,rad={ARROW_BEND}", **look)
         self._between.append((ax.add_artist(arrow), source, target))
 
-    def _add_loop(self, ax: Any, positions: np.ndarray, node: int, look: dict[str, Any]) -> None:
+    def _add_loop(self, ax: Any, positions: np.ndarray, node: int, angle: float, look: dict[str, Any]) -> None:
         transforms = optional_module("matplotlib.transforms")
         to_inches = transforms.Affine2D()
         to_page = to_inches + ax.figure.dpi_scale_trans + transforms.ScaledTranslation(*positions[node], ax.transData)
-        path = _unit_loop(positions[node] - positions.mean(axis=0))
+        path = _unit_loop(angle)
         ax.add_artist(optional_module("matplotlib.patches").FancyArrowPatch(path=path, transform=to_page, **look))
         self._loops.append((to_inches, node))
 

@@ -209,7 +209,9 @@ def draw_networks(
 
 def _describe(graph: Any) -> str:
     count = as_graph(graph).n_edges
-    edges = "1 edge" if count == 1 else f"{count:,} edges"
+    part = graph.own_part if isinstance(graph, Estimate) else None
+    noun = "edge" if part is None else f"{part} edge"
+    edges = f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
     has_penalty = isinstance(graph, Estimate) and graph.lam > 0
     return f"λ = {graph.lam:.3g}, {edges}" if has_penalty else edges
 

@@ -44,7 +44,7 @@ def _in_words(statistic: str) -> str:
     return statistic.replace("_", " ")
 
 
-def _names_of(items: Iterable[Any], are_edges: bool) -> list[str]:
+def _names_of(items: Iterable[Any], are_edges: bool, are_directed: bool = False) -> list[str]:
     """Short names for nodes or, if `are_edges`, for pairs of them."""
     items = list(items)
     if not are_edges:
@@ -52,7 +52,13 @@ def _names_of(items: Iterable[Any], are_edges: bool) -> list[str]:
         return [short[item] for item in items]
     ends = list(dict.fromkeys(end for edge in items for end in edge))
     short = _shortened(ends, LONGEST_NAME // 2)
-    return [f"{short[source]} – {short[target]}" for source, target in items]
+    link = "→" if are_directed else "–"
+    return [f"{short[source]} {link} {short[target]}" for source, target in items]
+
+
+def _are_directed(edges: Any) -> bool:
+    """As the bootstrap marks its tables."""
+    return bool(edges.attrs.get("is_directed"))
 
 
 def _shortened(labels: list[Any], longest: int) -> dict[Any, str]:
@@ -102,7 +108,7 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None) -
     strongest = np.argsort(-edges["mean"].abs().to_numpy())[:count]
     shown = edges.iloc[strongest].sort_values(["weight", "mean"])
     rows = np.arange(len(shown))
-    names = _names_of(zip(shown["source"], shown["target"]), are_edges=True)
+    names = _names_of(zip(shown["source"], shown["target"]), are_edges=True, are_directed=_are_directed(edges))
     figure, (left, right) = _rows_figure(8, names, "edges", 2, width_ratios=[3, 1])
     few = len(shown) <= MOST_NAMED_ROWS
     if few:
@@ -211,7 +217,7 @@ def plot_differences(differences: pd.DataFrame) -> Figure:
     ax.imshow(cells, cmap=palette, vmin=0, vmax=2, interpolation="none")
 
     are_edges = all(isinstance(item, tuple) and len(item) == 2 for item in place)
-    names = list(map(as_text, _names_of(place, are_edges)))
+    names = list(map(as_text, _names_of(place, are_edges, _are_directed(differences))))
     shown = names if len(names) <= MOST_NAMED_ROWS else []
     fontsize = 8 if len(names) <= MOST_IN_LARGE_FONT else 5.5
     ax.set_xticks(range(len(shown)), shown, rotation=90, fontsize=fontsize)

@@ -92,6 +92,7 @@ def test_folds_run_on_as_many_threads_as_joblib_is_told(call, n_jobs, monkeypatc
         "ising_path(x > 0, lambdas=1e-4)",
         "joint_glasso_path(x, [0, 1] * 300, lambdas=1e-3)",
         "latent_glasso_path(x, rank_penalty=1, lambdas=1e-2)",
+        "var_path(x[:, :500], lambdas=1e-2)",
         "graph_mle(s := x.T @ x, abs(s) > 40, tol=1e-12)",
     ],
 )

@@ -55,6 +55,7 @@ RESULTS = {
 
 ANALYSES = {  # which version 1 could not hold
     "found": lambda: hg.find_graph(DATA),
+    "var": lambda: hg.select(hg.var_path(DATA, subjects=np.arange(80) // 8, lags=2, **FEW)),
     "bootstrap": lambda: hg.bootstrap(hg.joint_glasso_path(DATA, [1, 2] * 40, **FEW), "ebic", n_resamples=4, seed=0),
     "case-dropping": lambda: hg.case_dropping(hg.glasso_path(DATA, **FEW), "ebic", n_resamples=10, seed=0),
     "comparison": lambda: hg.compare_networks(
@@ -80,6 +81,7 @@ def assert_same(found, expected, tolerance=0):
         names += ["intercepts", "node_lambdas"] * isinstance(expected, hg.IsingEstimate)
         names += ["groups", "coupling", "similarity", "parts"] * isinstance(expected, hg.JointEstimate)
         names += ["loadings", "rank_penalty"] * isinstance(expected, hg.LatentEstimate)
+        names += ["lags", "focus", "parts"] * isinstance(expected, hg.VarEstimate)
         names += ["residual", "n_iter", "route"] * (tolerance == 0)
     elif isinstance(expected, hg.Selection):
         names = ["best", "index", "scores", "criterion", "path", "details"]
@@ -220,7 +222,7 @@ if __name__ == "__main__":
     FORMAT_PAGE.write_text(page[: page.index("| Record |")] + schema_table(), "utf-8")
     for name, make in (RESULTS | ANALYSES).items():
         if not (file := SAMPLES / f"version{FORMAT_VERSION}-{name}.npz").exists():
-            save(make(), file, name in ("ebic", "cv", "joint"))
+            save(make(), file, name in ("ebic", "cv", "joint", "var"))
 
 
 @pytest.mark.parametrize(("name", "refit"), [("ebic", True), ("cv", False), ("stars", False), ("ising", False)])

@@ -72,3 +72,9 @@ def test_joint_fits_are_certified_or_have_no_minimiser(seed):
 @given(seeds)
 def test_latent_fits_are_certified_or_have_no_minimiser(seed):
     properties.check_latent(seed, 20)
+
+
+@settings(max_examples=40)
+@given(seeds)
+def test_var_fits_are_certified_in_both_blocks(seed):
+    properties.check_var(seed, 20)

@@ -26,6 +26,7 @@ BENCHMARKS = {
     "designs": designs.run_designs,
     "design-comparisons": designs.run_design_comparisons,
     "var-graphs": diaries.run_var_graphs,
+    "var-comparisons": diaries.run_var_comparisons,
     "var-speed": diaries.run_var_speed,
     "paths": paths.run_paths,
     "studies": studies.run_studies,

@@ -10,6 +10,10 @@ from tests.problems import var_series
 from validation.benchmarks.measuring import measure, print_header, print_row, seconds
 
 SEEDS = range(20)
+NULL_COMPARISONS = 400
+PLANTED_COMPARISONS = 50
+PERMUTATIONS = 39
+LEVEL = 0.05
 BURN_IN = 100
 LARGEST_ROOT = 0.95
 GRAPHS = ("temporal", "contemporaneous", "between")
@@ -67,7 +71,7 @@ class Setting:
         if self.n_subjects > 1:
             keywords["subjects"] = np.repeat(np.arange(self.n_subjects), self.n_rows)
             means, truth["between"] = self._chain(self.n_subjects, rng, has_edges)
-            data += 2 * means[keywords["subjects"]]
+            data += means[keywords["subjects"]]
         data[rng.random(len(data)) < self.missed] = np.nan
         return data, keywords, truth
 
@@ -120,6 +124,36 @@ def run_var_graphs(options):
     with warnings.catch_warnings(action="ignore"):
         for name, setting, criterion in rows:
             print_row(name, *_accuracy(setting, seeds, criterion), _edges_on_noise(setting, seeds, criterion))
+
+
+def _own_means(values, n_rows):
+    """Those of each run of so many rows."""
+    runs = np.arange(len(values)) // n_rows
+    return (np.bincount(runs, values) / np.bincount(runs))[runs]
+
+
+def _rejects(setting, seed, is_planted):
+    """Two halves of the rows have unequal means and spreads. A planted difference reverses one variable's loop."""
+    data, keywords, _ = setting.draw(seed)
+    groups = np.arange(len(data)) >= len(data) // 2
+    if is_planted:
+        data[groups, 0] -= _own_means(data[groups, 0], setting.n_rows)
+        data[groups, 0] *= (-1) ** np.arange(groups.sum())
+    data[groups] = 2 + 1.5 * data[groups]
+    path = hg.var_path(data, lambdas=0.05, progress=False, **keywords)
+    test = hg.compare_networks(path, groups, None, n_permutations=PERMUTATIONS, seed=seed, n_jobs=1, progress=False)
+    return test.p_structure <= LEVEL
+
+
+def run_var_comparisons(options):
+    print(f"\nThe share of comparisons of the temporal graph that reject at {LEVEL}.")
+    print_header("Groups", "No difference", "A planted one")
+    settings = {"Halves of one series": Setting(p=5), "Halves of 30 subjects": Setting(p=5, n_rows=20, n_subjects=30)}
+    counts = {False: NULL_COMPARISONS // (4 if options.quick else 1), True: PLANTED_COMPARISONS}
+    with warnings.catch_warnings(action="ignore"):
+        for name, setting in settings.items():
+            shares = [np.mean([_rejects(setting, k, planted) for k in range(n)]) for planted, n in counts.items()]
+            print_row(name, *(f"{share:.3f}" for share in shares))
 
 
 def run_var_speed(options):

@@ -14,11 +14,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hdglasso._models.var.clock import HORIZON, positions_on
+from hdglasso._models.var.clock import HORIZON
 from hdglasso._models.var.pairs import Pairs
 
 MOST_TURNS = 100
 SETTLED = 1e-6  # a change in the standardised slopes
+NOTABLE_BIAS = 1.5  # standard errors
+
+
+def is_bias_notable(pairs: Pairs) -> bool:
+    """A loop of 0 is estimated at about minus the number of subjects over that of the pairs."""
+    return pairs.design.n_subjects / len(pairs) > NOTABLE_BIAS / pairs.size**0.5
 
 
 def _overlaps(pairs: Pairs, farthest: int) -> np.ndarray:
@@ -28,10 +34,18 @@ def _overlaps(pairs: Pairs, farthest: int) -> np.ndarray:
     weights = np.ones(len(pairs)) if design.relative_weights is None else design.relative_weights
     shares = weights / design.subject_weights[design.subjects] / len(pairs)
     clock = pairs.clock + design.subjects * (pairs.clock.max() + farthest + 1)  # a subject drawn twice is two
+    order = np.argsort(clock)
+    clock = clock[order]
+    weights = weights[order]
+    shares = shares[order]
     overlaps = np.zeros(farthest + 1)
-    for distance in range(farthest + 1):
-        earlier = positions_on(clock, clock - distance)
-        overlaps[distance] = np.sum(shares * weights[earlier], where=earlier >= 0)
+    for places in range(min(farthest + 1, len(clock))):  # pairs so many places apart lie at least as far apart
+        end = len(clock) - places
+        distances = clock[places:] - clock[:end]
+        is_near = distances <= farthest
+        if not is_near.any():
+            break
+        overlaps += np.bincount(distances[is_near], (shares[places:] * weights[:end])[is_near], farthest + 1)
     return np.trim_zeros(overlaps, "b")
 
 

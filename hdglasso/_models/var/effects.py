@@ -38,12 +38,10 @@ def _least_squares(xx: np.ndarray, yx: np.ndarray, is_chosen: np.ndarray) -> np.
 
 def _between_subjects(pairs: Pairs, parts: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """The variance of each slope by its spread over the subjects, over that of independent pairs; 1 unless clear."""
-    design = pairs.design
-    if design.n_subjects < FEWEST_SUBJECTS:
+    if pairs.design.n_subjects < FEWEST_SUBJECTS:
         return np.ones(parts.shape[1])
-    by_subject = design.membership.sign()  # the parts and the errors bear the weights already
-    sums = by_subject @ (parts * errors)
-    squares = by_subject @ parts**2
+    sums = pairs.membership @ (parts * errors)
+    squares = pairs.membership @ parts**2
     shares = squares / squares.sum(axis=0)
     slopes = sums.sum(axis=0) / squares.sum(axis=0)
     concentration = (shares**2).sum(axis=0)  # 1 over the number of subjects that count
@@ -57,14 +55,15 @@ def _between_subjects(pairs: Pairs, parts: np.ndarray, errors: np.ndarray) -> np
 class _Search:
     """`yx` is free of any bias, and `n` is the number of independent pairs that the data are worth."""
 
-    def __init__(self, pairs: Pairs, yx: np.ndarray, n: float, fdr: float) -> None:
+    def __init__(self, pairs: Pairs, yx: np.ndarray, n: float, fdr: float, start: np.ndarray) -> None:
         self._pairs = pairs
         self._yx = yx
         self._n = n
         self._fdr = fdr
-        self.is_chosen = np.zeros(yx.shape, bool)
+        self.is_chosen = start.copy()
         self.z = np.zeros(yx.shape)
         self._additions = np.zeros(yx.shape, int)
+        self._least_passing_z = self._critical_z(yx.size)
         for k in range(len(yx)):
             self._test(k)
 
@@ -106,7 +105,7 @@ class _Search:
         z = np.sign(covariances) * np.sqrt(-np.log1p(-squares) * np.maximum(freedom + 0.5, 0))
 
         # The rows can only make z smaller, so they are read only for a candidate that might pass.
-        hopeful = np.flatnonzero(np.abs(z) > self._critical_z(self.z.size))
+        hopeful = np.flatnonzero(np.abs(z) > self._least_passing_z)
         current = self._pairs.weighted[:, k]
         earlier = self._pairs.weighted[:, self._pairs.p :]
         parts = earlier[:, hopeful] - earlier[:, chosen] @ given[:, hopeful]
@@ -133,8 +132,8 @@ class _Search:
         return self._change(np.where(may_add, sizes - self._critical_z(n_effects + 1), 0))
 
 
-def _searched(pairs: Pairs, yx: np.ndarray, n: float, fdr: float) -> _Search:
-    search = _Search(pairs, yx, n, fdr)
+def _searched(pairs: Pairs, yx: np.ndarray, n: float, fdr: float, start: np.ndarray) -> _Search:
+    search = _Search(pairs, yx, n, fdr, start)
     while search.take_step():  # it ends, since each effect can be added only a few times
         pass
     return search
@@ -143,8 +142,9 @@ def _searched(pairs: Pairs, yx: np.ndarray, n: float, fdr: float) -> _Search:
 def find_effects(pairs: Pairs, lags: tuple[int, ...], n: float, fdr: float) -> Effects:
     """For pairs that are worth n independent ones. Call it with BLAS on one thread."""
     _, yx, xx = pairs.moments
+    is_chosen: np.ndarray = np.eye(len(yx), len(xx), dtype=bool)  # most series have loops
     if pairs.design.subjects is None:
-        search = _searched(pairs, yx, n, fdr)
+        search = _searched(pairs, yx, n, fdr, is_chosen)
         return Effects(_least_squares(xx, yx, search.is_chosen), search.z * search.is_chosen)
 
     centring = Centring(pairs, lags)
@@ -152,10 +152,9 @@ def find_effects(pairs: Pairs, lags: tuple[int, ...], n: float, fdr: float) -> E
     def unbiased(is_chosen: np.ndarray) -> np.ndarray:
         return centring.unbiased(lambda covariances: _least_squares(xx, covariances, is_chosen))
 
-    is_chosen = np.eye(len(yx), len(xx), dtype=bool)  # most of the bias comes from the loops
     yx = unbiased(is_chosen)
     for _ in range(MOST_ROUNDS):
-        search = _searched(pairs, yx, n, fdr)
+        search = _searched(pairs, yx, n, fdr, is_chosen)
         if np.array_equal(search.is_chosen, is_chosen):
             break
         is_chosen = search.is_chosen

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hdglasso._base.compressed import to_dense
+from hdglasso._base.errors import option, warn
 from hdglasso._base.linalg import inverse_of_sparse
 from hdglasso._base.schema import saved_as
 from hdglasso._data.tables import labelled
@@ -63,7 +64,7 @@ class TemporalEstimate(Estimate):
         return {"lag": lags} | super().edge_columns(codes)
 
 
-@saved_as("var estimate", focus="text")
+@saved_as("var estimate", focus="text", has_biased_loops="flag")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class VarEstimate(CompositeEstimate):
     """A fit of `var_path`. Its own ``weights``, ``edges()`` and ``nodes()`` are those of the graph in its `focus`.
@@ -84,6 +85,7 @@ class VarEstimate(CompositeEstimate):
     """
 
     focus: str
+    has_biased_loops: bool = False  # whether centring could give a penalised fit false ones
 
     @property
     def temporal(self) -> TemporalEstimate:
@@ -135,6 +137,11 @@ class VarEstimate(CompositeEstimate):
 
     def warn_of_doubts(self) -> None:
         self.contemporaneous.warn_of_doubts()
+        if self.has_biased_loops:
+            warn(
+                "the subjects have few rows each, so centring them biases the penalised loops downwards, and negative "
+                f"ones may be false; {option('criterion', 'fdr')} corrects for that"
+            )
 
     def require_precision(self, purpose: str) -> Any:
         raise ValueError(f"{purpose} is for one graph of this fit; take that first, as in fit.contemporaneous")

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._base.resources import interruptible, require_memory
+from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import saved_as
 from hdglasso._data.adjusting import Adjustment
 from hdglasso._data.centering import center
@@ -20,8 +20,6 @@ from hdglasso._data.series import INDEPENDENT, Series, series_of
 from hdglasso._data.units import standardized
 from hdglasso._models.var.clock import positions_on
 from hdglasso._models.var.pairs import Pairs
-
-PAIRS_PER_SLOPE = 2  # with fewer, the residuals of least squares say little of the errors
 
 
 @saved_as("lagged rows", table="dense rows", clock="integers", lags="list of integer", positions="integers")
@@ -97,11 +95,9 @@ class LaggedRows(Rows):
     def measured_series(self) -> Series:
         """That which the lags leave. If they explain all of it, the pairs count as independent."""
         pairs = self.pairs
-        moments = pairs.moments
-        if pairs.size < PAIRS_PER_SLOPE * len(moments.xx):
+        if pairs.least_squares is None:
             return INDEPENDENT
-        slopes = interruptible(np.linalg.lstsq, moments.xx, moments.yx.T, None)[0].T
-        residuals = center(pairs.residuals(slopes), True, pairs.design.relative_weights)[0]
+        residuals = center(pairs.residuals(pairs.least_squares), True, pairs.design.relative_weights)[0]
         return series_of(serial_dependence(residuals, pairs.design), len(pairs))
 
     # The pairs.

@@ -16,12 +16,20 @@ from hdglasso._base.resources import serial_blas, working_team
 from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.rows import Rows
+from hdglasso._models.var.centring import is_bias_notable
 from hdglasso._models.var.effects import find_effects
 from hdglasso._models.var.estimate import TemporalEstimate, VarEstimate, at_strongest_lag
 from hdglasso._models.var.lagged import LaggedRows
 from hdglasso._models.var.pairs import Moments
 from hdglasso._models.var.sample import VarSample, var_sample
-from hdglasso._models.var.solver import FORBIDDING_PENALTY, VarSolution, VarSolver, top_contemporaneous, top_temporal
+from hdglasso._models.var.solver import (
+    FORBIDDING_PENALTY,
+    VarSolution,
+    VarSolver,
+    contemporaneous_grid,
+    top_contemporaneous,
+    top_temporal,
+)
 from hdglasso._models.var.tested import between_graph, contemporaneous_graph
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.kinds import PrecisionEstimate
@@ -29,7 +37,6 @@ from hdglasso._paths.method import Deviance, Likelihood, Predictive, Run, Tested
 from hdglasso._paths.path import GraphPath
 from hdglasso._paths.problem import Problem
 
-LEAST_CONTEMPORANEOUS_RATIO = 0.01  # of its top. Strong lags leave small residuals, whose edges need small penalties.
 TOP_MARGIN = 1.001  # where the top lambda comes from a fit, and so is not exact
 EPSKAMP = Citation(
     "Epskamp, Waldorp et al., 2018",
@@ -84,6 +91,7 @@ class VarMethod(Tested, Likelihood, Predictive):
     part_noun = "graph"
     unpenalized_parts = ("between",)
     resumes = True
+    may_end_without_edges = True  # as with fewer pairs than lagged variables, where the tests still work
     second_penalties = ("contemporaneous_lambda",)
     tables: ClassVar[dict[str, str]] = {
         "temporal_edges": "Temporal edges: standardised coefficients, from the earlier source to the later target",
@@ -154,7 +162,7 @@ class VarMethod(Tested, Likelihood, Predictive):
             return np.array([self.contemporaneous_lambda])
         if self.price is None:
             return None
-        return top_contemporaneous(moments) * np.geomspace(1, LEAST_CONTEMPORANEOUS_RATIO, self.n_contemporaneous)
+        return contemporaneous_grid(moments, self.n_contemporaneous)
 
     def _between(self, sample: VarSample, fdr: float, team: _ext.Team) -> dict[Hashable, Estimate]:
         if not self.has_between:
@@ -175,7 +183,8 @@ class VarMethod(Tested, Likelihood, Predictive):
         precision = compress(solution.precision)
         contemporaneous = PrecisionEstimate(matrix=precision, lam=solution.contemporaneous_lambda, **common)
         parts: dict[Hashable, Estimate] = {"temporal": temporal, "contemporaneous": contemporaneous}
-        return VarEstimate(parts=parts | between, focus=self.focus, lam=lam, **common)
+        is_biased = is_bias_notable(sample.pairs)
+        return VarEstimate(parts=parts | between, focus=self.focus, has_biased_loops=is_biased, lam=lam, **common)
 
     def solve(self, sample: VarSample, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
         moments = sample.pairs.moments

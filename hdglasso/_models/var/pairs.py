@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from hdglasso._base.resources import require_memory, serial_blas
+from hdglasso._base.resources import interruptible, require_memory, serial_blas
 from hdglasso._data.adjusting import NEGLIGIBLE
 from hdglasso._data.design import Design
 
 FEWEST_PAIRS = 5  # beyond the means that they must pay for
+PAIRS_PER_SLOPE = 2
 
 
 class Moments(NamedTuple):
@@ -52,6 +54,11 @@ class Pairs:
         return self.values if weights is None else self.values * np.sqrt(weights)[:, None]
 
     @cached_property
+    def membership(self) -> sparse.csc_array:
+        """Subjects by pairs, to sum values that bear their weights already."""
+        return self.design.membership.sign()
+
+    @cached_property
     def products(self) -> np.ndarray:
         """The covariances of all the columns."""
         require_memory(32.0 * self.values.shape[1] ** 2, "the covariances of the lagged variables")
@@ -68,6 +75,14 @@ class Pairs:
         """A column that a resample leaves constant gets a variance, and so has no edges."""
         varies = ~self.is_flat
         return Moments.of(self.products * np.outer(varies, varies) + np.diag(self.is_flat), self.p)
+
+    @cached_property
+    def least_squares(self) -> np.ndarray | None:
+        """The slopes on all the earlier variables; None if the pairs are too few for their residuals to say much."""
+        _, yx, xx = self.moments
+        if self.size < PAIRS_PER_SLOPE * len(xx):
+            return None
+        return interruptible(np.linalg.lstsq, xx, yx.T, None)[0].T
 
     def residuals(self, slopes: np.ndarray) -> np.ndarray:
         """Pairs by variables, without the weights."""

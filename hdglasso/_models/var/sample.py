@@ -7,6 +7,7 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._base.advice import advice
 from hdglasso._base.errors import NoSolutionError, option
+from hdglasso._data.adjusting import NEGLIGIBLE
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import labels_at, name_columns
 from hdglasso._models.var.lagged import LaggedRows
@@ -24,7 +25,7 @@ class VarSample(SampleCovariance):
 def _describe_shortage(given: LaggedRows) -> str:
     pairs = given.pairs
     lags = ", ".join(map(str, given.lags))
-    found = f"only {len(pairs):,} of the {given.n_samples:,} complete rows have an earlier row at every lag ({lags})"
+    found = f"{len(pairs):,} of the {given.n_samples:,} complete rows have an earlier row at every lag ({lags})"
     if len(pairs) >= FEWEST_PAIRS:
         found += f", and the subjects' means, covariates and weights leave them worth {max(pairs.size, 0):.0f}"
     return (
@@ -33,19 +34,34 @@ def _describe_shortage(given: LaggedRows) -> str:
     )
 
 
+def _reject_columns(columns: np.ndarray, problem: str, given: LaggedRows) -> None:
+    if columns.size:
+        remedy = advice.get().drop_columns(labels_at(columns, given.labels))
+        raise ValueError(f"{problem} in {name_columns(columns, given.labels)}; {remedy}")
+
+
+def _reject_unfit_columns(given: LaggedRows) -> None:
+    pairs = given.pairs
+    where = "over the pairs of rows" if given.design.subjects is None else "within subjects"
+    if given.design.covariates is not None:
+        where += ", once the covariates are allowed for,"
+    _reject_columns(np.unique(np.flatnonzero(pairs.is_flat) % given.p), f"data does not vary {where}", given)
+    if pairs.least_squares is not None:
+        determined = np.flatnonzero(pairs.residuals(pairs.least_squares).std(axis=0) < NEGLIGIBLE)
+        _reject_columns(determined, "the earlier rows determine data exactly, as they do a count of time,", given)
+
+
 def var_sample(given: LaggedRows, team: _ext.Team, strict: bool) -> VarSample:
-    variables = given.sample(team, strict=strict).variables
     pairs = given.pairs
     if pairs.size < FEWEST_PAIRS:
         error = ValueError if strict else NoSolutionError  # a resample without a fit is only left out
         raise error(_describe_shortage(given))
-    if strict and (flat := np.unique(np.flatnonzero(pairs.is_flat) % given.p)).size:
-        remedy = advice.get().drop_columns(labels_at(flat, given.labels))
-        raise ValueError(f"data does not vary over the pairs of rows in {name_columns(flat, given.labels)}; {remedy}")
+    if strict:
+        _reject_unfit_columns(given)
     current = pairs.moments.yy
     return VarSample(
         variances=current.diagonal().copy(),
-        variables=variables,
+        variables=given.sample(team, strict=False).variables,
         matrix=current,
         n_samples=round(pairs.size),
         given=given,

@@ -13,6 +13,8 @@ from hdglasso._base.resources import require_memory
 from hdglasso._models.var.pairs import Moments
 
 FORBIDDING_PENALTY = 1e100  # keeps every slope at zero
+LEAST_RATIO = 0.05  # of the contemporaneous penalties, where the lags explain nothing
+LEAST_UNEXPLAINED = 0.01  # as far as that grid is concerned
 
 
 class VarSolution(NamedTuple):
@@ -53,8 +55,8 @@ class VarSolver:
         )
         if _ext.Status.DIVERGED in fits.statuses:
             raise NoSolutionError(
-                "the fit predicts some variable exactly, so the likelihood has no maximum, as when the pairs of rows "
-                "are fewer than the lagged variables, or a column counts the time or repeats another"
+                "the fit determines some variable exactly, so the likelihood has no maximum, as when the pairs of rows "
+                "are fewer than the lagged variables"
             )
         n_slopes = np.count_nonzero(self._slopes, axis=(1, 2))
         n_edges = (np.count_nonzero(self._precisions, axis=(1, 2)) - len(self._moments.yy)) // 2
@@ -71,6 +73,14 @@ class VarSolver:
 def top_contemporaneous(moments: Moments) -> float:
     """The smallest penalty that leaves no contemporaneous edge, while there are no slopes."""
     return float(np.abs(np.triu(moments.yy, 1)).max())
+
+
+def contemporaneous_grid(moments: Moments, count: int) -> np.ndarray:
+    """Strong lags leave small residuals, whose edges need small penalties. The loops tell about how small."""
+    p = len(moments.yy)
+    autocorrelations = moments.yx.diagonal() / np.sqrt(moments.yy.diagonal() * moments.xx.diagonal()[:p])
+    unexplained = max(float(np.median(1 - autocorrelations**2)), LEAST_UNEXPLAINED)
+    return top_contemporaneous(moments) * np.geomspace(1, LEAST_RATIO * unexplained, count)
 
 
 def top_temporal(moments: Moments, precision: np.ndarray) -> float:

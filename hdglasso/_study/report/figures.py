@@ -34,7 +34,7 @@ def _network_style(study: Study) -> dict[str, Any]:
     elif "phylum" in best.attributes:
         style["groups"] = attribute_of(best, "phylum")
     if best.n_variables <= MOST_DRAWN_WHOLE:
-        style["positions"] = plots.network_layout(best)
+        style["positions"] = plots.network_layout(*([best] if best.own_part is None else best.parts.values()))
     elif best.n_edges:
         style["min_component"] = 2
     return style

@@ -136,6 +136,8 @@ def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
 
 
 def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
+    if (part := study.best.own_part) is not None:
+        yield f"Centralities, and any case dropping and comparison, are those of the {part} graph."
     is_series = study.path.input.series.is_series
     units = "cases"
     subjects = study.path.input.design.subjects
