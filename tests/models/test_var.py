@@ -226,6 +226,15 @@ def test_centring_few_rows_biases_no_loop():
         hg.select(hg.var_path(data, subjects=subjects, lambdas=0.01), "ebic")
 
 
+def test_edges_within_subjects_do_not_leak_into_the_graph_between_them():
+    subjects = np.arange(6000) // 6
+    levels = noise(1000, 4, 1)
+    levels[:, 3] += 0.5 * levels[:, 0]
+    data = panel(1000, 6) + levels[subjects]
+    assert pairs(hg.find_graph(data, subjects=subjects, variation="between", fdr=0.01)) & CHAIN  # the plain means
+    assert pairs(hg.select(hg.var_path(data, subjects=subjects, n_lambdas=1), fdr=0.01).best.between) == {("a", "d")}
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("kind", ["plain", "few rows", "changing volatility"])
 def test_noise_gives_hardly_an_edge(kind):

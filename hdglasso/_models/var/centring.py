@@ -14,7 +14,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hdglasso._models.var.clock import HORIZON
+from hdglasso._base.resources import require_memory
+from hdglasso._models.var.clock import HORIZON, overlaps
 from hdglasso._models.var.pairs import Pairs
 
 MOST_TURNS = 100
@@ -27,48 +28,28 @@ def is_bias_notable(pairs: Pairs) -> bool:
     return pairs.design.n_subjects / len(pairs) > NOTABLE_BIAS / pairs.size**0.5
 
 
-def _overlaps(pairs: Pairs, farthest: int) -> np.ndarray:
-    """By distance from 0, per pair. It ends at the last distance that occurs."""
-    design = pairs.design
-    assert design.subjects is not None
-    weights = np.ones(len(pairs)) if design.relative_weights is None else design.relative_weights
-    shares = weights / design.subject_weights[design.subjects] / len(pairs)
-    clock = pairs.clock + design.subjects * (pairs.clock.max() + farthest + 1)  # a subject drawn twice is two
-    order = np.argsort(clock)
-    clock = clock[order]
-    weights = weights[order]
-    shares = shares[order]
-    overlaps = np.zeros(farthest + 1)
-    for places in range(min(farthest + 1, len(clock))):  # pairs so many places apart lie at least as far apart
-        end = len(clock) - places
-        distances = clock[places:] - clock[:end]
-        is_near = distances <= farthest
-        if not is_near.any():
-            break
-        overlaps += np.bincount(distances[is_near], (shares[places:] * weights[:end])[is_near], farthest + 1)
-    return np.trim_zeros(overlaps, "b")
-
-
 class Centring:
     """The bias of pairs that are centred within subjects."""
 
     def __init__(self, pairs: Pairs, lags: tuple[int, ...]) -> None:
         self._moments = pairs.moments
         self._lags = lags
-        self._overlaps = _overlaps(pairs, max(lags) + HORIZON)
+        factors = 1 / (len(pairs) * pairs.design.subject_weights)
+        self._overlaps = overlaps(pairs.clock, pairs.design, factors, max(lags) + HORIZON)
 
-    def _responses(self, slopes: np.ndarray) -> np.ndarray:
+    def responses(self, slopes: np.ndarray, count: int) -> np.ndarray:
         """R(0), R(1), and so on."""
         p = len(slopes)
+        require_memory(8.0 * count * p**2, "the responses to a shock")
         share_left = 1 - self._overlaps[0]  # of a shock's variance, after centring
         shocks = self._moments.of_residuals(slopes) / share_left
         shock_variances = np.maximum(shocks.diagonal(), 0)
         # No covariance exceeds the product of its spreads, which keeps slopes that are not stable from running away.
         variances = np.maximum(self._moments.yy.diagonal() / share_left, shock_variances)
         bound = np.sqrt(np.outer(variances, shock_variances))
-        responses = np.zeros((len(self._overlaps), p, p))
+        responses = np.zeros((count, p, p))
         responses[0] = shocks
-        for distance in range(1, len(responses)):
+        for distance in range(1, count):
             for i, lag in enumerate(self._lags):
                 if lag <= distance:
                     responses[distance] += slopes[:, i * p : (i + 1) * p] @ responses[distance - lag]
@@ -76,11 +57,11 @@ class Centring:
         return responses
 
     def _shortfall(self, slopes: np.ndarray) -> np.ndarray:
-        responses = self._responses(slopes)
+        responses = self.responses(slopes, len(self._overlaps))
         by_lag = []
         for lag in self._lags:
-            overlaps = self._overlaps[lag:]
-            by_lag.append(np.einsum("d,djk->kj", overlaps, responses[: len(overlaps)]))
+            reaching = self._overlaps[lag:]
+            by_lag.append(np.einsum("d,djk->kj", reaching, responses[: len(reaching)]))
         return np.hstack(by_lag)
 
     def unbiased(self, slopes_from: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

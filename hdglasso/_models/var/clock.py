@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hdglasso._base.errors import option
-from hdglasso._data.design import SIMPLE
+from hdglasso._data.design import SIMPLE, Design
 from hdglasso._data.row_labels import values_of_rows
 from hdglasso._data.rows import Rows
 from hdglasso._data.stated import subject_codes
@@ -24,6 +24,28 @@ def positions_on(clock: np.ndarray, readings: np.ndarray) -> np.ndarray:
     order = np.argsort(clock, kind="stable")
     nearest = order[np.minimum(clock.searchsorted(readings, sorter=order), len(clock) - 1)]
     return np.where(clock[nearest] == readings, nearest, -1)
+
+
+def overlaps(clock: np.ndarray, design: Design, factors: np.ndarray, farthest: int) -> np.ndarray:
+    """By distance from 0: over any two rows of a subject, the sum of their weights' product times the subject's factor.
+
+    It ends at the last distance that occurs.
+    """
+    assert design.subjects is not None
+    clock = clock + design.subjects * (clock.max() + farthest + 1)  # a subject who is drawn twice counts as two
+    order = np.argsort(clock)
+    clock = clock[order]
+    weights = np.ones(len(clock)) if design.relative_weights is None else design.relative_weights[order]
+    scaled_weights = weights * factors[design.subjects[order]]
+    sums = np.zeros(farthest + 1)
+    for places in range(min(farthest + 1, len(clock))):  # rows so many places apart lie at least as far apart
+        end = len(clock) - places
+        distances = clock[places:] - clock[:end]
+        is_near = distances <= farthest
+        if not is_near.any():
+            break
+        sums += np.bincount(distances[is_near], (scaled_weights[places:] * weights[:end])[is_near], farthest + 1)
+    return np.trim_zeros(sums, "b")
 
 
 def _day_codes(days: Any, table: Rows) -> np.ndarray:

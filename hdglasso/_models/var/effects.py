@@ -52,6 +52,57 @@ def _between_subjects(pairs: Pairs, parts: np.ndarray, errors: np.ndarray) -> np
     return np.where(excess > 1 + STANDARD_ERRORS * np.sqrt(2 * concentration), excess, 1)
 
 
+class _Regression:
+    """Of variable k on its chosen predecessors, with what it takes to test every candidate.
+
+    A candidate's part is what the other chosen ones leave of it. Its errors are what they leave of variable k.
+    """
+
+    def __init__(self, pairs: Pairs, yx: np.ndarray, k: int, chosen: np.ndarray) -> None:
+        yy, biased_yx, xx = pairs.moments
+        inverse = np.linalg.inv(xx[np.ix_(chosen, chosen)])
+        self._pairs = pairs
+        self._k = k
+        self._chosen = chosen
+        self._slopes = np.zeros(len(xx))
+        self._slopes[chosen] = slopes = inverse @ yx[k, chosen]
+
+        # For candidates that are not chosen. A part is the candidate, less its column of `_given` times the chosen.
+        self._given = inverse @ xx[chosen]
+        part_variances = xx.diagonal() - np.einsum("ij,ij->j", xx[chosen], self._given)
+        self._covariances = yx[k] - slopes @ xx[chosen]
+        # For those that are.
+        part_variances[chosen] = 1 / inverse.diagonal()
+        self._given[:, chosen] = np.eye(len(chosen)) - inverse * part_variances[chosen]
+        self._covariances[chosen] = slopes * part_variances[chosen]
+
+        unexplained = yy[k, k] - slopes @ (2 * biased_yx[k, chosen] - yx[k, chosen])
+        error_variances = max(unexplained, 0) + self._slopes * self._covariances
+        can_test = np.minimum(part_variances, error_variances) > LEAST_VARIANCE_LEFT
+        squares = self._covariances**2 / np.where(can_test, part_variances * error_variances, np.inf)
+        self._squared_correlations = np.minimum(squares, LARGEST_SQUARE)
+
+    def z(self, n: float) -> np.ndarray:
+        """For n independent Gaussian pairs. It is Wallace's normal equivalent of Student's t."""
+        freedom = np.full(len(self._slopes), n - 3 - len(self._chosen))
+        freedom[self._chosen] += 1
+        sizes = np.where(freedom >= 1, freedom + 0.5, 0)
+        return np.sign(self._covariances) * np.sqrt(-np.log1p(-self._squared_correlations) * sizes)
+
+    def inflation(self, candidates: np.ndarray) -> np.ndarray:
+        """Of the variance of their z, at least 1: by heavy tails, changing volatility, or subjects who differ."""
+        pairs = self._pairs
+        earlier = pairs.weighted[:, pairs.p :]
+        predecessors = earlier[:, self._chosen]
+        parts = earlier[:, candidates] - predecessors @ self._given[:, candidates]
+        residuals = pairs.weighted[:, self._k] - predecessors @ self._slopes[self._chosen]
+        errors = residuals[:, None] + parts * self._slopes[candidates]
+        if_independent = np.mean(parts**2, axis=0) * np.mean(errors**2, axis=0) * pairs.design.unevenness
+        if_gaussian = if_independent * (1 + 2 * self._squared_correlations[candidates])
+        by_pair = np.mean((parts * errors) ** 2, axis=0) / if_gaussian
+        return np.maximum(by_pair, _between_subjects(pairs, parts, errors))
+
+
 class _Search:
     """`yx` is free of any bias, and `n` is the number of independent pairs that the data are worth."""
 
@@ -70,47 +121,13 @@ class _Search:
     def _critical_z(self, n_effects: int) -> float:
         return float(-ndtri(self._fdr * min(max(n_effects, 1) / self.z.size, 1) / 2))
 
-    def _inflation(self, parts: np.ndarray, errors: np.ndarray, squared_correlations: np.ndarray) -> np.ndarray:
-        """Of the variance of each sum of products: by heavy tails, changing volatility, or subjects who differ."""
-        pairs = self._pairs
-        gaussian = np.mean(parts**2, axis=0) * np.mean(errors**2, axis=0) * (1 + 2 * squared_correlations)
-        by_pair = np.mean((parts * errors) ** 2, axis=0) / (gaussian * pairs.design.unevenness)
-        return np.maximum(by_pair, _between_subjects(pairs, parts, errors))
-
     def _test(self, k: int) -> None:
         """Renew the z of all the candidates for variable k."""
-        yy, biased_yx, xx = self._pairs.moments
-        chosen = np.flatnonzero(self.is_chosen[k])
-        inverse = np.linalg.inv(xx[np.ix_(chosen, chosen)])
-        slopes = inverse @ self._yx[k, chosen]
-        unexplained = yy[k, k] - slopes @ (2 * biased_yx[k, chosen] - self._yx[k, chosen])
-
-        # A candidate's part is what the other chosen ones leave of it: itself, less `given` times the chosen.
-        given = inverse @ xx[chosen]
-        part_variances = xx.diagonal() - np.einsum("ij,ij->j", xx[chosen], given)
-        covariances = self._yx[k] - slopes @ xx[chosen]
-        part_variances[chosen] = 1 / inverse.diagonal()
-        covariances[chosen] = slopes * part_variances[chosen]
-        given[:, chosen] = np.eye(len(chosen)) - inverse * part_variances[chosen]
-        own_slopes = np.zeros(len(xx))
-        own_slopes[chosen] = slopes
-        variances = max(unexplained, 0) + own_slopes * covariances  # of the errors without the candidate
-
-        # Wallace's normal equivalent of Student's t.
-        freedom = self._n - 3 - len(chosen) + self.is_chosen[k]
-        can_test = (freedom >= 1) & (np.minimum(part_variances, variances) > LEAST_VARIANCE_LEFT)
-        squares = np.zeros(len(xx))
-        squares[can_test] = covariances[can_test] ** 2 / (part_variances * variances)[can_test]
-        squares = np.minimum(squares, LARGEST_SQUARE)
-        z = np.sign(covariances) * np.sqrt(-np.log1p(-squares) * np.maximum(freedom + 0.5, 0))
-
+        regression = _Regression(self._pairs, self._yx, k, np.flatnonzero(self.is_chosen[k]))
+        z = regression.z(self._n)
         # The rows can only make z smaller, so they are read only for a candidate that might pass.
         hopeful = np.flatnonzero(np.abs(z) > self._least_passing_z)
-        current = self._pairs.weighted[:, k]
-        earlier = self._pairs.weighted[:, self._pairs.p :]
-        parts = earlier[:, hopeful] - earlier[:, chosen] @ given[:, hopeful]
-        errors = (current - earlier[:, chosen] @ slopes)[:, None] + parts * own_slopes[hopeful]
-        z[hopeful] /= np.sqrt(self._inflation(parts, errors, squares[hopeful]))
+        z[hopeful] /= np.sqrt(regression.inflation(hopeful))
         self.z[k] = z
 
     def _change(self, scores: np.ndarray) -> bool:

@@ -77,7 +77,7 @@ class VarEstimate(CompositeEstimate):
     contemporaneous : Estimate
         The partial correlations of what the earlier rows do not predict. Its ``lam`` is the second penalty.
     between : Estimate or None
-        The partial correlations of the subjects' means, if there are at least 10 subjects. Tests choose its edges.
+        The partial correlations of the subjects' levels, if there are at least 10. Tests choose its edges.
     lags : list of int
         Those of the model.
     focus : str

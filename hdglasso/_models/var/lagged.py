@@ -74,16 +74,6 @@ class LaggedRows(Rows):
         """S of the rows themselves, without their lags."""
         return self.prepared().covariance(self.labels, team, strict=strict)
 
-    def subject_means(self) -> DenseRows:
-        """The same rows without their past, as input for the graph between subjects."""
-        return DenseRows(
-            data=self.rows,
-            labels=self.labels,
-            n_samples=self.n_samples,
-            preparation=self.preparation,
-            design=replace(self.design, variation="between"),
-        )
-
     def noise(self, variances: np.ndarray, n: int, rng: np.random.Generator) -> LaggedRows:
         """Each column is shuffled within each subject, which leaves neither graph an edge, nor a loop."""
         subjects = np.zeros(self.n_samples) if self.design.subjects is None else self.design.subjects

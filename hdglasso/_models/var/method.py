@@ -16,7 +16,9 @@ from hdglasso._base.resources import serial_blas, working_team
 from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.rows import Rows
+from hdglasso._models.var.between import between_graph
 from hdglasso._models.var.centring import is_bias_notable
+from hdglasso._models.var.contemporaneous import contemporaneous_graph
 from hdglasso._models.var.effects import find_effects
 from hdglasso._models.var.estimate import TemporalEstimate, VarEstimate, at_strongest_lag
 from hdglasso._models.var.lagged import LaggedRows
@@ -30,7 +32,6 @@ from hdglasso._models.var.solver import (
     top_contemporaneous,
     top_temporal,
 )
-from hdglasso._models.var.tested import between_graph, contemporaneous_graph
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.kinds import PrecisionEstimate
 from hdglasso._paths.method import Deviance, Likelihood, Predictive, Run, Tested
@@ -96,7 +97,7 @@ class VarMethod(Tested, Likelihood, Predictive):
     tables: ClassVar[dict[str, str]] = {
         "temporal_edges": "Temporal edges: standardised coefficients, from the earlier source to the later target",
         "contemporaneous_edges": "Contemporaneous edges: partial correlations of the residuals",
-        "between_edges": "Edges between subjects: partial correlations of their means",
+        "between_edges": "Edges between subjects: partial correlations of their levels",
         "lagged_effects": "Every lagged effect, with its partial directed correlation",
     }
 
@@ -127,7 +128,7 @@ class VarMethod(Tested, Likelihood, Predictive):
 
     def describe_tests(self, cite: Bibliography) -> str:
         bias = f", corrected for the bias of centring {cite(BREITUNG)}," if self.has_subjects else ""
-        means = " and of the subjects' means" if self.has_between else ""
+        means = " and of the subjects' levels, given the error of their means" if self.has_between else ""
         return (
             f"{self._describe_model(cite)}, with stepwise tests of the lagged effects{bias} and of the partial "
             f"correlations of the residuals{means}"
@@ -164,10 +165,14 @@ class VarMethod(Tested, Likelihood, Predictive):
             return None
         return contemporaneous_grid(moments, self.n_contemporaneous)
 
-    def _between(self, sample: VarSample, fdr: float, team: _ext.Team) -> dict[Hashable, Estimate]:
+    def _between_on_path(self, sample: VarSample, run: Run) -> dict[Hashable, Estimate]:
+        """No penalty changes that graph, so all the estimates share the one that the tests give."""
         if not self.has_between:
             return {}
-        return {"between": between_graph(sample, fdr, team, self.tol, self.max_iter)}
+        if run.after is not None:
+            return {"between": run.after.between}
+        slopes = find_effects(sample.pairs, self.lags, sample.effective_n, FDR).slopes
+        return {"between": between_graph(sample, slopes, FDR, run.team, self.tol, self.max_iter)}
 
     def _estimate(
         self, sample: VarSample, lam: float, solution: VarSolution, between: dict[Hashable, Estimate]
@@ -190,12 +195,10 @@ class VarMethod(Tested, Likelihood, Predictive):
         moments = sample.pairs.moments
         others = self._contemporaneous_lambdas(moments)
         price = (self.price or 0) / sample.n_samples
+        between = self._between_on_path(sample, run)
         start = None
-        if run.after is None:
-            between = self._between(sample, FDR, run.team)
-        else:
+        if run.after is not None:
             start = (run.after.temporal.slopes, to_dense(_precision_of(run.after)))
-            between = {"between": run.after.between} if self.has_between else {}
         solver = VarSolver(moments, 1 if others is None else len(others), self.tol, self.max_iter, run.team, start)
         run.progress.slows_down = True
         for lam in lambdas.tolist():
@@ -206,22 +209,21 @@ class VarMethod(Tested, Likelihood, Predictive):
     def test_edges(self, problem: Problem, fdr: float, progress: bool | None) -> tuple[Estimate, dict[str, Any]]:
         sample = problem.sample
         assert isinstance(sample, VarSample)
-        pairs = sample.pairs
-        n = pairs.size / (pairs.design.repetition * problem.input.series.inflation)
+        parts: dict[Hashable, Estimate] = {}
         with working_team(problem.n_threads, sample.p) as team:
-            effects = find_effects(pairs, self.lags, n, fdr)
-            contemporaneous = contemporaneous_graph(sample, effects.slopes, fdr, team, self.tol, self.max_iter)
-            between = self._between(sample, fdr, team)
-        temporal = TemporalEstimate(
-            slopes=effects.slopes,
-            lags=self.lags,
-            statistics=at_strongest_lag(effects.z, effects.slopes),
-            lam=0.0,
-            tol=self.tol,
-            variable_info=sample.variables,
-        )
-        parts: dict[Hashable, Estimate] = {"temporal": temporal, "contemporaneous": contemporaneous}
-        parts |= between
+            effects = find_effects(sample.pairs, self.lags, sample.effective_n, fdr)
+            parts["temporal"] = TemporalEstimate(
+                slopes=effects.slopes,
+                lags=self.lags,
+                statistics=at_strongest_lag(effects.z, effects.slopes),
+                lam=0.0,
+                tol=self.tol,
+                variable_info=sample.variables,
+            )
+            arguments = (sample, effects.slopes, fdr, team, self.tol, self.max_iter)
+            parts["contemporaneous"] = contemporaneous_graph(*arguments)
+            if self.has_between:
+                parts["between"] = between_graph(*arguments)
         worst = max(parts.values(), key=lambda part: part.residual)
         estimate = VarEstimate(
             parts=parts,
@@ -233,7 +235,7 @@ class VarMethod(Tested, Likelihood, Predictive):
             out_of_iterations=worst.out_of_iterations,
             variable_info=sample.variables,
         )
-        return estimate, {"effective_n": n}
+        return estimate, {"effective_n": sample.effective_n}
 
     def deviance(self, given: Input, sample: VarSample) -> Deviance:
         return lambda estimates: sample.n_samples * _losses(estimates, sample.pairs.moments)

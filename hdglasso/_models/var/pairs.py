@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hdglasso._base.resources import interruptible, require_memory, serial_blas
+from hdglasso._base.resources import interruptible, require_memory
 from hdglasso._data.adjusting import NEGLIGIBLE
 from hdglasso._data.design import Design
 
@@ -62,8 +62,7 @@ class Pairs:
     def products(self) -> np.ndarray:
         """The covariances of all the columns."""
         require_memory(32.0 * self.values.shape[1] ** 2, "the covariances of the lagged variables")
-        with serial_blas:
-            return self.weighted.T @ self.weighted / max(len(self), 1)
+        return interruptible(np.matmul, self.weighted.T, self.weighted) / max(len(self), 1)
 
     @property
     def is_flat(self) -> np.ndarray:
@@ -86,5 +85,5 @@ class Pairs:
 
     def residuals(self, slopes: np.ndarray) -> np.ndarray:
         """Pairs by variables, without the weights."""
-        with serial_blas:
-            return self.values[:, : self.p] - self.values[:, self.p :] @ slopes.T
+        predictions = interruptible(np.matmul, slopes, self.values[:, self.p :].T)
+        return self.values[:, : self.p] - predictions.T

@@ -21,6 +21,11 @@ class VarSample(SampleCovariance):
     given: LaggedRows
     pairs: Pairs
 
+    @property
+    def effective_n(self) -> float:
+        """The number of independent pairs that they are worth."""
+        return self.pairs.size / (self.pairs.design.repetition * self.given.series.inflation)
+
 
 def _describe_shortage(given: LaggedRows) -> str:
     pairs = given.pairs

@@ -1,4 +1,4 @@
-"""The two undirected graphs by the tests of `find_graph`: that of the residuals, and that of the subjects' means."""
+"""The contemporaneous graph: that of the residuals, by the tests of `find_graph`."""
 
 from dataclasses import replace
 
@@ -30,10 +30,3 @@ def contemporaneous_graph(
     covariance = replace(with_variances(residuals, team, strict=False), variables=sample.variables, n_samples=size)
     found = search_graph(residuals, covariance, fdr, team)
     return fit_found(covariance, found, team, tol=tol, max_iter=max_iter)
-
-
-def between_graph(sample: VarSample, fdr: float, team: _ext.Team, tol: float, max_iter: int) -> TestedEstimate:
-    means = sample.given.subject_means()
-    correlations = means.sample(team, strict=False)
-    found = search_graph(means, correlations, fdr, team)
-    return fit_found(correlations, found, team, tol=tol, max_iter=max_iter)
