@@ -264,6 +264,12 @@ def test_resamples_keep_their_lags(stated):
     assert_allclose(loops["mean"], loops["weight"], atol=0.05)
 
 
+def test_a_resample_does_not_take_its_copies_for_a_series():
+    path = hg.var_path(SERIES, lambdas=0.1)
+    resample = path.input.take(np.random.default_rng(0).integers(400, size=400))
+    assert not resample.series.is_series
+
+
 @pytest.mark.parametrize(
     ("focus", "changed"), [("temporal", EFFECTS * np.where(np.eye(4), 1, -1)), ("contemporaneous", EFFECTS)]
 )

@@ -109,7 +109,8 @@ class LaggedRows(Rows):
         clock = self.clock[self.positions]
         sources = positions_on(self.clock, clock[:, None] - np.array([0, *self.lags]))
         paired = np.flatnonzero((sources >= 0).all(axis=1))
-        paired = paired[np.argsort(clock[paired], kind="stable")]
+        if self.design.repetition == 1:  # side by side, a resample's copies would look like serial correlation
+            paired = paired[np.argsort(clock[paired])]
         width = sources.shape[1] * self.p
         require_memory(32.0 * len(paired) * width, "the lagged variables")
         values = self._table_on_the_scale_of(train)[sources[paired]].reshape(len(paired), width)

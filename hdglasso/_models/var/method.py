@@ -150,12 +150,23 @@ class VarMethod(Tested, Likelihood, Predictive):
     def top_lambda(self, sample: VarSample, team: _ext.Team) -> float:
         """The smallest that leaves no temporal edge and, unless its penalty is fixed, no contemporaneous one."""
         moments = sample.pairs.moments
-        top = top_temporal(moments, np.diag(1 / sample.variances))
         if self.contemporaneous_lambda is None:
-            return max(top, top_contemporaneous(moments))
+            return max(top_temporal(moments, np.diag(1 / sample.variances)), top_contemporaneous(moments))
+        return TOP_MARGIN * top_temporal(moments, self._without_slopes(moments, team).precision)
+
+    def _without_slopes(self, moments: Moments, team: _ext.Team) -> VarSolution:
+        """The fit at the fixed contemporaneous penalty, above the top lambda."""
         solver = VarSolver(moments, 1, self.tol, self.max_iter, team)
-        without_slopes = solver.solve(FORBIDDING_PENALTY, np.array([self.contemporaneous_lambda]))
-        return TOP_MARGIN * max(top, top_temporal(moments, without_slopes.precision))
+        return solver.solve(FORBIDDING_PENALTY, np.array([self.contemporaneous_lambda]))
+
+    def _start(self, moments: Moments, run: Run) -> tuple[np.ndarray, np.ndarray] | None:
+        """The slopes and the precision matrix to go on from; None for no edges."""
+        if run.after is not None:
+            return run.after.temporal.slopes, to_dense(_precision_of(run.after))
+        if self.contemporaneous_lambda is None:
+            return None
+        fit = self._without_slopes(moments, run.team)  # on the way there, slopes could enter even above the top
+        return fit.slopes, fit.precision
 
     def _contemporaneous_lambdas(self, moments: Moments) -> np.ndarray | None:
         """None where each is the temporal penalty."""
@@ -196,9 +207,7 @@ class VarMethod(Tested, Likelihood, Predictive):
         others = self._contemporaneous_lambdas(moments)
         price = (self.price or 0) / sample.n_samples
         between = self._between_on_path(sample, run)
-        start = None
-        if run.after is not None:
-            start = (run.after.temporal.slopes, to_dense(_precision_of(run.after)))
+        start = self._start(moments, run)
         solver = VarSolver(moments, 1 if others is None else len(others), self.tol, self.max_iter, run.team, start)
         run.progress.slows_down = True
         for lam in lambdas.tolist():

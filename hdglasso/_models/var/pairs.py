@@ -12,7 +12,7 @@ from hdglasso._data.adjusting import NEGLIGIBLE
 from hdglasso._data.design import Design
 
 FEWEST_PAIRS = 5  # beyond the means that they must pay for
-PAIRS_PER_SLOPE = 2
+PAIRS_PER_SLOPE = 2  # the fewest for least squares on all the earlier variables
 
 
 class Moments(NamedTuple):
@@ -35,7 +35,7 @@ class Moments(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """In the order of the clock. Each column is centred: within subjects, if there are any."""
+    """In the order of the clock, unless some repeat. Each column is centred: within subjects, if there are any."""
 
     values: np.ndarray  # a row for each pair: the current variables, and then the earlier ones
     p: int
