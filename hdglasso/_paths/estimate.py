@@ -148,9 +148,22 @@ class Estimate(ABC):
         named: dict[Hashable, Graph] = {Own.GRAPH: self.graph}
         return named | {name: part.graph for name, part in self.parts.items()}
 
+    @property
+    def own_part(self) -> Hashable | None:
+        """The name of the part whose graph is also its own, if one is."""
+        return next((name for name, part in self.parts.items() if part.graph is self.graph), None)
+
     def with_stability(self, shares: Mapping[Hashable, Graph]) -> Estimate:
         parts = {name: replace(part, stability=shares.get(name)) for name, part in self.parts.items()}
         return replace(self, stability=shares.get(Own.GRAPH), parts=parts)
+
+    @property
+    def n_chosen_edges(self) -> int:
+        """The edges of all the graphs that a criterion chooses; for most models, `n_edges`."""
+        return self.n_edges
+
+    def describe_edges(self) -> str:
+        return f"{self.n_edges:,} of {self.graph.n_possible_edges:,} possible edges"  # for a report
 
     def warn_of_doubts(self) -> None:  # noqa: B027 (most estimates have none)
         pass  # of what a user should know, once it has been chosen
