@@ -28,7 +28,7 @@ def _evenly(count: int, most: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
-def _subjects_apart(rows: np.ndarray, design: Design) -> tuple[np.ndarray, np.ndarray]:
+def subjects_apart(rows: np.ndarray, design: Design) -> tuple[np.ndarray, np.ndarray]:
     """The rows less their subjects' means, and each variable's intraclass correlation."""
     assert design.subjects is not None
     n = rows.shape[1]
@@ -77,7 +77,7 @@ def serial_dependence(rows: np.ndarray, design: Design) -> Dependence:
     if design.is_within:
         autocorrelations = serial_autocorrelations(rows[:, by_subject])
         return Dependence(autocorrelations=autocorrelations, uncentred_share=1 - design.n_subjects / n)
-    inside, intraclass = _subjects_apart(rows, design)
+    inside, intraclass = subjects_apart(rows, design)
     autocorrelations = serial_autocorrelations(inside[:, by_subject])
     if autocorrelations is not None:
         autocorrelations *= (1 - intraclass)[:, None]

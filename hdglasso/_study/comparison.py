@@ -13,6 +13,7 @@ from hdglasso._base.errors import naming_group, naming_group_in_warnings
 from hdglasso._base.parallel import task_seeds
 from hdglasso._data.grouped import GroupedRows
 from hdglasso._data.row_labels import FEWEST_ROWS, annotation, numbered_groups
+from hdglasso._data.stated import require_alike_within
 from hdglasso._graph.table import GraphTable
 from hdglasso._paths.estimate import Estimate, Own
 from hdglasso._paths.path import GraphPath
@@ -97,6 +98,7 @@ def compare_networks(
     procedure = procedure_of(path, criterion, options, None, rng, "comparing networks")
     groups = annotation(groups, procedure.rows)
     numbers, names = numbered_groups(groups, procedure.rows, FEWEST_ROWS)
+    require_alike_within(procedure.rows, numbers, names)
     if procedure.series.is_series:
         # Over all the rows, a gap between the groups' means adds to every autocorrelation.
         within_groups = GroupedRows.of(procedure.rows, numbers, names).series

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdglasso._base.errors import option, warn
+from hdglasso._data.clusters import subjects_apart
+from hdglasso._data.design import Design, repeat_numbers
 from hdglasso._data.row_labels import labels_of_rows
 from hdglasso._data.rows import Rows
 from hdglasso._data.series import Series
 from hdglasso._resample.plans import Permutations, RunPermutations
 
 FEWEST_ARRANGEMENTS = 40  # of the subjects; with fewer, no p-value can be below 0.05
+LEAST_IMBALANCE = 1.25  # of the rows that two groups' subjects have, from which the shorter records are joined
 WHOLE_SUBJECTS = -1  # the block of those who are in one group
 
 
@@ -55,46 +58,93 @@ def is_in_several_groups(subjects: np.ndarray, numbers: np.ndarray) -> np.ndarra
     return np.bincount(subjects, numbers != numbers[first_rows][subjects])[subjects] > 0
 
 
+def cells_of(subjects: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Each row's cell, which holds a subject's rows in one group."""
+    return np.unique(subjects * (numbers.max() + 1) + numbers, return_inverse=True)[1]
+
+
 def _runs_within(cells: np.ndarray, length: float) -> np.ndarray:
     """Each row's run among the consecutive rows of its cell, which is cut into runs of about this length."""
     sizes = np.bincount(cells)
     counts = np.maximum(np.round(sizes / length), 1).astype(int)
-    places = np.argsort(np.argsort(cells, kind="stable")) - (sizes.cumsum() - sizes)[cells]
-    return places * counts[cells] // sizes[cells]
+    return repeat_numbers(cells) * counts[cells] // sizes[cells]
 
 
-def _check_arrangements(subjects_by_group: np.ndarray) -> None:
-    n_subjects = int(subjects_by_group.sum())
-    logarithm = math.lgamma(n_subjects + 1) - sum(math.lgamma(count + 1) for count in subjects_by_group.tolist())
+def _check_arrangements(runs_by_group: np.ndarray) -> None:
+    logarithm = math.lgamma(runs_by_group.sum() + 1) - sum(math.lgamma(count + 1) for count in runs_by_group.tolist())
     if logarithm < math.log(FEWEST_ARRANGEMENTS):
         warn(
-            f"{n_subjects} subjects can be shared among the groups in only {round(math.exp(logarithm))} ways, "
+            f"the subjects can be shared among groups of these sizes in only {round(math.exp(logarithm))} ways, "
             "so the tests cannot find a difference"
         )
 
 
+def _shares_of_rows(design: Design, cells: np.ndarray) -> np.ndarray:
+    """How much of a free row each is to its group's fit."""
+    sizes = np.bincount(cells)[cells]
+    if design.is_between:
+        return 1 / sizes
+    return 1 - 1 / sizes if design.is_within and sizes.max() > 1 else np.ones(len(cells))
+
+
+def _likeness(given: Rows) -> float:
+    """The intraclass correlation of two variables' products, where the subjects' means stay in the rows."""
+    if given.design.variation != "pooled" or given.design.n_subjects == given.n_samples:
+        return 0.0
+    return float(np.mean(subjects_apart(given.prepared().centered(), given.design)[1]) ** 2)
+
+
+def _bundled(cells: np.ndarray, numbers: np.ndarray, shares: np.ndarray, is_whole: np.ndarray) -> np.ndarray:
+    """The cells, with whole subjects of a group joined until they are worth as many rows as those of any other.
+
+    Otherwise a small group of short records would gain rows in every permutation, and so get a better graph.
+    """
+    members = [rows for k in range(numbers.max() + 1) if len(rows := np.flatnonzero(is_whole & (numbers == k)))]
+    owners = [np.unique(cells[rows], return_inverse=True) for rows in members]
+    largest = max((shares[rows].sum() / len(own) for rows, (own, _) in zip(members, owners)), default=0)
+    bundles = cells.copy()
+    for rows, (own, positions) in zip(members, owners):
+        worth = shares[rows].sum()
+        if worth * LEAST_IMBALANCE < largest * len(own):
+            bundles[rows] = own[positions % max(round(worth / largest), 1)]
+    return bundles
+
+
+def _unevenness(worths: np.ndarray, variances: np.ndarray, groups: np.ndarray, run_groups: np.ndarray) -> float:
+    """The variance of the real groups' difference over that of permuted ones, and at least 1.
+
+    A group's estimate is the sum of independent parts with these `variances`, over the sum of their `worths`.
+    """
+    real = np.sum(np.bincount(groups, variances) / np.bincount(groups, worths) ** 2)
+    permuted = variances.sum() / worths.sum() ** 2 * np.sum(len(run_groups) / np.bincount(run_groups))
+    return max(float(real / permuted), 1.0)
+
+
 def _of_subjects(given: Rows, numbers: np.ndarray, series: Series, seeds: Sequence[int]) -> Exchange:
     """A subject in one group changes it as a whole. One in several exchanges their own rows, or runs of a series."""
-    subjects = given.design.subjects
-    assert subjects is not None
-    is_shared = is_in_several_groups(subjects, numbers)
-    _, cells = np.unique(subjects * (numbers.max() + 1) + numbers, return_inverse=True)
+    design = given.design
+    assert design.subjects is not None
+    is_shared = is_in_several_groups(design.subjects, numbers)
+    cells = cells_of(design.subjects, numbers)
+    shares = _shares_of_rows(design, cells)
     cell_sizes = np.bincount(cells)[cells]
     length = min(series.block_length, *(np.median(cell_sizes[numbers == k]) for k in range(numbers.max() + 1)))
     places = np.where(is_shared, _runs_within(cells, length), 0)
-    _, first_rows, runs = np.unique(cells * len(cells) + places, return_index=True, return_inverse=True)
-    plan = RunPermutations(seeds, numbers, runs, blocks=np.where(is_shared, subjects, WHOLE_SUBJECTS)[first_rows])
+    bundles = _bundled(cells, numbers, shares / (1 + (cell_sizes - 1) * _likeness(given)), ~is_shared)
+    _, first_rows, runs = np.unique(bundles * len(cells) + places, return_index=True, return_inverse=True)
+    blocks = np.where(is_shared, design.subjects, WHOLE_SUBJECTS)[first_rows]
 
-    runs_by_group = np.bincount(numbers[first_rows])
+    unevenness = _unevenness(shares, shares, numbers, numbers[first_rows])
     if not is_shared.any():
-        _check_arrangements(runs_by_group)
-    # Where one group's subjects have fewer rows, permuted groups are more even than the real ones.
-    mean_length = len(runs) / len(first_rows)
-    unevenness = np.sum(1 / np.bincount(numbers)) / np.sum(1 / (runs_by_group * mean_length))
-    widening = 1.0 if given.design.is_between else math.sqrt(max(unevenness, 1))
+        _check_arrangements(np.bincount(numbers[first_rows]))
+        # Where subjects differ in their graphs, each counts as one part, however many rows they have.
+        worths = np.bincount(cells, shares)
+        groups = numbers[np.unique(cells, return_index=True)[1]]
+        unevenness = max(unevenness, _unevenness(worths, worths**2, groups, numbers[first_rows]))
+    widening = math.sqrt(unevenness)
     if places.any():  # neighbouring runs of a subject are alike
-        widening *= series.widening(mean_length)
-    return Exchange(plan, widening)
+        widening *= series.widening(len(runs) / len(first_rows))
+    return Exchange(RunPermutations(seeds, numbers, runs, blocks), widening)
 
 
 def exchange_of(

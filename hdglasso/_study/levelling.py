@@ -18,9 +18,12 @@ from scipy.special import ndtr, ndtri
 from hdglasso._base.errors import warn
 from hdglasso._base.linalg import symmetric_inverse, with_eigenvalues_above
 from hdglasso._base.resources import working_team
+from hdglasso._data.design import Design
 from hdglasso._data.prepared import Prepared
 from hdglasso._data.rows import Rows
+from hdglasso._data.transforms.clr import counts_with_logs
 from hdglasso._data.transforms.levels import Levels
+from hdglasso._study.exchanging import cells_of
 
 LARGE_GAP = 0.05  # the share of the variance between groups, as half a standard deviation gives
 GIBBS_SWEEPS = 30
@@ -50,11 +53,28 @@ def _standardized(given: Rows, members: Sequence[np.ndarray]) -> np.ndarray:
     return values
 
 
-def _as_counts(given: Rows, members: Sequence[np.ndarray]) -> np.ndarray:
-    """Counts whose log-ratios have the same means and spreads in every group, so that they remain log-ratios."""
+def _with_chance_means(values: np.ndarray, design: Design, numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The rows, with each subject's mean in each group replaced by one that chance could give.
+
+    A subject's own shift between groups would be a factor in every permutation. With means of exactly zero, permuted
+    groups would be too alike. So each mean is the residual of a random row, shrunk to the size of a mean.
+    """
+    if design.subjects is None or not design.is_within:
+        return values
+    by_cell = Design(subjects=cells_of(design.subjects, numbers))
+    if not design.n_subjects < by_cell.n_subjects < len(values):
+        return values
+    residuals = by_cell.within_subjects(values)
+    donors = np.nan_to_num(by_cell.evened(residuals.T).T)
+    means = donors[rng.integers(len(donors), size=by_cell.n_subjects)] / np.sqrt(by_cell.subject_sizes)[:, None]
+    return residuals + means[by_cell.subjects]
+
+
+def _as_counts(given: Rows, standard: np.ndarray, members: Sequence[np.ndarray]) -> Rows:
+    """Counts whose plain log-ratios have the same means and spreads in every group, so that they remain log-ratios."""
     spreads = np.mean([given.take(rows).prepared().values.std(axis=0) for rows in members], axis=0)
-    logs = _standardized(given, members) * spreads
-    return np.expm1(logs - logs.min())
+    plain = replace(given.preparation, settings=given.preparation.settings | {"evens_depth": False})
+    return given.with_values(counts_with_logs(standard * spreads), plain)
 
 
 def _mean_latent_precision(given: Rows, members: Sequence[np.ndarray]) -> np.ndarray:
@@ -114,22 +134,51 @@ def _without_covariates_of_groups(given: Rows, members: Sequence[np.ndarray]) ->
     return replace(given, design=replace(given.design, covariates=covariates[:, varies] if varies.any() else None))
 
 
-def on_one_level(given: Rows, numbers: np.ndarray, rng: np.random.Generator) -> Rows:
-    """The rows to permute. If what they hold depends on the group that they join, all of them follow for each group."""
+def _weights_in_each_group(design: Design, members: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """For one group after another, each row's weight there: the one of the same rank as it has in its own group.
+
+    So a permuted group is worth as many plain rows as the real one.
+    """
+    assert design.weights is not None
+    chance = rng.random(len(design.weights))
+    ties = chance if design.subjects is None else chance[design.subjects]
+    ranked = [rows[np.lexsort((ties[rows], design.weights[rows]))] for rows in members]
+    quantiles = np.empty(len(design.weights))
+    for rows in ranked:
+        quantiles[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
+    return np.concatenate([design.weights[rows[(quantiles * len(rows)).astype(int)]] for rows in ranked])
+
+
+def _repeated(given: Rows, times: int) -> Rows:
+    return given.take(np.tile(np.arange(given.n_samples), times))
+
+
+def _on_one_level(given: Rows, numbers: np.ndarray, members: Sequence[np.ndarray], rng: np.random.Generator) -> Rows:
     preparation = given.preparation
-    members = [np.flatnonzero(numbers == k) for k in range(numbers.max() + 1)]
     is_ordinal = preparation.settings.get("ordinal")
     if is_ordinal is not None:
         versions = _answers_in_each_group(given, members, is_ordinal, rng)
-        repeated = given.take(np.tile(np.arange(given.n_samples), len(versions)))
-        return repeated.with_values(np.vstack(versions), preparation)
+        return _repeated(given, len(versions)).with_values(np.vstack(versions), preparation)
     if preparation.is_binary:
         return _without_covariates_of_groups(given, members)
     if preparation.kind.is_coarse:
         _warn_of_unequal_levels(given.rows, numbers)
         return given
+    standard = _with_chance_means(_standardized(given, members), given.design, numbers, rng)
     if preparation.kind.is_log_ratio:
-        return given.with_values(_as_counts(given, members), preparation)
+        return _as_counts(given, standard, members)
     if preparation.kind.is_row_by_row:  # it has been applied
         preparation = replace(preparation, standardize=preparation.gives_correlations, transform=None, settings={})
-    return given.with_values(_standardized(given, members), preparation)
+    return given.with_values(standard, preparation)
+
+
+def on_one_level(given: Rows, numbers: np.ndarray, rng: np.random.Generator) -> Rows:
+    """The rows to permute. If what they hold depends on the group that they join, all of them follow for each group."""
+    members = [np.flatnonzero(numbers == k) for k in range(numbers.max() + 1)]
+    levelled = _on_one_level(given, numbers, members, rng)
+    if given.design.weights is None:
+        return levelled
+    if levelled.n_samples == given.n_samples:
+        levelled = _repeated(levelled, len(members))
+    weights = _weights_in_each_group(given.design, members, rng)
+    return replace(levelled, design=replace(levelled.design, weights=weights))

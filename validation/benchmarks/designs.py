@@ -188,10 +188,19 @@ def patients_and_controls(rng, is_planted, persons=30, each=20, correlation=0.4)
     return rows + groups[:, None], groups, {"subjects": subjects}
 
 
+def unequal_records(rng, is_planted, persons=(40, 40), each=(4, 12)):
+    sizes = np.repeat(each, persons)
+    subjects = np.repeat(np.arange(len(sizes)), sizes)
+    groups = (subjects >= persons[0]).astype(int)
+    rows = _two_groups(groups, rng, is_planted)
+    return rows + rng.normal(size=(len(sizes), rows.shape[1]))[subjects], groups, {"subjects": subjects}
+
+
 def before_and_after(rng, is_planted, persons=20, each=30, correlation=0.0):
     groups = np.tile(np.repeat([0, 1], each // 2), persons)
     rows, subjects = _with_means(_serial(_two_groups(groups, rng, is_planted), persons, correlation), persons, rng)
-    return rows + groups[:, None], groups, {"subjects": subjects}
+    shifts = rng.normal(1, 1 if each > 2 else 0, persons)  # with one row each, they would be part of the graph
+    return rows + (groups * shifts[subjects])[:, None], groups, {"subjects": subjects}
 
 
 def unequal_levels(rng, is_planted, n=600, cuts=CUTS):
@@ -207,13 +216,22 @@ def unequal_ages(rng, is_planted, n=500):
     return _two_groups(groups, rng, is_planted) + age[:, None], groups, keywords
 
 
+def one_weighted_group(rng, is_planted, sizes=(300, 600)):
+    groups = np.repeat([0, 1], sizes)
+    weights = np.where(groups, 1, rng.lognormal(1, 1, len(groups)))
+    return _two_groups(groups, rng, is_planted), groups, {"sample_weight": weights}
+
+
 COMPARISONS = {
     "30 persons x 20 autoregressive rows": patients_and_controls,
+    "40 persons x 4 rows against 40 x 12": unequal_records,
+    "8 persons x 60 rows against 60 x 6": partial(unequal_records, persons=(8, 60), each=(60, 6)),
     "20 persons, 15 rows before and after": before_and_after,
     "the same, autoregressive": partial(before_and_after, correlation=0.5),
     "400 persons, one row before and after": partial(before_and_after, persons=400, each=2, correlation=0.3),
     "five levels, 1.2 deviations apart": unequal_levels,
     "weights, and unequal ages": unequal_ages,
+    "weights in one group": one_weighted_group,
 }
 
 

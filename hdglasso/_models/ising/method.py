@@ -17,7 +17,7 @@ from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.opened import take_table
 from hdglasso._data.rows import Rows
-from hdglasso._data.stated import Stated, reject_lone_rows, with_design
+from hdglasso._data.stated import Stated, check_rows_of_subjects, with_design
 from hdglasso._models.ising.estimate import IsingEstimate, combined
 from hdglasso._models.ising.levels import as_binary
 from hdglasso._models.ising.regression import Regressions
@@ -259,7 +259,7 @@ def ising_path(
         )
     data, stated = stated.split_from(data)
     given = with_design(as_binary(take_table(data, "data", layer), missing), stated)
-    reject_lone_rows(given)
+    check_rows_of_subjects(given)
     return fit_path(given, IsingMethod(rule=rule, tol=tol, max_iter=max_iter), grid, n_threads, progress)
 
 

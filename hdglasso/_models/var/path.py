@@ -11,7 +11,7 @@ from hdglasso._data.opened import take_table
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.row_labels import column_names, split_off_column
 from hdglasso._data.rows import DenseRows
-from hdglasso._data.stated import Stated, reject_lone_rows, with_design
+from hdglasso._data.stated import Stated, check_rows_of_subjects, with_design
 from hdglasso._models.model import Model
 from hdglasso._models.var.clock import clock_of
 from hdglasso._models.var.estimate import FEWEST_SUBJECTS, WITHIN_GRAPHS
@@ -44,7 +44,7 @@ def _lagged_rows(data: Any, stated: Stated, timing: dict[str, Any], lags: Any, m
 
     table = with_design(dense_rows(take_table(data), Preparation(missing=missing), ["complete"]), stated)
     assert isinstance(table, DenseRows)
-    reject_lone_rows(table)
+    check_rows_of_subjects(table)
     lags = _checked_lags(lags, table.n_samples + table.n_dropped)
     clock = clock_of(table, stated.subjects, timing["days"], timing["times"], max(lags))
     return LaggedRows.of(table.settled(), clock, lags)
