@@ -42,6 +42,8 @@ def design_keywords(plan: Plan, reading: Reading, attributes: pd.DataFrame, rema
     for keyword, name in named.items():
         if name is not None:
             keywords[keyword] = _column(reading, name)
+    if reading.times is not None:
+        keywords["times"] = reading.times
     if options.covariates:
         covariates = [_column(reading, name) for name in options.covariates]
         keywords["covariates"] = pd.concat(covariates, axis=1)

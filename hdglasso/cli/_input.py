@@ -52,12 +52,23 @@ def _is_square_and_symmetric(reading: Reading) -> bool:
     return 2 < n == p and looks_like_covariance(as_data(reading.for_the_library(), allow_missing=True)[0])
 
 
+def _times_by_order(reading: Reading, subject: str | None) -> np.ndarray:
+    """Each row's number among its subject's. A row whose subject is unknown makes a gap after the row above it."""
+    assert reading.places is not None
+    steps = pd.Series(np.diff(reading.places, append=reading.places[-1] + 1))
+    codes = np.zeros(len(steps)) if subject is None else reading.factors[subject].codes
+    subjects = pd.Series(codes).where(codes >= 0).ffill().fillna(-1)
+    return (steps.groupby(subjects).cumsum() - steps).to_numpy()
+
+
 def read_input(plan: InputPlan, remarks: Remarks) -> Reading:
     """With the columns of groups and of the design set apart. A row that lacks one of those is left out."""
     options = plan.options
     reading = read_table(plan.file, replace(options, exclude=[], variables=[]) if options.covariance else options)
     if reading.data.shape[1] < 2 and not options.covariance:
         raise ValueError(f"{plan.file} has one variable, and a graph needs two; is --delimiter needed?")
+    if plan.counts_occasions:
+        reading.times = _times_by_order(reading, options.subject)
     for name in list(reading.factors):
         _leave_out(reading, pd.isna(reading.factors[name]), f"have no {name!r}")
     if plan.min_depth is not None:

@@ -51,6 +51,7 @@ class InputPlan:
     filters: Mapping[str, Any]  # the keywords of filter_variables
     min_depth: float | None
     keeps_complete_rows: bool
+    counts_occasions: bool  # whether the rows are consecutive times, so that one that is left out is a gap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +170,8 @@ def plan_input(typed: Typed) -> InputPlan:
     given = {each.name: typed[each.name] for each in fields(ReadOptions) if each.name in typed}
     given["groups"] = [typed[name] for name in ("compare", "groups") if typed.get(name)]
     given["covariates"] = list(dict.fromkeys([*typed.get("covariates", ()), *typed.get("categorical", ())]))
-    given["uses_own_weight"] = "weight" in typed and "sample_weight" in MODELS[typed["method"]].defaults()
+    defaults = MODELS[typed["method"]].defaults()
+    given["uses_own_weight"] = "weight" in typed and "sample_weight" in defaults
     given["binary"] = binary
     given["needs_whole_rows"] = binary or TRANSFORMS[typed["transform"]].is_log_ratio
     options = ReadOptions(**given)
@@ -181,7 +183,8 @@ def plan_input(typed: Typed) -> InputPlan:
         n_samples=typed["n_samples"],
         filters=MappingProxyType({name: typed[name] for name in FILTERS if typed[name] is not None}),
         min_depth=typed["min_depth"],
-        keeps_complete_rows=typed["missing"] == "complete",
+        keeps_complete_rows=(typed["missing"] or defaults.get("missing")) == "complete",
+        counts_occasions="times" in defaults and not typed.get("times"),
     )
 
 

@@ -66,7 +66,7 @@ def _input(plan: Plan, results: Results) -> dict[str, Any]:
 
 def _selection(selection: hg.Selection) -> dict[str, Any]:
     best = selection.best
-    chosen = {"criterion": selection.criterion, "lambda": best.lam, "edges": best.n_edges}
+    chosen = {"criterion": selection.criterion, "lambda": best.lam, "edges": best.n_chosen_edges}
     return chosen | {"noise_edges": selection.noise_edges} | best.facts()
 
 

@@ -106,3 +106,20 @@ def test_blocks_and_depth():
 def test_what_is_refused(column, options, message, capsys):
     VALUES.assign(x=column).to_csv("a.csv")
     assert fit(f"a.csv {options}") == 2 and message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", ["", "--subject person", "--subject person --drop-lines 30 --drop-samples s50"])
+def test_no_lag_crosses_a_row_that_is_empty_or_left_out(options):
+    diary = TABLE[[*VALUES, "person"]].assign(person=["p", "q"] * (N // 2))
+    diary.iloc[7::9] = np.nan
+    diary.index = diary.index.where(diary["a"].notna())
+    written = diary if options else diary.drop(columns="person")
+    written.to_csv("diary.csv")
+    assert main(["fit", "diary.csv", "-o", "out", "--method", "var", "--save", *options.split()]) == 0
+
+    if "drop" in options:
+        diary.iloc[[28, 50]] = np.nan
+    expected = hg.var_path(diary[list(VALUES)].to_numpy(), subjects=diary["person"].to_numpy() if options else None)
+    record = json.loads(Path("out/run.json").read_text())
+    assert record["input"]["n_samples"] == expected.n_samples
+    assert_allclose(pd.read_csv("out/path.csv")["lambda"], expected.lambdas, rtol=1e-6)

@@ -12,6 +12,8 @@ from scipy import sparse
 
 import hdglasso as hg
 from hdglasso._resample.subjects import Subjects
+from hdglasso._study.exchanging import exchange_of
+from hdglasso._study.levelling import on_one_level
 from tests.audit import dense
 from tests.problems import chain_data, noise
 
@@ -337,6 +339,40 @@ def test_independent_taxa_at_any_depth(spread, depth_spread):
         counts = rng.multinomial(depths, abundances / abundances.sum(axis=1, keepdims=True))
         n_edges += hg.find_graph(counts[:, (counts > 0).mean(axis=0) > 0.1], transform="clr").n_edges
     assert n_edges <= 3
+
+
+def test_a_subjects_own_shift_between_groups_is_no_factor_in_permutations():
+    subjects, groups = np.arange(2000) // 20, np.arange(2000) % 2
+    rows = noise(2000, 3) + 3 * noise(200, 1, 1)[2 * subjects + groups]
+    levelled = on_one_level(hg.glasso_path(rows, subjects=subjects, **FIT).input, groups, np.random.default_rng(0))
+    assert_allclose(np.corrcoef(levelled.prepared().values.T), np.eye(3), atol=0.08)
+
+
+def test_permuted_groups_are_worth_as_many_rows_as_the_real_ones():
+    subjects = np.repeat(np.arange(80), [3] * 40 + [11] * 40)
+    groups = (subjects >= 40).astype(int)
+    rows = noise(len(groups), 3)
+    given = hg.glasso_path(rows, subjects=subjects, **FIT).input
+    first, _ = exchange_of(given, groups, groups, False, given.series, [0]).plan.draws(0)
+    assert given.design.take(first.rows).size(len(first.rows), 0) == 81
+
+    weights = np.where(groups, 1, np.exp(rows[:, 0]))
+    given = hg.glasso_path(rows, sample_weight=weights, **FIT).input
+    in_first, in_second = np.split(on_one_level(given, groups, np.random.default_rng(0)).design.weights, 2)
+    assert (in_second == 1).all()
+    assert_allclose(in_first[groups == 0], weights[groups == 0])
+    assert_allclose(np.median(in_first[groups == 1]), np.median(weights[groups == 0]), rtol=0.05)
+
+
+def test_counts_lose_their_depth_alike_when_sparse_weighted_or_held_out():
+    counts = np.random.default_rng(0).poisson(np.exp(VALUES / VALUES.std() + noise(N, 1, 1)))
+    counts[:, 0] += 1
+    paths = [hg.glasso_path(each, transform="clr", **FIT) for each in (counts, sparse.csr_array(counts))]
+    assert_allclose(*map(weights_of, paths), atol=1e-7)
+    assert_allclose(*(hg.select(path, "cv", seed=0).scores for path in paths), rtol=1e-6)
+    weighted = hg.glasso_path(counts, transform="clr", sample_weight=COUNTS, **FIT)
+    repeated = hg.glasso_path(counts.repeat(COUNTS, axis=0), transform="clr", **FIT)
+    assert_allclose(weights_of(weighted), weights_of(repeated), atol=1e-7)
 
 
 def test_columns_that_serve_twice_or_come_as_values():

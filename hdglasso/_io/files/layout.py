@@ -361,6 +361,7 @@ def parse_records(everything: Records, delimiter: str | None, options: ReadOptio
     # 4. The numbers.
     table = _convert_rows(chain(top, rest), shape, header, decimal, options)
     table.first_is_quoted = all(record.first_quoted and not record.last_quoted for record in top)
+    table.skipped_lines = sorted(empty_lines | unwanted)
     first_line = int(table.lines[0])
     last_line = int(table.lines[-1])
     skipped = [line for line in empty_lines if first_line < line < last_line]

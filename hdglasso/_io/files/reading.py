@@ -42,6 +42,8 @@ class Reading:
     weight: str | None = None  # the one among them that weights the rows
     attributes: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the variables, by name
     removed: pd.DataFrame | None = None  # by the filters
+    places: np.ndarray | None = None  # of the rows in the file, where those that were left out count too
+    times: np.ndarray | None = None  # the same among each subject's rows, for a model with lags
 
     @property
     def sample_names(self) -> list[str]:
@@ -55,6 +57,7 @@ class Reading:
         else:
             self.data = self.data.iloc[rows]
         self.factors = {name: column[rows] for name, column in self.factors.items()}
+        self.places, self.times = (None if each is None else each[rows] for each in (self.places, self.times))
 
     def for_the_library(self) -> LabelledMatrix:
         """The data with their levels, in a form in which no column is taken for row names a second time."""
@@ -114,7 +117,13 @@ def _read_sparse(path: Path, ending: str, options: ReadOptions) -> Reading:
     _settle(nested_ranks(data.values, list(map(str, data)), options), options, notes)
     labels = {name: labels_in_series(of_samples[name]).of_rows(rows) for name in options.factors if name in of_samples}
     return Reading(
-        data=data, notes=notes, n_rows=len(samples), labels=labels, weight=options.weight, attributes=of_variables
+        data=data,
+        notes=notes,
+        n_rows=len(samples),
+        labels=labels,
+        weight=options.weight,
+        attributes=of_variables,
+        places=rows,
     )
 
 
@@ -140,6 +149,7 @@ def _read_dense(path: Path, options: ReadOptions) -> Reading:
     labels = {name: own.of_rows(arranged.rows) for name, own in in_file.items() if own is not None}
     if table.codebook.descriptions:
         attributes = pd.DataFrame({"description": table.codebook.descriptions})
+    n_skipped_above = 0 if options.transpose else np.searchsorted(table.skipped_lines, table.lines[arranged.rows])
     return Reading(
         data=frame,
         notes=notes,
@@ -148,6 +158,7 @@ def _read_dense(path: Path, options: ReadOptions) -> Reading:
         labels=labels,
         weight=options.weight,
         attributes=attributes,
+        places=arranged.rows + n_skipped_above,
     )
 
 

@@ -44,6 +44,7 @@ class Table:
     row_names: list[str] | None = None
     codebook: Codebook = field(default_factory=Codebook)
     written: dict[int, np.ndarray] = field(default_factory=dict)  # the columns of labels, with "" for a gap
+    skipped_lines: list[int] = field(default_factory=list)  # the rows of empty cells, and those that were dropped
 
     def words_in(self, j: int) -> pd.Series:
         """The cells of column j that are text."""

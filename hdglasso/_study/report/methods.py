@@ -31,7 +31,7 @@ BERRETT = Citation(
 WESTFALL = Citation("Westfall and Young, 1993", "Westfall and Young (1993). Resampling-Based Multiple Testing. Wiley.")
 KISH = Citation("Kish, 1965", "Kish (1965). Survey Sampling. Wiley.")
 VARIATIONS = {
-    "within": "the deviations from each subject's means",
+    "within": "the variation within subjects",
     "between": "the subjects' means",
     "pooled": "all the cases together",
 }
