@@ -10,6 +10,7 @@ from hdglasso._data.counts import Filtered, filter_variables, log_ratios
 from hdglasso._data.nonparanormal import nonparanormal
 from hdglasso._data.ordinal import polychoric
 from hdglasso._io.loading import load
+from hdglasso._models.batch import GraphBatch, glasso_batch
 from hdglasso._models.glasso import glasso_path, graph_mle
 from hdglasso._models.ising.estimate import IsingEstimate
 from hdglasso._models.ising.method import ising_path
@@ -44,6 +45,7 @@ __all__ = [
     "ConvergenceWarning",
     "Estimate",
     "Filtered",
+    "GraphBatch",
     "GraphPath",
     "IsingEstimate",
     "JointEstimate",
@@ -63,6 +65,7 @@ __all__ = [
     "edge_tests",
     "filter_variables",
     "find_graph",
+    "glasso_batch",
     "glasso_path",
     "graph_mle",
     "ising_path",

@@ -58,6 +58,8 @@ class Source:
 
 class ComponentSolver:
     largest: int
+    n_failed: int
+    n_retriable: int
     used_single: bool
     used_double: bool
     sweeps: int
@@ -73,6 +75,36 @@ class ComponentSolver:
         self, tol: float, max_sweeps: int, start: _Compressed | None, start_w: _Array | None
     ) -> list[Failure]: ...
     def precision(self) -> _Compressed: ...
+
+class SingleSolver:
+    def __init__(self, capacity: int, most_sweeps: int, largest_in_double: int, tightest_in_single: float) -> None: ...
+    def solve(
+        self,
+        s: _Array,
+        lam: float,
+        weights: _Array | None,
+        zeros: _Array | None,
+        penalize_diagonal: bool,
+        tol: float,
+        max_sweeps: int,
+    ) -> tuple[_Array, _Array, float, int, float] | None: ...
+    def serve_r(self) -> None: ...
+
+class PlainBatch:
+    def __init__(
+        self,
+        covs: list[_Array | None],
+        weights: list[_Array | None],
+        lambdas: _Array,
+        first_lambdas: _Array,
+        penalize_diagonal: bool,
+        largest_in_double: int,
+        tightest_in_single: float,
+        team: Team,
+    ) -> None: ...
+    def are_plain(self) -> _Array: ...
+    def solve(self, tol: float, max_sweeps: int) -> _Array: ...
+    def fit(self, problem: int, rank: int) -> tuple[_Compressed, float, int, bool, bool]: ...
 
 class SparseSolver:
     w_norm: float

@@ -22,6 +22,7 @@ from hdglasso._models.glasso import GlassoMethod
 from hdglasso._models.neighborhood import NeighborhoodMethod
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid
+from hdglasso._solvers.plain import solve_plain
 
 from ._result import RList, progress_for, report
 
@@ -91,6 +92,10 @@ def _trace(estimate: Estimate) -> str:
     return f"{estimate.n_edges} edges after {estimate.n_iter} sweeps, residual {estimate.residual:.1e}"
 
 
+def _result(w: np.ndarray, wi: np.ndarray, loglik: float, approx: bool, residual: float, sweeps: int) -> RList:
+    return RList({"w": w, "wi": wi, "loglik": loglik, "errflag": 0, "approx": approx, "del": residual, "niter": sweeps})
+
+
 def glasso(
     s: Any,
     rho: Any,
@@ -151,18 +156,26 @@ def glasso(
     >>> print(glasso(s, rho=0.2).wi[0].round(3))
     [ 0.889 -0.222  0.   ]
     """
-    given = CovarianceInput.of(s, "s")
-    lam, weights = split_penalty(rho, zero, given)
     if nobs is not None:
         check_number("nobs", nobs, above=True)
-    warm = _warm_start(w_init, wi_init, given) if check_choice("start", start, ("cold", "warm")) == "warm" else {}
+    is_cold = check_choice("start", start, ("cold", "warm")) == "cold"
+    if is_cold and not check_flag("approx", approx) and not trace:
+        plain = solve_plain(s, rho, zero, check_flag("penalize_diagonal", penalize_diagonal), *stopping_of(thr, maxit))
+        if plain is not None:
+            w, wi, residual, sweeps, objective = plain
+            return _result(w, wi, np.nan if nobs is None else -nobs / 2 * objective, False, residual, sweeps)
+
+    given = CovarianceInput.of(s, "s")
+    lam, weights = split_penalty(rho, zero, given)
+    warm = {} if is_cold else _warm_start(w_init, wi_init, given)
     method = _method(given, weights, thr, maxit, approx, penalize_diagonal, **warm)
     path = fit_path(given, method, Grid(np.array([lam])), None, progress_for(trace))
     report(trace, _trace(path[0]))
     w, wi = _w_and_wi(path[0], given, approx)
     loglik = np.nan if nobs is None or approx else -nobs / 2 * method.objective(path.sample, path[0])[0]
-    progress = {"del": 0.0, "niter": 1} if approx else {"del": path[0].residual, "niter": path[0].n_iter}
-    return RList({"w": w, "wi": wi, "loglik": loglik, "errflag": 0, "approx": bool(approx), **progress})
+    if approx:
+        return _result(w, wi, loglik, True, 0.0, 1)
+    return _result(w, wi, loglik, False, path[0].residual, path[0].n_iter)
 
 
 def stack_path(path: GraphPath, approx: bool) -> RList:

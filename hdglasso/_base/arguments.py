@@ -21,12 +21,17 @@ def _scalar(value: Any) -> Any:
     return value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
 
 
+def _is_real(value: Any) -> bool:
+    """The usual types come first, since asking an abstract class takes longer than a small fit's checks together."""
+    return type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
+
+
 def check_integer(name: str, value: Any, least: int = 1) -> int:
     """The value as an int of at least `least`. Whole floats pass, since R users write 1e4."""
     value = _scalar(value)
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if not _is_real(value):
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    is_whole = isinstance(value, Integral) or float(value).is_integer()
+    is_whole = isinstance(value, int | Integral) or float(value).is_integer()
     if not is_whole or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
     return int(value)  # type: ignore[call-overload]
@@ -43,7 +48,7 @@ def check_repeats(name: str, value: Any, least: int = 1) -> int:
 def check_number(name: str, value: Any, low: float = 0, high: float = math.inf, *, above: bool = False) -> float:
     """A finite number from `low` (excluded if `above`) to `high`."""
     value = _scalar(value)
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if not _is_real(value):
         raise TypeError(f"{name} must be a number, not {value!r}")
     number = float(value)
     is_within = low <= number <= high and not (above and number == low)

@@ -114,4 +114,7 @@ class CovarianceInput(Input):
         return self.cov.shape[1]
 
     def sample(self, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
+        return self.as_sample()
+
+    def as_sample(self) -> SampleCovariance:
         return SampleCovariance.of_matrix(self.cov, self.n_samples, self.labels)

@@ -351,8 +351,7 @@ class GlassoSolver:
                 route.append("float32")
             if components.used_double:
                 route.append("float64")
-            # Another attempt helps only what failed in single precision with sweeps to spare.
-            if all(failure.precise or failure.status == _ext.Status.EXHAUSTED for failure in failures):
+            if not components.n_retriable:
                 break
             start_w = None
             components.split(lam, self._precision, self._largest_in_double, again=True)

@@ -17,6 +17,11 @@ MOST_VARIABLES_IN_LANES = 48  # beyond this, skipping zeros beats solving severa
 FEWEST_LAMBDAS_IN_LANES = 8  # fewer leave the lanes' starts too far from their solutions
 MOST_SWEEPS_IN_LANES = 60  # a path that needs more is ill-conditioned, and needs pivoting
 
+# Plain problems, which are solved from end to end in one call of a kernel.
+LARGEST_PLAIN_ALONE = 128  # variables; a larger problem gains from threads
+LARGEST_PLAIN_IN_BATCH = 400  # and one larger still may gain from sparse storage
+MOST_PLAIN_SWEEPS = 200  # so that Ctrl-C need not be heard; a problem that needs more goes the ordinary way
+
 # Single or double precision.
 LARGEST_ALWAYS_IN_DOUBLE = 16  # such rows fill no more vectors in double precision
 TIGHTEST_IN_SINGLE = 2e-6  # a smaller tol drowns in float32's rounding

@@ -16,8 +16,10 @@ from hdglasso.r_compat._random import stream
 from hdglasso.r_compat._result import python_name, r_name
 
 import hdglasso
+from hdglasso import _ext
 from hdglasso._base.errors import column_spelling
 from hdglasso._base.resources import default_threads, serial_blas
+from hdglasso._solvers.plain import single_solver
 
 from .functions import FUNCTIONS
 from .wire import from_r, to_r
@@ -95,6 +97,12 @@ def _answer(call: dict[str, Any], draws: Any) -> dict[str, Any]:
     if warned:
         reply["warnings"] = [_condition(each.message) for each in warned]  # type: ignore[arg-type]
     return reply | {"printed": printed.getvalue()}
+
+
+def kernel_file() -> str:
+    """The library whose `hdglasso_glasso` R may call from now on, with no Python between."""
+    single_solver().serve_r()
+    return _ext.__file__
 
 
 def connect(version: str, ask_for_draws: Exchange) -> Exchange:

@@ -18,6 +18,7 @@ from validation.benchmarks import (
     questionnaire,
     scale,
     selection,
+    small,
     studies,
 )
 
@@ -34,6 +35,8 @@ BENCHMARKS = {
     "genes": studies.run_genes,
     "long-paths": studies.run_long_paths,
     "single": paths.run_single,
+    "small-fits": small.run_small_fits,
+    "batches": small.run_batches,
     "threads": paths.run_threads,
     "neighborhood": huge_methods.run_neighborhood,
     "tiger": huge_methods.run_tiger,

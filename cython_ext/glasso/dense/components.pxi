@@ -8,6 +8,8 @@
 #    from step 2 with `again`.
 # 5. `precision`, which gathers the blocks and the lone variables into one matrix.
 #
+# `plain.pxi` takes the same steps without the GIL, through the methods that these wrap.
+#
 # Components only ever merge, so every old block lies within one new block. A component's root is its smallest
 # variable, so blocks are numbered in the same order whenever the components are the same. `old` is the partition that
 # was last solved, and its W stays in memory until `solve` has moved it.
@@ -91,7 +93,8 @@ cdef inline int cheapest_batch(const double* cost, const int* filled, int size, 
     return best
 
 
-cdef int separate_neighbors(Partition* partition, int number, const Compressed* precision) except -1:
+cdef void separate_neighbors(Partition* partition, int number, const Compressed* precision,
+                             BlockScratch* scratch) noexcept nogil:
     """Reorder a block so that few edges lie inside a batch, whose columns then hardly miss each other's updates.
 
     Each variable in turn joins the batch to which it has the least |T| so far.
@@ -100,11 +103,12 @@ cdef int separate_neighbors(Partition* partition, int number, const Compressed* 
     cdef int full = batch_size(block.size)
     cdef int batches = pieces_of(block.size, full)
     cdef int a, v, k, best
-    cdef Memory memory = Memory()
-    cdef int* filled = memory.ints(batches)
-    cdef int* members = memory.ints(block.size)
-    cdef double* cost = memory.doubles(batches)  # zero between variables
+    cdef int* filled = scratch.place
+    cdef int* members = scratch.stragglers
+    cdef double* cost = scratch.moves  # zero between variables
     cdef int64_t at, first = 0, end = 0
+    memset(filled, 0, batches * sizeof(int))
+    memset(cost, 0, batches * sizeof(double))
     memcpy(members, block.variables, block.size * sizeof(int))
     for a in range(block.size):
         v = members[a]
@@ -123,7 +127,6 @@ cdef int separate_neighbors(Partition* partition, int number, const Compressed* 
         partition.position[v] = best * full + filled[best]
         block.variables[partition.position[v]] = v
         filled[best] += 1
-    return 0
 
 
 cdef class Arena:
@@ -133,22 +136,30 @@ cdef class Arena:
     cdef char* start
     cdef Py_ssize_t capacity
 
-    cdef char* take(self, Py_ssize_t size, Py_ssize_t expected) except? NULL:
-        """At least `size` bytes. If it has to grow, it takes what is `expected` later, and loses its contents."""
-        if size > self.capacity:
-            self.memory = None  # freed first, so that both are never held
-            self.capacity = 0
-            self.memory = np.empty(max(size, expected) + CACHE_LINE, np.uint8)
+    cdef void grow(self, Py_ssize_t size) noexcept with gil:
+        self.memory = None  # freed first, so that both are never held
+        self.start = NULL
+        self.capacity = 0
+        with suppress(MemoryError):
+            self.memory = np.empty(size + CACHE_LINE, np.uint8)
             self.start = <char*>on_cache_line(address(self.memory))
-            self.capacity = max(size, expected)
-        return self.start
+            self.capacity = size
+
+
+cdef bint make_arena_hold(void* arena, Py_ssize_t size, Py_ssize_t expected) noexcept nogil:
+    """If it has to grow, it takes what is `expected` later, and loses its contents. False if memory has run out."""
+    if size > (<Arena>arena).capacity:
+        (<Arena>arena).grow(max(size, expected))
+    return size <= (<Arena>arena).capacity
 
 
 cdef class ComponentSolver:
     """Call `connect`, `split`, `solve` and `precision` for each lambda in turn. `top_lam` gives the empty graph."""
 
     cdef Source source
-    cdef const double[::1] diagonal_weights
+    cdef object diagonal_array
+    cdef const Covariance* s
+    cdef const double* diagonal_weights
     cdef bint uniform  # all scaled penalties are equal, so a block needs only one row of them
     cdef Team team
     cdef Memory memory
@@ -161,7 +172,10 @@ cdef class ComponentSolver:
     cdef Block** queue  # of those to solve, the large ones first
     cdef int queued, queued_large
     # What the blocks point into.
-    cdef Arena w_arena, s_arena, bound_arena
+    cdef tuple arenas  # which the next three point to, so that they can change places without the GIL
+    cdef void* w_arena
+    cdef void* s_arena
+    cdef void* bound_arena
     cdef Py_ssize_t touched  # the most bytes of an arena in use so far
     cdef Factors factors
     cdef EntryLists columns, precisions
@@ -170,15 +184,15 @@ cdef class ComponentSolver:
     cdef bint solved  # `new` has been solved, and becomes `old` at the next split
     cdef bint again
     # The largest component's size, and the outcome of the last solve.
-    cdef readonly int largest, sweeps
+    cdef readonly int largest, sweeps, n_failed, n_retriable
     cdef readonly bint used_single, used_double
     cdef readonly double residual
 
     def __cinit__(self, Source source, const double[::1] diagonal_weights, double top_lam, Team team):
-        cdef Py_ssize_t v, p = source.s.p
+        cdef Py_ssize_t p = source.s.p
         require(diagonal_weights.shape[0] == p, "diagonal weights of another size")
         self.source = source
-        self.diagonal_weights = diagonal_weights
+        self.diagonal_array = diagonal_weights
         self.team = team
         self.memory = Memory()
         self.scratch = new_block_scratch(self.memory, p, team)
@@ -190,52 +204,62 @@ cdef class ComponentSolver:
         self.old = self.make_partition(p)
         self.queue = <Block**>self.memory.zeros(p, sizeof(Block*))
 
-        self.w_arena = Arena()
-        self.s_arena = Arena()
-        self.bound_arena = Arena()
+        self.arenas = Arena(), Arena(), Arena()
+        self.w_arena = <void*>self.arenas[0]
+        self.s_arena = <void*>self.arenas[1]
+        self.bound_arena = <void*>self.arenas[2]
         self.factors = Factors(p)
         self.columns = EntryLists(p)
         self.precisions = EntryLists(p)
-
-        self.top_lam = top_lam
-        self.solved_lam = top_lam
-        self.uniform = source.s.weights == NULL
-        for v in range(p):
-            self.parent[v] = v
-            self.sizes[v] = 1
-            if source.s.variances[v] != source.s.variances[0] or diagonal_weights[v] != diagonal_weights[0]:
-                self.uniform = False
+        self.begin(&source.s, &diagonal_weights[0], top_lam)
 
     cdef Partition make_partition(self, Py_ssize_t p) except *:
-        """A partition in which every variable is lone."""
+        return Partition(blocks=<Block*>self.memory.zeros(p // 2 + 1, sizeof(Block)), count=0,
+                         block_of=self.memory.ints(p), position=self.memory.ints(p), variables=self.memory.ints(p),
+                         scale=self.memory.doubles(p))
+
+    cdef void begin(self, const Covariance* s, const double* diagonal_weights, double top_lam) noexcept nogil:
+        """Start a path with every variable lone. S has no more variables than the one that it was made for."""
         cdef Py_ssize_t v
-        cdef int* block_of = self.memory.ints(p)
-        cdef Block* blocks = <Block*>self.memory.zeros(p // 2 + 1, sizeof(Block))
-        for v in range(p):
-            block_of[v] = -1
-        return Partition(blocks=blocks, count=0, block_of=block_of, position=self.memory.ints(p),
-                         variables=self.memory.ints(p), scale=self.memory.doubles(p))
+        self.s = s
+        self.diagonal_weights = diagonal_weights
+        self.top_lam = top_lam
+        self.solved_lam = top_lam
+        self.solved = False
+        self.uniform = s.weights == NULL
+        for v in range(s.p):
+            self.parent[v] = v
+            self.sizes[v] = 1
+            self.new.block_of[v] = -1
+            self.old.block_of[v] = -1
+            if s.variances[v] != s.variances[0] or diagonal_weights[v] != diagonal_weights[0]:
+                self.uniform = False
+
+    cdef inline void join(self, int one, int other) noexcept nogil:
+        cdef int a = find_root(self.parent, one)
+        cdef int b = find_root(self.parent, other)
+        if a != b:
+            self.parent[max(a, b)] = min(a, b)
+            self.sizes[min(a, b)] += self.sizes[max(a, b)]
 
     def connect(self, const int[::1] heads, const int[::1] tails):
         """Join the components of these pairs."""
         cdef Py_ssize_t e
-        cdef int a, b
         require(heads.shape[0] == tails.shape[0], "heads and tails differ in number")
         for e in range(heads.shape[0]):
-            require(0 <= heads[e] < self.source.s.p and 0 <= tails[e] < self.source.s.p, "no such variable")
-            a = find_root(self.parent, heads[e])
-            b = find_root(self.parent, tails[e])
-            if a != b:
-                self.parent[max(a, b)] = min(a, b)
-                self.sizes[min(a, b)] += self.sizes[max(a, b)]
+            require(0 <= heads[e] < self.s.p and 0 <= tails[e] < self.s.p, "no such variable")
+            self.join(heads[e], tails[e])
 
     def split(self, double lam, tuple start, int largest_in_double, bint again=False):
         """Lay out the components as they are now connected. `start` is a nearby precision, or None.
 
         With `again`, the arguments are those of the last call, and only what failed is solved, more warily.
         """
+        cdef Compressed precision = view_compressed(start, self.s.p, self.s.p)
+        self.lay_out(lam, &precision, largest_in_double, again)
+
+    cdef void lay_out(self, double lam, const Compressed* precision, int largest_in_double, bint again) noexcept nogil:
         cdef int j, b
-        cdef Compressed precision = view_compressed(start, self.source.s.p, self.source.s.p)
         cdef Block* block
         if self.solved:
             self.new, self.old = self.old, self.new
@@ -247,7 +271,7 @@ cdef class ComponentSolver:
         for b in range(self.new.count):
             block = self.new.blocks + b
             if batch_size(block.size) > 1:
-                separate_neighbors(&self.new, b, &precision)
+                separate_neighbors(&self.new, b, precision, self.scratch[0])
             for j in range(block.size):
                 block.scale[j] = 1 / sqrt(self.fitted_variance(block.variables[j]))
             inherit_lessons(block, &self.old)
@@ -256,13 +280,13 @@ cdef class ComponentSolver:
             if block.kept:
                 block.residual = self.old.blocks[b].residual
 
-    cdef void place_variables(self) noexcept:
+    cdef void place_variables(self) noexcept nogil:
         """Give each component of two or more variables a block, and each of its variables a position there."""
         cdef Partition* partition = &self.new
         cdef int v, root, number, used = 0
         partition.count = 0
         self.largest = 1
-        for v in range(self.source.s.p):
+        for v in range(self.s.p):
             root = find_root(self.parent, v)
             if self.sizes[root] == 1:
                 partition.block_of[v] = -1
@@ -276,7 +300,7 @@ cdef class ComponentSolver:
             partition.blocks[number].variables[self.placed[number]] = v
             self.placed[number] += 1
 
-    cdef int add_block(self, int size, int offset) noexcept:
+    cdef int add_block(self, int size, int offset) noexcept nogil:
         """Add a block whose lists begin at this offset in the shared ones. Returns its number."""
         cdef int number = self.new.count
         cdef Block* block = self.new.blocks + number
@@ -295,9 +319,9 @@ cdef class ComponentSolver:
         self.largest = max(self.largest, size)
         return number
 
-    cdef inline double fitted_variance(self, int v) noexcept:
+    cdef inline double fitted_variance(self, int v) noexcept nogil:
         """W_vv in the input's units, which the optimality conditions fix."""
-        return self.source.s.variances[v] + self.lam * self.diagonal_weights[v]
+        return self.s.variances[v] + self.lam * self.diagonal_weights[v]
 
     cdef ndarray_of_members(self, const Block* block):
         members = np.empty(block.size, np.intc)
@@ -326,7 +350,7 @@ cdef class ComponentSolver:
         cdef int matrices = 2 if self.uniform else 3  # W, S and perhaps the penalties
         return matrices * max(0, self.matrix_bytes() - self.touched)
 
-    cdef Py_ssize_t matrix_bytes(self) noexcept:
+    cdef Py_ssize_t matrix_bytes(self) noexcept nogil:
         """The memory of one matrix for each block that is to be solved."""
         cdef Py_ssize_t total = 0
         cdef int b
@@ -335,20 +359,23 @@ cdef class ComponentSolver:
                 total += block_bytes(self.new.blocks + b)
         return total
 
-    cdef int assign_memory(self) except -1:
-        """Give each block that is to be solved its W and its box, and queue it."""
-        cdef Py_ssize_t p = self.source.s.p
+    cdef bint assign_memory(self) noexcept nogil:
+        """Give each block that is to be solved its W and its box, and queue it. False if memory has run out."""
+        cdef Py_ssize_t p = self.s.p
         cdef Py_ssize_t size = self.matrix_bytes()
         cdef Py_ssize_t most = <Py_ssize_t>sizeof(double) * p * block_stride(p)
         cdef Py_ssize_t expected = min(most, EXPECTED_GROWTH * size)
-        cdef char* w = self.w_arena.take(size, expected)
-        cdef char* bound
         cdef Block* block
         cdef int b
+        cdef bint holds_bounds
         if self.uniform:
-            bound = self.bound_arena.take(COMMON_BOUND_BYTES * p + SPARE_BOUND_BYTES, 0)
+            holds_bounds = make_arena_hold(self.bound_arena, COMMON_BOUND_BYTES * p + SPARE_BOUND_BYTES, 0)
         else:
-            bound = self.bound_arena.take(size, expected)
+            holds_bounds = make_arena_hold(self.bound_arena, size, expected)
+        if not (holds_bounds and make_arena_hold(self.w_arena, size, expected)):
+            return False
+        cdef char* w = (<Arena>self.w_arena).start
+        cdef char* bound = (<Arena>self.bound_arena).start
         self.touched = max(self.touched, size)
         self.queued = 0
         self.queued_large = 0
@@ -371,52 +398,66 @@ cdef class ComponentSolver:
                 self.queue[self.queued_large] = block
                 self.queued_large += 1
             self.queued += 1
-        return 0
-
-    cdef int run_on_blocks(self, Stepping* job, Task task) except -1:
-        with nogil:
-            run_queue(job, task, self.queued_large, self.queued, self.team.workers)
-        return self.team.check()
+        return True
 
     def solve(self, double tol, int max_sweeps, tuple start, const double[:, ::1] start_w):
         """Solve each component. Returns a `Failure` for each that fell short.
 
         `start` is a nearby precision matrix and `start_w` a nearby covariance; either may be None.
         """
-        cdef Py_ssize_t p = self.source.s.p
+        require(start_w is None or side_of(start_w) == self.s.p, "a start of another size")
+        cdef Compressed precision = view_compressed(start, self.s.p, self.s.p)
+        cdef const double* w = NULL if start_w is None else &start_w[0, 0]
+        with nogil:
+            self.solve_blocks(tol, max_sweeps, &precision, w, self.team.workers)
+        self.team.check()
+        cdef int b
+        return [Failure(self.queue[b].status, self.queue[b].precise, self.ndarray_of_members(self.queue[b]))
+                for b in range(self.queued) if self.queue[b].status != SOLVED]
+
+    cdef void solve_blocks(self, double tol, int max_sweeps, const Compressed* start, const double* start_w,
+                           Worker* worker) noexcept nogil:
+        """Its outcome means nothing if the worker is then `cancelled`."""
         cdef Stepping job
         cdef int b
-        require(start_w is None or side_of(start_w) == p, "a start of another size")
         job.tol = tol
         job.max_sweeps = max_sweeps
         job.queue = self.queue
-        job.loading.s = &self.source.s
+        job.loading.s = self.s
         job.loading.new = &self.new
         job.loading.old = &self.old
-        job.loading.start = view_compressed(start, p, p)
-        job.loading.start_w = NULL if start_w is None else &start_w[0, 0]
+        job.loading.start = start[0]
+        job.loading.start_w = start_w
         job.loading.lam = self.lam
         job.loading.old_lam = self.solved_lam
         job.loading.top_lam = self.top_lam
         job.loading.again = self.again
 
-        self.assign_memory()
-        self.run_on_blocks(&job, move_queued)
+        if not self.assign_memory():
+            out_of_memory(worker)
+            return
+        run_queue(&job, move_queued, self.queued_large, self.queued, worker)
         # Only now is the old W's memory free for S, which is laid out as W is.
-        cdef char* s = self.s_arena.take(self.matrix_bytes(), self.w_arena.capacity)
+        if not make_arena_hold(self.s_arena, self.matrix_bytes(), (<Arena>self.w_arena).capacity):
+            out_of_memory(worker)
+        if cancelled(worker):
+            return
         for b in range(self.queued):
-            self.queue[b].s = s + (<char*>self.queue[b].w - self.w_arena.start)
-        self.run_on_blocks(&job, load_queued)
-        self.run_on_blocks(&job, solve_queued)
+            self.queue[b].s = (<Arena>self.s_arena).start + (<char*>self.queue[b].w - (<Arena>self.w_arena).start)
+        run_queue(&job, load_queued, self.queued_large, self.queued, worker)
+        if cancelled(worker):
+            return
+        run_queue(&job, solve_queued, self.queued_large, self.queued, worker)
         self.solved = True
         self.solved_lam = self.lam
-        return self.record_outcome()
+        self.record_outcome()
 
-    cdef list record_outcome(self):
-        """Add up the blocks' sweeps, take their worst residual, and list their failures."""
+    cdef void record_outcome(self) noexcept nogil:
+        """Add up the blocks' sweeps, take their worst residual, and count their failures."""
         cdef Block* block
         cdef int b
-        cdef list failures = []
+        self.n_failed = 0
+        self.n_retriable = 0
         self.sweeps = 0
         self.residual = 0
         self.used_single = False
@@ -429,10 +470,11 @@ cdef class ComponentSolver:
             if block.status == SOLVED:
                 self.residual = max(self.residual, block.residual)
             else:
-                failures.append(Failure(block.status, block.precise, self.ndarray_of_members(block)))
-        return failures
+                self.n_failed += 1
+                # Another attempt helps only what failed in single precision with sweeps to spare.
+                self.n_retriable += not block.precise and block.status != EXHAUSTED
 
-    cdef inline Py_ssize_t column_length(self, int v) noexcept:
+    cdef inline Py_ssize_t column_length(self, int v) noexcept nogil:
         """The entries that `precision` gives to variable v."""
         if self.new.block_of[v] < 0:
             return 1
@@ -443,18 +485,28 @@ cdef class ComponentSolver:
 
     def precision(self):
         """(data, indices, indptr) in the input's units. Unsolved components are left empty."""
-        cdef int v, k, a, j, p = self.source.s.p
+        indptr = np.empty(self.s.p + 2, np.int64)
+        cdef int64_t* starts = <int64_t*>address(indptr)
+        cdef Py_ssize_t count = self.count_entries(starts)
+        data = np.empty(count)
+        indices = np.empty(count, np.intc)
+        self.write_precision(<double*>address(data), <int*>address(indices), starts)
+        return data, indices, indptr[:self.s.p + 1]
+
+    cdef Py_ssize_t count_entries(self, int64_t* starts) noexcept nogil:
+        """Of the precision matrix. `starts` has p + 2 places, and gets those of the columns from its second on."""
+        cdef int v
+        starts[0] = starts[1] = 0
+        for v in range(self.s.p):
+            starts[v + 2] = starts[v + 1] + self.column_length(v)
+        return starts[self.s.p + 1]
+
+    cdef void write_precision(self, double* value, int* index, int64_t* starts) noexcept nogil:
+        """After `count_entries`, whose `starts` become the matrix's indptr."""
+        cdef int v, k, a, j, p = self.s.p
         cdef Block* block
         cdef Entries* column
-        # cursor[v] runs from the start of column v to its end, and is then indptr[v + 1].
-        indptr = np.zeros(p + 2, np.int64)
-        cdef int64_t* cursor = <int64_t*>address(indptr) + 1
-        for v in range(p):
-            cursor[v + 1] = cursor[v] + self.column_length(v)
-        data = np.empty(cursor[p])
-        indices = np.empty(cursor[p], np.intc)
-        cdef double* value = <double*>address(data)
-        cdef int* index = <int*>address(indices)
+        cdef int64_t* cursor = starts + 1  # each runs from the start of its column to the end
         for v in range(p):  # written by rows, so that each column comes out sorted
             if self.new.block_of[v] < 0:
                 index[cursor[v]] = v
@@ -469,4 +521,3 @@ cdef class ComponentSolver:
                 index[cursor[k]] = v
                 value[cursor[k]] = column.value[a] * (block.scale[j] * block.scale[column.index[a]])
                 cursor[k] += 1
-        return data, indices, indptr[:p + 1]

@@ -5,12 +5,39 @@ as_positions <- function(zero, s) {
   matrix(match(zero, colnames(s)), ncol = if (is.matrix(zero)) ncol(zero) else 2)
 }
 
+is_off <- function(flag) identical(flag, FALSE) || identical(flag, 0) || identical(flag, 0L)
+
+# The fit of a small problem, straight from the kernel. NULL if it is anything but plain, so that Python names the cause.
+plain_glasso <- function(s, rho, nobs, zero, thr, maxit, penalize.diagonal) {
+  kernel <- state$kernel
+  shape <- dim(s)
+  if (is.null(kernel) || length(shape) != 2L || !is.numeric(s) || !is.numeric(rho)) return(NULL)
+  p <- shape[1L]
+  if (p != shape[2L] || p > 128L || !(length(rho) == 1L || identical(dim(rho), shape))) return(NULL)
+  if (!is.null(zero) && !(is.numeric(zero) && identical(dim(zero)[-1L], 2L))) return(NULL)
+  if (!is.null(nobs) && !(is.numeric(nobs) && length(nobs) == 1L && is.finite(nobs) && nobs > 0)) return(NULL)
+  if (!is.numeric(thr) || !is.numeric(maxit) || !is.logical(penalize.diagonal)) return(NULL)
+  if (length(thr) != 1L || length(maxit) != 1L || length(penalize.diagonal) != 1L) return(NULL)
+  settings <- c(p, length(rho), length(zero) / 2, penalize.diagonal, thr / 10, maxit)
+  empty <- double(p * p)
+  dim(empty) <- shape
+  out <- .C(kernel, settings, as.double(s), as.double(rho), as.double(zero), empty, empty, double(4L), NAOK = TRUE)
+  outcome <- out[[7L]]
+  if (outcome[1L] == 0) return(NULL)
+  list(w = out[[5L]], wi = out[[6L]], loglik = if (is.null(nobs)) NA else -nobs[[1L]] / 2 * outcome[4L], errflag = 0L,
+       approx = FALSE, del = outcome[2L], niter = as.integer(outcome[3L]))
+}
+
 glasso <- function(s, rho, nobs = NULL, zero = NULL, thr = 1e-4, maxit = 1e4, approx = FALSE,
                    penalize.diagonal = TRUE, start = c("cold", "warm"), w.init = NULL, wi.init = NULL,
                    trace = FALSE) {
   if (!missing(start)) start <- match.arg(start)
   if (!missing(nobs) && anyNA(nobs)) nobs <- NULL
   if (!missing(zero)) zero <- as_positions(zero, s)
+  if (start[1] == "cold" && is_off(approx) && is_off(trace)) {
+    fit <- plain_glasso(s, rho, nobs, zero, thr, maxit, penalize.diagonal)
+    if (!is.null(fit)) return(fit)
+  }
   fit <- in_python("glasso", own_arguments())
   if (is.na(fit$loglik)) fit$loglik <- NA
   fit

@@ -36,6 +36,9 @@ connect <- function() {
     error = function(error) {
       stop("hdglasso could not start in Python: ", trimws(conditionMessage(error)), "\n", advice, call. = FALSE)
     })
+  # Where R cannot load the kernels as a library of its own, every fit goes through Python.
+  file <- reticulate::import("hdglasso.r_compat._in_r.bridge")$kernel_file()
+  state$kernel <- tryCatch(getNativeSymbolInfo("hdglasso_glasso", dyn.load(file))$address, error = function(error) NULL)
 }
 
 # A forked worker shares the machine with its siblings.
