@@ -67,7 +67,7 @@
 #include "vector_loops.h"
 
 #include "factor_loops.h"
-#include "glasso/lanes/lanes_loops.h"
+#include "glasso/lanes/certificate_loops.h"
 
 /* out = roots * (x - m), where m is the mean of x under the weights roots^2, which sum to `total`.
    Returns m. */
@@ -84,6 +84,6 @@ static void widen(double *restrict out, const float *row, ptrdiff_t n) {
 
 /* TABLE_OF lets INSTRUCTIONS expand before it is pasted into a name. */
 #define AS_VALUE(result, name, arguments) name,
-#define TABLE(set) const Loops loops_##set = {#set, LANES, ALL_LOOPS(AS_VALUE)};
+#define TABLE(set) const Loops loops_##set = {#set, DOUBLE_LANES, ALL_LOOPS(AS_VALUE)};
 #define TABLE_OF(set) TABLE(set)
 TABLE_OF(INSTRUCTIONS)

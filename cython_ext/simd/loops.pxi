@@ -5,6 +5,33 @@
 
 from scipy.linalg.cython_blas cimport dgemm, sgemm
 
+cdef extern from "glasso/lanes/group.h" nogil:
+    enum: MOST_LANES, LANE_BLOCK
+    int LANE_VECTORS(int p)
+    int CERTIFYING_VECTORS(int p)
+
+    ctypedef struct Anchor:
+        double lam
+        double* w
+        double* beta
+        double* w_slope
+        double* beta_slope
+
+    ctypedef struct LaneGroup:
+        int p
+        const double* s
+        const double* weights
+        const double* diagonal_weights
+        const double* scored
+        double[MOST_LANES] lam
+        void* state
+        void* scratch
+        int* active
+        double* precision
+        double[MOST_LANES] residual
+        double[MOST_LANES] fit
+        int[MOST_LANES] n_edges
+
 cdef extern from "simd/vector_ops.h" nogil:
     enum: SLIVER
     void combine(void* out, const void* rows, Py_ssize_t stride, const int* index, const void* weight, int m,
@@ -42,8 +69,13 @@ cdef extern from "simd/vector_ops.h" nogil:
         void solve_forward(const float* u, Py_ssize_t width, const float* inverse, int m, float* x) noexcept nogil
         void solve_backward(const float* u, Py_ssize_t width, const float* inverse, int m, float* x) noexcept nogil
         void absorb_row(float* u, Py_ssize_t width, float* inverse, int m, int q) noexcept nogil
-        int solve_lanes(int p, const double* s, const double* penalty, const double* ratio, double tol,
-                        int max_sweeps, double* memory, double* precision, double* residual) noexcept nogil
+        void start_lanes_float(const LaneGroup* group, const Anchor* anchor) noexcept nogil
+        void start_lanes_double(const LaneGroup* group, const Anchor* anchor) noexcept nogil
+        double sweep_lanes_float(const LaneGroup* group, double tol) noexcept nogil
+        double sweep_lanes_double(const LaneGroup* group, double tol) noexcept nogil
+        void anchor_lanes_float(const LaneGroup* group, int earlier, int last, Anchor* anchor) noexcept nogil
+        void anchor_lanes_double(const LaneGroup* group, int earlier, int last, Anchor* anchor) noexcept nogil
+        bint certify_lanes(LaneGroup* group, bint in_single, int first, double tol) noexcept nogil
 
     const Loops* loops
     const Loops* supported_loops(int n)

@@ -441,6 +441,8 @@ static double NAME(dot)(const real *x, const real *y, ptrdiff_t n) {
     return sum;
 }
 
+#include "glasso/lanes/sweep_loops.h"
+
 #undef LANES
 #undef vector
 #undef AT

@@ -1,7 +1,9 @@
 /* The inner loops. loops.c is compiled once for each instruction set, and `loops` points to the one in use.
-   vector_loops.h, factor_loops.h and lanes_loops.h define and describe them. */
+   vector_loops.h, factor_loops.h and those of glasso/lanes define and describe them. */
 #pragma once
 #include <stddef.h>
+
+#include "glasso/lanes/group.h"
 
 #define SLIVER 48 /* the width of the factors of subtract_products: three of the widest vectors */
 
@@ -26,6 +28,9 @@
     X(void, subtract_products_##real, (real *, ptrdiff_t, const real *, const real *, int, int, int))             \
     X(double, sum_abs_##real, (const real *, ptrdiff_t))                                                          \
     X(double, max_abs_##real, (const real *, ptrdiff_t))                                                          \
+    X(void, start_lanes_##real, (const LaneGroup *, const Anchor *))                                              \
+    X(double, sweep_lanes_##real, (const LaneGroup *, double))                                                    \
+    X(void, anchor_lanes_##real, (const LaneGroup *, int, int, Anchor *))                                         \
     X(double, dot_##real, (const real *, const real *, ptrdiff_t))
 
 #define ALL_LOOPS(X)                                                                       \
@@ -37,13 +42,12 @@
     X(void, solve_forward, (const float *, ptrdiff_t, const float *, int, float *))        \
     X(void, solve_backward, (const float *, ptrdiff_t, const float *, int, float *))       \
     X(void, absorb_row, (float *, ptrdiff_t, float *, int, int))                           \
-    X(int, solve_lanes,                                                                    \
-      (int, const double *, const double *, const double *, double, int, double *, double *, double *))
+    X(int, certify_lanes, (LaneGroup *, int, int, double))
 
 #define AS_MEMBER(result, name, arguments) result(*name) arguments;
 typedef struct {
     const char *name;
-    int lanes; /* how many lambdas solve_lanes takes */
+    int lanes; /* doubles in a vector */
     ALL_LOOPS(AS_MEMBER)
 } Loops;
 
