@@ -78,6 +78,11 @@ class Rows(Input):
         """Each row's stratum, if every resample must keep the strata's shares."""
         return None
 
+    @property
+    def is_fitted(self) -> np.ndarray:
+        """For each row, whether a model fits it. One with lags fits only those that have a past."""
+        return np.ones(self.n_samples, bool)
+
     @cached_property
     def series(self) -> Series:
         """The serial correlation of the rows, which is measured when it is first needed."""

@@ -19,6 +19,7 @@ LOCAL: dict[str, Callable[..., Any]] = {"degree": np.ones_like, "strength": np.a
 BY_PATHS = ("closeness", "betweenness")
 CENTRALITIES = (*LOCAL, *BY_PATHS)
 NODE_MEASURES = (*CENTRALITIES, "community")
+BY_DIRECTION = ("in_strength", "out_strength", "in_expected_influence", "out_expected_influence")
 STEPS_PER_BLOCK = 2**21  # sources times edges that are in memory at once
 TIE = 1e-12  # paths whose lengths differ by a smaller share are equally short
 LEAST_SIZE = 1e-300  # of a weight, so that an edge whose coefficients cancel has a finite length
@@ -92,6 +93,10 @@ def node_measures(graph: Graph, names: Sequence[str], progress: bool | None) -> 
     graph = graph.without_loops()
     found = {name: graph.sum_at_nodes(term(graph.weights)) for name, term in LOCAL.items()}
     found["degree"] = found["degree"].astype(int)
+    for name in set(names) & set(BY_DIRECTION):
+        direction, _, measure = name.partition("_")
+        ends = graph.targets if direction == "in" else graph.sources
+        found[name] = np.bincount(ends, LOCAL[measure](graph.weights), graph.n_nodes)
     if set(names) & set(BY_PATHS):
         found |= path_measures(graph, progress)
     if "community" in names:

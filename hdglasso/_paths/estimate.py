@@ -25,7 +25,7 @@ from hdglasso._data.tables import Labels, as_data, as_finite, in_fitted_order, l
 from hdglasso._data.units import Variables, require_workable, standardized
 from hdglasso._graph.attributes import attributes_by_node
 from hdglasso._graph.graph import Graph
-from hdglasso._graph.nodes import NODE_MEASURES, check_statistics, edge_values, node_measures
+from hdglasso._graph.nodes import BY_DIRECTION, NODE_MEASURES, check_statistics, edge_values, node_measures
 
 if TYPE_CHECKING:
     import networkx
@@ -289,12 +289,12 @@ class Estimate(ABC):
         parts = {name: replace(part, attributes=part.attributes | added) for name, part in self.parts.items()}
         return replace(self, attributes=self.attributes | added, parts=parts)
 
-    def nodes(self, statistics: Iterable[str] = NODE_MEASURES, *, progress: bool | None = None) -> pd.DataFrame:
+    def nodes(self, statistics: Iterable[str] | None = None, *, progress: bool | None = None) -> pd.DataFrame:
         """How central each variable is, as qgraph measures it. An edge's length is 1 over the size of its weight.
 
         Parameters
         ----------
-        statistics : sequence of str
+        statistics : sequence of str, optional
             The columns; all by default. Closeness and betweenness take time in proportion to nodes times edges.
         progress : bool, optional
             As in `glasso_path`.
@@ -305,11 +305,14 @@ class Estimate(ABC):
             By label: ``degree``; ``strength`` and ``expected_influence``, the sums of its weights' sizes and of its
             weights; ``closeness``, 1 over the sum of its distances, and so 0 unless the graph is connected;
             ``betweenness``, the unordered pairs whose shortest path it lies on; and ``community``, by Louvain's
-            method on the weights' sizes, numbered from 0 for the largest. Any attributes follow.
+            method on the weights' sizes, numbered from 0 for the largest. A directed graph also has ``in_strength``,
+            ``out_strength``, ``in_expected_influence`` and ``out_expected_influence``. Any attributes follow.
         """
         import pandas as pd
 
-        measures = node_measures(self.graph, check_statistics(statistics, NODE_MEASURES), progress)
+        known = NODE_MEASURES + BY_DIRECTION if self.graph.is_directed else NODE_MEASURES
+        names = known if statistics is None else check_statistics(statistics, known)
+        measures = node_measures(self.graph, names, progress)
         return pd.DataFrame(measures | self.attributes, pd.Index(self.labels, tupleize_cols=False))
 
     def neighbors(self, variable: Hashable) -> Labels:

@@ -44,6 +44,7 @@ class Method(ABC):
     part_noun: ClassVar[str | None] = None  # what each of an estimate's `parts` is, if it has any
     unpenalized_parts: ClassVar[tuple[str, ...]] = ()  # those that no lambda changes, which StARS does not score
     resumes: ClassVar[bool] = False  # whether `solve` uses `Run.after`, so that a resample's last fit is worth keeping
+    is_biased_by_centring: ClassVar[bool] = False  # whether its penalised weights depend on the rows that a subject has
     may_end_without_edges: ClassVar[bool] = False  # whether a default grid that fails before any edge is no error
     on_correlations: ClassVar[bool] = False  # whether it rescales S
     binary: ClassVar[bool] = False  # whether its variables have two levels, which may be text

@@ -21,7 +21,7 @@ from hdglasso._resample.plans import Plan, VersionsByGroup
 from hdglasso._selection.criterion import Effort
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT
-from hdglasso._study.exchanging import exchange_of
+from hdglasso._study.exchanging import exchange_of, require_even_centring
 from hdglasso._study.levelling import on_one_level
 from hdglasso._study.permutation_tests import NetworkComparison
 from hdglasso._study.procedure import Procedure, procedure_of
@@ -99,6 +99,9 @@ def compare_networks(
     groups = annotation(groups, procedure.rows)
     numbers, names = numbered_groups(groups, procedure.rows, FEWEST_ROWS)
     require_alike_within(procedure.rows, numbers, names)
+    is_penalized = procedure.rule is None or procedure.rule.criterion.uses_estimates
+    if is_penalized and procedure.problem.method.is_biased_by_centring:
+        require_even_centring(procedure.rows, numbers)
     if procedure.series.is_series:
         # Over all the rows, a gap between the groups' means adds to every autocorrelation.
         within_groups = GroupedRows.of(procedure.rows, numbers, names).series

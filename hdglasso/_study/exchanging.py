@@ -8,7 +8,7 @@ import numpy as np
 
 from hdglasso._base.errors import option, warn
 from hdglasso._data.clusters import subjects_apart
-from hdglasso._data.design import Design, repeat_numbers
+from hdglasso._data.design import repeat_numbers
 from hdglasso._data.row_labels import labels_of_rows
 from hdglasso._data.rows import Rows
 from hdglasso._data.series import Series
@@ -16,6 +16,7 @@ from hdglasso._resample.plans import Permutations, RunPermutations
 
 FEWEST_ARRANGEMENTS = 40  # of the subjects; with fewer, no p-value can be below 0.05
 LEAST_IMBALANCE = 1.25  # of the rows that two groups' subjects have, from which the shorter records are joined
+LARGEST_BIAS = 0.5  # of the groups' difference, in standard errors
 WHOLE_SUBJECTS = -1  # the block of those who are in one group
 
 
@@ -79,12 +80,29 @@ def _check_arrangements(runs_by_group: np.ndarray) -> None:
         )
 
 
-def _shares_of_rows(design: Design, cells: np.ndarray) -> np.ndarray:
+def _shares_of_rows(given: Rows, cells: np.ndarray) -> np.ndarray:
     """How much of a free row each is to its group's fit."""
-    sizes = np.bincount(cells)[cells]
-    if design.is_between:
-        return 1 / sizes
-    return 1 - 1 / sizes if design.is_within and sizes.max() > 1 else np.ones(len(cells))
+    is_fitted = given.is_fitted
+    sizes = np.maximum(np.bincount(cells, is_fitted), 1)[cells]
+    if given.design.is_between:
+        return is_fitted / sizes
+    return is_fitted * (1 - 1 / sizes if given.design.is_within and sizes.max() > 1 else 1.0)
+
+
+def require_even_centring(given: Rows, numbers: np.ndarray) -> None:
+    """For weights that centring biases by about 1 over a subject's rows: refuse groups whose biases differ."""
+    if not given.design.is_within:
+        return
+    assert given.design.subjects is not None
+    groups = numbers[given.is_fitted]
+    cells = cells_of(given.design.subjects[given.is_fitted], groups)
+    sizes = np.bincount(groups)
+    lengths = sizes / np.bincount(groups, 1 / np.bincount(cells)[cells])
+    if np.ptp(1 / lengths) > LARGEST_BIAS * math.sqrt(np.sum(1 / sizes)):
+        raise ValueError(
+            f"a subject has about {lengths.min():.0f} rows in one group and {lengths.max():.0f} in another, which "
+            f"alone makes penalised weights differ; compare the graphs of {option('criterion', 'fdr')}"
+        )
 
 
 def _likeness(given: Rows) -> float:
@@ -126,7 +144,7 @@ def _of_subjects(given: Rows, numbers: np.ndarray, series: Series, seeds: Sequen
     assert design.subjects is not None
     is_shared = is_in_several_groups(design.subjects, numbers)
     cells = cells_of(design.subjects, numbers)
-    shares = _shares_of_rows(design, cells)
+    shares = _shares_of_rows(given, cells)
     cell_sizes = np.bincount(cells)[cells]
     length = min(series.block_length, *(np.median(cell_sizes[numbers == k]) for k in range(numbers.max() + 1)))
     places = np.where(is_shared, _runs_within(cells, length), 0)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hdglasso as hg
 from hdglasso import _ext
 from hdglasso._models.var.solver import contemporaneous_grid
+from hdglasso._study.exchanging import exchange_of
 from tests import audit
 from tests.audit import dense
 from tests.problems import chain_data, noise, var_series
@@ -116,7 +117,7 @@ def test_units_change_only_the_coefficients_in_data_units():
     [
         (DIARY.drop(columns="day"), {"subjects": "person", "times": "beep"}, "times is 0 in both row 0 and row 6"),
         (SERIES, {"times": np.arange(400) / 2}, "whole numbers, such as 1, 2, 3, but is 0.5 in row 1"),
-        (SERIES, {"times": pd.date_range("2020", periods=400)}, "holds dates"),
+        (SERIES, {"times": pd.date_range("2020", periods=400, freq="h")}, "holds times of day"),
         (SERIES, {"times": 5 * np.arange(400)}, "0 of the 400 complete rows have an earlier row"),
         (SERIES, {"days": np.where(np.arange(400) == 7, np.nan, 1)}, "days is missing in row 7"),
         (SERIES, {"days": "date"}, "days is 'date', but data has no such column"),
@@ -300,3 +301,42 @@ def test_the_study_tells_of_every_graph():
     arrows = [sum(isinstance(each, FancyArrowPatch) for each in ax.get_children()) for ax in study.best.plot().axes]
     assert arrows == [study.best.temporal.n_edges, 0, 0]
     assert "a → b" in [label.get_text() for label in study.bootstrap.plot().axes[0].get_yticklabels()]
+
+
+@pytest.mark.parametrize("subjects", [None, np.arange(600) // 60])
+def test_a_shared_trend_gives_no_edges(subjects):
+    time = np.arange(600) % (600 if subjects is None else 60)
+    drifting = noise(600, 6) + 2 * (time / time.max())[:, None]
+    fit = hg.select(hg.var_path(drifting + noise(1, 6, 1), subjects=subjects), fdr=0.3).best
+    assert fit.n_chosen_edges <= 3
+
+
+def test_a_covariate_for_each_day_is_refused():
+    days = np.arange(600) // 6
+    with pytest.raises(ValueError, match="pass those as subjects"):
+        hg.var_path(noise(600, 3), days=days, covariates=pd.Categorical(days))
+    assert hg.var_path(noise(600, 3), days=days, covariates=pd.Categorical(days % 7)).n_samples == 494
+
+
+def test_dates_count_as_times():
+    dates = pd.date_range("2024-03-01", periods=101, tz="Europe/Amsterdam").delete(50)
+    assert hg.var_path(noise(100, 3), times=dates).n_samples == 98
+
+
+def test_strength_by_direction():
+    data = noise(500, 3)
+    data[1:, 2] -= data[:-1, 0]
+    fit = hg.select(hg.var_path(data), fdr=0.001).best
+    weight = fit.weights[0, 2]
+    nodes = fit.nodes()
+    assert nodes["out_strength"].tolist() == [-weight, 0, 0]
+    assert nodes["in_expected_influence"].tolist() == [0, 0, weight]
+
+
+def test_groups_with_records_of_unlike_lengths():
+    subjects = np.repeat(np.arange(80), [24] * 20 + [6] * 60)
+    path = hg.var_path(noise(len(subjects), 3), subjects=subjects, lambdas=0.03)
+    with pytest.raises(ValueError, match="about 5 rows in one group and 23 in another"):
+        hg.compare_networks(path, subjects < 20, criterion=None)
+    first, _ = exchange_of(path.input, None, (subjects < 20).astype(int), False, path.input.series, [0]).plan.draws(0)
+    assert path.input.take(first.rows).pairs.size == pytest.approx(60 * 4, rel=0.1)

@@ -110,7 +110,11 @@ class Terms:
     @cached_property
     def _kept_shares(self) -> np.ndarray:
         """Each stratum's c. A subject with one row never varies, so theirs plays no part."""
-        return 1 - 1 / np.maximum(self.sizes, 2) if self.design.is_within else np.ones(1)
+        if not self.design.is_within:
+            return np.ones(1)
+        strata = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        kish_sizes = np.bincount(strata, self.weights) ** 2 / np.bincount(strata, self.weights**2)
+        return 1 - 1 / np.maximum(kish_sizes, 2)
 
     @cached_property
     def _worth_of_row(self) -> float:

@@ -19,11 +19,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import gammaln, ndtri
+from scipy.special import gammaln
 
 from hdglasso import _ext
 from hdglasso._base.compressed import compress, to_dense
 from hdglasso._base.errors import NoSolutionError
+from hdglasso._base.false_discovery import critical_z
 from hdglasso._base.linalg import ZERO_EIGENVALUE, eigenvalues_exceed, with_eigenvalues_above
 from hdglasso._data.input import CovarianceInput, Input
 from hdglasso._data.sample import SampleCovariance
@@ -158,8 +159,8 @@ class _Search:
         graph = fit.graph
         if graph.n_edges == 0 or self._p + graph.n_edges > MOST_UNKNOWNS:
             return fit
-        critical_z = -ndtri(self._fdr * graph.n_edges / graph.n_possible_edges / 2)
-        sizes = self.sizes.of_pairs(graph.sources, graph.targets, critical_z)
+        least_z = critical_z(self._fdr, graph.n_edges, graph.n_possible_edges)
+        sizes = self.sizes.of_pairs(graph.sources, graph.targets, least_z)
         passing = passing_edges(fit.t, fit.solution.loadings, graph, sizes, self._fdr)
         if passing.n_edges == graph.n_edges:
             return fit._replace(graph=passing)

@@ -5,8 +5,8 @@ inv(T) less its part along the factors. An edge for which the factors could stan
 """
 
 import numpy as np
-from scipy.special import ndtri
 
+from hdglasso._base.false_discovery import critical_z
 from hdglasso._base.linalg import symmetric_inverse
 from hdglasso._graph.graph import Graph
 from hdglasso._solvers.kronecker import kronecker_on_pairs
@@ -63,7 +63,7 @@ def passing_edges(t: np.ndarray, loadings: np.ndarray, graph: Graph, sizes: np.n
         z[is_kept] = _fisher_z(-values[is_kept] / np.sqrt(covariance.diagonal()[is_kept]), sizes[is_kept])
         strengths = np.where(is_kept, z**2 + _hub_bonus(graph, is_kept), np.inf)
         weakest = strengths.argmin()
-        if strengths[weakest] >= ndtri(fdr * count / graph.n_possible_edges / 2) ** 2:
+        if strengths[weakest] >= critical_z(fdr, count, graph.n_possible_edges) ** 2:
             break
 
         # To first order, the fit without that edge is this one given that its value is zero.

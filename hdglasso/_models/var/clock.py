@@ -52,7 +52,7 @@ def _day_codes(days: Any, table: Rows) -> np.ndarray:
     """With -1 for a missing one."""
     import pandas as pd
 
-    return pd.factorize(values_of_rows(days, table, "days"))[0]
+    return pd.factorize(values_of_rows(days, table, "days"), sort=True)[0]
 
 
 def _whole_times(times: Any, table: Rows) -> np.ndarray:
@@ -61,8 +61,10 @@ def _whole_times(times: Any, table: Rows) -> np.ndarray:
 
     values = pd.Series(values_of_rows(times, table, "times"))
     rule = "times must number the prompts with whole numbers, such as 1, 2, 3"
+    if values.dtype.kind == "M" and (values.dt.normalize() == values)[values.notna()].all():
+        values = (values.dt.tz_localize(None) - pd.Timestamp(0)).dt.days
     if values.dtype.kind in "mM":
-        raise ValueError(f"{rule}, but holds dates or durations; divide them by the interval between prompts")
+        raise ValueError(f"{rule}, but holds times of day or durations; divide them by the interval between prompts")
     try:
         numbers = values.to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError) as error:

@@ -8,8 +8,8 @@ every variable's weakest failing effect or, if none fails, adds every variable's
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
+from hdglasso._base.false_discovery import critical_z
 from hdglasso._models.var.centring import Centring
 from hdglasso._models.var.pairs import Pairs
 
@@ -119,7 +119,7 @@ class _Search:
             self._test(k)
 
     def _critical_z(self, n_effects: int) -> float:
-        return float(-ndtri(self._fdr * min(max(n_effects, 1) / self.z.size, 1) / 2))
+        return critical_z(self._fdr, max(n_effects, 1), self.z.size)
 
     def _test(self, k: int) -> None:
         """Renew the z of all the candidates for variable k."""

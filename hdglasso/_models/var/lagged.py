@@ -10,7 +10,7 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import saved_as
-from hdglasso._data.adjusting import Adjustment
+from hdglasso._data.adjusting import Adjustment, covariate_basis
 from hdglasso._data.centering import center
 from hdglasso._data.clusters import serial_dependence
 from hdglasso._data.preparation import Preparation
@@ -104,11 +104,28 @@ class LaggedRows(Rows):
         adjusted = adjustment.without_covariates(self.table.data, self.table.design)
         return standardized(adjusted, means, np.where(spreads > 0, spreads, np.inf))
 
+    @cached_property
+    def _sources(self) -> np.ndarray:
+        """Where each row stands in the table, and then its earlier row at each lag; -1 if it has none."""
+        return positions_on(self.clock, self.clock[self.positions, None] - np.array([0, *self.lags]))
+
+    @property
+    def is_fitted(self) -> np.ndarray:
+        return self._sources.min(axis=1) >= 0
+
+    def bias_by_covariates(self) -> float:
+        """The autocorrelation that adjusting the whole table takes from white noise, at the shortest lag."""
+        if self.table.design.covariates is None:
+            return 0.0
+        basis = covariate_basis(self.table.design, self.table.n_samples).weighted
+        current, earlier = self._sources[self.is_fitted, :2].T
+        return float(np.einsum("tk,tk->", basis[current], basis[earlier]) / len(current))
+
     def pairs_as_seen_by(self, train: LaggedRows) -> Pairs:
         """With the covariates' slopes, the scales and the intercepts of those rows. Subjects have their own means."""
         clock = self.clock[self.positions]
-        sources = positions_on(self.clock, clock[:, None] - np.array([0, *self.lags]))
-        paired = np.flatnonzero((sources >= 0).all(axis=1))
+        sources = self._sources
+        paired = np.flatnonzero(self.is_fitted)
         if self.design.repetition == 1:  # side by side, a resample's copies would look like serial correlation
             paired = paired[np.argsort(clock[paired])]
         width = sources.shape[1] * self.p

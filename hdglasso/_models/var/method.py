@@ -32,6 +32,7 @@ from hdglasso._models.var.solver import (
     top_contemporaneous,
     top_temporal,
 )
+from hdglasso._models.var.trend import without_clear_trend
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.kinds import PrecisionEstimate
 from hdglasso._paths.method import Deviance, Likelihood, Predictive, Run, Tested
@@ -58,6 +59,10 @@ BREITUNG = Citation(
 
 def _precision_of(estimate: VarEstimate) -> Compressed:
     return estimate.contemporaneous.require_precision("a likelihood")
+
+
+def _for_tests(sample: VarSample) -> VarSample:
+    return replace(sample, pairs=without_clear_trend(sample.pairs, sample.effective_n))
 
 
 def _losses(estimates: Sequence[Any], moments: Moments) -> np.ndarray:
@@ -88,10 +93,11 @@ class VarMethod(Tested, Likelihood, Predictive):
     """Lambda is the temporal penalty. The other is fixed; or chosen for each lambda, given a `price`; or lambda too."""
 
     name = "var"
-    weight_name = "weight"
+    weight_name = "standardised coefficient or partial correlation"
     part_noun = "graph"
     unpenalized_parts = ("between",)
     resumes = True
+    is_biased_by_centring = True
     may_end_without_edges = True  # as with fewer pairs than lagged variables, where the tests still work
     second_penalties = ("contemporaneous_lambda",)
     tables: ClassVar[dict[str, str]] = {
@@ -131,7 +137,7 @@ class VarMethod(Tested, Likelihood, Predictive):
         means = " and of the subjects' levels, given the error of their means" if self.has_between else ""
         return (
             f"{self._describe_model(cite)}, with stepwise tests of the lagged effects{bias} and of the partial "
-            f"correlations of the residuals{means}"
+            f"correlations of the residuals{means}, after removing any clear linear trend"
         )
 
     def with_penalty(self, name: str, value: Any) -> "VarMethod":
@@ -182,6 +188,7 @@ class VarMethod(Tested, Likelihood, Predictive):
             return {}
         if run.after is not None:
             return {"between": run.after.between}
+        sample = _for_tests(sample)
         slopes = find_effects(sample.pairs, self.lags, sample.effective_n, FDR).slopes
         return {"between": between_graph(sample, slopes, FDR, run.team, self.tol, self.max_iter)}
 
@@ -220,6 +227,7 @@ class VarMethod(Tested, Likelihood, Predictive):
         assert isinstance(sample, VarSample)
         parts: dict[Hashable, Estimate] = {}
         with working_team(problem.n_threads, sample.p) as team:
+            sample = _for_tests(sample)
             effects = find_effects(sample.pairs, self.lags, sample.effective_n, fdr)
             parts["temporal"] = TemporalEstimate(
                 slopes=effects.slopes,

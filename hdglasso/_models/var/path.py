@@ -83,8 +83,8 @@ def var_path(
     subjects, days : array of shape (n,) or str, optional
         Each row's person and day, or the name of that column. No lag crosses either. Subjects may be interleaved.
     times : array of shape (n,) or str, optional
-        Whole numbers that count the prompts, within a day if there are `days`. A skipped number is a gap. The rows
-        may then stand in any order.
+        Whole numbers that count the prompts, within a day if there are `days`; or dates. A skipped one is a gap. The
+        rows may then stand in any order.
     lags : int or sequence of int
         How many lags, or which. A row is predicted only if it has a complete row at each of them.
     covariates, sample_weight : optional

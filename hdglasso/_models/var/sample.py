@@ -13,6 +13,8 @@ from hdglasso._data.tables import labels_at, name_columns
 from hdglasso._models.var.lagged import LaggedRows
 from hdglasso._models.var.pairs import FEWEST_PAIRS, Pairs
 
+LARGEST_BIAS = 1.0  # of the loops by the covariates, in standard errors
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class VarSample(SampleCovariance):
@@ -31,6 +33,8 @@ def _describe_shortage(given: LaggedRows) -> str:
     pairs = given.pairs
     lags = ", ".join(map(str, given.lags))
     found = f"{len(pairs):,} of the {given.n_samples:,} complete rows have an earlier row at every lag ({lags})"
+    if not len(pairs):
+        found += f", as when {option('days')} gives each row a day of its own"
     if len(pairs) >= FEWEST_PAIRS:
         found += f", and the subjects' means, covariates and weights leave them worth {max(pairs.size, 0):.0f}"
     return (
@@ -56,12 +60,21 @@ def _reject_unfit_columns(given: LaggedRows) -> None:
         _reject_columns(determined, "the earlier rows determine data exactly, as they do a count of time,", given)
 
 
+def _reject_covariates_of_runs(given: LaggedRows) -> None:
+    if given.bias_by_covariates() * given.pairs.size**0.5 > LARGEST_BIAS:
+        raise ValueError(
+            "the covariates fit a mean to each of many short stretches, such as days or persons, which gives false "
+            f"negative loops; pass those as {option('subjects')}, for which the default choice corrects"
+        )
+
+
 def var_sample(given: LaggedRows, team: _ext.Team, strict: bool) -> VarSample:
     pairs = given.pairs
     if pairs.size < FEWEST_PAIRS:
         error = ValueError if strict else NoSolutionError  # a resample without a fit is only left out
         raise error(_describe_shortage(given))
     if strict:
+        _reject_covariates_of_runs(given)
         _reject_unfit_columns(given)
     current = pairs.moments.yy
     return VarSample(

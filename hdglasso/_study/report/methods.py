@@ -92,7 +92,8 @@ def _design(study: Study, cite: Bibliography) -> Iterator[str]:
         yield f"Every variable was adjusted for {', '.join(design.covariate_names)}."
     if design.weight_name is not None:
         yield f"The cases were weighted by {design.weight_name}, and counted by their effective number {cite(KISH)}."
-    if design.subject_name or design.covariate_names or design.weight_name:
+    fits_only_some = isinstance(study.path.input, Rows) and not study.path.input.is_fitted.all()
+    if design.subject_name or design.covariate_names or design.weight_name or fits_only_some:
         yield f"That left a sample size of {study.path.n_samples:,}."
 
 
@@ -183,7 +184,7 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
         )
         if study.path.estimator.binary:
             yield f"The permutations were conditional on the groups' levels of answers {cite(BERRETT)}."
-        if study.comparison.widening > 1:
+        if study.comparison.widening > 1.005:  # any less would be printed as 1.00
             yield (
                 f"The permuted differences were multiplied by {study.comparison.widening:.2f}, to allow for the "
                 "correlation between neighbouring blocks, or the subjects' unequal numbers of cases."
