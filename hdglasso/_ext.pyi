@@ -26,11 +26,6 @@ class Sweeps(NamedTuple):
     n_sweeps: int
     precision: _Compressed
 
-class LaneFit(NamedTuple):
-    precision: _Compressed
-    residual: float
-    sweeps: int
-
 class Regressions(NamedTuple):
     coefficients: _Compressed
     outcomes: _Array  # a record of OUTCOME for each response
@@ -106,6 +101,29 @@ class PlainBatch:
     def solve(self, tol: float, max_sweeps: int) -> _Array: ...
     def fit(self, problem: int, rank: int) -> tuple[_Compressed, float, int, bool, bool]: ...
 
+class Survey(NamedTuple):
+    fits: _Array
+    n_edges: _Array
+    weights: _Array
+
+class Surveyor:
+    def __init__(
+        self,
+        p: int,
+        weights: _Array | None,
+        penalize_diagonal: bool,
+        tol: float,
+        max_sweeps: int,
+        most_sweeps_in_lanes: int,
+        largest_in_double: int,
+        tightest_in_single: float,
+        team: Team,
+    ) -> None: ...
+    def top_lambdas(self, matrices: _Array) -> _Array: ...
+    def survey(
+        self, matrices: _Array, scored: _Array, lambdas: _Array, in_lanes: bool, with_weights: bool
+    ) -> Survey: ...
+
 class SparseSolver:
     w_norm: float
     residual: float
@@ -149,9 +167,22 @@ def solve_in_lanes(
     last_lam: float,
     tol: float,
     max_sweeps: int,
+    in_single: bool,
     team: Team,
     start: tuple[_Array, _Array] | None = None,
-) -> list[LaneFit]: ...
+) -> list[tuple[_Compressed, float, int]]: ...
+def center_columns(data: _Array, standardize: bool, weights: _Array) -> tuple[_Array, _Array, _Array]: ...
+def drawn_covariances(rows: _Array, drawn: _Array, first_drawn: _Array, standardize: bool) -> _Array: ...
+def shortest_path_sums(
+    p: int,
+    sources: _Array,
+    targets: _Array,
+    weights: _Array,
+    first_edge: _Array,
+    is_directed: bool,
+    n_blocks: int,
+    team: Team,
+) -> tuple[_Array, _Array]: ...
 def regression_paths(
     source: Source,
     responses: _Array,

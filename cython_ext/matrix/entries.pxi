@@ -156,6 +156,18 @@ cdef class EntryLists:
         return data, indices, indptr
 
 
+cdef tuple copy_of_columns(const Entries* entries, const int64_t* starts, Py_ssize_t p):
+    """The (data, indices, indptr) of p columns that lie end to end."""
+    cdef Py_ssize_t count = starts[p]
+    data = np.empty(count)
+    indices = np.empty(count, np.intc)
+    indptr = np.empty(p + 1, np.int64)
+    memcpy(address(data), entries.value, count * sizeof(double))
+    memcpy(address(indices), entries.index, count * sizeof(int))
+    memcpy(address(indptr), starts, (p + 1) * sizeof(int64_t))
+    return data, indices, indptr
+
+
 # A read-only view of a compressed sparse matrix.
 cdef struct Compressed:
     const double* value

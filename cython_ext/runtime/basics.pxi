@@ -1,7 +1,7 @@
 # The C library and the types that every kernel uses.
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON  # no-cython-lint
-from libc.math cimport INFINITY, copysign, exp, fabs, log, sqrt  # no-cython-lint
+from libc.math cimport INFINITY, NAN, copysign, exp, fabs, log, sqrt  # no-cython-lint
 from libc.stdint cimport int64_t, uint64_t  # no-cython-lint
 from libc.stdlib cimport calloc, free, realloc  # no-cython-lint
 from libc.string cimport memcpy, memmove, memset  # no-cython-lint

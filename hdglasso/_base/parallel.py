@@ -1,23 +1,28 @@
 """Runs folds, subsamples and resamples through joblib: on threads, processes or a Dask cluster."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import nullcontext
 from functools import partial
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
-from joblib.parallel import LokyBackend, MultiprocessingBackend, get_active_backend
+from joblib.parallel import LokyBackend, MultiprocessingBackend, ThreadingBackend, get_active_backend
 
 from hdglasso._base.arguments import check_integer
 from hdglasso._base.blas import blas
 from hdglasso._base.progress import Progress
-from hdglasso._base.resources import available_memory, count_threads, prepare_threads, serial_blas
+from hdglasso._base.resources import available_memory, awaited, count_threads, prepare_threads, serial_blas, settle
 from hdglasso._base.system import usable_cores
 
 T = TypeVar("T")
 
 LEAST_N_JOBS = -(2**16)  # a negative number counts down from the number of cores
+TASKS_AHEAD = 4  # for each thread; their results wait in memory
 
 
 class _Job:
@@ -64,6 +69,35 @@ def count_jobs(n_jobs: int | None, bytes_per_job: float = 0) -> int:
     return n_jobs
 
 
+def _serve(run: Callable[[int], T], queue: SimpleQueue[tuple[int, Future[T]] | None]) -> None:
+    while task := queue.get():
+        number, outcome = task
+        if outcome.set_running_or_notify_cancel():
+            settle(outcome, run, number)
+
+
+def _on_threads(run: Callable[[int], T], count: int, n_jobs: int) -> Iterator[T]:
+    """As joblib's own threads would, but without its sleeps of 10 ms. Unlike an executor's, these delay no exit."""
+    queue: SimpleQueue[tuple[int, Future[T]] | None] = SimpleQueue()
+    waiting: deque[Future[T]] = deque()
+    threads = [Thread(target=_serve, args=(run, queue), daemon=True) for _ in range(min(n_jobs, count))]
+    try:
+        for number in range(count):
+            waiting.append(Future())
+            queue.put((number, waiting[-1]))
+            if number < len(threads):
+                threads[number].start()
+            if len(waiting) > TASKS_AHEAD * n_jobs:
+                yield awaited(waiting.popleft())
+        while waiting:
+            yield awaited(waiting.popleft())
+    finally:
+        for outcome in waiting:
+            outcome.cancel()
+        for _ in threads:
+            queue.put(None)
+
+
 def _results(job: _Job, n_jobs: int, backend: Any) -> Iterator[Any]:
     numbers = range(len(job.tasks))
     if n_jobs == 1:
@@ -74,23 +108,33 @@ def _results(job: _Job, n_jobs: int, backend: Any) -> Iterator[Any]:
 
         return run_on_dask(job, len(numbers), n_jobs, backend)
     run = partial(blas.run_for_holder, job) if _uses_threads(backend) else job
+    if type(backend) is ThreadingBackend:
+        return _on_threads(run, len(numbers), n_jobs)
     return_as = "generator" if backend.supports_return_generator else "list"
     parallel = Parallel(n_jobs, prefer="threads", return_as=return_as)
     return parallel(delayed(run)(number) for number in numbers)
 
 
 def run_tasks(
-    work: Callable[[Any], T], tasks: Sequence[Any], n_jobs: int, title: str, progress: bool | None
+    work: Callable[[Any], T],
+    tasks: Sequence[Any],
+    n_jobs: int,
+    title: str,
+    progress: bool | None,
+    size_of: Callable[[Any], int] = lambda _: 1,
 ) -> Iterator[T]:
-    """The results in the order of the tasks, each as soon as it is ready. BLAS is held until the iterator ends."""
+    """The results in the order of the tasks, each as soon as it is ready. BLAS is held until the iterator ends.
+
+    The progress bar counts each task by its size.
+    """
     backend = _backend()
     on_threads = n_jobs > 1 and _uses_threads(backend)
     guard = serial_blas if on_threads else nullcontext()
-    with guard, Progress(len(tasks), title, progress) as bar:
+    with guard, Progress(sum(map(size_of, tasks)), title, progress) as bar:
         if on_threads:
             n_jobs = prepare_threads(n_jobs)
-        for result in _results(_Job(work, tasks), n_jobs, backend):
-            bar.advance()
+        for number, result in enumerate(_results(_Job(work, tasks), n_jobs, backend)):
+            bar.advance(size_of(tasks[number]))
             yield result
 
 

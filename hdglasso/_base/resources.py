@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 from hdglasso import _ext
@@ -79,15 +80,17 @@ def working_team(n_threads: int | None, size: int, *, small: bool | None = None)
     return _ext.Team(1, serial_blas)
 
 
+def settle(outcome: Future[T], function: Callable[..., T], *args: Any) -> None:
+    """Give the future the function's result, or its error."""
+    try:
+        outcome.set_result(function(*args))
+    except BaseException as error:
+        outcome.set_exception(error)
+
+
 def _in_background(function: Callable[..., T], *args: Any) -> Future[T]:
     outcome: Future[T] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(blas.run_for_holder(function, *args))
-        except BaseException as error:
-            outcome.set_exception(error)
-
+    work = partial(settle, outcome, blas.run_for_holder, function, *args)
     threading.Thread(target=work, name=FACTORIZER, daemon=True).start()
     return outcome
 
@@ -104,7 +107,7 @@ def _finish_abandoned() -> None:
                 thread.join()
 
 
-def _awaited(outcome: Future[T]) -> T:
+def awaited(outcome: Future[T]) -> T:
     while not wait([outcome], SECONDS_PER_WAIT).done:
         pass
     return outcome.result()
@@ -115,7 +118,7 @@ def interruptible(function: Callable[..., T], matrix: Any, *args: Any) -> T:
     with serial_blas:
         if matrix.shape[0] < SMALLEST_IN_BACKGROUND or _threads_that_fit(2) == 1:
             return function(matrix, *args)
-        return _awaited(_in_background(function, matrix, *args))
+        return awaited(_in_background(function, matrix, *args))
 
 
 def factorize_each(function: Callable[..., T], matrices: Any, threads: int) -> list[T]:
@@ -128,7 +131,7 @@ def factorize_each(function: Callable[..., T], matrices: Any, threads: int) -> l
     with serial_blas:
         for first in range(0, len(matrices), threads):
             running = [_in_background(function, matrix) for matrix in matrices[first : first + threads]]
-            results += map(_awaited, running)
+            results += map(awaited, running)
     return results
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hdglasso import _ext
 from hdglasso._base.advice import advice
 from hdglasso._base.resources import serial_blas
 from hdglasso._data.tables import Labels, labels_at, name_columns
@@ -40,32 +41,8 @@ def center(
 
     `weights` have a mean of 1. Each sample is multiplied by the root of its own, so that products are weighted.
     """
-    rows = np.array(data.T, order="C")
-    high = np.fmax.reduce(rows, axis=1)
-    low = np.fmin.reduce(rows, axis=1)
-    varies = high > low
-    # First to about unit size, exactly, so that sums and squares neither overflow nor vanish.
-    unit = power_of_two_above(np.nan_to_num(np.fmax(high, -low)))
-    shrink = 1 / unit
-    # Subtracting the middle of the range before the mean keeps the digits of a column that lies far from zero.
-    middle = np.nan_to_num((high * shrink + low * shrink) / 2)
-    rows *= shrink[:, None]
-    rows -= middle[:, None]
-    means = rows.mean(axis=1) if weights is None else np.einsum("ij,j->i", rows, weights) / len(data)
-    counts = np.full(len(rows), len(data))
-    if np.isnan(means).any():  # each gap takes its variable's mean, and so becomes 0
-        seen = ~np.isnan(rows)
-        counts = seen.sum(axis=1) if weights is None else (seen * weights).sum(axis=1)
-        counts = np.where(counts > 0, counts, 1)
-        means = np.nansum(rows if weights is None else rows * weights, axis=1) / counts
-        rows = np.where(seen, rows, means[:, None])
-    rows -= means[:, None]
-    if weights is not None:
-        rows *= np.sqrt(weights) * varies[:, None]  # a weighted mean of equal numbers may be rounded
-    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    divisors = norms if standardize else np.sqrt(len(data)) * shrink
-    rows /= np.where(varies, divisors, 1)[:, None]
-    return rows, (middle + means) * unit, norms / np.sqrt(counts) * unit
+    weights = np.ones(len(data)) if weights is None else np.ascontiguousarray(weights, float)
+    return _ext.center_columns(np.require(data, float, "A"), standardize, weights)
 
 
 def centered_rows(data: np.ndarray, standardize: bool) -> np.ndarray:

@@ -39,8 +39,19 @@ class Overlap:
         return np.isinf(self.rarity)
 
 
+def light_overlap(counts: np.ndarray, n: int) -> Overlap | None:
+    """From the rows that each pair shares, if all are as good as complete."""
+    p = len(counts)
+    if counts.min() < LIGHT_SHARE * n:
+        return None
+    mean_count = (counts.sum() - counts.trace()) / (p * (p - 1)) if p > 1 else counts[0, 0]
+    return Overlap(round(mean_count), True, None)
+
+
 def _overlap(counts: np.ndarray, is_undefined: np.ndarray, n: int) -> Overlap:
     is_undefined = is_undefined & ~np.eye(len(counts), dtype=bool)
+    if not is_undefined.any() and (light := light_overlap(counts, n)):
+        return light
     pairs = counts[np.triu(~is_undefined, 1)]
     if not pairs.size:
         pairs = counts.diagonal()
@@ -55,7 +66,7 @@ def _overlap(counts: np.ndarray, is_undefined: np.ndarray, n: int) -> Overlap:
         rarity = np.where(counts < limit, best / np.maximum(counts, 1), 1.0)
         rarity[is_undefined] = np.inf
         np.fill_diagonal(rarity, 1)
-    return Overlap(round(pairs.mean()), bool(least >= LIGHT_SHARE * n and not is_undefined.any()), rarity)
+    return Overlap(round(pairs.mean()), False, rarity)
 
 
 def freedom_within_subjects(observed: np.ndarray, design: Design) -> np.ndarray:

@@ -25,6 +25,11 @@ HARMLESS_ERRORS = 0.5  # a share of the variance that could move correlations by
 SMALLEST_SIZE = 2  # of a sample, however little of it the design leaves
 
 
+def information_of(attenuation: np.ndarray) -> float:
+    """The variance of Pearson's correlations over that of latent ones, whose scores are so attenuated."""
+    return float(np.mean(attenuation**-2) ** -2)
+
+
 @dataclass(frozen=True, eq=False)
 class Prepared:
     """All that a preparation learns from these rows. A unit is a row or, between subjects, a subject."""
@@ -207,5 +212,5 @@ class Prepared:
             matrix=matrix,
             n_samples=max(round(size), SMALLEST_SIZE),
             overlap=overlap,
-            information=1.0 if attenuation is None else float(np.mean(attenuation**-2) ** -2),
+            information=1.0 if attenuation is None else information_of(attenuation),
         )

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.resources import serial_blas
 from hdglasso._base.schema import saved_as
 from hdglasso._data.clusters import serial_dependence
 from hdglasso._data.design import repeat_numbers
@@ -86,7 +87,10 @@ class Rows(Input):
     @cached_property
     def series(self) -> Series:
         """The serial correlation of the rows, which is measured when it is first needed."""
-        return self.inherited_series or self.measured_series()
+        if self.inherited_series is not None:
+            return self.inherited_series
+        with serial_blas:
+            return self.measured_series()
 
     def measured_series(self) -> Series:
         leading = self.leading(MOST_MEASURED_ENTRIES)

@@ -6,20 +6,35 @@ import numpy as np
 
 from hdglasso._graph.graph import Graph
 
+MOST_LISTED_KEYS = 2**17
+
+
+def keys_of_graphs(graphs: Sequence[Graph]) -> np.ndarray:
+    """For each edge, its graph's place in the sequence * n_nodes**2 + its code. They rise."""
+    return np.concatenate([graph.codes + place * graph.n_nodes**2 for place, graph in enumerate(graphs)])
+
+
+def keys_of_pairs(weights: np.ndarray, n_nodes: int) -> np.ndarray:
+    """The same, from a row for each graph with the weights above its diagonal."""
+    places, pairs = weights.nonzero()
+    return places * n_nodes**2 + np.flatnonzero(~np.tri(n_nodes, dtype=bool))[pairs]
+
 
 class EdgeCounter:
     """All the graphs of a resample are counted in one step, since a step for each would cost more than its fit."""
 
-    def __init__(self, n_nodes: int) -> None:
+    def __init__(self, n_nodes: int, n_graphs: int) -> None:
         self._n_nodes = n_nodes
-        self._keys = np.empty(0, np.int64)  # rising: a graph's place in the sequence * n_nodes**2 + an edge's code
-        self._counts = np.empty(0)
+        n_keys = n_graphs * n_nodes**2
+        self._has_every_key = n_keys <= MOST_LISTED_KEYS  # otherwise only those that have been seen
+        self._keys = np.arange(n_keys if self._has_every_key else 0, dtype=np.int64)
+        self._counts = np.zeros(len(self._keys))
 
-    def add(self, codes: Sequence[np.ndarray]) -> None:
-        """Count one resample, given the codes of the edges of each of its graphs."""
-        offsets = np.arange(len(codes)) * np.int64(self._n_nodes) ** 2
-        keys = np.concatenate(codes) + offsets.repeat([len(each) for each in codes])
-        keys.sort()
+    def add(self, keys: np.ndarray) -> None:
+        """Count one resample, given the keys of all its edges."""
+        if self._has_every_key:
+            self._counts[keys] += 1
+            return
         # They are merged in, since sorting all the keys again would take several times their memory.
         places = self._keys.searchsorted(keys)
         is_known = places < len(self._keys)
@@ -33,5 +48,6 @@ class EdgeCounter:
         """The edges that any resample has at this place in the sequence, with their counts as weights."""
         size = self._n_nodes**2
         own = slice(*self._keys.searchsorted([place * size, (place + 1) * size]))
-        codes = self._keys[own] - place * size
-        return Graph.of_codes(self._n_nodes, codes, self._counts[own], is_directed=is_directed)
+        (seen,) = self._counts[own].nonzero()
+        codes = self._keys[own][seen] - place * size
+        return Graph.of_codes(self._n_nodes, codes, self._counts[own][seen], is_directed=is_directed)

@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
-from scipy.sparse.linalg import spsolve_triangular
 
+from hdglasso import _ext
 from hdglasso._base.arguments import check_choice
-from hdglasso._base.compressed import column_of_entries
 from hdglasso._base.progress import Progress
+from hdglasso._base.resources import working_team
 from hdglasso._graph.communities import communities
 from hdglasso._graph.graph import Graph
 
@@ -20,8 +18,9 @@ BY_PATHS = ("closeness", "betweenness")
 CENTRALITIES = (*LOCAL, *BY_PATHS)
 NODE_MEASURES = (*CENTRALITIES, "community")
 BY_DIRECTION = ("in_strength", "out_strength", "in_expected_influence", "out_expected_influence")
-STEPS_PER_BLOCK = 2**21  # sources times edges that are in memory at once
-TIE = 1e-12  # paths whose lengths differ by a smaller share are equally short
+FEWEST_TASKS = 64  # for the threads to share
+FEWEST_SOURCES = 32  # in a task
+FEWEST_STEPS_FOR_THREADS = 200_000  # nodes times edges
 LEAST_SIZE = 1e-300  # of a weight, so that an edge whose coefficients cancel has a finite length
 
 
@@ -35,57 +34,21 @@ def edge_values(weight: float) -> dict[str, float]:
     return {"weight": weight, "strength": abs(weight), "distance": 1 / max(abs(weight), LEAST_SIZE)}
 
 
-def _passing_through(distances: np.ndarray, lengths: sparse.csc_array) -> np.ndarray:
-    """For each node, its share of the shortest paths from some sources, whose `distances` are given by row.
+def path_measures(edges: Graph, first_edges: np.ndarray, progress: bool | None) -> dict[str, np.ndarray]:
+    """Closeness and betweenness, by node and graph, for graphs whose `edges` follow one another from `first_edges`.
 
-    These are Brandes's sums. With the nodes in order of distance, counting the paths to each node is one triangular
-    system, and passing their shares back is its transpose.
+    networkx gives the same, but takes longer over one small graph than its fit does.
     """
-    n_sources, p = distances.shape
-    starts = lengths.indices
-    ends = column_of_entries(lengths.indptr)
-    before = distances[:, starts]
-    after = distances[:, ends]
-    source, step = np.nonzero((before < after) & (before + lengths.data <= after * (1 + TIE)))
-
-    # Each source has a block of p unknowns, one for each node.
-    place = distances.argsort(axis=1).argsort(axis=1) + p * np.arange(n_sources)[:, None]
-    place = place.astype(np.intc)  # before SciPy 1.17.1, spsolve_triangular takes no wider indices
-    entries = place[source, ends[step]], place[source, starts[step]]
-    system = sparse.csc_array((-np.ones(len(step)), entries), (n_sources * p, n_sources * p))
-    is_source = (np.arange(n_sources * p) % p == 0).astype(float)
-
-    n_paths = spsolve_triangular(system, is_source, unit_diagonal=True)
-    shares = np.divide(1, n_paths, out=np.zeros_like(n_paths), where=n_paths > 0)
-    onwards = spsolve_triangular(system.T, -(system.T @ shares), lower=False, unit_diagonal=True)
-    return (n_paths * onwards * (1 - is_source))[place].sum(axis=0)
-
-
-def path_measures(graph: Graph, progress: bool | None = False) -> dict[str, np.ndarray]:
-    """Closeness and betweenness. networkx gives the same, but takes longer over one small graph than its fit does."""
-    graph = graph.without_loops()
-    graph = graph.keeping(graph.weights != 0)
-    lengths = graph.with_weights(1 / np.abs(graph.weights)).to_scipy()
-    linked = np.flatnonzero(graph.sum_at_nodes(np.ones(graph.n_edges)))
-    has_isolated_nodes = len(linked) < graph.n_nodes
-    if has_isolated_nodes:
-        lengths = lengths[:, linked][linked]
-    by_row = lengths.tocsr() if graph.is_directed else lengths.T
-
-    closeness = np.zeros(graph.n_nodes)
-    betweenness = np.zeros(graph.n_nodes)
-    block = 1 + STEPS_PER_BLOCK // max(lengths.nnz, 1)
-    with Progress(len(linked), "shortest paths", progress) as bar:
-        for first in range(0, len(linked), block):
-            sources = np.arange(first, min(first + block, len(linked)))
-            distances = dijkstra(by_row, indices=sources)
-            if not has_isolated_nodes:
-                closeness[sources] = 1 / distances.sum(axis=1)
-            betweenness[linked] += _passing_through(distances, lengths)
-            bar.advance(len(sources))
-    if not graph.is_directed:  # each pair was counted from both of its ends
-        betweenness /= 2
-    return {"closeness": closeness, "betweenness": betweenness}
+    p = edges.n_nodes
+    n_blocks = max(min(FEWEST_TASKS // (len(first_edges) - 1), p // FEWEST_SOURCES), 1)
+    sources, targets = (np.ascontiguousarray(ends, np.intc) for ends in (edges.sources, edges.targets))
+    arrays = sources, targets, np.ascontiguousarray(edges.weights, float), first_edges.astype(np.int64)
+    is_small = p * edges.n_edges < FEWEST_STEPS_FOR_THREADS
+    with working_team(None, p, small=is_small) as team, Progress(1, "shortest paths", progress) as bar:
+        team.watcher = bar.within_step
+        closeness, passing = _ext.shortest_path_sums(p, *arrays, edges.is_directed, n_blocks, team)
+    # In an undirected graph, each pair was counted from both of its ends.
+    return {"closeness": closeness.T, "betweenness": passing.sum(axis=1).T / (1 if edges.is_directed else 2)}
 
 
 def node_measures(graph: Graph, names: Sequence[str], progress: bool | None) -> dict[str, np.ndarray]:
@@ -98,7 +61,8 @@ def node_measures(graph: Graph, names: Sequence[str], progress: bool | None) -> 
         ends = graph.targets if direction == "in" else graph.sources
         found[name] = np.bincount(ends, LOCAL[measure](graph.weights), graph.n_nodes)
     if set(names) & set(BY_PATHS):
-        found |= path_measures(graph, progress)
+        by_paths = path_measures(graph, np.array([0, graph.n_edges]), progress)
+        found |= {name: values[:, 0] for name, values in by_paths.items()}
     if "community" in names:
         found["community"] = communities(graph)
     return {name: found[name] for name in names}

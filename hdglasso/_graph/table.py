@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from hdglasso._base.progress import Progress
 from hdglasso._base.schema import saved_as
 from hdglasso._data.tables import Labels
 from hdglasso._graph.graph import Graph
@@ -33,7 +32,7 @@ class GraphTable:
 
     @staticmethod
     def of_graphs(graphs: Sequence[Graph], labels: Labels, progress: bool | None) -> GraphTable:
-        codes, edges = np.unique(np.concatenate([graph.codes for graph in graphs]), return_inverse=True)
+        codes, edges = _distinct(np.concatenate([graph.codes for graph in graphs]), len(labels) ** 2)
         union = Graph.of_codes(len(labels), codes, np.ones(len(codes)), is_directed=graphs[0].is_directed)
         sizes = [graph.n_edges for graph in graphs]
         weights = np.concatenate([graph.weights for graph in graphs])
@@ -70,23 +69,13 @@ class GraphTable:
         for first in range(0, max(self.union.n_edges, 1), step):
             yield self.weights[first : first + step].toarray()
 
-    def _graphs(self) -> Iterator[Graph]:
-        union = self.union
-        by_graph = self.weights.tocsc()
-        for own in map(slice, by_graph.indptr, by_graph.indptr[1:]):
-            edges = by_graph.indices[own]
-            yield Graph(
-                union.n_nodes, union.sources[edges], union.targets[edges], by_graph.data[own], union.is_directed
-            )
-
     @cached_property
     def _by_paths(self) -> dict[str, np.ndarray]:
-        found = []
-        with Progress(self.n_graphs, "shortest paths", self._progress) as bar:
-            for graph in self._graphs():
-                found.append(path_measures(graph))
-                bar.advance()
-        return {name: np.column_stack([measures[name] for measures in found]) for name in BY_PATHS}
+        union = self.union
+        by_graph = self.weights.tocsc()
+        ends = union.sources[by_graph.indices], union.targets[by_graph.indices]
+        edges = Graph(union.n_nodes, *ends, by_graph.data, union.is_directed)
+        return path_measures(edges, by_graph.indptr, self._progress)
 
     def centrality(self, name: str) -> np.ndarray:
         """By node and graph."""
@@ -99,6 +88,14 @@ class GraphTable:
         places = np.append(union.sources[edges], union.targets[edges]), np.tile(edges, 2)
         incidence = sparse.csr_array((np.ones(2 * len(edges)), places), (union.n_nodes, union.n_edges))
         return (incidence @ terms).toarray()
+
+
+def _distinct(codes: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rising distinct codes, all below the limit, and each one's place among those."""
+    if limit > len(codes):
+        return np.unique(codes, return_inverse=True)
+    occurs = np.bincount(codes) > 0  # which is far quicker than sorting many small graphs' edges
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1)[codes]
 
 
 def _table(union: Graph, sizes: Any, edges: np.ndarray, weights: np.ndarray) -> sparse.csr_array:

@@ -29,17 +29,18 @@ from hdglasso._models.free_diagonal import require_finite_precisions, with_varia
 from hdglasso._models.model import Model
 from hdglasso._models.stepwise import fit_found, search_graph
 from hdglasso._models.stepwise.fit import TestedEstimate
-from hdglasso._paths.deviance import gaussian_deviance, gaussian_fits, gaussian_losses
+from hdglasso._paths.deviance import gaussian_deviance, gaussian_fits, gaussian_losses, gaussian_scoring
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
 from hdglasso._paths.kinds import PrecisionEstimate
-from hdglasso._paths.method import Deviance, Gaussian, Likelihood, Predictive, Run, Tested
+from hdglasso._paths.method import Deviance, Gaussian, Likelihood, Predictive, Run, Scoring, Tested
 from hdglasso._paths.path import GraphPath
 from hdglasso._paths.problem import Problem
 from hdglasso._paths.starts import check_start, in_fitted_units, start_for
 from hdglasso._solvers.glasso import GlassoProblem, Resumption, solve_glasso
 from hdglasso._solvers.known_graph import solve_known_graph
+from hdglasso._solvers.plain import plain_surveyor
 
 MLE_TOL = 1e-9
 DEMPSTER = Citation("Dempster, 1972", "Dempster (1972). Covariance selection. Biometrics 28.")
@@ -118,6 +119,9 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
         start, start_w = start_for(earlier, sample)
         return replace(self, start=start, start_w=start_w)
 
+    def surveyor(self, p: int, team: _ext.Team) -> _ext.Surveyor | None:
+        return plain_surveyor(p, self.weights, self.penalize_diagonal, self.tol, self.max_iter, team)
+
     def _diagonal_weights(self, p: int) -> np.ndarray:
         if not self.penalize_diagonal:
             return np.zeros(p)
@@ -154,9 +158,10 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
             )
 
     def deviance(self, given: Input, sample: SampleCovariance) -> Deviance:
-        if self.scores_s_as_it_is:
-            return lambda estimates: -sample.n_samples * gaussian_fits(sample, estimates)
-        return gaussian_deviance(given, sample)
+        return gaussian_deviance(given, sample, self.scoring(given, sample))
+
+    def scoring(self, given: Input, sample: SampleCovariance) -> Scoring | None:
+        return (sample.n_samples, sample) if self.scores_s_as_it_is else gaussian_scoring(given, sample)
 
     def held_out_losses(self, path: GraphPath, test: Rows) -> Sequence[float]:
         return list(gaussian_losses(path, path.input, test))
@@ -177,6 +182,9 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
 @saved_as("screened glasso")
 class ScreenedGlassoMethod(GlassoMethod):
     """huge's lossy screening: at each lambda, the pairs with |S| <= lambda are forced to zero."""
+
+    def surveyor(self, p: int, team: _ext.Team) -> None:
+        return None
 
     def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
         start = None if run.after is None else run.after.matrix

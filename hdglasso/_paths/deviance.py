@@ -12,7 +12,7 @@ from hdglasso._data.likelihood import fit_to_rows, fits_to_covariance, mean_log_
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._paths.estimate import Estimate
-from hdglasso._paths.method import Deviance
+from hdglasso._paths.method import Deviance, Scoring
 
 ROUNDING = 1e-6  # a smaller negative eigenvalue of the correlations is a zero, as float32 storage leaves it
 SINGULAR_CORRELATIONS = 1e-10
@@ -40,8 +40,9 @@ def gaussian_fits(sample: SampleCovariance, estimates: Iterable[Estimate]) -> np
 def _eigenvalues_exceed(sample: SampleCovariance, least: float) -> bool:
     """Whether every eigenvalue of the sample's correlation matrix is above `least`."""
     require_memory(24.0 * sample.p**2, "testing whether S is definite")
-    correlations = sample.correlation(strict=False).screen.some_rows(np.arange(sample.p))
-    return eigenvalues_exceed(correlations, least)
+    correlations = sample.correlation(strict=False)
+    matrix = correlations.matrix
+    return eigenvalues_exceed(correlations.screen.some_rows(np.arange(sample.p)) if matrix is None else matrix, least)
 
 
 def _without_unresolved_directions(sample: SampleCovariance, n: float) -> SampleCovariance:
@@ -51,12 +52,12 @@ def _without_unresolved_directions(sample: SampleCovariance, n: float) -> Sample
     return SampleCovariance.of_matrix(matrix * np.outer(spreads, spreads))
 
 
-def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
-    """-n (log det T - tr(S T)), unless a fault of S makes that fall without bound as T grows.
+def gaussian_scoring(given: Input, sample: SampleCovariance) -> Scoring | None:
+    """n and S as they are, unless a fault of S makes the deviance fall without bound as T grows.
 
-    Where S is indefinite, or rests on few shared rows, the observed entries take its place. Failing those, or if
-    they are too coarse, and where some column is a combination of others, a definite matrix near it does. Rows of
-    items that tell little of their latent correlations count for less.
+    Where S is indefinite, or rests on few shared rows, the observed entries take its place, and this gives None.
+    Failing those, or if they are too coarse, and where some column is a combination of others, a definite matrix near
+    it does. Rows of items that tell little of their latent correlations count for less.
     """
     n = sample.n_samples
     with serial_blas:
@@ -65,11 +66,21 @@ def gaussian_deviance(given: Input, sample: SampleCovariance) -> Deviance:
         is_indefinite = not is_definite and sample.rows is None and not _eigenvalues_exceed(sample, -ROUNDING)
         has_rare_pairs = sample.overlap is not None and not sample.overlap.is_light
         if isinstance(given, Rows) and (has_rare_pairs or (is_indefinite and not given.preparation.kind.is_coarse)):
-            rows = given.as_seen_by(given)
-            return lambda estimates: -np.array([fit_to_rows(observed_precision_of(each), rows) for each in estimates])
+            return None
         has_dependent_columns = n > sample.p and not is_definite
         worth_of_a_row = min(1, sample.information / ENOUGH_INFORMATION)
         if is_indefinite or has_dependent_columns or worth_of_a_row < 1:
             n *= worth_of_a_row
             sample = _without_unresolved_directions(sample, n)
-    return lambda estimates: -n * gaussian_fits(sample, estimates)
+    return n, sample
+
+
+def gaussian_deviance(given: Input, sample: SampleCovariance, scoring: Scoring | None = None) -> Deviance:
+    """-n (log det T - tr(S T)), by default as `gaussian_scoring` has n and S; or else that of the observed entries."""
+    if scoring := scoring or gaussian_scoring(given, sample):
+        n, scored = scoring
+        return lambda estimates: -n * gaussian_fits(scored, estimates)
+    assert isinstance(given, Rows)
+    with serial_blas:
+        rows = given.as_seen_by(given)
+    return lambda estimates: -np.array([fit_to_rows(observed_precision_of(each), rows) for each in estimates])

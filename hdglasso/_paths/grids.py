@@ -47,11 +47,15 @@ class Grid:
         top = method.top_lambda(sample, team)
         if not math.isfinite(top):
             raise ValueError("the largest covariance over its weight is too large for float64; rescale the weights")
-        ratio = self.min_ratio or MIN_RATIO
+        ratio = None
         if self.ends_at_noise(sample):
             ratio = min(max(noise_ratio(sample, team), MIN_RATIO), SHORTEST_RATIO)
         top = top or TOP_WITHOUT_CORRELATION * (sample.variances.max() or 1)
-        return top * ratio ** np.linspace(0, 1, self.n_lambdas)
+        return top * self.steps(ratio)
+
+    def steps(self, ratio: float | None = None) -> np.ndarray:
+        """The default lambdas as shares of the top, down to this ratio or else the grid's own."""
+        return (ratio or self.min_ratio or MIN_RATIO) ** np.linspace(0, 1, self.n_lambdas)
 
     def fixed_for(self, method: Method, given: Input) -> "Grid":
         """The same lambdas, as if the caller had given them."""

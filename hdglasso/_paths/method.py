@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from hdglasso._paths.problem import Problem
 
 Deviance = Callable[[Sequence[Estimate]], np.ndarray]
+Scoring = tuple[float, SampleCovariance]  # the n and the S of the deviance -n (log det T - tr(S T))
 
 
 class Run(NamedTuple):
@@ -76,6 +77,10 @@ class Method(ABC):
         """The same method, helped by a fit to similar data. It must reach the same solutions."""
         return self
 
+    def surveyor(self, p: int, team: _ext.Team) -> _ext.Surveyor | None:
+        """The kernel that gives `solve`'s fits for a stack of small resamples, if the method has one."""
+        return None
+
     def with_penalty(self, name: str, value: Any) -> Method:
         """The same method, at another value of one of its `second_penalties`."""
         raise NotImplementedError
@@ -127,6 +132,10 @@ class Likelihood(Method):
     @abstractmethod
     def deviance(self, given: Input, sample: Any) -> Deviance:
         """A function for -2 times the log-likelihood of each estimate, up to a constant."""
+
+    def scoring(self, given: Input, sample: Any) -> Scoring | None:
+        """What the deviance is made of, if it is of that kind; for a method that has a `surveyor`."""
+        return None
 
     def at_price(self, price: float) -> Likelihood:
         """The method whose solver chooses a second penalty for each lambda, at this price of a parameter; or itself."""

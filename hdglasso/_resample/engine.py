@@ -3,13 +3,17 @@
 Cross-validation, StARS, the bootstrap, case dropping and permutations differ only in their `Plan`, and in the work that
 they do with each `Resample`. That work runs where the resample is fitted, so that only its summary travels back.
 
-A plan has repetitions, each of which is one task. A repetition has one draw of rows, or in a permutation one for each
-group. `Resampler.along` takes only plans with one, and keeps a `Checkpoint` of each if the method `resumes`.
+A plan has repetitions. Each has one draw of rows, or in a permutation one for each group. `Resampler.along` takes only
+plans with one, and keeps a `Checkpoint` of each if the method `resumes`.
+
+A task is one repetition, unless the work can also be done on a `Stack`. It is then several, whose results do not depend
+on which share a task.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +23,7 @@ from hdglasso._base.parallel import count_jobs, run_tasks
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
+from hdglasso._data.redrawing import Redrawing, redrawing_of
 from hdglasso._data.rows import DenseRows, Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.series import Series
@@ -29,14 +34,21 @@ from hdglasso._paths.method import Method, Run
 from hdglasso._paths.path import GraphPath
 from hdglasso._paths.problem import Problem
 from hdglasso._resample.plans import Draw, Plan
+from hdglasso._resample.stacks import Stack
 
 T = TypeVar("T")
+StackWork = Callable[[Stack], dict[int, T]]  # the results by position, but for any that must be fitted by themselves
 
 BYTES_PER_ENTRY = 40  # a fit's peak memory for each entry of the covariance S; it limits the fits that run at once
 ENTRIES_PER_VARIABLE = 1000  # what a fit holds where S is not stored as a matrix
 # A resample's S is kept for its next lambdas within these limits. A larger one costs far less than its fits.
 MOST_KEPT_VARIABLES = 400
 MOST_KEPT_VALUES = 2**23  # of S and its rows, over all the resamples
+# A task's repetitions, where they are stacked.
+MOST_STACKED = 32
+FEWEST_STACKED = 10  # unless that would leave a job without any
+MOST_STACKED_VALUES = 2**20  # of their rows' numbers, or of their paths' weights
+TASKS_PER_JOB = 8  # so that no job is idle for long at the end
 
 
 def fit_quietly(
@@ -125,13 +137,33 @@ class _Repetition(NamedTuple):
     worst: list[Estimate]
 
 
-def _repeat(setup: Setup, plan: Plan, work: Callable[[Resample], Any], task: tuple[int, Any]) -> _Repetition:
-    number, checkpoints = task
-    draws = plan.draws(number)
-    resamples = [Resample(setup, draw, checkpoints[k] if checkpoints else None) for k, draw in enumerate(draws)]
-    results = [work(resample) for resample in resamples]
-    worst = [resample.worst for resample in resamples if resample.worst is not None]
-    return _Repetition(results, [resample.checkpoint for resample in resamples], worst)
+@dataclass(frozen=True)
+class _Stacking:
+    problem: Problem
+    redrawing: Redrawing | None
+    work: StackWork[Any]
+
+    def results(self, draws: list[Draw]) -> dict[int, Any]:
+        with working_team(1, self.problem.sample.p) as team:
+            stack = Stack.of(self.problem, self.redrawing, draws, team)
+            return self.work(stack) if len(stack) else {}
+
+
+def _repeat(
+    setup: Setup, plan: Plan, work: Callable[[Resample], Any], stacking: _Stacking | None, task: dict[int, Any]
+) -> list[_Repetition]:
+    """The task has the checkpoints of each of its repetitions, by number."""
+    draws = {number: plan.draws(number) for number in task}
+    stacked = {} if stacking is None else stacking.results([draw for own in draws.values() for draw in own])
+    repetitions = []
+    first = 0
+    for number, checkpoints in task.items():
+        resamples = [Resample(setup, draw, checkpoints and checkpoints[k]) for k, draw in enumerate(draws[number])]
+        results = [stacked[k] if k in stacked else work(resample) for k, resample in enumerate(resamples, first)]
+        worst = [resample.worst for resample in resamples if resample.worst is not None]
+        repetitions.append(_Repetition(results, [resample.checkpoint for resample in resamples], worst))
+        first += len(resamples)
+    return repetitions
 
 
 def _checkpoint_of(path: GraphPath, most_values: float) -> Checkpoint:
@@ -149,6 +181,12 @@ def _fit_and_summarize(
     if path.estimator.resumes:
         resample.checkpoint = _checkpoint_of(path, most_kept_values)
     return summarize(path, resample), len(path)
+
+
+def _survey_and_summarize(
+    lambdas: np.ndarray, summarize: Callable[[Stack, np.ndarray], dict[int, T]], stack: Stack
+) -> dict[int, tuple[T, int]]:
+    return {position: (summary, len(lambdas)) for position, summary in summarize(stack, lambdas).items()}
 
 
 def warn_of_no_fit(title: str, lam: float) -> None:
@@ -177,27 +215,72 @@ class Resampler:
         self._title = title
         self._progress = progress
         self._checkpoints: dict[int, list[Checkpoint | None]] = {}
+        self._problem = problem if series is None else replace(problem, input=problem.input.with_series(series))
 
-    def run(self, work: Callable[[Resample], T]) -> Iterator[list[T]]:
-        """For each repetition in order, the result of each of its draws. It warns of convergence once, at the end."""
-        tasks = [(number, self._checkpoints.get(number)) for number in range(len(self._plan))]
-        repeat = partial(_repeat, self._setup, self._plan, work)
+    @cached_property
+    def _can_stack(self) -> bool:
+        problem = self._problem
+        if problem.sample.rarity is not None:
+            return False
+        with working_team(1, problem.sample.p) as team:
+            return problem.method.surveyor(problem.sample.p, team) is not None
+
+    @cached_property
+    def _redrawing(self) -> Redrawing | None:
+        return redrawing_of(self._setup.whole, self._problem.sample)
+
+    def _stack_height(self, n_lambdas: int) -> int:
+        whole = self._setup.whole
+        copied_rows = whole.n_samples * (whole.p if self._redrawing is None else 1)
+        by_memory = MOST_STACKED_VALUES // max(copied_rows, n_lambdas * whole.p**2 // 2)
+        each = math.ceil(len(self._plan) / abs(self._n_jobs))
+        by_jobs = max(each // TASKS_PER_JOB, min(each, FEWEST_STACKED))
+        return max(min(MOST_STACKED, by_memory, by_jobs), 1)
+
+    def _repetitions(
+        self, work: Callable[[Resample], Any], on_stack: StackWork[Any] | None, n_lambdas: int
+    ) -> Iterator[_Repetition]:
+        stacking = None
+        height = 1
+        if on_stack is not None and self._can_stack:
+            stacking = _Stacking(self._problem, self._redrawing, on_stack)
+            height = self._stack_height(n_lambdas)
+        numbers = range(len(self._plan))
+        tasks = [{k: self._checkpoints.get(k) for k in numbers[first : first + height]} for first in numbers[::height]]
+        repeat = partial(_repeat, self._setup, self._plan, work, stacking)
+        for repetitions in run_tasks(repeat, tasks, self._n_jobs, self._title, self._progress, size_of=len):
+            yield from repetitions
+
+    def run(
+        self, work: Callable[[Resample], T], on_stack: StackWork[T] | None = None, n_lambdas: int = 1
+    ) -> Iterator[list[T]]:
+        """For each repetition in order, the result of each of its draws. It warns of convergence once, at the end.
+
+        `on_stack` does the same work more quickly, and keeps the weights of so many lambdas meanwhile.
+        """
         worst = None
-        for number, repetition in enumerate(run_tasks(repeat, tasks, self._n_jobs, self._title, self._progress)):
+        for number, repetition in enumerate(self._repetitions(work, on_stack, n_lambdas)):
             self._checkpoints[number] = repetition.checkpoints
-            worst = worst_unconverged([worst, *repetition.worst] if worst else repetition.worst)
+            if repetition.worst:
+                worst = worst_unconverged([worst, *repetition.worst] if worst else repetition.worst)
             yield repetition.results
         if worst is not None:
             warn(f"{self._title}: some fits did not converge: {describe_shortfall(worst)}", ConvergenceWarning)
 
-    def along(self, lambdas: np.ndarray, summarize: Callable[[GraphPath, Resample], T]) -> Iterator[T]:
+    def along(
+        self,
+        lambdas: np.ndarray,
+        summarize: Callable[[GraphPath, Resample], T],
+        summarize_stack: Callable[[Stack, np.ndarray], dict[int, T]],
+    ) -> Iterator[T]:
         """A summary of each resample's path along decreasing lambdas, which goes on from where the last call left it.
 
         A path ends early where its resample has no fit, and that gets a warning.
         """
         shortest = len(lambdas)
         work = partial(_fit_and_summarize, lambdas, summarize, MOST_KEPT_VALUES / len(self._plan))
-        for ((summary, length),) in self.run(work):
+        on_stack = partial(_survey_and_summarize, lambdas, summarize_stack)
+        for ((summary, length),) in self.run(work, on_stack, len(lambdas)):
             shortest = min(shortest, length)
             yield summary
         if shortest < len(lambdas):

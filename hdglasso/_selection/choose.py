@@ -11,11 +11,12 @@ from hdglasso._paths.grids import noise_ratio
 from hdglasso._paths.method import Gaussian, Tested
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.criterion import Effort
-from hdglasso._selection.noise import noise_has_shared_tail
+from hdglasso._selection.noise import shared_tail_of_noise
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, Rule
 
 LARGE_SHARE = 0.25  # of the chosen edges, that noise gives too
+MANY_ROWS_EACH = 10  # for each variable; from there on, an edge's deviance in noise is about chi-squared
 FEWEST_NOISE_EDGES = 3  # one draw of noise may give fewer by chance
 DENSE_BELOW = 0.1  # of the top lambda, as in qgraph's warning
 
@@ -41,8 +42,24 @@ def warn_of_doubts(selection: Selection, *, could_continue: bool = True) -> None
         warn(f"{name} chose the empty graph{largest}: by that criterion, no edge is worth keeping.")
 
 
-def _warn_of_false_edges(selection: Selection) -> None:
-    """For a penalised choice. Only one that noise could reach is worth the cost of its `noise_edges`."""
+def _noise_could_give(n_edges: float, selection: Selection, rule: Rule, share_of_top: float) -> bool:
+    """Whether the `noise_edges` might be so many, which is far quicker to tell than they are to count."""
+    path = selection.path
+    tail = shared_tail_of_noise(path.input)
+    with working_team(path.problem.n_threads, path.sample.p) as team:
+        # The tail counts in full, and not by its root, since it makes the largest correlations larger than normal ones.
+        level_of_noise = noise_ratio(path.sample, team) * math.sqrt(path.input.series.inflation) * tail
+    if share_of_top >= level_of_noise:
+        return False
+    n_rows = path.sample.n_samples * path.sample.information / (path.input.series.inflation * tail)
+    if not isinstance(path.estimator, Gaussian) or path.sample.overlap or n_rows < MANY_ROWS_EACH * path.sample.p:
+        return True
+    share_of_pairs = math.erfc(math.sqrt(rule.criterion.least_price(path) / (2 * tail)))  # by the chi-squared law
+    return share_of_pairs * selection.best.graph.n_possible_edges >= n_edges
+
+
+def _warn_of_false_edges(selection: Selection, rule: Rule) -> None:
+    """For a penalised choice."""
     best = selection.best
     path = selection.path
     n_edges = best.n_chosen_edges
@@ -50,14 +67,12 @@ def _warn_of_false_edges(selection: Selection) -> None:
         return
     with working_team(path.problem.n_threads, path.sample.p) as team:
         top = path.lambdas.max() if path.grid.lambdas is None else path.estimator.top_lambda(path.sample, team)
-        level_of_noise = top * noise_ratio(path.sample, team) * math.sqrt(path.input.series.inflation)
-    # Under a shared heavy tail, a few rows can give noise correlations of any size.
-    is_within_noise = best.lam < level_of_noise or noise_has_shared_tail(path.input)
     remedy = ""
     if isinstance(path.estimator, Tested):
         remedy = f"; {option('criterion', 'fdr')} keeps those to about a tenth"
     many_edges = max(LARGE_SHARE * n_edges, FEWEST_NOISE_EDGES)
-    if is_within_noise and (selection.noise_edges or 0) >= many_edges:
+    could_be_many = _noise_could_give(many_edges, selection, rule, best.lam / (top or 1))
+    if could_be_many and (selection.noise_edges or 0) >= many_edges:
         warn(
             f"{selection.criterion} chose {n_edges:,} edges, and chooses {selection.noise_edges:,} in noise of "
             f"the same shape, so many may be false{remedy}."
@@ -76,7 +91,7 @@ def select_by(rule: Rule, path: GraphPath, effort: Effort) -> Selection:
     new = [estimate for estimate in selection.path if estimate.lam not in warned_already]
     warn_unconverged(new if rule.criterion.uses_estimates else [selection.best])
     warn_of_doubts(selection)
-    _warn_of_false_edges(selection)
+    _warn_of_false_edges(selection, rule)
     return rule.refitted(selection)
 
 

@@ -48,6 +48,10 @@ class Criterion(ABC):
         """With its options checked, and made into plain values and arrays that hold for every resample."""
         return self
 
+    def least_price(self, path: GraphPath) -> float:
+        """By how much an edge must at least lower the deviance to be chosen, if there is such a bound."""
+        return 0.0
+
     def on_rows(self, rows: np.ndarray) -> Self:
         """The settled criterion, for a resample that consists of these rows."""
         return self

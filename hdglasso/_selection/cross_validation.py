@@ -1,5 +1,6 @@
 """Cross-validation. Held-out rows are centred, scaled and transformed by the training rows alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +16,7 @@ from hdglasso._paths.path import GraphPath
 from hdglasso._resample.engine import Resample, Resampler
 from hdglasso._resample.folds import folds_within, make_folds
 from hdglasso._resample.plans import Folds
+from hdglasso._resample.stacks import Stack
 from hdglasso._resample.subjects import number_subjects
 from hdglasso._selection.criterion import Criterion, Effort
 from hdglasso._selection.result import Selection
@@ -26,10 +28,23 @@ def _losses_of_fold(path: GraphPath, resample: Resample) -> Sequence[float]:
     return path.estimator.held_out_losses(path, resample.held_out())
 
 
+def _losses_of_stack(stack: Stack, lambdas: np.ndarray) -> dict[int, Sequence[float]]:
+    """The Gaussian loss of complete rows depends only on their mean products. With gaps, those are NaN."""
+    whole = stack.problem.input.require_rows()
+    products = []
+    for draw, train in zip(stack.draws, stack.rows):
+        assert draw.held_out is not None
+        rows = whole.take(draw.held_out).as_seen_by(train or whole.take(draw.rows))
+        products.append(rows.T @ rows / len(rows))
+    stack = stack.keeping(is_whole := np.isfinite(products).all(axis=(1, 2)))
+    losses = (whole.p * math.log(2 * math.pi) - stack.survey(lambdas, np.array(products)[is_whole]).fits) / 2
+    return {position: own for position, own in zip(stack.positions, losses) if np.isfinite(own).all()}
+
+
 def held_out_losses(folds: Resampler, lambdas: np.ndarray) -> np.ndarray:
     """By lambda and fold; NaN where a fold has no fit."""
     order = np.argsort(-lambdas, kind="stable")
-    by_fold = list(folds.along(lambdas[order], _losses_of_fold))
+    by_fold = list(folds.along(lambdas[order], _losses_of_fold, _losses_of_stack))
     losses = np.full((len(lambdas), len(by_fold)), np.nan, order="F")
     for k, own in enumerate(by_fold):
         losses[order[: len(own)], k] = own
@@ -56,6 +71,9 @@ class CrossValidation(Criterion):
         given = path.input.require_rows()
         folds = make_folds(self.cv, given, self.groups, seed)
         return replace(self, cv=folds, groups=number_subjects(self.groups, given))
+
+    def least_price(self, path: GraphPath) -> float:
+        return 2  # with many rows it acts as AIC does
 
     def on_rows(self, rows: np.ndarray) -> Self:
         folds = folds_within(self.cv, rows)

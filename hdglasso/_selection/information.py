@@ -14,9 +14,10 @@ from hdglasso._base.resources import working_team
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.method import Likelihood, NodewiseLikelihood
 from hdglasso._paths.path import GraphPath
+from hdglasso._resample.stacks import Stack
 from hdglasso._selection.criterion import Criterion, Effort
 from hdglasso._selection.result import NodewiseSelection, Selection, lowest_score
-from hdglasso._selection.search import Search, may_fall_further, search
+from hdglasso._selection.search import Search, StackChoice, lowest_in_stack, may_fall_further, search
 from hdglasso._selection.second import path_by
 
 
@@ -42,6 +43,9 @@ class Information(Criterion):
         """What a parameter costs beyond that, if it was picked from many candidates."""
         return 0.0
 
+    def least_price(self, path: GraphPath) -> float:
+        return self.price(path) + self.price_of_picking(path)
+
     def inflation(self, path: GraphPath) -> float:
         """How many rows count as one: more than 1 in a series."""
         return path.input.series.inflation
@@ -56,7 +60,7 @@ class Information(Criterion):
         deviance = method.deviance(path.input, path.sample)
         inflation = self.inflation(path)
         price = self.price(path)
-        price_if_picked = price + self.price_of_picking(path)
+        price_if_picked = self.least_price(path)
         if (priced := method.at_price(float(price_if_picked * inflation))) is not method:
             path = path_by(priced, path)
 
@@ -74,6 +78,26 @@ class Information(Criterion):
         if self.own_grids:
             raise ValueError("own_grids applies only where each variable gets its own lambda, as on Ising paths")
         return search(path, score, effort.progress, below_noise=self.turns_back_soon).lowest(self.name, findings)
+
+    def choose_in_stack(self, stack: Stack) -> tuple[Stack, StackChoice]:
+        """What `choose` would, for those of its resamples whose deviance is plain."""
+        given = stack.problem.input
+        method = stack.problem.method
+        assert isinstance(method, Likelihood)
+        scorings = [method.scoring(given, sample) if sample.n_samples > sample.p else None for sample in stack.samples]
+        stack = stack.keeping([scoring is not None for scoring in scorings])
+        kept = [scoring for scoring in scorings if scoring is not None]
+        scored = np.array([sample.matrix for _, sample in kept]).reshape(stack.matrices.shape)
+        _, examples, kinds = np.unique([sample.n_samples for sample in stack.samples], True, True)
+        paths = [stack.empty_path(i) for i in examples.tolist()]
+        prices = np.array([self.least_price(path) for path in paths])[kinds, None]
+        sizes = (np.array([n for n, _ in kept]) / np.array([self.inflation(path) for path in paths])[kinds])[:, None]
+
+        def score(is_open: np.ndarray, lambdas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            found = stack.keeping(is_open).survey(lambdas, scored[is_open])
+            return prices[is_open] * found.n_edges - sizes[is_open] * found.fits, found.n_edges
+
+        return stack, lowest_in_stack(stack, score)
 
     def _choose_by_node(
         self, path: GraphPath, method: NodewiseLikelihood, score: Any, findings: dict[str, Any], progress: bool | None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hdglasso._base.errors import MemoryLimitError, NoSolutionError, without_warnings
-from hdglasso._base.resources import working_team
+from hdglasso._base.resources import serial_blas, working_team
 from hdglasso._data.centering import centered_rows
 from hdglasso._data.dependence import measure_dependence
 from hdglasso._data.input import Input
@@ -23,12 +23,13 @@ if TYPE_CHECKING:
 FIRST_LAMBDAS = 3  # of the noise's own grid, whose dense end is slow; the criterion goes on as far as it needs
 
 
-def noise_has_shared_tail(given: Input) -> bool:
-    """Whether whole rows of the data are large at once, and their noise can keep that."""
+def shared_tail_of_noise(given: Input) -> float:
+    """By how much whole rows that are large at once raise the variance of a correlation, if noise can keep that."""
     if not isinstance(given, DenseRows) or given.design.is_between or given.series.is_series:
-        return False
+        return 1.0
     leading = given.leading(MOST_MEASURED_ENTRIES)
-    return measure_dependence(leading.prepared().centered(), leading.design.unevenness, in_order=False).tail > 1
+    with serial_blas:
+        return measure_dependence(leading.prepared().centered(), leading.design.unevenness, in_order=False).tail
 
 
 def _with_random_signs(given: Rows, rng: np.random.Generator) -> Rows:
@@ -44,7 +45,7 @@ def _with_random_signs(given: Rows, rng: np.random.Generator) -> Rows:
 
 def _noise_like(path: GraphPath, rng: np.random.Generator) -> Input:
     given = path.input
-    if noise_has_shared_tail(given):  # which shuffling the columns would remove
+    if shared_tail_of_noise(given) > 1:  # which shuffling the columns would remove
         return _with_random_signs(given.require_rows(), rng)
     return given.noise(path.sample.variances, int(path.n_samples or 2), rng)
 

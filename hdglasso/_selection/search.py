@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import solve_prefix
 from hdglasso._paths.grids import MIN_RATIO, N_LAMBDAS
 from hdglasso._paths.method import Run
-from hdglasso._paths.path import GraphPath, decreasing_order
+from hdglasso._paths.path import GraphPath
+from hdglasso._resample.stacks import Stack
 from hdglasso._selection.result import Selection, lowest_score
 
 MARGIN = 0.8  # scores are jagged, so a choice is inside once the path has gone on to this share of its lambda
@@ -22,6 +23,13 @@ STRETCH = 0.6  # each continuation goes down to about this share of the last lam
 FINEST_STEP = 0.1 ** (1 / 100)  # from one lambda of a continuation to the next
 DEFAULT_STEP = MIN_RATIO ** (1 / (N_LAMBDAS - 1))
 DEPTH = 1e-6  # a penalty this far below the top no longer shapes the graph
+
+
+def _at_ends(lambdas: np.ndarray, index: Any, has_edges: Any) -> tuple[Any, Any]:
+    """For choices among the caller's lambdas: whether a smaller one might have been better, and whether a larger."""
+    order = np.argsort(-lambdas, kind="stable")
+    is_a_choice = len(lambdas) > 1
+    return is_a_choice & (index == order[-1]) & (lambdas.min() > 0), is_a_choice & (index == order[0]) & has_edges
 
 
 @dataclass(frozen=True)
@@ -42,12 +50,10 @@ class Search:
             if np.any(index == scored[-1]):
                 return f"the smallest lambda that could be searched: {self.obstacle}"
             return None
-        if len(path) == 1:
-            return None
-        largest, *_, smallest = decreasing_order(path)
-        if np.any(index == smallest) and path[smallest].lam > 0:
+        at_smallest, at_largest = _at_ends(path.lambdas, index, has_edges)
+        if np.any(at_smallest):
             return "the smallest lambda, so the path may be too short. Add smaller ones"
-        if np.any((index == largest) & has_edges):
+        if np.any(at_largest):
             return "the largest lambda, so a sparser graph may be better. Add larger ones"
         return None
 
@@ -73,12 +79,15 @@ class Search:
 
 def may_fall_further(path: GraphPath, scores: np.ndarray) -> np.ndarray:
     """For scores along decreasing lambdas, in one column or several: whether the least may lie beyond the path."""
-    lambdas = path.lambdas
-    near_the_end = lambdas[np.nanargmin(scores, axis=0)] * MARGIN < lambdas[-1]
-    earlier = np.flatnonzero(lambdas * MARGIN >= lambdas[-1])
     # With no more samples than variables, a likelihood rises for ever, so its trend says nothing.
     n = min(path.n_samples or 0, path.input.fewest_rows or math.inf)
-    if not earlier.size or n <= path.input.p:
+    return _may_fall_further(path.lambdas, scores, heeds_trend=n > path.input.p)
+
+
+def _may_fall_further(lambdas: np.ndarray, scores: np.ndarray, *, heeds_trend: bool) -> np.ndarray:
+    near_the_end = lambdas[np.nanargmin(scores, axis=0)] * MARGIN < lambdas[-1]
+    earlier = np.flatnonzero(lambdas * MARGIN >= lambdas[-1])
+    if not earlier.size or not heeds_trend:
         return near_the_end
     fall_in_a_decade = (scores[earlier[-1]] - scores[-1]) / math.log10(lambdas[earlier[-1]] / lambdas[-1])
     return near_the_end | (scores[-1] - fall_in_a_decade < np.nanmin(scores, axis=0))
@@ -88,13 +97,17 @@ def _with_parts(estimate: Estimate) -> list[Estimate]:
     return [estimate, *estimate.parts.values()]
 
 
+def _n_allowed(weights: np.ndarray) -> int:
+    """The pairs that are not forced to zero."""
+    return int(np.triu(np.isfinite(weights) | np.isfinite(weights).T, 1).sum())
+
+
 def _can_grow(path: GraphPath) -> bool:
     """Whether any graph of the last estimate lacks an edge that it may have."""
     weights = path.estimator.pair_weights(path.sample)
     if weights is None:
         return any(each.density < 1 and each.n_variables > 1 for each in _with_parts(path[-1]))
-    is_allowed = np.isfinite(weights) | np.isfinite(weights).T
-    return any(each.n_edges < np.triu(is_allowed, 1).sum() for each in _with_parts(path[-1]))
+    return any(each.n_edges < _n_allowed(weights) for each in _with_parts(path[-1]))
 
 
 def _obstacle(path: GraphPath, below_noise: bool) -> str | None:
@@ -163,3 +176,46 @@ def search(
             return Search(path, scores, str(error))
         path = GraphPath([*path, *more], more.problem)
     return Search(path, scores)
+
+
+class StackChoice(NamedTuple):
+    """By resample. The lambda is NaN for one that must be searched by itself."""
+
+    lambdas: np.ndarray
+    at_end: np.ndarray
+
+
+def lowest_in_stack(
+    stack: Stack, score: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+) -> StackChoice:
+    """What `search` and `Search.lowest` would choose for each, unless it meets an obstacle. They have n > p.
+
+    `score` gets a mask of the resamples and a row of lambdas for each. It gives their scores and numbers of edges.
+    """
+    grid = stack.problem.grid
+    p = stack.problem.sample.p
+    weights = stack.problem.method.pair_weights(stack.problem.sample)
+    most_edges = _n_allowed(np.ones((p, p)) if weights is None else weights)
+    # Each one's lambdas are its unit times the same steps.
+    units = stack.top_lambdas() if grid.lambdas is None else np.ones(len(stack))
+    steps = more = grid.steps() if grid.lambdas is None else grid.lambdas
+    choice = StackChoice(np.full(len(stack), np.nan), np.zeros(len(stack), bool))
+    is_open = units > 0
+    scores = np.empty((0, len(stack)))
+    while is_open.any():
+        new_scores = np.zeros((len(more), len(stack)))
+        n_edges = np.zeros(new_scores.shape, int)
+        new_scores.T[is_open], n_edges.T[is_open] = score(is_open, np.outer(units[is_open], more))
+        is_open &= np.isfinite(new_scores).all(axis=0)
+        scores = np.vstack([scores, np.where(is_open, new_scores, 0)])
+        index = scores.argmin(axis=0)
+        if grid.lambdas is not None:
+            choice.at_end[:] = np.logical_or(*_at_ends(steps, index, n_edges[0] > 0))
+            goes_on = np.zeros(len(stack), bool)
+        else:
+            goes_on = is_open & _may_fall_further(steps, scores, heeds_trend=True) & (n_edges[-1] < most_edges)
+        np.copyto(choice.lambdas, units * steps[index], where=is_open & ~goes_on)
+        is_open = goes_on & (steps[-1] > DEPTH)
+        more = _next_lambdas(steps)
+        steps = np.append(steps, more)
+    return choice

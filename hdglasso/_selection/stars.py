@@ -21,13 +21,14 @@ from hdglasso._base.options import Option
 from hdglasso._base.parallel import task_seeds
 from hdglasso._base.resources import working_team
 from hdglasso._base.schema import saved_as
-from hdglasso._graph.counting import EdgeCounter
+from hdglasso._graph.counting import EdgeCounter, keys_of_graphs, keys_of_pairs
 from hdglasso._graph.graph import Graph
 from hdglasso._paths.estimate import Estimate, Own
 from hdglasso._paths.grids import noise_ratio
 from hdglasso._paths.path import GraphPath, decreasing_order
 from hdglasso._resample.engine import Resample, Resampler, warn_of_no_fit
 from hdglasso._resample.plans import Plan, Subsamples
+from hdglasso._resample.stacks import Stack
 from hdglasso._resample.subjects import Subjects, number_subjects
 from hdglasso._selection.criterion import Criterion, Effort
 from hdglasso._selection.result import Selection
@@ -118,8 +119,15 @@ class _Threshold:
         return max(done + 1 + int(enough[0]), done + done // 4)
 
 
-def _edge_codes(path: GraphPath, _resample: Resample) -> list[np.ndarray]:
-    return [graph.codes for estimate in path for graph in estimate.graphs().values()]
+def _edge_keys(path: GraphPath, _resample: Resample) -> tuple[np.ndarray, int]:
+    """With the number of lambdas that have a fit."""
+    return keys_of_graphs([graph for estimate in path for graph in estimate.graphs().values()]), len(path)
+
+
+def _edge_keys_of_stack(stack: Stack, lambdas: np.ndarray) -> dict[int, tuple[np.ndarray, int]]:
+    found = stack.survey(lambdas, with_weights=True)
+    solved = np.flatnonzero(np.isfinite(found.fits).all(axis=1)).tolist()
+    return {stack.positions[i]: (keys_of_pairs(found.weights[i], stack.problem.sample.p), len(lambdas)) for i in solved}
 
 
 class _Tally:
@@ -133,11 +141,11 @@ class _Tally:
 
     def _count(self, lambdas: np.ndarray) -> None:
         graphs = self._path[0].graphs()
-        counter = EdgeCounter(self._path.input.p)
+        counter = EdgeCounter(self._path.input.p, len(lambdas) * len(graphs))
         n_solved = len(lambdas)
-        for codes in self._subsamples.along(lambdas, _edge_codes):
-            counter.add(codes)
-            n_solved = min(n_solved, len(codes) // len(graphs))
+        for keys, length in self._subsamples.along(lambdas, _edge_keys, _edge_keys_of_stack):
+            counter.add(keys)
+            n_solved = min(n_solved, length)
         for i, lam in enumerate(lambdas[:n_solved].tolist()):
             self._counts[lam] = {
                 name: counter.counts(i * len(graphs) + k, is_directed=graph.is_directed)

@@ -139,8 +139,9 @@ def _solve_in_lanes(
         start = None
     source = screen.source(problem.weights)
     sweeps = min(problem.max_iter, routes.MOST_SWEEPS_IN_LANES)
-    fits = _ext.solve_in_lanes(source, problem.diagonal_weights, lambdas, last_lambda, problem.tol, sweeps, team, start)
-    return [Solution(fit.precision, fit.residual, fit.sweeps, ("lanes",)) for fit in fits]
+    stopping = problem.tol, sweeps, problem.tol >= routes.TIGHTEST_IN_SINGLE
+    fits = _ext.solve_in_lanes(source, problem.diagonal_weights, lambdas, last_lambda, *stopping, team, start)
+    return [Solution(*fit, ("lanes",)) for fit in fits]
 
 
 def _inverse_or_none(precision: Compressed) -> np.ndarray | None:

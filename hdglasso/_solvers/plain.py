@@ -19,6 +19,18 @@ def single_solver() -> _ext.SingleSolver:
     )
 
 
+def plain_surveyor(
+    p: int, weights: np.ndarray | None, penalize_diagonal: bool, tol: float, max_iter: int, team: _ext.Team
+) -> _ext.Surveyor | None:
+    """None for so many variables that a fit's own Python no longer matters."""
+    if not 1 < p <= routes.LARGEST_PLAIN_ALONE:
+        return None
+    weights = None if weights is None else np.ascontiguousarray(weights)
+    sweeps = min(max_iter, routes.MOST_PLAIN_SWEEPS), routes.MOST_SWEEPS_IN_LANES
+    precisions = routes.LARGEST_ALWAYS_IN_DOUBLE, routes.TIGHTEST_IN_SINGLE
+    return _ext.Surveyor(p, weights, penalize_diagonal, tol, *sweeps, *precisions, team)
+
+
 def plain_square(values: Any, largest: int) -> np.ndarray | None:
     """A small square array of float64 in C order, which may be the caller's own; None for anything else."""
     if type(values) is not np.ndarray or values.dtype != np.float64 or values.ndim != 2:

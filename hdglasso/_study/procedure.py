@@ -14,19 +14,22 @@ from hdglasso._data.row_labels import FEWEST_ROWS
 from hdglasso._data.rows import Rows
 from hdglasso._data.series import Series
 from hdglasso._graph.graph import Graph
-from hdglasso._paths.estimate import Estimate
+from hdglasso._paths.estimate import Estimate, Own
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid
 from hdglasso._paths.path import GraphPath
 from hdglasso._paths.problem import Problem
-from hdglasso._resample.engine import Resample, Resampler
+from hdglasso._resample.engine import Resample, Resampler, StackWork
 from hdglasso._resample.plans import Plan
+from hdglasso._resample.stacks import Stack
 from hdglasso._resample.subjects import Subjects
 from hdglasso._selection.choose import check_path, select_by
 from hdglasso._selection.criterion import Effort
 from hdglasso._selection.fdr import Fdr
+from hdglasso._selection.information import Information
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, Rule, criterion_called, option_names
+from hdglasso._selection.search import StackChoice
 
 Graphs = dict[Hashable, Graph]  # those of one estimate, by name
 
@@ -51,6 +54,26 @@ def _estimate_again(rule: Rule | None, resample: Resample) -> _Outcome:
         return _Outcome({}, failure=str(error))
     resample.note_convergence([*selection.path, selection.best])
     return _Outcome(selection.best.graphs(), at_end=selection.at_end is not None)
+
+
+def _estimate_stack(criterion: Information | None, stack: Stack) -> dict[int, _Outcome]:
+    if criterion is None:
+        assert stack.problem.grid.lambdas is not None
+        choice = StackChoice(stack.problem.grid.lambdas.repeat(len(stack)), np.zeros(len(stack), bool))
+    else:
+        stack, choice = criterion.choose_in_stack(stack)
+    at_end = dict(zip(stack.positions, choice.at_end.tolist()))
+    is_chosen = ~np.isnan(choice.lambdas)
+    graphs = stack.keeping(is_chosen).graphs_at(choice.lambdas[is_chosen])
+    return {position: _Outcome({Own.GRAPH: graph}, at_end[position]) for position, graph in graphs.items()}
+
+
+def _stack_work(rule: Rule | None) -> StackWork[_Outcome] | None:
+    if rule is None:
+        return partial(_estimate_stack, None)
+    if isinstance(rule.criterion, Information) and not rule.searched and not rule.refit:
+        return partial(_estimate_stack, rule.criterion)
+    return None
 
 
 @dataclass(frozen=True)
@@ -91,7 +114,7 @@ class Procedure:
         repetitions: list[list[Graphs] | None] = []
         failures = []
         at_end = []
-        for outcomes in resampler.run(partial(_estimate_again, self.rule)):
+        for outcomes in resampler.run(partial(_estimate_again, self.rule), _stack_work(self.rule)):
             causes = [outcome.failure for outcome in outcomes if outcome.failure]
             repetitions.append(None if causes else [outcome.graphs for outcome in outcomes])
             failures += causes[:1]

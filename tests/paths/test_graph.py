@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hdglasso._base.compressed import compress
-from hdglasso._graph.counting import EdgeCounter
+from hdglasso._graph.counting import EdgeCounter, keys_of_graphs
 from hdglasso._graph.graph import Graph
 from hdglasso._graph.nodes import node_measures
 
@@ -51,9 +51,9 @@ def test_its_node_measures_are_those_of_networkx(seed, p, is_directed):
 def test_counting_over_resamples(seed, p, is_directed):
     rng = np.random.default_rng(seed)
     matrices = np.array([[random_matrix(rng, p, is_directed) for _ in range(3)] for _ in range(5)])
-    counter = EdgeCounter(p)
+    counter = EdgeCounter(p, 3 if seed % 2 else 10**6)
     for resample in matrices:
-        counter.add([Graph.of_dense(matrix, is_directed=is_directed).codes for matrix in resample])
+        counter.add(keys_of_graphs([Graph.of_dense(matrix, is_directed=is_directed) for matrix in resample]))
     for place in range(3):
         counts = counter.counts(place, is_directed=is_directed).to_scipy().toarray()
         assert_array_equal(counts, (matrices[:, place] != 0).sum(axis=0))

@@ -17,7 +17,7 @@ def test_the_measures_are_networkxs(seed, p, has_ties, block):
     sizes = rng.choice([0.25, 0.5], (p, p)) if has_ties else rng.uniform(0.01, 0.9, (p, p))
     upper = np.triu(sizes * rng.choice([-1, 1], (p, p)) * (rng.random((p, p)) < rng.random()), 1)
     fit = hg.threshold_path(cov=upper + upper.T + np.eye(p), lambdas=0)[0]
-    with mock.patch.object(nodes, "STEPS_PER_BLOCK", block):
+    with mock.patch.object(nodes, "FEWEST_SOURCES", block):
         table, graph = fit.nodes(), fit.to_networkx()
     distances = nx.floyd_warshall_numpy(graph, weight="distance").sum(axis=0)
     expected = {

@@ -80,7 +80,7 @@ def regress(responses, start=None):
         lambda: _ext.ComponentSolver(source(), np.ones(4), 1, _ext.Team()).connect(indices(0), indices(4)),
         lambda: _ext.ComponentSolver(source(), np.ones(4), 1, _ext.Team()).split(1, compress(np.eye(5)), 16),
         lambda: _ext.SparseSolver(3, _ext.Team()).solve(source(), 1, indices(0), np.ones(4), None, 1e-5, 9, 9),
-        lambda: _ext.solve_in_lanes(source(), np.ones(3), np.ones(8), 1, 1e-5, 9, _ext.Team()),
+        lambda: _ext.solve_in_lanes(source(), np.ones(3), np.ones(8), 1, 1e-5, 9, True, _ext.Team()),
         lambda: _ext.sweep_carefully(np.eye(8), np.eye(8), np.eye(7), None, 1e-5, 9, _ext.Team()),
         lambda: _ext.entries_at(source(), indices(0), indices(-1), _ext.Team()),
         lambda: _ext.average_triangles(np.ones((4, 3))),

@@ -164,6 +164,6 @@ static int certify_lanes(LaneGroup *g, int in_single, int first, double tol) {
     else assemble(&c, 0);
     invert_factor(&c);
     const int is_certified = measure(&c, tol, g->residual + first);
-    if (g->scored) score(&c, g->fit + first, g->n_edges + first);
+    score(&c, g->fit + first, g->n_edges + first);
     return is_certified;
 }

@@ -16,8 +16,6 @@ cdef double FIRST_LANE_GAIN = 2  # a guess at the change, over tol, below which 
 cdef double FARTHEST_EXTRAPOLATION = 4  # as a multiple of the distance between the two solutions
 cdef double RANGE_IN_SINGLE = 1e8  # of a variance and its reciprocal; products of three must fit a float
 
-LaneFit = namedtuple("LaneFit", "precision residual sweeps")
-
 
 cdef class LaneSolver:
     """Solves one problem of p variables after another. `begin` each, and `advance` down its lambdas."""
@@ -45,7 +43,7 @@ cdef class LaneSolver:
 
     cdef void begin(self, const Covariance* s, const double* diagonal_weights, const double* scored, double top_lam,
                     bint in_single) noexcept nogil:
-        """From the empty graph, which `top_lam` gives. Unless it is NULL, each fit is `scored` on those covariances."""
+        """From the empty graph, which `top_lam` gives. Each fit is `scored` on those covariances."""
         cdef int j, p = self.group.p
         cdef double variance
         self.group.s = s.matrix
@@ -55,7 +53,8 @@ cdef class LaneSolver:
         self.in_single = in_single
         for j in range(p):
             variance = s.matrix[j * p + j]
-            self.in_single &= 1 / RANGE_IN_SINGLE < variance and variance + top_lam * diagonal_weights[j] < RANGE_IN_SINGLE
+            if variance < 1 / RANGE_IN_SINGLE or not variance + top_lam * diagonal_weights[j] < RANGE_IN_SINGLE:
+                self.in_single = False
         memset(self.anchor.w, 0, p * p * sizeof(double))
         memset(self.anchor.beta, 0, p * p * sizeof(double))
         self.anchor.lam = top_lam
@@ -142,7 +141,7 @@ cdef class LaneSolver:
         cdef const double* dense = self.precision_of(lane)
         cdef int j, k, p = self.group.p
         cdef Py_ssize_t count = 0
-        if not make_room(entries, p * p):
+        if not make_room(entries, p + 2 * self.group.n_edges[lane] + 1):
             return False
         for j in range(p):
             starts[j] = count
@@ -156,7 +155,7 @@ cdef class LaneSolver:
 
 def solve_in_lanes(Source source, const double[::1] diagonal_weights, const double[::1] lambdas, double last_lam,
                    double tol, int max_sweeps, bint in_single, Team team, tuple start=None):
-    """A `LaneFit` for each of the decreasing lambdas, up to the first that is not certified.
+    """(precision, residual, sweeps) at each of the decreasing lambdas, up to the first that is not certified.
 
     `start` is the dense precision matrix at `last_lam`, and its inverse. Without it, `last_lam` gives the empty graph.
     """
@@ -169,7 +168,7 @@ def solve_in_lanes(Source source, const double[::1] diagonal_weights, const doub
     cdef int64_t* starts = <int64_t*>memory.zeros(count * (p + 1), sizeof(int64_t))
     cdef double* residuals = memory.doubles(count)
     cdef int* sweeps = memory.ints(count)
-    solver.begin(&source.s, &diagonal_weights[0], NULL, last_lam, in_single)
+    solver.begin(&source.s, &diagonal_weights[0], source.s.matrix, last_lam, in_single)
     if start is not None:
         solver.resume(start[0], start[1])
 
@@ -183,5 +182,5 @@ def solve_in_lanes(Source source, const double[::1] diagonal_weights, const doub
                 sweeps[done] = solver.sweeps
                 done += 1
     team.check()
-    return [LaneFit(copy_of_columns(precisions.lists + i, starts + i * (p + 1), p), residuals[i], sweeps[i])
+    return [(copy_of_columns(precisions.lists + i, starts + i * (p + 1), p), residuals[i], sweeps[i])
             for i in range(done)]

@@ -110,11 +110,4 @@ cdef class PlainBatch:
         cdef Py_ssize_t at = self.job.first_lambda[problem] + rank, p = self.job.problems[problem].p
         require(0 <= rank and at < self.job.first_lambda[problem + 1], "no such lambda")
         cdef PlainFit* fit = self.job.fits + at
-        cdef Py_ssize_t count = fit.starts[p]
-        data = np.empty(count)
-        indices = np.empty(count, np.intc)
-        indptr = np.empty(p + 1, np.int64)
-        memcpy(address(data), fit.entries.value, count * sizeof(double))
-        memcpy(address(indices), fit.entries.index, count * sizeof(int))
-        memcpy(address(indptr), fit.starts, (p + 1) * sizeof(int64_t))
-        return (data, indices, indptr), fit.residual, fit.sweeps, fit.used_single, fit.used_double
+        return copy_of_columns(fit.entries, fit.starts, p), fit.residual, fit.sweeps, fit.used_single, fit.used_double

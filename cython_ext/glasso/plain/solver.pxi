@@ -42,28 +42,34 @@ cdef inline double mean_of_triangles(double lower, double upper) noexcept nogil:
     return lower if lower == upper else lower / 2 + upper / 2
 
 
-cdef double invert_columns_of(const Entries* columns, int size, double* inverse, Assembly* scratch,
-                              Worker* worker) noexcept nogil:
-    """Write the dense inverse of a matrix, and return its log-determinant; or minus infinity unless it is definite."""
-    cdef Py_ssize_t j, k, later, width = round_up(size, CHOLESKY_ALIGNMENT)
-    cdef double log_determinant = 0, pivot
-    cdef const double* factor_row
-    cdef double* row
+cdef double factorize_columns(const Entries* columns, int size, Assembly* scratch, Worker* worker) noexcept nogil:
+    """Leave a matrix's Cholesky factor in `scratch`. Returns its log-determinant, or minus infinity if it has none."""
+    cdef Py_ssize_t j, width = round_up(size, CHOLESKY_ALIGNMENT)
+    cdef double log_determinant = 0
     if not cholesky_succeeds(columns, size, scratch, worker):
         return -INFINITY
+    for j in range(size):
+        log_determinant += 2 * log((<double*>on_cache_line(scratch.factor.memory))[j * width + j])
+    return log_determinant
+
+
+cdef void invert_factorized(int size, Assembly* scratch, double* inverse) noexcept nogil:
+    """Write the dense inverse of the matrix whose factor is in `scratch`."""
+    cdef Py_ssize_t j, k, later, width = round_up(size, CHOLESKY_ALIGNMENT)
+    cdef double pivot
+    cdef const double* factor_row
+    cdef double* row
     for j in range(size - 1, -1, -1):  # each row follows from the factor's, and the rows below it
         factor_row = <double*>on_cache_line(scratch.factor.memory) + j * width
         row = inverse + j * size
         later = size - j - 1
         pivot = factor_row[j]
-        log_determinant += 2 * log(pivot)
         if later:
             combine(row + j + 1, row + size + j + 1, size, scratch.counting, factor_row + j + 1, later, later)
         for k in range(j + 1, size):
             row[k] /= -pivot
             inverse[k * size + j] = row[k]
         row[j] = (1 / pivot - dot(factor_row + j + 1, row + j + 1, later)) / pivot
-    return log_determinant
 
 
 cdef class PlainSolver:
@@ -71,6 +77,7 @@ cdef class PlainSolver:
 
     cdef int capacity, largest_in_double
     cdef double tightest_in_single
+    cdef double top_lam  # the least that gives the loaded problem no penalised edge
     cdef ComponentSolver components
     cdef Memory memory
     cdef Covariance s
@@ -164,6 +171,7 @@ cdef class PlainSolver:
                     weight = self.weights[j * p + k]
                 if weight > 0:
                     top_lam = max(top_lam, fabs(self.matrix[j * p + k]) / weight)
+        self.top_lam = top_lam
         self.components.begin(&self.s, self.diagonal_weights, top_lam)
         return True
 
@@ -207,14 +215,21 @@ cdef class PlainSolver:
         fit.residual = self.components.residual
         return True
 
-    cdef double invert(self, const PlainFit* fit, double* w, Worker* worker) noexcept nogil:
-        """Write the inverse of the fit's precision matrix, and return that matrix's log-determinant."""
+    cdef double log_determinant(self, const PlainFit* fit, Worker* worker) noexcept nogil:
         cdef int j
         cdef int64_t first
         for j in range(self.s.p):
             first = fit.starts[j]
-            self.columns[j] = Entries(fit.entries.index + first, fit.entries.value + first, fit.starts[j + 1] - first, 0)
-        return invert_columns_of(self.columns, self.s.p, w, &self.components.scratch[worker.rank].assembly, worker)
+            self.columns[j] = Entries(fit.entries.index + first, fit.entries.value + first,
+                                      fit.starts[j + 1] - first, 0)
+        return factorize_columns(self.columns, self.s.p, &self.components.scratch[worker.rank].assembly, worker)
+
+    cdef double invert(self, const PlainFit* fit, double* w, Worker* worker) noexcept nogil:
+        """Write the inverse of the fit's precision matrix, and return that matrix's log-determinant."""
+        cdef double log_determinant = self.log_determinant(fit, worker)
+        if log_determinant > -INFINITY:
+            invert_factorized(self.s.p, &self.components.scratch[worker.rank].assembly, w)
+        return log_determinant
 
     cdef bint invert_s(self, double tol, PlainFit* fit, Worker* worker) noexcept nogil:
         """The fit without any penalty. Its certificate is the distance of its own inverse from S."""
@@ -222,8 +237,9 @@ cdef class PlainSolver:
         cdef int j, k, p = self.s.p
         for j in range(p):
             self.columns[j] = Entries(<int*>scratch.counting, self.matrix + j * p, p, 0)
-        if invert_columns_of(self.columns, p, self.square, scratch, worker) == -INFINITY:
+        if factorize_columns(self.columns, p, scratch, worker) == -INFINITY:
             return False
+        invert_factorized(p, scratch, self.square)
         if not make_room(fit.entries, p * p):
             return False
         fit.entries.count = 0

@@ -1,5 +1,6 @@
 """The distinct values of each column, as the intervals into which they cut a standard normal variable."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -35,17 +36,31 @@ class Levels:
         self.sizes = np.bincount(self.column, minlength=len(ordered))
         self.starts = np.append(0, self.sizes.cumsum()).astype(np.int64)
         self._is_first = np.diff(self.column, prepend=-1) > 0
-        self._up_to = last_row + 1  # the rows at each level or below
+        up_to = last_row + 1
         if weights is not None:
             cumulative = np.cumsum(weights[np.argsort(self._columns)], axis=1)
-            self._up_to = cumulative[self.column, last_row]
+            up_to = cumulative[self.column, last_row]
             observed = cumulative[np.arange(len(ordered)), observed - 1]
+        self.set_counts(up_to, observed)
+
+    def set_counts(self, up_to: np.ndarray, observed: np.ndarray) -> None:
+        """From the rows at each level or below, and those of each column."""
+        for cached in ("upper", "scores"):
+            vars(self).pop(cached, None)
+        self._up_to = up_to
         self._observed = observed[self.column]
         self.shares = np.maximum(self._up_to - self._of_earlier(self._up_to, 0), LEAST_COUNT) / self._observed
 
+    def recounted(self, counts: np.ndarray) -> "Levels":
+        """The same levels, with these whole and positive numbers of rows. Its `codes` are still the old rows'."""
+        levels = copy(self)
+        observed = self.sum_by_column(counts)
+        levels.set_counts(counts.cumsum() - (observed.cumsum() - observed)[self.column], observed)
+        return levels
+
     def _of_earlier(self, values: np.ndarray, at_first: float) -> np.ndarray:
         """For each level, what `values` holds for the level below it; `at_first` for the lowest of a column."""
-        return np.where(self._is_first, at_first, np.roll(values, 1))
+        return np.where(self._is_first, at_first, np.concatenate([values[-1:], values[:-1]]))
 
     def of_column(self, j: int) -> slice:
         """Where the levels of column j lie in the flat arrays."""

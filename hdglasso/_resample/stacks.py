@@ -1,0 +1,93 @@
+"""Many small resamples at once. One call of a kernel solves their paths, without the GIL and without estimates.
+
+Only plain resamples are in a stack, and any may drop out on the way. The engine then fits it by itself.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hdglasso import _ext
+from hdglasso._data.redrawing import Redrawing
+from hdglasso._data.rows import Rows
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._graph.graph import Graph
+from hdglasso._paths.path import GraphPath
+from hdglasso._paths.problem import Problem
+from hdglasso._resample.plans import Draw
+from hdglasso._solvers import routes
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """`positions` are those of its resamples among the draws that it was made of. All else is by resample."""
+
+    problem: Problem  # of the whole data, with the grid that every resample gets
+    positions: list[int]
+    draws: list[Draw]
+    samples: list[SampleCovariance]
+    rows: list[Rows | None]  # that made each S, unless that was redrawn
+    surveyor: _ext.Surveyor
+
+    @staticmethod
+    def of(problem: Problem, redrawing: Redrawing | None, draws: Sequence[Draw], team: _ext.Team) -> "Stack":
+        whole = problem.input.require_rows()
+        drawn = [draw.rows + draw.offset if draw.offset else draw.rows for draw in draws]
+        redrawn = [None] * len(draws) if redrawing is None else redrawing.samples(drawn, team)
+        rows = [None if sample else whole.take(own) for sample, own in zip(redrawn, drawn)]
+        made: list[Any] = [
+            problem.method.prepare(own, team, strict=False) if own else sample for sample, own in zip(redrawn, rows)
+        ]
+        surveyor = problem.method.surveyor(whole.p, team)
+        assert surveyor is not None
+        stack = Stack(problem, list(range(len(draws))), list(draws), made, rows, surveyor)
+        return stack.keeping([sample.rarity is None for sample in made])
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def keeping(self, is_kept: Any) -> "Stack":
+        kept = np.flatnonzero(is_kept).tolist()
+        if len(kept) == len(self):
+            return self
+        lists: dict[str, Any] = {
+            name: [getattr(self, name)[i] for i in kept] for name in ("positions", "draws", "samples", "rows")
+        }
+        return replace(self, **lists)
+
+    @cached_property
+    def matrices(self) -> np.ndarray:
+        p = self.problem.sample.p
+        return np.array([sample.matrix for sample in self.samples]).reshape(-1, p, p)
+
+    def empty_path(self, i: int) -> GraphPath:
+        """That of a resample, for what a criterion reads off a path's method and S."""
+        return GraphPath([], replace(self.problem, sample=self.samples[i]))
+
+    def top_lambdas(self) -> np.ndarray:
+        """NaN unless the problem is plain."""
+        return self.surveyor.top_lambdas(self.matrices)
+
+    def survey(
+        self, lambdas: np.ndarray, scored: np.ndarray | None = None, *, with_weights: bool = False
+    ) -> _ext.Survey:
+        """Along decreasing lambdas, which are the same for all or have a row for each. See `Surveyor.survey`."""
+        lambdas = np.ascontiguousarray(np.broadcast_to(lambdas, (len(self), lambdas.shape[-1])), float)
+        in_lanes = routes.suits_lanes(self.problem.sample.p, lambdas.shape[1])
+        scored = self.matrices if scored is None else scored
+        return self.surveyor.survey(self.matrices, scored, lambdas, in_lanes, with_weights)
+
+    def graphs_at(self, lambdas: np.ndarray) -> dict[int, Graph]:
+        """By position, the graph of each that has a fit at its own lambda."""
+        p = self.problem.sample.p
+        found = self.survey(lambdas[:, None], with_weights=True)
+        sources, targets = (ends.astype(np.intc) for ends in np.triu_indices(p, 1))
+        graphs = {}
+        for i in np.flatnonzero(np.isfinite(found.fits[:, 0])).tolist():
+            weights = found.weights[i, 0]
+            (edges,) = weights.nonzero()
+            graphs[self.positions[i]] = Graph(p, sources[edges], targets[edges], weights[edges])
+        return graphs
