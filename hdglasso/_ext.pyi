@@ -169,14 +169,13 @@ def logistic_paths(
     signs: _Array,
     weights: _Array,
     starts: _Array,
-    responses: _Array,
     lambdas: _Array,
     tol: float,
     max_rounds: int,
     start: _Compressed | None,
     start_intercepts: _Array | None,
     team: Team,
-) -> list[Regressions]: ...
+) -> Regressions: ...
 def add_best_intercepts(eta: _Array, signs: _Array, weights: _Array, starts: _Array, team: Team) -> None: ...
 
 class LogisticFits(NamedTuple):

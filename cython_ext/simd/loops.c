@@ -67,16 +67,8 @@
 #include "vector_loops.h"
 
 #include "factor_loops.h"
+#include "logistic_loops.h"
 #include "glasso/lanes/lanes_loops.h"
-
-/* out = roots * (x - m), where m is the mean of x under the weights roots^2, which sum to `total`.
-   Returns m. */
-static double weigh_and_center(float *restrict out, const float *x, const float *roots, double total, ptrdiff_t n) {
-    for (ptrdiff_t i = 0; i < n; i++) out[i] = roots[i] * x[i];
-    const float mean = dot_float(out, roots, n) / total;
-    for (ptrdiff_t i = 0; i < n; i++) out[i] = roots[i] * (x[i] - mean);
-    return mean;
-}
 
 static void widen(double *restrict out, const float *row, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) out[i] = row[i];

@@ -1,4 +1,4 @@
-# The vector loops, which vector_loops.h and factor_loops.h describe, and BLAS.
+# The vector loops, which the headers beside this file describe, and BLAS.
 #
 # A `void*` here stands for float or double, and all of one call must be the same: a macro in vector_ops.h chooses the
 # loop by the pointer's C type. `loops` holds those that exist for one type only.
@@ -28,6 +28,9 @@ cdef extern from "simd/vector_ops.h" nogil:
                     double ratio, Py_ssize_t n)
     void transpose(void* out, Py_ssize_t out_stride, const void* rows, Py_ssize_t stride, int m, Py_ssize_t n)
     void subtract_products(void* out, Py_ssize_t stride, const void* a, const void* b, int depth, int m, int n)
+    void dot_rows(double* out, const void* rows, Py_ssize_t stride, const int* index, int m, const void* y,
+                  Py_ssize_t n)
+    double sum_of(const void* x, Py_ssize_t n)
     double sum_abs(const void* x, Py_ssize_t n)
     double max_abs(const void* x, Py_ssize_t n)
     double dot(const void* x, const void* y, Py_ssize_t n)
@@ -35,8 +38,19 @@ cdef extern from "simd/vector_ops.h" nogil:
     ctypedef struct Loops:
         const char* name
         int lanes
+        double logistic_loss(double* error, const double* eta, const double* signed_weights,
+                             Py_ssize_t n) noexcept nogil
+        void add_multiple(double* out, const double* x, const double* y, double shift, double factor,
+                          Py_ssize_t n) noexcept nogil
+        void logistic_variances(double* out, const double* error, const double* signed_weights, double least,
+                                Py_ssize_t n) noexcept nogil
+        void scaled_roots(float* out, const double* x, double factor, Py_ssize_t n) noexcept nogil
         double weigh_and_center(float* out, const float* x, const float* roots, double total,
                                 Py_ssize_t n) noexcept nogil
+        void center_in_strata(double* centered, double* weighted, const double* x, const double* weights,
+                              const double* totals, const int* start, int count) noexcept nogil
+        void update_gram(double* gram, Py_ssize_t width, int m, const double* gained, const double* lost,
+                         const double* scale) noexcept nogil
         void widen(double* out, const float* row, Py_ssize_t n) noexcept nogil
         int factorize_upper(float* u, Py_ssize_t width, float* inverse, int m, float least) noexcept nogil
         void solve_forward(const float* u, Py_ssize_t width, const float* inverse, int m, float* x) noexcept nogil

@@ -441,6 +441,44 @@ static double NAME(dot)(const real *x, const real *y, ptrdiff_t n) {
     return sum;
 }
 
+/* out[a] = dot(rows[index[a]], y) for a < m. Four rows at a time share each load of y. */
+static void NAME(dot_rows)(double *restrict out, const real *rows, ptrdiff_t stride, const int *index, int m,
+                           const real *y, ptrdiff_t n) {
+    int a = 0;
+    for (; a + 4 <= m; a += 4) {
+        const real *row[4];
+        vector even[4], odd[4];
+        UNROLLED for (int k = 0; k < 4; k++) {
+            row[k] = rows + index[a + k] * stride;
+            even[k] = odd[k] = (vector){0};
+        }
+        ptrdiff_t i = 0;
+        for (; i + 2 * LANES <= n; i += 2 * LANES) {
+            UNROLLED for (int k = 0; k < 4; k++) {
+                even[k] += AT(row[k] + i) * AT(y + i);
+                odd[k] += AT(row[k] + i + LANES) * AT(y + i + LANES);
+            }
+        }
+        UNROLLED for (int k = 0; k < 4; k++) {
+            double sum = NAME(total)(even[k] + odd[k]);
+            for (ptrdiff_t last = i; last < n; last++) sum += row[k][last] * y[last];
+            out[a + k] = sum;
+        }
+    }
+    for (; a < m; a++) out[a] = NAME(dot)(rows + index[a] * stride, y, n);
+}
+
+static double NAME(sum_of)(const real *x, ptrdiff_t n) {
+    vector parts[4] = {{0}};
+    ptrdiff_t i = 0;
+    for (; i + 4 * LANES <= n; i += 4 * LANES) {
+        UNROLLED for (int k = 0; k < 4; k++) parts[k] += AT(x + i + k * LANES);
+    }
+    double sum = NAME(total)((parts[0] + parts[1]) + (parts[2] + parts[3]));
+    for (; i < n; i++) sum += x[i];
+    return sum;
+}
+
 #undef LANES
 #undef vector
 #undef AT

@@ -1,5 +1,5 @@
 /* The inner loops. loops.c is compiled once for each instruction set, and `loops` points to the one in use.
-   vector_loops.h, factor_loops.h and lanes_loops.h define and describe them. */
+   vector_loops.h, factor_loops.h, logistic_loops.h and lanes_loops.h define and describe them. */
 #pragma once
 #include <stddef.h>
 
@@ -24,6 +24,8 @@
     X(void, shrink_row_##real, (real *, const real *, const real *, const double *, double, double, ptrdiff_t))   \
     X(void, transpose_##real, (real *, ptrdiff_t, const real *, ptrdiff_t, int, ptrdiff_t))                       \
     X(void, subtract_products_##real, (real *, ptrdiff_t, const real *, const real *, int, int, int))             \
+    X(void, dot_rows_##real, (double *, const real *, ptrdiff_t, const int *, int, const real *, ptrdiff_t))      \
+    X(double, sum_of_##real, (const real *, ptrdiff_t))                                                           \
     X(double, sum_abs_##real, (const real *, ptrdiff_t))                                                          \
     X(double, max_abs_##real, (const real *, ptrdiff_t))                                                          \
     X(double, dot_##real, (const real *, const real *, ptrdiff_t))
@@ -31,7 +33,14 @@
 #define ALL_LOOPS(X)                                                                       \
     LOOPS_OF(X, float)                                                                     \
     LOOPS_OF(X, double)                                                                    \
+    X(double, logistic_loss, (double *, const double *, const double *, ptrdiff_t))        \
+    X(void, add_multiple, (double *, const double *, const double *, double, double, ptrdiff_t)) \
+    X(void, logistic_variances, (double *, const double *, const double *, double, ptrdiff_t)) \
+    X(void, scaled_roots, (float *, const double *, double, ptrdiff_t))                    \
     X(double, weigh_and_center, (float *, const float *, const float *, double, ptrdiff_t)) \
+    X(void, center_in_strata,                                                              \
+      (double *, double *, const double *, const double *, const double *, const int *, int)) \
+    X(void, update_gram, (double *, ptrdiff_t, int, const double *, const double *, const double *)) \
     X(void, widen, (double *, const float *, ptrdiff_t))                                   \
     X(int, factorize_upper, (float *, ptrdiff_t, float *, int, float))                     \
     X(void, solve_forward, (const float *, ptrdiff_t, const float *, int, float *))        \
@@ -71,6 +80,8 @@ const Loops *supported_loops(int n);
 #define shrink_row(w, ...) BY_TYPE(shrink_row, w)(w, __VA_ARGS__)
 #define transpose(out, ...) BY_TYPE(transpose, out)(out, __VA_ARGS__)
 #define subtract_products(out, ...) BY_TYPE(subtract_products, out)(out, __VA_ARGS__)
+#define dot_rows(out, rows, ...) BY_TYPE(dot_rows, rows)(out, rows, __VA_ARGS__)
+#define sum_of(x, n) BY_TYPE(sum_of, x)(x, n)
 #define sum_abs(x, n) BY_TYPE(sum_abs, x)(x, n)
 #define max_abs(x, n) BY_TYPE(max_abs, x)(x, n)
 #define dot(x, ...) BY_TYPE(dot, x)(x, __VA_ARGS__)

@@ -62,6 +62,10 @@ class Method(ABC):
         """All that `solve` needs of the data; a subclass may hold more. Only `strict` refuses constant columns."""
         return given.sample(team, strict=strict)
 
+    def is_small_work(self, given: Input) -> bool | None:
+        """Whether a fit is over too soon to repay starting threads. None leaves that to the number of variables."""
+        return None
+
     def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
         """What multiplies each pair's penalty; None for all ones."""
         return sample.rarity

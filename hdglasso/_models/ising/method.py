@@ -51,6 +51,7 @@ GLMNET_FEWEST_LAMBDAS = 5
 GLMNET_MOST_EXPLAINED = 0.999  # of the null deviance
 GLMNET_LEAST_GAIN = 1e-5
 LEAST_TOP_LAMBDA = 1e-6  # for a variable that correlates with no other
+FEWEST_VALUES_FOR_THREADS = 20_000  # rows times variables
 
 
 @saved_as("ising", rule="text", tol="number", max_iter="integer")
@@ -72,6 +73,12 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
 
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> BinarySample:
         return binary_sample(given.require_rows(), strict=strict)
+
+    def is_small_work(self, given: Input) -> bool | None:
+        """Every step passes over the rows, so with many of them threads pay even for a few variables."""
+        if (given.n_samples or 0) * given.p >= FEWEST_VALUES_FOR_THREADS:
+            return False
+        return None
 
     def _top_lambdas(self, sample: BinarySample, team: _ext.Team) -> np.ndarray:
         return top_lambdas(sample.scale, sample.dense(team), self.tol, self.max_iter, team)
@@ -110,7 +117,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
         problem.input.require_rows()
         sample = problem.sample
         assert isinstance(sample, BinarySample)
-        with working_team(problem.n_threads, sample.p) as team:
+        with working_team(problem.n_threads, sample.p, small=self.is_small_work(problem.input)) as team:
             found = search_ising_graph(sample.outcomes, sample.terms, fdr, team)
             fit = Regressions(sample.outcomes, sample.terms, team).on_neighbors(found.statistics)
         estimate = IsingEstimate(
@@ -155,7 +162,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
 
     def n_parameters(self, estimate: IsingEstimate) -> np.ndarray:
         _, _, indptr = estimate.coefficients
-        return np.diff(indptr)
+        return indptr[1:] - indptr[:-1]
 
     def log_candidates(self, p: int) -> float:
         return math.log(max(p - 1, 1))

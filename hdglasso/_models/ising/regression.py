@@ -1,6 +1,6 @@
 """Logistic regressions of binary variables on a few others, with a test of every possible predictor.
 
-The kernel is cython_ext/regression/logistic_tests.pxi.
+The kernel is cython_ext/regression/logistic/tests.pxi.
 
 Under separation, as when two rare symptoms never meet, the likelihood has no maximum. A wide normal prior on the
 coefficients then keeps them finite. The tests always use it; the final fit uses it only where it must.
@@ -33,24 +33,29 @@ class Unpenalized(NamedTuple):
 
 
 class Regressions:
-    """Among the columns of n x p zeros and ones, whose rows `terms` has arranged."""
+    """Among the columns of n x p zeros and ones, whose rows `terms` has arranged. Errors go by their `patterns`."""
 
     def __init__(self, outcomes: np.ndarray, terms: Terms, team: _ext.Team) -> None:
-        self._outcomes = np.ascontiguousarray(outcomes)
+        self._outcomes = outcomes
         self._terms = terms
         self._team = team
+        self.patterns = terms.patterns(outcomes)
+        examples = self.patterns.examples
+        self._distinct = np.ascontiguousarray(outcomes[examples])
+        self._basis = np.ascontiguousarray(terms.basis[:, examples])
+        self._weights = self.patterns.totals(terms.test_weights)
+        self._stretch = terms.stretch[examples]
 
     def _fit(
         self, responses: np.ndarray, is_edge: np.ndarray, precision: float, *, with_tests: bool
     ) -> _ext.LogisticFits:
-        terms = self._terms
         return _ext.logistic_fits(
-            outcomes=self._outcomes,
-            covariates=terms.basis,
-            weights=terms.test_weights,
-            stretch=terms.stretch,
-            cells=terms.cells,
-            starts=terms.starts,
+            outcomes=self._distinct,
+            covariates=self._basis,
+            weights=self._weights,
+            stretch=self._stretch,
+            cells=self.patterns.cells,
+            starts=self.patterns.starts,
             responses=responses.astype(np.intc),
             is_predictor=is_edge[responses].view(np.uint8),
             precision=precision,
@@ -66,13 +71,14 @@ class Regressions:
     def _residual(self, errors: np.ndarray, prior_pulls: np.ndarray, is_edge: np.ndarray) -> float:
         """From a row for each response of its errors, and of the prior's gradients."""
         terms = self._terms
-        weighted = errors * (terms.test_weights * terms.stretch)
+        weighted = errors * (self._weights * self._stretch)
         deviations = terms.centered(self._outcomes)
         spreads = np.sqrt(terms.means(deviations**2))
+        gradients = weighted @ deviations[self.patterns.examples] - prior_pulls
         responses, predictors = np.nonzero(is_edge)
-        of_predictors = (weighted @ deviations - prior_pulls)[responses, predictors] / spreads[predictors]
-        of_covariates = weighted @ terms.basis.T
-        of_intercepts = np.abs(np.add.reduceat(weighted, terms.starts[:-1], axis=1)).sum(axis=1)
+        of_predictors = gradients[responses, predictors] / spreads[predictors]
+        of_covariates = weighted @ self._basis.T
+        of_intercepts = np.abs(np.add.reduceat(weighted, self.patterns.starts[:-1], axis=1)).sum(axis=1)
         largest = max(np.abs(each).max(initial=0) for each in (of_predictors, of_covariates, of_intercepts))
         return float(largest) / terms.n
 

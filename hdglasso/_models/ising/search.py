@@ -79,7 +79,7 @@ class _Search:
         self._drops = np.zeros((p, p), np.int8)
         np.fill_diagonal(self._drops, MOST_DROPS)
         self._z_by_end = np.empty((p, p))
-        self._errors = np.empty((p, len(outcomes)))
+        self._errors = np.empty((p, len(self._regressions.patterns.examples)))
         self._test_at(np.arange(p))
         self.measure_dependence()
 
@@ -90,7 +90,8 @@ class _Search:
 
     def measure_dependence(self) -> None:
         """At the present graph. Rows that a resample repeats count as one."""
-        dependence = _dependence(self._errors, self._outcomes, self._terms)
+        errors = self._errors.take(self._regressions.patterns.of_row, axis=1)
+        dependence = _dependence(errors, self._outcomes, self._terms)
         design = self._terms.design
         every = np.arange(len(self._is_edge))
         self._standard_errors = np.sqrt(design.repetition * dependence.inflation(every[:, None], every))

@@ -8,6 +8,7 @@ the subject's total, which has no such bias: exactly for two rows, and for more 
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,29 @@ from hdglasso._data.centering import constant_columns
 from hdglasso._data.design import Design
 
 LEAST_WEIGHT = 1e-30  # of their mean, so that single precision holds a standardised variable
+
+
+class Patterns(NamedTuple):
+    """The distinct rows of some data, in the order in which they first appear. So each stratum is still a run."""
+
+    examples: np.ndarray  # each one's first row
+    of_row: np.ndarray  # each row's pattern
+    starts: np.ndarray  # of the strata, among the patterns
+    cells: np.ndarray  # for each, the first that has its stratum and its covariates
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """For each pattern, the sum of its rows' values."""
+        return np.bincount(self.of_row, values)
+
+
+def _first_alike(keys: np.ndarray) -> np.ndarray:
+    """For each column of `keys`, the first that equals it."""
+    order = np.lexsort(keys)  # which is stable
+    in_order = keys[:, order]
+    is_new = np.append(True, (in_order[:, 1:] != in_order[:, :-1]).any(axis=0))
+    firsts = np.empty(len(order), np.intc)
+    firsts[order] = order[is_new][is_new.cumsum() - 1]
+    return firsts
 
 
 class Terms:
@@ -92,18 +116,33 @@ class Terms:
         """The inverse of `on_covariates`."""
         return slopes @ ((self.basis * self.weights) @ self.covariates).T / (self.n * self.rank)
 
+    # The rows that no regression can tell apart.
+
     @cached_property
-    def cells(self) -> np.ndarray:
-        """A number for each row, shared by those of one stratum that have the same covariates."""
-        strata = np.repeat(np.arange(len(self.sizes), dtype=np.intc), self.sizes)
+    def _cells(self) -> np.ndarray:
+        """For each row, the first that has its stratum and its covariates."""
+        strata = np.repeat(self.starts[:-1], self.sizes)
         if self.design.covariates is None:
             return strata
-        keys = np.vstack([strata, self.design.covariates.T])
-        order = np.lexsort(keys)
-        is_new = (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0)
-        cells = np.zeros(self.n, np.intc)
-        cells[order[1:]] = is_new.cumsum()
-        return cells
+        return _first_alike(np.vstack([strata, self.design.covariates.T]))
+
+    def patterns(self, outcomes: np.ndarray) -> Patterns:
+        """Of the rows that agree in their cells and their zeros and ones. A bootstrap repeats a third of its rows."""
+        packed = np.packbits(outcomes > 0, axis=1)
+        padded = np.zeros((self.n, packed.shape[1] + packed.shape[1] % 2), np.uint8)
+        padded[:, : packed.shape[1]] = packed
+        keys = [*padded.view(np.uint16).T]  # NumPy sorts 16 bits by counting
+        if self._cells.any():
+            keys.append(self._cells)
+        firsts = _first_alike(np.array(keys))
+        is_example = firsts == np.arange(self.n)
+        earlier_patterns = np.append(0, is_example.cumsum()).astype(np.intc)
+        return Patterns(
+            examples=np.flatnonzero(is_example),
+            of_row=earlier_patterns[firsts],
+            starts=earlier_patterns[self.starts],
+            cells=earlier_patterns[self._cells[is_example]],
+        )
 
     # What the rows are worth.
 

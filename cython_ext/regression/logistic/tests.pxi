@@ -40,14 +40,17 @@ cdef struct SmallLogistic:
     int* numbers  # scratch for merging
     int* start
     Strata strata  # of the merged rows
+    double* curvature  # of each stratum's intercept
+    const int* counting  # 0, 1, 2, ...
     # One value for each merged row.
     int* example  # one of its rows
     double* weight
-    double* sign
+    double* signed_weight  # negative where the response is zero
     double* eta
     double* best_eta
     double* change  # of eta, in a whole step
-    double* miss
+    double* trial_eta
+    double* error  # the response less its fitted chance, times the weight
     double* variance  # times the weight
     # One value for each column.
     double* slope
@@ -142,7 +145,7 @@ cdef bint gather_columns(SmallLogistic* q, bint with_tests) noexcept nogil:
         q.products = q.shares + m * data.p
     for i in range(m):
         row = q.example[i]
-        q.sign[i] = 2 * data.outcomes[row * data.p + q.response] - 1
+        q.signed_weight[i] = q.weight[i] * (2 * data.outcomes[row * data.p + q.response] - 1)
         for a in range(q.n_predictors):
             q.columns[a * m + i] = data.stretch[row] * data.outcomes[row * data.p + q.predictors[a]]
         for a in range(data.n_covariates):
@@ -157,7 +160,7 @@ cdef void start_at_log_odds(SmallLogistic* q) noexcept nogil:
     for s in range(q.strata.count):
         ones = zeros = 0
         for i in range(q.start[s], q.start[s + 1]):
-            if q.sign[i] > 0:
+            if q.signed_weight[i] > 0:
                 ones += q.weight[i]
             else:
                 zeros += q.weight[i]
@@ -176,24 +179,16 @@ cdef double minus_log_prior(const SmallLogistic* q, double length) noexcept nogi
 
 
 cdef double loss_along_step(SmallLogistic* q, double length) noexcept nogil:
-    """The loss, with the prior, at this share of the step. Leaves that point's `miss` and `variance`."""
-    cdef double margin, small, total = minus_log_prior(q, length)
-    cdef Py_ssize_t i
-    for i in range(q.m):
-        margin = q.sign[i] * (q.eta[i] + length * q.change[i])
-        small = exp(-fabs(margin))
-        q.miss[i] = chance_of_miss(margin, small)
-        q.variance[i] = q.weight[i] * variance_of_row(q.miss[i])
-        total += q.weight[i] * loss_of_row(margin, small)
-    return total
+    """The loss, with the prior, at this share of the step. Leaves that point's `error` and `variance`."""
+    loops.add_multiple(q.trial_eta, q.eta, q.change, 0, length, q.m)
+    cdef double loss = loops.logistic_loss(q.error, q.trial_eta, q.signed_weight, q.m)
+    loops.logistic_variances(q.variance, q.error, q.signed_weight, LEAST_SAMPLE_WEIGHT, q.m)
+    return loss + minus_log_prior(q, length)
 
 
 cdef void move_along_step(SmallLogistic* q, double length) noexcept nogil:
-    cdef Py_ssize_t a, i
-    for a in range(q.k):
-        q.slope[a] += length * q.step[a]
-    for i in range(q.m):
-        q.eta[i] += length * q.change[i]
+    loops.add_multiple(q.slope, q.slope, q.step, 0, length, q.k)
+    loops.add_multiple(q.eta, q.eta, q.change, 0, length, q.m)
 
 
 cdef void clear_step(SmallLogistic* q) noexcept nogil:
@@ -203,39 +198,29 @@ cdef void clear_step(SmallLogistic* q) noexcept nogil:
 
 cdef void add_slopes_to_change(SmallLogistic* q) noexcept nogil:
     """Add what `step` does to eta, with the intercepts following the slopes."""
-    cdef Py_ssize_t a, i
-    for a in range(q.k):
-        for i in range(q.m):
-            q.change[i] += q.step[a] * q.centered[a * q.m + i]
+    combine(q.trial_eta, q.centered, q.m, q.counting, q.step, q.k, q.m)
+    loops.add_multiple(q.change, q.change, q.trial_eta, 0, 1, q.m)
 
 
 cdef double eliminate_intercepts(SmallLogistic* q) noexcept nogil:
     """Centre the columns, and find their gradients. Put the intercepts' step in `change`, and return its decrement."""
-    cdef double curvature, gradient, mean, step, decrement = 0
+    cdef double gradient, step, decrement = 0
     cdef Py_ssize_t a, s, i, first, end, m = q.m
-    for a in range(q.k):
-        q.gradient[a] = -q.precision[a] * q.slope[a]
     for s in range(q.strata.count):
         first = q.start[s]
         end = q.start[s + 1]
-        curvature = gradient = 0
-        for i in range(first, end):
-            curvature += q.variance[i]
-            gradient += q.weight[i] * q.sign[i] * q.miss[i]
-        step = gradient / max(curvature, fabs(gradient) / LONGEST_INTERCEPT_STEP)
+        q.curvature[s] = sum_of(q.variance + first, end - first)
+        gradient = sum_of(q.error + first, end - first)
+        step = gradient / max(q.curvature[s], fabs(gradient) / LONGEST_INTERCEPT_STEP)
         decrement += step * gradient
         for i in range(first, end):
             q.change[i] = step
-        for a in range(q.k):
-            mean = gradient = 0
-            for i in range(first, end):
-                mean += q.variance[i] * q.columns[a * m + i]
-            mean /= curvature
-            for i in range(first, end):
-                q.centered[a * m + i] = q.columns[a * m + i] - mean
-                q.weighted[a * m + i] = q.centered[a * m + i] * q.variance[i]
-                gradient += q.centered[a * m + i] * q.weight[i] * q.sign[i] * q.miss[i]
-            q.gradient[a] += gradient
+    for a in range(q.k):
+        loops.center_in_strata(q.centered + a * m, q.weighted + a * m, q.columns + a * m, q.variance, q.curvature,
+                               q.start, q.strata.count)
+    dot_rows(q.gradient, q.centered, m, q.counting, q.k, q.error, m)
+    for a in range(q.k):
+        q.gradient[a] -= q.precision[a] * q.slope[a]
     return decrement
 
 
@@ -247,11 +232,10 @@ cdef double find_newton_step(SmallLogistic* q, int held) noexcept nogil:
     if k == 0:
         return decrement
     for a in range(k):
+        dot_rows(q.factor + a * k + a, q.centered, q.m, q.counting + a, k - a, q.weighted + a * q.m, q.m)
         for b in range(a, k):
             if a == held or b == held:
                 q.factor[a * k + b] = 0
-            else:
-                q.factor[a * k + b] = dot(q.weighted + a * q.m, q.centered + b * q.m, q.m)
         q.factor[a * k + a] = q.factor[a * k + a] * (1 + FIT_ROUNDING) + q.precision[a]
     if held != NO_COLUMN:
         q.gradient[held] = 0
@@ -300,7 +284,7 @@ cdef void invert_hessian(SmallLogistic* q) noexcept nogil:
 cdef void average_variables(SmallLogistic* q) noexcept nogil:
     """Fill in `shares`."""
     cdef const BinaryData* data = q.data
-    cdef Py_ssize_t i, j, row, p = data.p
+    cdef Py_ssize_t i, row, p = data.p
     cdef double part
     cdef double* shares
     memset(q.shares, 0, q.m * p * sizeof(double))
@@ -308,30 +292,22 @@ cdef void average_variables(SmallLogistic* q) noexcept nogil:
         row = q.kept[i]
         part = data.stretch[row] * data.weights[row] / q.weight[q.merged_row[i]]
         shares = q.shares + q.merged_row[i] * p
-        for j in range(p):
-            shares[j] += part * data.outcomes[row * p + j]
+        loops.add_multiple(shares, shares, data.outcomes + row * p, 0, part, p)
 
 
 cdef void score_tests(SmallLogistic* q, double precision, double* z) noexcept nogil:
-    """Step 3, after `invert_hessian`. `z` starts as zeros, and holds the scores on the way."""
-    cdef Py_ssize_t a, b, s, i, j, k = q.k, p = q.data.p
-    cdef double curvature, error, stretch
-    cdef const double* shares
+    """Step 3, after `invert_hessian`. `z` holds the scores on the way."""
+    cdef Py_ssize_t a, b, s, j, first, k = q.k, p = q.data.p
+    cdef double stretch
     average_variables(q)
+    combine(z, q.shares, p, q.counting, q.error, q.m, p)
     memset(q.information, 0, p * sizeof(double))
     for s in range(q.strata.count):
-        curvature = 0
-        stretch = q.data.stretch[q.example[q.start[s]]]
-        memset(q.stratum_sums, 0, p * sizeof(double))
-        for i in range(q.start[s], q.start[s + 1]):
-            curvature += q.variance[i]
-            error = q.weight[i] * q.sign[i] * q.miss[i]
-            shares = q.shares + i * p
-            for j in range(p):
-                z[j] += error * shares[j]
-                q.stratum_sums[j] += q.variance[i] * shares[j]
+        first = q.start[s]
+        stretch = q.data.stretch[q.example[first]]
+        combine(q.stratum_sums, q.shares, p, q.counting + first, q.variance + first, q.start[s + 1] - first, p)
         for j in range(p):  # zeros and ones are their own squares
-            q.information[j] += q.stratum_sums[j] * (stretch - q.stratum_sums[j] / curvature)
+            q.information[j] += q.stratum_sums[j] * (stretch - q.stratum_sums[j] / q.curvature[s])
 
     if k > 0:  # what the columns explain of a variable tells nothing new
         multiply(q.products, q.weighted, q.m, q.shares, p, False, k, p, q.m, p)
@@ -394,7 +370,7 @@ cdef void report_small_logistic(const SmallLogistic* q, SmallLogisticJob* job, P
     memcpy(slopes + data.p, q.slope + q.n_predictors, data.n_covariates * sizeof(double))
     for i in range(q.n_kept):
         merged = q.merged_row[i]
-        job.errors[index * data.n + q.kept[i]] = q.sign[merged] * q.miss[merged]
+        job.errors[index * data.n + q.kept[i]] = q.error[merged] / q.weight[merged]
 
 
 cdef void small_logistic(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
@@ -437,13 +413,16 @@ cdef SmallLogistic* new_small_logistic(Memory memory, const BinaryData* data) ex
     q.numbers = memory.ints(2 * n)
     q.start = memory.ints(data.strata.count + 1)
     q.strata.start = q.start
+    q.curvature = memory.doubles(data.strata.count)
+    q.counting = new_counting(memory, max(n, most_columns))
     q.example = memory.ints(n)
     q.weight = memory.doubles(n)
-    q.sign = memory.doubles(n)
+    q.signed_weight = memory.doubles(n)
     q.eta = memory.doubles(n)
     q.best_eta = memory.doubles(n)
     q.change = memory.doubles(n)
-    q.miss = memory.doubles(n)
+    q.trial_eta = memory.doubles(n)
+    q.error = memory.doubles(n)
     q.variance = memory.doubles(n)
     q.slope = memory.doubles(most_columns)
     q.best_slope = memory.doubles(most_columns)

@@ -1,8 +1,6 @@
 # What the logistic regressions share. Their rows are weighted, and lie in strata: runs of rows, such as a subject's,
 # that have an intercept of their own. Plain data are one stratum.
 
-from libc.math cimport log1p
-
 cdef enum:
     MOST_INTERCEPT_STEPS = 1000  # a step is at most 1, and the chances underflow sooner
 
@@ -26,15 +24,6 @@ cdef Strata view_strata(const int[::1] starts, Py_ssize_t n) except *:
 cdef inline double chance_of_miss(double margin, double small) noexcept nogil:
     """The fitted chance of the answer that was not given. The margin is eta times the answer's sign."""
     return (small if margin > 0 else 1) / (1 + small)  # `small` is exp(-|margin|), so nothing overflows
-
-
-cdef inline double loss_of_row(double margin, double small) noexcept nogil:
-    """Minus the log of the chance of the answer that was given."""
-    return max(-margin, 0) + log1p(small)
-
-
-cdef inline double variance_of_row(double miss) noexcept nogil:
-    return max(miss * (1 - miss), LEAST_SAMPLE_WEIGHT)
 
 
 cdef void settle_intercepts(double* eta, const signed char* signs, const double* weights,
