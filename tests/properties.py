@@ -155,6 +155,29 @@ def check_ising(seed, largest=40):
         assert_certified(fit, audit.logistic_residual(x, fit.coef, fit.intercepts, fit.lam))
 
 
+def check_fine_ising_paths(seed, largest=40):
+    """Steps short enough for a Hessian to last, on rows that repeat, with each instruction set and any design."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(30, 10 * largest))
+    data = factor_data(n, int(rng.integers(2, largest)), 2, rng.choice([0.1, 1, 3]), rng)
+    x = (data > np.quantile(data, rng.uniform(0.5, 0.97), axis=0)).astype(float)
+    design = {}
+    if rng.random() < 0.3:
+        design["covariates"] = np.append([0, 0], rng.integers(3, size=n - 2))[:, None]
+    if rng.random() < 0.3:
+        design["subjects"] = np.append([0, 0], rng.integers(n // 10, size=n - 2))
+    if rng.random() < 0.3:
+        design["sample_weight"] = rng.lognormal(0, 0.5, n)
+    x = x[rng.integers(n, size=n)]
+    x[0], x[1] = 0, 1
+    grid = {"n_lambdas": rng.choice([20, 60]), "lambda_min_ratio": rng.choice([0.5, 0.1, 1e-3])}
+    with instructions(rng.integers(3)):
+        path = hg.ising_path(x, progress=False, **grid, **design)
+        assert np.isfinite(path.estimator.test_edges(path.problem, 0.1, False)[0].log_likelihoods).all()
+    for fit in list(path)[::-7]:
+        assert_certified(fit, audit.designed_logistic_residual(x, fit, **design))
+
+
 def check_ising_under_designs(seed, largest=40):
     """Covariates that repeat each other or separate the answers, subjects of one row, and very uneven weights."""
     rng = np.random.default_rng(seed)
@@ -361,6 +384,7 @@ CHECKS = (
     check_long_paths,
     check_regressions,
     check_ising,
+    check_fine_ising_paths,
     check_ising_under_designs,
     check_var,
 )

@@ -22,8 +22,11 @@ INLINE void polynomials(vector_double *out, const vector_double *x, const double
 
 /* out = exp(-|x|), as 2^k exp(r) with an integer k and |r| <= log(2) / 2. */
 INLINE void exp_of_minus_sizes(vector_double *out, const vector_double *x) {
-    static const double taylor[] = {1. / 479001600, 1. / 39916800, 1. / 3628800, 1. / 362880, 1. / 40320, 1. / 5040,
-                                    1. / 720,       1. / 120,      1. / 24,      1. / 6,      1. / 2,     1, 1};
+    /* Taylor's series for exp(r), cut short in Chebyshev's polynomials on that range. It errs by 2e-16. */
+    static const double series[] = {2.7632652169579545e-07, 2.7640194893802356e-06, 2.480148544815057e-05,
+                                    0.00019841170236135905, 0.001388888895234707,   0.008333333385695266,
+                                    0.041666666666487974,   0.16666666666554325,    0.5000000000000019,
+                                    1.0000000000000067,     1.0};
     const double log2_of_e = 0x1.71547652b82fep0;
     const double log_2_head = 0x1.62e42feep-1, log_2_tail = 0x1.a39ef35793c76p-33; /* k times the head is exact */
     const double rounder = 0x1.8p52 + 1023; /* adding it leaves the exponent field of 2^k in the lowest bits */
@@ -37,14 +40,16 @@ INLINE void exp_of_minus_sizes(vector_double *out, const vector_double *x) {
         r[v] = (minus_k * log_2_head - size) + minus_k * log_2_tail;
         power[v] = (vector_double)((unsigned_bits)rounded << 52);
     }
-    polynomials(out, r, taylor, sizeof taylor / sizeof *taylor);
+    polynomials(out, r, series, sizeof series / sizeof *series);
     EACH_ABREAST out[v] *= power[v];
 }
 
 /* out = log(1 + x) for x in [0, 1], as log(c) + 2 atanh(z). Here z = (1 + x - c) / (1 + x + c), and c is 1 or 2,
    whichever keeps z smaller. */
 INLINE void log_of_one_plus(vector_double *out, const vector_double *x) {
-    static const double taylor[] = {2. / 19, 2. / 17, 2. / 15, 2. / 13, 2. / 11, 2. / 9, 2. / 7, 2. / 5, 2. / 3, 2};
+    /* Taylor's series for 2 atanh(z) / z in z^2 <= 0.02944, cut short in the same way. It errs by 4e-16. */
+    static const double series[] = {0.1683852182458628,  0.18121859410618782, 0.222234369955683, 0.28571415984302273,
+                                    0.40000000061991625, 0.666666666665523,   2.0000000000000004};
     const double log_2 = 0x1.62e42fefa39efp-1, root_2_less_1 = 0.41421356;
     vector_double c_less_1[ABREAST], z[ABREAST], square[ABREAST];
     EACH_ABREAST {
@@ -52,7 +57,7 @@ INLINE void log_of_one_plus(vector_double *out, const vector_double *x) {
         z[v] = (x[v] - c_less_1[v]) / (x[v] + 2 + c_less_1[v]);
         square[v] = z[v] * z[v];
     }
-    polynomials(out, square, taylor, sizeof taylor / sizeof *taylor);
+    polynomials(out, square, series, sizeof series / sizeof *series);
     EACH_ABREAST out[v] = out[v] * z[v] + c_less_1[v] * log_2;
 }
 
@@ -97,7 +102,9 @@ static double logistic_loss(double *restrict error, const double *eta, const dou
 /* out = x + factor * (y + shift), where out may be x. */
 static void add_multiple(double *out, const double *x, const double *y, double shift, double factor, ptrdiff_t n) {
     ptrdiff_t i = 0;
-    for (; i + DOUBLES <= n; i += DOUBLES) DOUBLES_AT(out + i) = DOUBLES_AT(x + i) + factor * (DOUBLES_AT(y + i) + shift);
+    for (; i + DOUBLES <= n; i += DOUBLES) {
+        DOUBLES_AT(out + i) = DOUBLES_AT(x + i) + factor * (DOUBLES_AT(y + i) + shift);
+    }
     for (; i < n; i++) out[i] = x[i] + factor * (y[i] + shift);
 }
 

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hdglasso as hg
 from tests.audit import dense, logistic_residual
+from tests.properties import instructions
 
 TRUTH = hg.simulate(1500, 10, "band", model="ising", strength=0.5, seed=0)
 X = TRUTH.data
@@ -17,6 +18,24 @@ def test_the_path_is_certified_and_starts_empty():
     assert path[0].n_edges == 0 < hg.ising_path(X, lambdas=0.999 * path[0].lam, rule="or")[0].n_edges
     for fit in path:
         assert logistic_residual(X, fit.coef, fit.intercepts, fit.lam) <= fit.residual + 1e-12 <= 1e-5
+
+
+@pytest.mark.parametrize("rank", range(3))
+def test_log_likelihoods_are_exact_with_repeated_rows_and_large_log_odds(rank):
+    x = np.column_stack([X, X[:, 0], X[:, 1] * X[:, 2]])[:1499]
+    with instructions(rank):
+        path = hg.ising_path(x, n_lambdas=12, lambda_min_ratio=1e-7)
+    for fit in path:
+        margins = (2 * x - 1) * (x @ dense(fit.coef) + fit.intercepts)
+        assert_allclose(fit.log_likelihoods, -np.logaddexp(0, -margins).sum(axis=0), rtol=1e-12)
+
+
+def test_a_fine_path_of_few_variables_is_the_same_on_any_threads():
+    x = np.vstack([X, X[:900]])
+    alone, shared = (hg.ising_path(x, n_lambdas=60, n_threads=count) for count in (1, 3))
+    for first, second in zip(alone, shared, strict=True):
+        assert_array_equal(dense(first.coef), dense(second.coef))
+        assert logistic_residual(x, first.coef, first.intercepts, first.lam) <= first.residual + 1e-12 <= 1e-5
 
 
 @pytest.mark.parametrize(

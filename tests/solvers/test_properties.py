@@ -53,6 +53,12 @@ def test_ising_fits_are_certified(seed):
     properties.check_ising(seed)
 
 
+@settings(max_examples=30)
+@given(seeds)
+def test_fine_ising_paths_are_certified(seed):
+    properties.check_fine_ising_paths(seed, 20)
+
+
 @given(seeds)
 def test_ising_fits_are_certified_under_designs(seed):
     properties.check_ising_under_designs(seed, 16)

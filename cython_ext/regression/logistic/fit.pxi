@@ -37,7 +37,7 @@ cdef struct LogisticFit:
     double* eta
     double* error  # y - probability, times the weight
     double* change  # of eta, in a whole step, but for the intercept's part
-    double* trial_eta
+    double* trial_eta  # scratch
     # One value for each active variable, and then one for the intercept, which is zero if there are several.
     double* gradient
     double* step
@@ -64,12 +64,12 @@ cdef inline double mean_logistic_loss(LogisticFit* fit, const double* eta) noexc
     return loops.logistic_loss(fit.error, eta, fit.signed_weights, fit.data.n) / fit.data.n
 
 
-cdef void settle_logistic_fit(LogisticFit* fit) noexcept nogil:
-    """Compute the errors and the loss from `eta`, with the intercepts at their best if there are several."""
+cdef void settle_strata(LogisticFit* fit) noexcept nogil:
+    """If there are several intercepts, bring them to their best, with the errors and the loss."""
     cdef const LogisticData* data = fit.data
     if data.strata.count > 1:
-        settle_intercepts(fit.eta, data.signs + fit.response * data.n, data.weights, data.strata)
-    fit.loss = mean_logistic_loss(fit, fit.eta)
+        fit.loss = settle_intercepts(fit.eta, fit.error, fit.loss * data.n, fit.signed_weights, data.strata,
+                                     fit.trial_eta) / data.n
 
 
 cdef void compute_active_gradients(LogisticFit* fit) noexcept nogil:
@@ -110,7 +110,7 @@ cdef void compute_change(LogisticFit* fit) noexcept nogil:
 
 
 cdef double search_logistic_step(LogisticFit* fit, int most_trials) noexcept nogil:
-    """Move by `step` and `change`, halved until the objective does not rise. Returns the length, or 0 if none will do."""
+    """Move by `step` and `change`, halved until the objective does not rise. Returns the length, or else 0."""
     cdef Entries* active = &fit.active
     cdef double loss, rise, length = 1
     cdef Py_ssize_t a, m = active.count
@@ -126,8 +126,7 @@ cdef double search_logistic_step(LogisticFit* fit, int most_trials) noexcept nog
             fit.intercept += length * fit.step[m]
             for a in range(m):
                 active.value[a] += length * fit.step[a]
-            if fit.data.strata.count > 1:
-                settle_logistic_fit(fit)
+            settle_strata(fit)
             compute_active_gradients(fit)
             return length
         length /= 2

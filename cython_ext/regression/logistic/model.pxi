@@ -53,7 +53,7 @@ cdef double weigh_active_rows(LogisticModel* model, LogisticFit* fit, float* row
     """
     cdef const LogisticData* data = fit.data
     cdef Py_ssize_t a, s, first, size, n = data.n
-    cdef double* variances = fit.trial_eta  # which is free between steps
+    cdef double* variances = fit.trial_eta
     cdef double total = 0
     loops.logistic_variances(variances, fit.error, fit.signed_weights, LEAST_SAMPLE_WEIGHT, n)
     loops.scaled_roots(model.roots, variances, 1.0 / n, n)

@@ -15,17 +15,12 @@ cdef struct LogisticJob:
     Outcome* outcomes
 
 
-cdef double weigh_response(LogisticFit* fit, int response) noexcept nogil:
-    """Turn to this response, and return its log odds."""
-    cdef const LogisticData* data = fit.data
-    cdef const signed char* signs = data.signs + response * data.n
+cdef double log_odds_of_response(const LogisticFit* fit) noexcept nogil:
     cdef double ones = 0, zeros = 0
     cdef Py_ssize_t i
-    fit.response = response
-    for i in range(data.n):
-        fit.signed_weights[i] = signs[i] * data.weights[i]
-        ones += data.weights[i] * (signs[i] > 0)
-        zeros += data.weights[i] * (signs[i] < 0)
+    for i in range(fit.data.n):
+        ones += max(fit.signed_weights[i], 0)
+        zeros += max(-fit.signed_weights[i], 0)
     return log(ones / zeros)
 
 
@@ -33,15 +28,19 @@ cdef void start_logistic_path(Logistic* q, const LogisticJob* job, int response,
     """Start from the job's `start`, or else from the best fit without the other variables."""
     cdef LogisticFit* fit = &q.fit
     cdef const LogisticData* data = fit.data
-    fit.intercept = weigh_response(fit, response)
+    fit.response = response
+    weigh_signs(fit.signed_weights, data.signs + response * data.n, data.weights, data.n)
     fit.active.count = 0
-    if job.start.start != NULL:
+    if job.start.start == NULL:
+        fit.intercept = log_odds_of_response(fit)
+    else:
         push_column(&fit.active, &job.start, response)
         fit.intercept = job.start_intercepts[response]
     combine(fit.change, data.x, data.n, fit.active.index, fit.active.value, fit.active.count, data.n)
     memset(fit.eta, 0, data.n * sizeof(double))
     loops.add_multiple(fit.eta, fit.eta, fit.change, fit.intercept, 1, data.n)
-    settle_logistic_fit(fit)
+    fit.loss = mean_logistic_loss(fit, fit.eta)
+    settle_strata(fit)
 
     fit.lam = job.lambdas[response]
     q.tol = job.tol

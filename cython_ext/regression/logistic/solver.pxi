@@ -1,7 +1,7 @@
 # Solves a logistic lasso (fit.pxi) at one lambda, from its solution at the last:
 #
-# 1. If a predictor outside the active set is about to enter, choose that set anew. It takes in a few that will enter
-#    later, so that it and its Hessian last for several lambdas of a fine grid.
+# 1. If a predictor outside the active set violates at the new lambda, choose that set anew. It takes in a few that will
+#    enter later, so that it and its Hessian last for several lambdas of a fine grid.
 # 2. Take proximal quasi-Newton steps (model.pxi) on the active set.
 # 3. Compute the other gradients in single precision, and again in double those that may violate. Stop if none does;
 #    otherwise choose the active set anew, and go back to 2.

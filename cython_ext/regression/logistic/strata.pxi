@@ -21,35 +21,43 @@ cdef Strata view_strata(const int[::1] starts, Py_ssize_t n) except *:
     return Strata(start=&starts[0], count=count)
 
 
-cdef inline double chance_of_miss(double margin, double small) noexcept nogil:
-    """The fitted chance of the answer that was not given. The margin is eta times the answer's sign."""
-    return (small if margin > 0 else 1) / (1 + small)  # `small` is exp(-|margin|), so nothing overflows
+cdef void weigh_signs(double* signed_weights, const signed char* signs, const double* weights,
+                      Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        signed_weights[i] = signs[i] * weights[i]
 
 
-cdef void settle_intercepts(double* eta, const signed char* signs, const double* weights,
-                            Strata strata) noexcept nogil:
+cdef double settle_intercepts(double* eta, double* error, double loss, const double* signed_weights, Strata strata,
+                              double* variances) noexcept nogil:
     """Shift each stratum's eta to its best intercept, by Newton steps of at most 1, which always lower the loss.
+
+    `error` and `loss` are as `loops.logistic_loss` gave them for this eta. The errors are kept so, and the new loss is
+    returned. `variances` is scratch.
 
     A stratum whose answers are all alike has no best one. It moves until its errors vanish, and so counts for nothing.
     """
-    cdef double total, gradient, curvature, margin, miss, step
-    cdef int s, i
-    for s in range(strata.count):
-        for _ in range(MOST_INTERCEPT_STEPS):
+    cdef double total, gradient, curvature, step, longest_step
+    cdef int s, i, n = strata.start[strata.count]
+    for _ in range(MOST_INTERCEPT_STEPS):
+        loops.logistic_variances(variances, error, signed_weights, 0, n)
+        longest_step = 0
+        for s in range(strata.count):
             total = gradient = curvature = 0
             for i in range(strata.start[s], strata.start[s + 1]):
-                margin = signs[i] * eta[i]
-                miss = chance_of_miss(margin, exp(-fabs(margin)))
-                total += weights[i]
-                gradient += weights[i] * signs[i] * miss
-                curvature += weights[i] * miss * (1 - miss)
-            if fabs(gradient) <= SETTLED_ERROR * total:
-                break
-            step = gradient / max(curvature, fabs(gradient))
-            for i in range(strata.start[s], strata.start[s + 1]):
-                eta[i] += step
-            if fabs(step) < LAST_INTERCEPT_STEP:
-                break
+                total += fabs(signed_weights[i])
+                gradient += error[i]
+                curvature += variances[i]
+            if fabs(gradient) > SETTLED_ERROR * total:
+                step = gradient / max(curvature, fabs(gradient))
+                longest_step = max(longest_step, fabs(step))
+                for i in range(strata.start[s], strata.start[s + 1]):
+                    eta[i] += step
+        if longest_step > 0:
+            loss = loops.logistic_loss(error, eta, signed_weights, n)
+        if longest_step < LAST_INTERCEPT_STEP:
+            break
+    return loss
 
 
 cdef struct InterceptJob:
@@ -58,12 +66,18 @@ cdef struct InterceptJob:
     const double* weights
     Strata strata
     Py_ssize_t n
+    double* scratch  # 3 x n for each thread
 
 
 cdef void intercepts_of_response(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef InterceptJob* job = <InterceptJob*>context
-    if not cancelled(worker):
-        settle_intercepts(job.eta + index * job.n, job.signs + index * job.n, job.weights, job.strata)
+    cdef double* eta = job.eta + index * job.n
+    cdef double* signed_weights = job.scratch + 3 * job.n * worker.rank
+    cdef double* error = signed_weights + job.n
+    cdef double* variances = error + job.n
+    weigh_signs(signed_weights, job.signs + index * job.n, job.weights, job.n)
+    cdef double loss = loops.logistic_loss(error, eta, signed_weights, job.n)
+    settle_intercepts(eta, error, loss, signed_weights, job.strata, variances)
 
 
 def add_best_intercepts(double[:, ::1] eta, const signed char[:, ::1] signs, const double[::1] weights,
@@ -71,6 +85,8 @@ def add_best_intercepts(double[:, ::1] eta, const signed char[:, ::1] signs, con
     """Add to each response's row of `eta` the intercepts that fit its `signs` best, one for each stratum."""
     cdef Py_ssize_t n = eta.shape[1]
     require(signs.shape[0] == eta.shape[0] and signs.shape[1] == weights.shape[0] == n, "binary data of other sizes")
+    cdef Memory memory = Memory()
     cdef InterceptJob job = InterceptJob(eta=&eta[0, 0], signs=&signs[0, 0], weights=&weights[0],
-                                         strata=view_strata(starts, n), n=n)
+                                         strata=view_strata(starts, n), n=n,
+                                         scratch=memory.doubles(3 * n * team.board.threads))
     team.run(intercepts_of_response, &job, eta.shape[0])

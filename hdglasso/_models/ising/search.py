@@ -96,17 +96,18 @@ class _Search:
         every = np.arange(len(self._is_edge))
         self._standard_errors = np.sqrt(design.repetition * dependence.inflation(every[:, None], every))
         self.effective_n = design.size(self._terms.n, self._terms.rank) / (design.repetition * dependence.typical)
+        self._evidence = self._weigh_evidence()
 
     @property
     def _z(self) -> np.ndarray:
         return (self._z_by_end + self._z_by_end.T) / (2 * self._standard_errors)
 
     def _toggle(self, pairs: np.ndarray) -> None:
-        if pairs.any():
-            self._is_edge ^= pairs
-            self._test_at(np.flatnonzero(pairs.any(axis=0)))
+        self._is_edge ^= pairs
+        self._test_at(np.flatnonzero(pairs.any(axis=0)))
+        self._evidence = self._weigh_evidence()
 
-    def _evidence(self) -> np.ndarray:
+    def _weigh_evidence(self) -> np.ndarray:
         """Each pair's squared z, plus twice the log of a prior weight that grows with its ends' other edges."""
         degrees = self._is_edge.sum(axis=0)
         others = degrees[:, None] - self._is_edge
@@ -115,24 +116,26 @@ class _Search:
 
     def _threshold(self, more_edges: int) -> float:
         """The evidence that a pair needs, in a graph with so many more edges than this."""
-        n_edges = self._is_edge.sum() // 2 + more_edges
+        n_edges = np.count_nonzero(self._is_edge) // 2 + more_edges
         return float(ndtri(self._level_per_edge * n_edges / 2) ** 2)
 
     def add(self) -> bool:
         """Step 1. Returns whether any pair passed."""
-        evidence = self._evidence()
-        passes = ~self._is_edge & (self._drops < MOST_DROPS) & (evidence > self._threshold(1))
-        self._toggle(_strongest_at_both_ends(evidence, passes))
-        return bool(passes.any())
+        passes = ~self._is_edge & (self._drops < MOST_DROPS) & (self._evidence > self._threshold(1))
+        if not passes.any():
+            return False
+        self._toggle(_strongest_at_both_ends(self._evidence, passes))
+        return True
 
     def drop(self) -> bool:
         """One round of step 2. Returns whether any edge failed."""
-        evidence = self._evidence()
-        fails = self._is_edge & (evidence < self._threshold(0))
-        weakest = _strongest_at_both_ends(-evidence, fails)
+        fails = self._is_edge & (self._evidence < self._threshold(0))
+        if not fails.any():
+            return False
+        weakest = _strongest_at_both_ends(-self._evidence, fails)
         self._drops += weakest
         self._toggle(weakest)
-        return bool(fails.any())
+        return True
 
     def settle(self) -> bool:
         """Take steps until none is left. Returns whether there were any."""
