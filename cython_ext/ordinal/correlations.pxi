@@ -153,13 +153,14 @@ cdef double* cross_tabulate(Crosstab* t, const LatentJob* job, Py_ssize_t down, 
     cdef Py_ssize_t corners = 0  # a polyserial likelihood keeps nothing by corner
     if job.ordinal[down]:
         corners = cells
-    cdef size_t size = (3 * corners + cells) * sizeof(double) + cells * sizeof(int)
+    cdef Py_ssize_t n_heights = PANEL_NODES * corners + MOST_ABREAST
+    cdef size_t size = (3 * corners + cells + n_heights) * sizeof(double) + cells * sizeof(int)
     cdef double* memory = <double*>reserve(scratch, size)
     if memory == NULL:
         return NULL
     memset(memory, 0, size)
     cdef double* counts = memory + 3 * corners
-    cdef int* tallies = <int*>(counts + cells)  # which are quicker to add to
+    cdef int* tallies = <int*>(counts + cells + n_heights)  # which are quicker to add to
     if job.weights == NULL:
         for i in range(job.n):
             tallies[rows[i] * width + columns[i]] += 1
@@ -169,7 +170,7 @@ cdef double* cross_tabulate(Crosstab* t, const LatentJob* job, Py_ssize_t down, 
         for i in range(job.n):
             counts[rows[i] * width + columns[i]] += job.weights[i]
     t[0] = Crosstab(rows=job.margins[down], columns=job.margins[across], counts=counts, gained=memory,
-                    density=memory + corners, slope=memory + 2 * corners, angle=0)
+                    density=memory + corners, slope=memory + 2 * corners, heights=counts + cells, angle=0)
     return counts
 
 

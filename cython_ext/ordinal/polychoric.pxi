@@ -48,6 +48,7 @@ cdef struct Crosstab:
     double* gained
     double* density
     double* slope  # of the density
+    double* heights  # scratch, for the inner corners at each node of a panel
     double angle
 
 
@@ -66,11 +67,30 @@ cdef inline double across_cell(const double* corner, int width) noexcept nogil:
     return (corner[width + 1] - corner[width]) - (corner[1] - corner[0])
 
 
+cdef void fill_heights(Crosstab* t, const double* rhos, int count) noexcept nogil:
+    """For one rho after another, the exponential in the density at each inner corner."""
+    cdef int a, b, node
+    cdef double h, k, scale, twice_rho
+    cdef double* height = t.heights
+    for node in range(count):
+        scale = 1 / (2 * (1 - rhos[node] * rhos[node]))
+        twice_rho = 2 * rhos[node]
+        for a in range(t.rows.levels - 1):
+            h = t.rows.points[a]
+            for b in range(t.columns.levels - 1):
+                k = t.columns.points[b]
+                height[b] = (h * h + k * (k - twice_rho * h)) * scale
+            height += t.columns.levels - 1
+    loops.decay(t.heights, height - t.heights)
+
+
 cdef void carry_masses(Crosstab* t, double goal) noexcept nogil:
     """Step 1: bring `gained` from the present angle to `goal`, a panel at a time."""
     cdef int a, b, node, first_node, end_node
     cdef int width = t.columns.levels + 1
-    cdef double step, longest, rho, variance, weight, h, k
+    cdef double step, longest, weight
+    cdef double[PANEL_NODES] rhos
+    cdef const double* height
     while t.angle != goal:
         longest = PANEL * cos(t.angle)
         step = max(-longest, min(longest, goal - t.angle))
@@ -81,14 +101,15 @@ cdef void carry_masses(Crosstab* t, double goal) noexcept nogil:
             first_node = 0
             end_node = PANEL_NODES
         for node in range(first_node, end_node):
-            rho = sin(t.angle + step * NODES[node])
-            variance = 1 - rho * rho
+            rhos[node - first_node] = sin(t.angle + step * NODES[node])
+        fill_heights(t, rhos, end_node - first_node)
+        height = t.heights
+        for node in range(first_node, end_node):
             weight = step * NODE_WEIGHTS[node] / (2 * M_PI)  # d rho = cos(angle) cancels the density's square root
             for a in range(1, t.rows.levels):
-                h = t.rows.points[a - 1]
                 for b in range(1, t.columns.levels):
-                    k = t.columns.points[b - 1]
-                    t.gained[a * width + b] += weight * exp(-exponent(h, k, rho, variance))
+                    t.gained[a * width + b] += weight * height[b - 1]
+                height += t.columns.levels - 1
         if fabs(step) < longest:
             t.angle = goal  # exactly, whatever the rounding
         else:
@@ -146,14 +167,15 @@ cdef void polychoric_slopes(Crosstab* t, double rho, double* score, double* curv
     cdef int width = t.columns.levels + 1
     cdef double variance = 1 - rho * rho
     cdef double height = 1 / (2 * M_PI * sqrt(variance))
-    cdef double h, k, independent, mass, first, second
+    cdef double h, k, independent, mass, reciprocal, first, second
     carry_masses(t, asin(rho))
+    fill_heights(t, &rho, 1)
     for a in range(1, t.rows.levels):
         h = t.rows.points[a - 1]
         for b in range(1, t.columns.levels):
             k = t.columns.points[b - 1]
             at = a * width + b
-            t.density[at] = height * exp(-exponent(h, k, rho, variance))
+            t.density[at] = height * t.heights[(a - 1) * (t.columns.levels - 1) + b - 1]
             t.slope[at] = t.density[at] * density_slope(h, k, rho, variance)
 
     score[0] = 0
@@ -169,5 +191,7 @@ cdef void polychoric_slopes(Crosstab* t, double rho, double* score, double* curv
             second = across_cell(t.slope + at, width)
             if mass < CANCELLED_MASS * independent:
                 mass = remote_cell(t, a, b, rho, &first, &second)
-            score[0] += t.counts[at] * first / mass
-            curvature[0] += t.counts[at] * (second - first * first / mass) / mass
+            reciprocal = 1 / mass
+            first *= reciprocal
+            score[0] += t.counts[at] * first
+            curvature[0] += t.counts[at] * (second * reciprocal - first * first)
