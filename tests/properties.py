@@ -9,9 +9,12 @@ from scipy import signal
 
 import hdglasso as hg
 from hdglasso import _ext
+from hdglasso._base.resources import working_team
 from hdglasso._data import sample
+from hdglasso._data.redrawing import redrawing_of
 from hdglasso._data.screen import Screen
 from hdglasso._solvers import routes
+from hdglasso._solvers.plain import solve_plain
 from tests import audit, latent
 from tests.problems import KINDS, chain_data, factor_data, random_data, random_glasso_problem
 
@@ -83,6 +86,74 @@ def check_glasso(seed, largest=40):
         penalty = problem.penalty(problem.lambdas[len(path)])
         assert not audit.has_obvious_minimizer(problem.s, penalty)
         assert len(problem.s) > 25 or audit.best_least_eigenvalue(problem.s, penalty) < 1e-6
+
+
+def check_plain_routes(seed, largest=40):
+    """One problem by itself, as R's interface has it, and in a batch beside others."""
+    problems = [random_glasso_problem(seed + k, largest) for k in range(3)]
+    problem = problems[0]
+    penalty = problem.penalty(problem.lambdas[0])
+    zeros = np.argwhere(np.isinf(penalty))
+    single = solve_plain(
+        problem.s, np.where(np.isinf(penalty), 0, penalty), zeros if len(zeros) else None, True, TOL, 99
+    )
+    if single is not None:
+        assert audit.glasso_residual(problem.s, single[1], penalty) <= single[2] * 1.001 + 1e-11 <= 2 * TOL
+    weights = [each.penalty(1.0) for each in problems]
+    try:
+        batch = hg.glasso_batch([each.s for each in problems], [each.lambdas for each in problems], weights=weights)
+    except hg.NoSolutionError:
+        assert not all(audit.has_obvious_minimizer(each.s, each.penalty(each.lambdas.min())) for each in problems)
+        return
+    for each, path in zip(problems, batch):
+        for estimate in path:
+            assert_certified(estimate, audit.glasso_residual(each.s, estimate.precision, each.penalty(estimate.lam)))
+
+
+def check_lanes(seed, largest=40):
+    """Many lambdas, unevenly spaced, as a path and as a survey of it."""
+    problem = random_glasso_problem(seed, min(largest, routes.MOST_VARIABLES_IN_LANES))
+    rng = np.random.default_rng(seed)
+    lambdas = problem.lambdas.max() * np.cumprod(rng.choice([1, 0.99, 0.9, 0.7], rng.integers(8, 40)))
+    options = {"weights": problem.weights, "zeros": problem.zeros, "penalize_diagonal": problem.penalize_diagonal}
+    path = solved_part(hg.glasso_path, cov=problem.s, lambdas=lambdas, progress=False, **options)
+    for estimate in path:
+        assert_certified(estimate, audit.glasso_residual(problem.s, estimate.precision, problem.penalty(estimate.lam)))
+    if not path or len(problem.s) < 2:
+        return
+    stack = np.ascontiguousarray(problem.s[None])
+    with _ext.Team() as team:
+        found = path.estimator.surveyor(len(problem.s), team).survey(stack, stack, lambdas[None], seed % 2, True)
+    assert np.isnan(found.fits[0, len(path) :]).all()
+    for estimate, fit, weights in zip(path, found.fits[0], found.weights[0]):
+        precision = audit.dense(estimate.precision)
+        slack = 100 * TOL * np.max(precision.diagonal() * np.linalg.inv(precision).diagonal()) ** 2
+        if np.isfinite(fit):
+            assert abs(fit - np.linalg.slogdet(precision)[1] + np.vdot(precision, problem.s)) < len(precision) * slack
+            assert np.abs(weights - audit.dense(estimate.weights)[np.triu_indices(len(precision), 1)]).max() < slack
+
+
+def check_stacks(seed, largest=40):
+    """S of resamples as it is redrawn, against the ordinary way's; and the shortest paths of their graphs."""
+    rng = np.random.default_rng(seed)
+    data = factor_data(int(rng.integers(20, 400)), int(rng.integers(2, largest + 1)), seed=seed)
+    options = {"standardize": bool(seed % 2)}
+    if rng.random() < 0.5:
+        data = np.digitize(data, np.sort(rng.normal(size=rng.integers(1, 6))) / 2).astype(float)
+        data[rng.random(data.shape) < rng.choice([0, 0.02])] = np.nan
+        options = {"transform": "polychoric", "missing": "pairwise"}
+    with warnings.catch_warnings(action="ignore"):
+        path = hg.glasso_path(data, n_lambdas=int(rng.choice([3, 20])), **options)
+        draws = [rng.integers(len(data), size=rng.integers(2, 2 * len(data))) for _ in range(3)]
+        with working_team(1, 0) as team:
+            for rows, redrawn in zip(draws, redrawing_of(path.input, path.sample).samples(draws, team)):
+                if redrawn is not None:
+                    ordinary = path.input.take(rows).sample(team, strict=False)
+                    assert np.abs(redrawn.matrix - ordinary.matrix).max() < 1e-7
+                    assert (redrawn.n_samples, ordinary.rarity) == (ordinary.n_samples, None)
+                    assert abs(redrawn.information - ordinary.information) < 1e-12
+        nodes = hg.bootstrap(path, "ebic", n_resamples=3, seed=seed, progress=False).nodes("betweenness")
+    assert (nodes.select_dtypes("number") >= 0).all(axis=None)
 
 
 def _wide_data(seed, largest):
@@ -382,6 +453,9 @@ CHECKS = (
     *[check_glasso_in_sparse_storage] * 3,
     check_glasso_in_large_blocks,
     check_long_paths,
+    check_plain_routes,
+    *[check_lanes] * 2,
+    check_stacks,
     check_regressions,
     check_ising,
     check_fine_ising_paths,

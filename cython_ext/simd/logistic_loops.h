@@ -44,6 +44,15 @@ INLINE void exp_of_minus_sizes(vector_double *out, const vector_double *x) {
     EACH_ABREAST out[v] *= power[v];
 }
 
+/* x = exp(-|x|), or 0 where that is negligible. It runs on to a multiple of MOST_ABREAST, for which x must have room. */
+static void decay(double *x, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i += ABREAST * DOUBLES) {
+        vector_double *some = (vector_double *)(x + i), decayed[ABREAST];
+        exp_of_minus_sizes(decayed, some);
+        EACH_ABREAST some[v] = either((mask_double)(sizes_double(some[v]) < LARGEST_MARGIN), decayed[v], all_lanes(0));
+    }
+}
+
 /* out = log(1 + x) for x in [0, 1], as log(c) + 2 atanh(z). Here z = (1 + x - c) / (1 + x + c), and c is 1 or 2,
    whichever keeps z smaller. */
 INLINE void log_of_one_plus(vector_double *out, const vector_double *x) {

@@ -70,15 +70,6 @@
 #include "logistic_loops.h"
 #include "glasso/lanes/certificate_loops.h"
 
-/* x = exp(-|x|), or 0 where that is negligible. It runs on to a multiple of MOST_ABREAST, for which x must have room. */
-static void decay(double *x, ptrdiff_t n) {
-    for (ptrdiff_t i = 0; i < n; i += ABREAST * DOUBLES) {
-        vector_double *some = (vector_double *)(x + i), decayed[ABREAST];
-        exp_of_minus_sizes(decayed, some);
-        EACH_ABREAST some[v] = either((mask_double)(sizes_double(some[v]) < LARGEST_MARGIN), decayed[v], all_lanes(0));
-    }
-}
-
 static void widen(double *restrict out, const float *row, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) out[i] = row[i];
 }

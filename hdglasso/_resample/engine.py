@@ -34,7 +34,7 @@ from hdglasso._paths.method import Method, Run
 from hdglasso._paths.path import GraphPath
 from hdglasso._paths.problem import Problem
 from hdglasso._resample.plans import Draw, Plan
-from hdglasso._resample.stacks import Stack
+from hdglasso._resample.stacks import Drawn, Stack, samples_of
 
 T = TypeVar("T")
 StackWork = Callable[[Stack], dict[int, T]]  # the results by position, but for any that must be fitted by themselves
@@ -142,10 +142,14 @@ class _Stacking:
     problem: Problem
     redrawing: Redrawing | None
     work: StackWork[Any]
+    kept: dict[range, list[Drawn]] | None  # for the next lambdas, by task; another process fills only its own copy
 
-    def results(self, draws: list[Draw]) -> dict[int, Any]:
+    def results(self, numbers: range, draws: list[Draw]) -> dict[int, Any]:
+        kept = {} if self.kept is None else self.kept
         with working_team(1, self.problem.sample.p) as team:
-            stack = Stack.of(self.problem, self.redrawing, draws, team)
+            if numbers not in kept:
+                kept[numbers] = samples_of(self.problem, self.redrawing, draws, team)
+            stack = Stack.of(self.problem, draws, kept[numbers], team)
             return self.work(stack) if len(stack) else {}
 
 
@@ -154,7 +158,9 @@ def _repeat(
 ) -> list[_Repetition]:
     """The task has the checkpoints of each of its repetitions, by number."""
     draws = {number: plan.draws(number) for number in task}
-    stacked = {} if stacking is None else stacking.results([draw for own in draws.values() for draw in own])
+    stacked = {}
+    if stacking is not None:
+        stacked = stacking.results(range(min(task), max(task) + 1), [draw for own in draws.values() for draw in own])
     repetitions = []
     first = 0
     for number, checkpoints in task.items():
@@ -215,6 +221,8 @@ class Resampler:
         self._title = title
         self._progress = progress
         self._checkpoints: dict[int, list[Checkpoint | None]] = {}
+        self._kept: dict[range, list[Drawn]] = {}
+        self._kept_height = 0
         self._problem = problem if series is None else replace(problem, input=problem.input.with_series(series))
 
     @cached_property
@@ -229,22 +237,30 @@ class Resampler:
     def _redrawing(self) -> Redrawing | None:
         return redrawing_of(self._setup.whole, self._problem.sample)
 
-    def _stack_height(self, n_lambdas: int) -> int:
+    @cached_property
+    def _values_of_each(self) -> int:
+        """That a stacked resample holds, at most."""
         whole = self._setup.whole
-        copied_rows = whole.n_samples * (whole.p if self._redrawing is None else 1)
-        by_memory = MOST_STACKED_VALUES // max(copied_rows, n_lambdas * whole.p**2 // 2)
+        return whole.p**2 + whole.n_samples * (whole.p if self._redrawing is None else 1)
+
+    def _stack_height(self, n_lambdas: int) -> int:
+        by_memory = MOST_STACKED_VALUES // (self._values_of_each + n_lambdas * self._setup.whole.p**2 // 2)
         each = math.ceil(len(self._plan) / abs(self._n_jobs))
         by_jobs = max(each // TASKS_PER_JOB, min(each, FEWEST_STACKED))
         return max(min(MOST_STACKED, by_memory, by_jobs), 1)
 
     def _repetitions(
-        self, work: Callable[[Resample], Any], on_stack: StackWork[Any] | None, n_lambdas: int
+        self, work: Callable[[Resample], Any], on_stack: StackWork[Any] | None, n_lambdas: int | None
     ) -> Iterator[_Repetition]:
         stacking = None
         height = 1
         if on_stack is not None and self._can_stack:
-            stacking = _Stacking(self._problem, self._redrawing, on_stack)
-            height = self._stack_height(n_lambdas)
+            keeps = n_lambdas is not None and len(self._plan) * self._values_of_each <= MOST_KEPT_VALUES
+            stacking = _Stacking(self._problem, self._redrawing, on_stack, self._kept if keeps else None)
+            height = self._stack_height(n_lambdas or 1)
+            if height != self._kept_height:
+                self._kept.clear()
+            self._kept_height = height
         numbers = range(len(self._plan))
         tasks = [{k: self._checkpoints.get(k) for k in numbers[first : first + height]} for first in numbers[::height]]
         repeat = partial(_repeat, self._setup, self._plan, work, stacking)
@@ -252,11 +268,11 @@ class Resampler:
             yield from repetitions
 
     def run(
-        self, work: Callable[[Resample], T], on_stack: StackWork[T] | None = None, n_lambdas: int = 1
+        self, work: Callable[[Resample], T], on_stack: StackWork[T] | None = None, n_lambdas: int | None = None
     ) -> Iterator[list[T]]:
         """For each repetition in order, the result of each of its draws. It warns of convergence once, at the end.
 
-        `on_stack` does the same work more quickly, and keeps the weights of so many lambdas meanwhile.
+        `on_stack` does the same work more quickly. `n_lambdas` is given if it goes along so many, and may go on later.
         """
         worst = None
         for number, repetition in enumerate(self._repetitions(work, on_stack, n_lambdas)):

@@ -6,7 +6,8 @@ Only plain resamples are in a stack, and any may drop out on the way. The engine
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,42 +22,52 @@ from hdglasso._resample.plans import Draw
 from hdglasso._solvers import routes
 
 
+class Drawn(NamedTuple):
+    sample: SampleCovariance
+    rows: Rows | None  # that made it, unless it was redrawn
+
+
+def samples_of(problem: Problem, redrawing: Redrawing | None, draws: Sequence[Draw], team: _ext.Team) -> list[Drawn]:
+    positions = [draw.rows + draw.offset if draw.offset else draw.rows for draw in draws]
+    redrawn = [None] * len(draws) if redrawing is None else redrawing.samples(positions, team)
+
+    def prepared(own: np.ndarray) -> Drawn:
+        rows = problem.input.require_rows().take(own)
+        return Drawn(problem.method.prepare(rows, team, strict=False), rows)
+
+    return [prepared(own) if sample is None else Drawn(sample, None) for sample, own in zip(redrawn, positions)]
+
+
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """`positions` are those of its resamples among the draws that it was made of. All else is by resample."""
+    """The lists are by resample. `positions` are their places among the draws that it was made of."""
 
     problem: Problem  # of the whole data, with the grid that every resample gets
+    surveyor: _ext.Surveyor
     positions: list[int]
     draws: list[Draw]
-    samples: list[SampleCovariance]
-    rows: list[Rows | None]  # that made each S, unless that was redrawn
-    surveyor: _ext.Surveyor
+    drawn: list[Drawn]
 
     @staticmethod
-    def of(problem: Problem, redrawing: Redrawing | None, draws: Sequence[Draw], team: _ext.Team) -> "Stack":
-        whole = problem.input.require_rows()
-        drawn = [draw.rows + draw.offset if draw.offset else draw.rows for draw in draws]
-        redrawn = [None] * len(draws) if redrawing is None else redrawing.samples(drawn, team)
-        rows = [None if sample else whole.take(own) for sample, own in zip(redrawn, drawn)]
-        made: list[Any] = [
-            problem.method.prepare(own, team, strict=False) if own else sample for sample, own in zip(redrawn, rows)
-        ]
-        surveyor = problem.method.surveyor(whole.p, team)
+    def of(problem: Problem, draws: list[Draw], drawn: list[Drawn], team: _ext.Team) -> "Stack":
+        surveyor = problem.method.surveyor(problem.sample.p, team)
         assert surveyor is not None
-        stack = Stack(problem, list(range(len(draws))), list(draws), made, rows, surveyor)
-        return stack.keeping([sample.rarity is None for sample in made])
+        stack = Stack(problem, surveyor, list(range(len(draws))), draws, drawn)
+        return stack.keeping([sample.rarity is None for sample in stack.samples])
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def keeping(self, is_kept: Any) -> "Stack":
-        kept = np.flatnonzero(is_kept).tolist()
-        if len(kept) == len(self):
+        if all(is_kept):
             return self
-        lists: dict[str, Any] = {
-            name: [getattr(self, name)[i] for i in kept] for name in ("positions", "draws", "samples", "rows")
-        }
-        return replace(self, **lists)
+        positions = list(compress(self.positions, is_kept))
+        draws = list(compress(self.draws, is_kept))
+        return Stack(self.problem, self.surveyor, positions, draws, list(compress(self.drawn, is_kept)))
+
+    @cached_property
+    def samples(self) -> list[SampleCovariance]:
+        return [each.sample for each in self.drawn]
 
     @cached_property
     def matrices(self) -> np.ndarray:

@@ -32,9 +32,9 @@ def _losses_of_stack(stack: Stack, lambdas: np.ndarray) -> dict[int, Sequence[fl
     """The Gaussian loss of complete rows depends only on their mean products. With gaps, those are NaN."""
     whole = stack.problem.input.require_rows()
     products = []
-    for draw, train in zip(stack.draws, stack.rows):
+    for draw, (_, train) in zip(stack.draws, stack.drawn):
         assert draw.held_out is not None
-        rows = whole.take(draw.held_out).as_seen_by(train or whole.take(draw.rows))
+        rows = whole.take(draw.held_out).as_seen_by(whole.take(draw.rows) if train is None else train)
         products.append(rows.T @ rows / len(rows))
     stack = stack.keeping(is_whole := np.isfinite(products).all(axis=(1, 2)))
     losses = (whole.p * math.log(2 * math.pi) - stack.survey(lambdas, np.array(products)[is_whole]).fits) / 2

@@ -89,3 +89,11 @@ def test_latent_fits_are_certified_or_have_no_minimiser(seed):
 @given(seeds)
 def test_var_fits_are_certified_in_both_blocks(seed):
     properties.check_var(seed, 20)
+
+
+@settings(max_examples=30)
+@given(seeds)
+@pytest.mark.parametrize("check", [properties.check_plain_routes, properties.check_lanes, properties.check_stacks])
+def test_the_routes_for_small_problems(check, seed):
+    with properties.instructions(seed % 3):
+        check(seed, 20)
