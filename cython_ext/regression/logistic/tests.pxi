@@ -459,8 +459,11 @@ def logistic_fits(const double[:, ::1] outcomes, const double[:, ::1] covariates
             and is_predictor.shape[0] == count and is_predictor.shape[1] == p, "binary data of other sizes")
     require_below(&responses[0], count, p)
     require_below(&cells[0], n, n)
+    cdef const double* first_covariate = NULL
+    if covariates.shape[0] > 0:
+        first_covariate = &covariates[0, 0]
     cdef BinaryData data = BinaryData(
-        outcomes=&outcomes[0, 0], covariates=&covariates[0, 0], weights=&weights[0], stretch=&stretch[0],
+        outcomes=&outcomes[0, 0], covariates=first_covariate, weights=&weights[0], stretch=&stretch[0],
         cells=&cells[0], strata=view_strata(starts, n), n=n, p=p, n_covariates=covariates.shape[0])
 
     cdef Memory memory = Memory()
