@@ -13,7 +13,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 FEWEST_SAMPLES = 20  # Below this, nothing is measured.
 
@@ -220,6 +219,8 @@ def _clear_difference(near: np.ndarray, far: np.ndarray, rounding: float) -> int
 
 
 def _autocorrelations(rows: np.ndarray) -> np.ndarray:
+    from scipy import fft  # slow to import, and only series need it
+
     p, n = rows.shape
     lags = int(min(LAGS_PER_ROOT * math.sqrt(n), MOST_LAGS_SHARE * n))
     padded = fft.next_fast_len(n + lags, real=True)
