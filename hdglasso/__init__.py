@@ -1,6 +1,9 @@
 """Fast, certified sparse graphical models, with the interfaces of R's glasso and huge."""
 
+# ruff: noqa: F403, F405
+import sys
 from importlib import import_module
+from pathlib import PurePath
 from pkgutil import extend_path
 from typing import TYPE_CHECKING
 
@@ -53,16 +56,20 @@ __all__ = [
     "var_path",
 ]
 
-if TYPE_CHECKING:
-    from hdglasso._public import *  # noqa: F403
+
+def _is_the_command() -> bool:
+    """Whether this process was started as `hdglasso` or as `python -m hdglasso`."""
+    program = sys.orig_argv[-len(sys.argv) :][:1]
+    return any(PurePath(name).stem == "hdglasso" for name in program)
+
+
+# NumPy and SciPy take far longer to load than `hdglasso --help` should, so the command loads the library on first use.
+# Everyone else gets it now, since a later import would be repeated in each fork, and can hang under a memory limit.
+if TYPE_CHECKING or not _is_the_command():
+    from hdglasso._public import *
 else:
 
     def __getattr__(name: str) -> object:
-        """Load the library when a name is first used. NumPy and SciPy take far longer than `hdglasso --help` should."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module("hdglasso._public"), name)
-        return value
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return getattr(import_module("hdglasso._public"), name)

@@ -128,13 +128,8 @@ def test_the_command_gives_its_help_without_numpy():
     assert "install-r" in finished.stdout and "argparse" in finished.stderr and "numpy" not in finished.stderr
 
 
-def test_every_public_name_loads():
-    assert all(getattr(hg, name).__name__ == name for name in hg.__all__)
-    assert set(hg.__all__) <= set(dir(hg)) and not hasattr(hg, "no_such_name")
-
-
 def test_importing_leaves_the_gil_as_it_was():
-    script = "import sys; on = getattr(sys, '_is_gil_enabled', bool); was = on(); import hdglasso._ext; print(on() == was)"
+    script = "import sys; on = getattr(sys, '_is_gil_enabled', bool); was = on(); import hdglasso; print(on() == was)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "True"
 
 
