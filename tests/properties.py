@@ -1,7 +1,7 @@
 """What must hold for every random problem. The quick tests and the long campaign both call these."""
 
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import signal
 
 import hdglasso as hg
 from hdglasso import _ext
+from hdglasso._base.compressed import compress
 from hdglasso._data import sample
 from hdglasso._data.screen import Screen
 from hdglasso._solvers import routes
@@ -244,6 +245,39 @@ def check_latent(seed, largest=40):
         assert audit.best_dual_eigenvalue([s], lambdas[len(path)], mu=penalty.get("rank_penalty")) < 1e-5
 
 
+def check_latent_in_panels(seed, largest=40):
+    """Whatever `largest` is, there are enough variables for several panels of the eigenproblem, and for threads."""
+    rng = np.random.default_rng(seed)
+    p = int(rng.choice([64, 65, rng.integers(66, 200), 257]))
+    s = audit.correlation(factor_data(2 * p, p, 3, 1, rng))
+    (fit,) = hg.latent_glasso_path(cov=s, lambdas=0.2, rank_penalty=rng.uniform(1, 4), n_threads=2, progress=False)
+    low_rank = fit.loadings @ fit.loadings.T
+    assert_certified(fit, audit.latent_residual(s, fit.precision, low_rank, fit.lam, fit.rank_penalty))
+
+
+def check_found_graph(seed, largest=40):
+    """The passes over the rows agree with NumPy, and the graph's fit is certified, in either storage of S."""
+    rng = np.random.default_rng(seed)
+    p = int(rng.integers(2, largest + 1))
+    n = int(rng.choice([12, 30, 201, 700]))
+    data = _awkward_data(rng.choice(["walk", "chain", "market", "factors"]), n, p, rng)
+    rows = np.ascontiguousarray(data.T)
+    lag = rng.integers(n + 1)
+    products = rows[:, : n - lag] * rows[:, lag:]
+    filters = rng.standard_normal((p, p)) * (rng.random((p, p)) < 0.3)
+    assert np.allclose(_ext.lagged_sums(rows, lag), products.sum(axis=1))
+    assert np.allclose(_ext.products_of_samples(rows, lag), products.sum(axis=0))
+    assert np.allclose(_ext.power_sums(rows), [np.sum(rows**power, axis=1) for power in (2, 3, 4)])
+    assert np.allclose(_ext.filtered_rows(compress(filters.T), rows), filters @ rows)
+
+    with sparse_storage() if rng.random() < 0.3 else nullcontext(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "S is singular|.* is a gross outlier")
+        fit = hg.find_graph(data, progress=False)
+    if fit.outlier is None and not fit.is_stabilized:  # or else it is the fit to another S
+        penalty = np.where(fit.precision.toarray() == 0, np.inf, 0)
+        assert_certified(fit, audit.glasso_residual(audit.correlation(data), fit.precision, penalty))
+
+
 def _awkward_data(kind, n, p, rng):
     if kind == "walk":
         return rng.standard_normal((n, p)).cumsum(axis=1)
@@ -352,6 +386,8 @@ def check_var(seed, largest=40):
 CHECKS = (
     check_joint,
     check_latent,
+    check_latent_in_panels,
+    check_found_graph,
     check_awkward_joint,
     check_awkward_latent,
     check_ordinal_correlations,

@@ -78,6 +78,10 @@ static double weigh_and_center(float *restrict out, const float *x, const float 
     return mean;
 }
 
+static void add_products(double *restrict out, const double *x, const double *y, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) out[i] += x[i] * y[i];
+}
+
 static void widen(double *restrict out, const float *row, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) out[i] = row[i];
 }

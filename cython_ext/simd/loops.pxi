@@ -38,6 +38,7 @@ cdef extern from "simd/vector_ops.h" nogil:
         double weigh_and_center(float* out, const float* x, const float* roots, double total,
                                 Py_ssize_t n) noexcept nogil
         void widen(double* out, const float* row, Py_ssize_t n) noexcept nogil
+        void add_products(double* out, const double* x, const double* y, Py_ssize_t n) noexcept nogil
         int factorize_upper(float* u, Py_ssize_t width, float* inverse, int m, float least) noexcept nogil
         void solve_forward(const float* u, Py_ssize_t width, const float* inverse, int m, float* x) noexcept nogil
         void solve_backward(const float* u, Py_ssize_t width, const float* inverse, int m, float* x) noexcept nogil

@@ -33,6 +33,7 @@
     LOOPS_OF(X, double)                                                                    \
     X(double, weigh_and_center, (float *, const float *, const float *, double, ptrdiff_t)) \
     X(void, widen, (double *, const float *, ptrdiff_t))                                   \
+    X(void, add_products, (double *, const double *, const double *, ptrdiff_t))           \
     X(int, factorize_upper, (float *, ptrdiff_t, float *, int, float))                     \
     X(void, solve_forward, (const float *, ptrdiff_t, const float *, int, float *))        \
     X(void, solve_backward, (const float *, ptrdiff_t, const float *, int, float *))       \

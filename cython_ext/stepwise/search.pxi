@@ -31,6 +31,7 @@ cdef struct Stepwise:
     double* scores  # of the contenders
     int* changed
     Py_ssize_t n_changed
+    unsigned char* is_waiting  # for each node, whether it has changed and its pairs are yet to be combined
     Buffer** buffers  # one for each thread
 
 
@@ -46,18 +47,20 @@ cdef void test_changed_nodes(Stepwise* search, Worker* worker) noexcept nogil:
     cdef Pairs* pairs = &search.pairs
     cdef Py_ssize_t i, place, pair
     cdef int j
-    cdef double z
     run_tasks(worker, test_some_nodes, search, pieces_of(search.n_changed, NODES_IN_TASK))
     for i in range(search.n_changed):
+        search.is_waiting[search.changed[i]] = True
+    for i in range(search.n_changed):
         j = search.changed[i]
+        search.is_waiting[j] = False
         search.log_weights[2 * j] = log(pairs.degrees[j] + DEGREE_OFFSET)
         search.log_weights[2 * j + 1] = log(pairs.degrees[j] - 1 + DEGREE_OFFSET)
         for place in range(pairs.first_end[j], pairs.first_end[j + 1]):
+            if search.is_waiting[pairs.ends[place].partner]:  # the pair is met again from there
+                continue
             pair = pairs.ends[place].pair
-            z = combined_z(pairs.ends + pairs.places[2 * pair], pairs.ends + pairs.places[2 * pair + 1])
-            if z != search.z[pair]:  # it is met again from its other end
-                search.z[pair] = z
-                search.surprises[pair] = -1
+            search.z[pair] = combined_z(pairs.ends + pairs.places[2 * pair], pairs.ends + pairs.places[2 * pair + 1])
+            search.surprises[pair] = -1
 
 
 cdef Py_ssize_t list_contenders(Stepwise* search, bint is_adding) noexcept nogil:
@@ -201,6 +204,7 @@ def stepwise_search(Source source, const int[::1] heads, const int[::1] tails, c
     search.contenders = memory.ints(count)
     search.scores = memory.doubles(count)
     search.changed = memory.ints(p)
+    search.is_waiting = <unsigned char*>memory.zeros(p, 1)
     search.buffers = <Buffer**>memory.zeros(team.board.threads, sizeof(Buffer*))
     for rank in range(team.board.threads):
         search.buffers[rank] = memory.buffer()

@@ -65,7 +65,7 @@ cdef bint factor_neighbours(const Covariance* s, const int* near, int d, double*
 
 cdef void solve_rows_forward(const double* factor, int d, double* rows, Py_ssize_t width, double* sums,
                              int* numbers) noexcept nogil:
-    """rows = inv(factor) @ rows, for d rows of this width. The last two are scratch: a row, and d integers."""
+    """rows = inv(factor) @ rows, for d rows of this width. `sums` is a row of scratch; `numbers` gets 0 to d - 1."""
     cdef int a
     cdef Py_ssize_t i
     cdef double weight
@@ -112,14 +112,17 @@ cdef void test_ends_of(const Pairs* pairs, int j, Buffer* buffer, Worker* worker
     cdef double* squares = solved + d * width
     cdef double* products = squares + width
     cdef int* near = <int*>(products + width)
+    cdef int* columns = near + d  # of the neighbours
     cdef double* row
     cdef double unexplained, coefficient
+    cdef bint is_stored = pairs.s.matrix != NULL
 
     a = 0
     for i in range(m):
         ends[i].coefficient = 0
         if pairs.states[ends[i].pair] != NO_EDGE:
             near[a] = ends[i].partner
+            columns[a] = i
             a += 1
     if not factor_neighbours(pairs.s, near, d, factor):
         for i in range(m):
@@ -130,18 +133,19 @@ cdef void test_ends_of(const Pairs* pairs, int j, Buffer* buffer, Worker* worker
         row = solved + a * width
         row[m] = covariance_entry(pairs.s, near[a], j)
         for i in range(m):
-            if pairs.states[ends[i].pair] == NO_EDGE:
+            # A stored entry costs less than the test whether it is needed.
+            if is_stored or pairs.states[ends[i].pair] == NO_EDGE:
                 row[i] = covariance_entry(pairs.s, near[a], ends[i].partner)
-            else:
-                row[i] = ends[i].partner == near[a]
+        for i in range(d):
+            row[columns[i]] = i == a
     solve_rows_forward(factor, d, solved, width, squares, near)  # the neighbours are no longer needed
 
-    memset(squares, 0, 2 * width * sizeof(double))
+    memset(squares, 0, width * sizeof(double))
     for a in range(d):
         row = solved + a * width
-        for i in range(width):
-            squares[i] += row[i] * row[i]
-            products[i] += row[i] * row[m]
+        loops.add_products(squares, row, row, width)
+        factor[a] = row[m]  # the factor is no longer needed either
+    combine(products, solved, width, near, factor, d, width)
     unexplained = 1 - squares[m]
     for i in range(m):
         if pairs.states[ends[i].pair] == NO_EDGE:

@@ -4,7 +4,7 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -118,18 +118,23 @@ def interruptible(function: Callable[..., T], matrix: Any, *args: Any) -> T:
         return _awaited(_in_background(function, matrix, *args))
 
 
-def factorize_each(function: Callable[..., T], matrices: Any, threads: int) -> list[T]:
-    """Call a factorisation on each matrix, on up to `threads` threads at once, so that Ctrl-C need not wait for it."""
-    wanted = min(threads, len(matrices))
+def factorize_together(calls: Sequence[tuple[Callable[..., T], Any]], threads: int) -> list[T]:
+    """Call each factorisation on its matrix, on up to `threads` threads at once, so that Ctrl-C need not wait."""
+    wanted = min(threads, len(calls))
     threads = _threads_that_fit(wanted + 1) - 1  # this thread counts too, though it only waits
-    if threads < 2 or matrices[0].shape[0] < 2 * FEWEST_VARIABLES_FOR_THREADS:
-        return [interruptible(function, matrix) for matrix in matrices]
+    if threads < 2 or calls[0][1].shape[0] < 2 * FEWEST_VARIABLES_FOR_THREADS:
+        return [interruptible(*call) for call in calls]
     results: list[T] = []
     with serial_blas:
-        for first in range(0, len(matrices), threads):
-            running = [_in_background(function, matrix) for matrix in matrices[first : first + threads]]
+        for first in range(0, len(calls), threads):
+            running = [_in_background(*call) for call in calls[first : first + threads]]
             results += map(_awaited, running)
     return results
+
+
+def factorize_each(function: Callable[..., T], matrices: Any, threads: int) -> list[T]:
+    """Call one factorisation on each matrix, as `factorize_together` does."""
+    return factorize_together([(function, matrix) for matrix in matrices], threads)
 
 
 def available_memory() -> int:

@@ -44,6 +44,8 @@ def restore_whole_numbers(data: np.ndarray) -> None:
         columns = candidates[first : first + step]
         values = data[:, columns]
         rounded = np.round(values)
+        if np.array_equal(values, rounded):
+            continue
         with np.errstate(invalid="ignore"):
             errors = np.fmax.reduce(np.abs(values - rounded))
         is_inexact = (errors > 0) & (errors <= STORAGE_ERROR)

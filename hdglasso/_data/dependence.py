@@ -14,6 +14,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hdglasso import _ext
+
 FEWEST_SAMPLES = 20  # Below this, nothing is measured.
 
 LEAST_TAIL = 1.1  # A smaller factor changes no test by much.
@@ -31,6 +33,7 @@ SORTED_SHARE = 0.5  # by which the steps one way outnumber the others, in a vari
 LAGS_PER_ROOT = 3.0  # Bartlett's sum has this many lags, times sqrt(n), ...
 MOST_LAGS_SHARE = 0.25  # ... and at most this share of n.
 
+ROUNDING_OF_NORM = 1e-13  # rows whose lengths are so near to 1 need no scaled copy
 CHUNK_ENTRIES = 2**20  # in a temporary array
 
 
@@ -115,7 +118,7 @@ def _slow_variables(rows: np.ndarray) -> list[int]:
     """Those that are each a series, in a table that as a whole is none."""
     if rows.shape[1] < FEWEST_SAMPLES:
         return []
-    first_lag = np.einsum("it,it->i", rows[:, :-1], rows[:, 1:])
+    first_lag = _ext.lagged_sums(rows, 1)
     slow = []
     for j in np.flatnonzero(np.abs(first_lag) > LEAST_SLOW_CORRELATION).tolist():
         steps = np.sign(np.diff(rows[j]))
@@ -138,7 +141,7 @@ def tamed(rows: np.ndarray, clumping: float = 1.0) -> np.ndarray | None:
     # In a series even a slight tail matters: a filter's large ends are a few samples, all alike.
     if tail < LEAST_TAIL_TO_TAME and not _is_series(rows):
         return None
-    squared_lengths = np.einsum("it,it->t", rows, rows)
+    squared_lengths = _ext.products_of_samples(rows, 0)
     longest = np.quantile(squared_lengths[squared_lengths > 0], UNCUT_SHARE)
     cut = rows / np.sqrt(np.maximum(squared_lengths, longest))
     present = rows != 0
@@ -148,21 +151,25 @@ def tamed(rows: np.ndarray, clumping: float = 1.0) -> np.ndarray | None:
 
 
 def unit_rows(rows: np.ndarray) -> np.ndarray:
-    norms = np.sqrt(np.einsum("it,it->i", rows, rows, dtype=float))
+    """The rows with length 1 or 0, in the type and the order that the kernels take. They may be the caller's own."""
+    rows = np.ascontiguousarray(rows, float)
+    norms = np.sqrt(_ext.lagged_sums(rows, 0))
     norms[norms == 0] = 1
+    if np.abs(norms - 1).max(initial=0) < ROUNDING_OF_NORM:
+        return rows
     return rows * (1 / norms)[:, None]
 
 
 def _shared_tail(rows: np.ndarray, clumping: float) -> float:
     """The mean of x_i^2 x_j^2 over the pairs, relative to the Gaussian 1 + 2 r_ij^2; 1 unless it is clearly more."""
     n = rows.shape[1]
-    squares = rows * rows
-    squared_lengths = squares.sum(axis=0)
+    squared_lengths = _ext.products_of_samples(rows, 0)
     p = round(squared_lengths.sum())  # Constant variables do not count.
     if p < 2 or n < FEWEST_SAMPLES:
         return 1.0
     pairs = p * (p - 1)
-    products = n * (np.sum(squared_lengths**2) - np.einsum("it,it->", squares, squares)) / clumping
+    _, _, fourth_powers = _ext.power_sums(rows)
+    products = n * (np.sum(squared_lengths**2) - fourth_powers.sum()) / clumping
     if products < LEAST_TAIL * pairs:  # Correlations could only lower the ratio.
         return 1.0
 
@@ -190,13 +197,12 @@ def _is_series(rows: np.ndarray) -> bool:
     if n < FEWEST_SAMPLES:
         return False
     lag = max(round(FAR_LAG_PER_ROOT * math.sqrt(n)), 2)
-    squared_lengths = np.einsum("it,it->t", rows, rows)
+    squared_lengths = _ext.products_of_samples(rows, 0)
     count = n - lag - 1
 
     def squared_distances(k: int) -> np.ndarray:
-        later = slice(k, count + k)
-        products = np.einsum("it,it->t", rows[:, :count], rows[:, later])
-        return squared_lengths[:count] + squared_lengths[later] - 2 * products
+        products = _ext.products_of_samples(rows, k)[:count]
+        return squared_lengths[:count] + squared_lengths[k : count + k] - 2 * products
 
     rounding = ROUNDING * squared_lengths.mean()
     near = squared_distances(1)

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import gammaincc, gammainccinv, ndtr, ndtri
 
+from hdglasso import _ext
+
 BY_CHANCE = 3  # standard errors of a Gaussian sample's moments, which do not count
 OUTLIER_WEIGHT = 2  # 0.82 would match the kurtosis, but in simulations lets through outliers that share a row
 SKEWS = np.geomspace(0.01, 1000, 60)  # quantiles are slow, so they are interpolated; a smaller skew counts as none
@@ -19,12 +21,7 @@ def heaviness(blocks: Iterable[np.ndarray], n: int) -> np.ndarray:
 
     The product of two columns' heaviness is the skew of the gamma law that stands in for their correlation's.
     """
-    sums = 0.0
-    for block in blocks:
-        squares = block * block
-        sum_of_cubes = np.einsum("ij,ij->j", squares, block)
-        sum_of_fourth_powers = np.einsum("ij,ij->j", squares, squares)
-        sums += np.array([squares.sum(axis=0), sum_of_cubes, sum_of_fourth_powers])
+    sums = sum(_ext.power_sums(np.ascontiguousarray(block.T, float)) for block in blocks)
     second, third, fourth = np.divide(sums, n)
     # A Gaussian sample's skew has the variance 6 / n, and its kurtosis 24 / n.
     skew = np.abs(third) / second**1.5 - BY_CHANCE * np.sqrt(6 / n)
@@ -41,6 +38,7 @@ def as_gaussian(scores: np.ndarray, skew: np.ndarray) -> np.ndarray:
 
 def skewed_score(gaussian_score: float, skew: np.ndarray) -> np.ndarray:
     """The inverse of `as_gaussian`: the sizes of skewed scores that are as unlikely as this Gaussian one."""
-    shapes = 4 / SKEWS**2
+    knots = SKEWS[: SKEWS.searchsorted(np.max(skew, initial=0)) + 1]  # the others would not be used
+    shapes = 4 / knots**2
     scores = (gammainccinv(shapes, ndtr(-gaussian_score)) - shapes) / np.sqrt(shapes)
-    return np.maximum(np.interp(skew, SKEWS, scores, left=gaussian_score), gaussian_score)
+    return np.maximum(np.interp(skew, knots, scores, left=gaussian_score), gaussian_score)

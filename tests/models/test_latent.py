@@ -70,8 +70,9 @@ def test_resampling():
     assert edges["frequency"][edges["target"] - edges["source"] == 1].mean() > 0.9
 
 
-def test_threads_change_no_bit():
-    data = hg.simulate(100, 150, "band", seed=0).data + FACTORS[:100, :1]
+@pytest.mark.parametrize("p", [150, 260])  # the larger also inverts T on a thread of its own
+def test_threads_change_no_bit(p):
+    data = hg.simulate(100, p, "band", seed=0).data + FACTORS[:100, :1]
     one, other = (hg.latent_glasso_path(data, rank_penalty=3, lambdas=0.1, n_threads=n)[0] for n in (1, 3))
     assert_array_equal(one.loadings, other.loadings)
     assert latent_residual(correlation(data), one.precision, one.loadings @ one.loadings.T, 0.1, 3) <= 1e-5

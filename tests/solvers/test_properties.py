@@ -31,6 +31,17 @@ def test_rare_corners(check, seed):
     check(seed, 25)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_latent_models_of_several_panels_are_certified(seed):
+    properties.check_latent_in_panels(seed)
+
+
+@settings(max_examples=40)
+@given(seeds)
+def test_found_graphs_are_certified(seed):
+    properties.check_found_graph(seed)
+
+
 def test_tigers_certificate_allows_for_rounding_in_a_tiny_variance():
     properties.check_regressions(204788, 30)
 

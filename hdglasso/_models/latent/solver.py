@@ -20,8 +20,9 @@ With `most_factors`, L keeps only that many of the eigenproblem's factors. The p
 interior-point method is left out, and the residual certifies a stationary point.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, compress, to_dense
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.linalg import ZERO_EIGENVALUE, cholesky_or_none, eigenvalues_exceed, symmetric_inverse
-from hdglasso._base.resources import interruptible, require_memory
+from hdglasso._base.resources import factorize_together, interruptible, require_memory
 from hdglasso._data.screen import Screen
 from hdglasso._models.latent.curvature import REMEMBERED, Curvature
 from hdglasso._models.latent.interior import solve_from_interior
@@ -38,7 +39,7 @@ from hdglasso._solvers.glasso import GlassoProblem, solve_glasso
 from hdglasso._solvers.kronecker import MOST_UNKNOWNS
 from hdglasso._solvers.newton import violations
 
-MATRICES = 20 + 1.5 * REMEMBERED  # of p x p float64, at the peak
+MATRICES = 22 + 1.5 * REMEMBERED  # of p x p float64, at the peak
 
 # Sizes and tolerances are on the scale of correlations.
 ROUGH_TOL = 1e-3  # a gap below it is near the end
@@ -103,6 +104,17 @@ class _Point:
     accuracy: float  # of the graphical lasso
 
 
+def _decomposed(matrix: np.ndarray, t: np.ndarray, team: _ext.Team) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """The eigenvalues of matrix @ T that exceed 1 and their vectors, and T's inverse and log-determinant."""
+    factor = interruptible(_ext.cholesky_factor, t.copy())
+    calls: list[tuple[Callable[..., Any], np.ndarray]] = [
+        (lambda congruent: _ext.eigenpairs_above_one(congruent, factor), _ext.congruence(matrix, factor, team)),
+        (_ext.invert_factor, factor.copy()),
+    ]
+    (values, vectors), inverse = factorize_together(calls, team.threads)
+    return values, vectors, inverse, 2 * np.log(factor.diagonal()).sum()
+
+
 class LatentSolver:
     """Solves decreasing lambdas, each from the solution before it: call `move_to`, and then `solve` for any mu."""
 
@@ -147,7 +159,8 @@ class LatentSolver:
 
     def _size(self, matrix: np.ndarray) -> float:
         """The largest entry of a change of S, on the scale of correlations."""
-        return np.abs(matrix / self._units).max()
+        scaled = matrix / self._units
+        return np.abs(scaled, out=scaled).max()
 
     def _length(self, matrix: np.ndarray) -> float:
         """The Frobenius norm of a change of S, on the scale of correlations."""
@@ -158,8 +171,7 @@ class LatentSolver:
         t = to_dense(precision)
         shifted = self._s.copy()
         shifted[np.diag_indices_from(t)] -= mu
-        inverse = t.copy()  # the kernel inverts it in place
-        values, vectors, log_determinant = interruptible(_ext.eigenpairs_above_one, shifted, inverse)
+        values, vectors, inverse, log_determinant = _decomposed(shifted, t, self._team)
         if self._most_factors is not None:
             surplus = max(len(values) - self._most_factors, 0)
             values = values[surplus:]

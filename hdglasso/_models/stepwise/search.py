@@ -63,7 +63,10 @@ def _filters(pairs: Graph, is_edge: np.ndarray, coefficients: np.ndarray) -> spa
     responses = np.concatenate([nodes, edges.sources, edges.targets])
     predictors = np.concatenate([nodes, edges.targets, edges.sources])
     values = np.concatenate([np.ones(len(nodes)), -coefficients[is_edge].ravel(order="F")])
-    return sparse.csr_array((values, (responses, predictors)), (len(nodes), len(nodes)))
+    # SciPy would take several times as long to put a few entries in order.
+    order = np.argsort(responses * np.int64(len(nodes)) + predictors)
+    starts = responses[order].searchsorted(np.arange(len(nodes) + 1))
+    return sparse.csr_array((values[order], predictors[order], starts), (len(nodes), len(nodes)))
 
 
 class _Constraints:

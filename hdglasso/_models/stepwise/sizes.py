@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from hdglasso import _ext
 from hdglasso._data.clusters import dependence_under
 from hdglasso._data.dependence import Dependence
 from hdglasso._data.screen import Screen
@@ -81,10 +82,12 @@ class Sizes:
 
 def measure_sizes(observed: Observed, screen: Screen, filters: sparse.csr_array | None, n: float) -> Sizes:
     """For data that are worth n rows if those are independent and Gaussian, of which `observed` may be the first."""
-    residuals = observed.on_the_scale_of_s()
+    residuals = np.ascontiguousarray(observed.on_the_scale_of_s(), float)
     if filters is not None:
-        residuals = filters @ residuals
-    variances = np.einsum("ij,ij->i", residuals, residuals)
+        residuals = _ext.filtered_rows(
+            (filters.data, filters.indices.astype(np.intc), filters.indptr.astype(np.int64)), residuals
+        )
+    variances = _ext.lagged_sums(residuals, 0)
     coarseness = None
     if observed.is_coarse:
         excess = observed.shares_seen * variances / residual_variances(screen, filters)
