@@ -31,6 +31,7 @@ CLEARED_EDGES_PER_NODE = 2  # only the strongest edges push nodes away, since th
 PULL_BETWEEN_COMMUNITIES = 0.2  # as a share of the edge's pull; less parts the communities more
 COHESION = 0.5  # a further pull on each node, shared among the members of its community
 SPRING_JOLT = 0.02  # the random shift of the start, by which the seed matters
+STRESS_ROUNDS = 100
 SPRING_ROUNDS = 200
 SPREAD = 0.52  # the standard deviation along each axis, over the root of the number of nodes
 ROOMY_SIZE = 25  # nodes; a larger component gets more room for each
@@ -183,6 +184,25 @@ def _spring_pulls(edges: sparse.csr_array) -> np.ndarray:
     return pulls
 
 
+def _with_least_stress(wanted: np.ndarray) -> np.ndarray:
+    """Points of unit range whose distances have small relative errors from those wanted, as Kamada and Kawai ask.
+
+    They start on a circle. Each round minimises a quadratic bound on the squared errors (stress majorisation).
+    """
+    size = len(wanted)
+    inverses = np.divide(1, wanted, out=np.zeros_like(wanted), where=wanted > 0)
+    weights = inverses**2
+    places = np.exp(2j * np.pi * np.arange(size) / size)
+    with serial_blas:
+        # The ones make the Laplacian definite, and hold the mean at the origin.
+        solver = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1).astype(complex)
+        for _ in range(STRESS_ROUNDS):
+            pushes = inverses / _distances(places)
+            places = solver @ (pushes.sum(axis=1) * places - pushes @ places)
+    points = np.column_stack([places.real, places.imag])
+    return points / np.abs(points).max()
+
+
 def _drawn_in_clusters(edges: sparse.csr_array, seed: int) -> np.ndarray:
     """Positions for a small component: Kamada and Kawai's layout, relaxed by springs, stretched and pushed apart."""
     import networkx
@@ -190,11 +210,11 @@ def _drawn_in_clusters(edges: sparse.csr_array, seed: int) -> np.ndarray:
     size = edges.shape[0]
     pulls = _spring_pulls(edges)
     lengths = np.divide(1, np.sqrt(pulls), out=np.zeros_like(pulls), where=pulls > 0)
-    distances = {node: dict(enumerate(row)) for node, row in enumerate(dijkstra(sparse.csr_array(lengths)))}
-    start = networkx.kamada_kawai_layout(networkx.empty_graph(size), dist=distances)
     jolt = np.random.default_rng(seed).normal(0, SPRING_JOLT, (size, 2))
-    graph = networkx.from_numpy_array(pulls)
-    spring = networkx.spring_layout(graph, pos={j: start[j] + jolt[j] for j in start}, iterations=SPRING_ROUNDS)
+    start = _with_least_stress(dijkstra(sparse.csr_array(lengths))) + jolt
+    spring = networkx.spring_layout(
+        networkx.from_numpy_array(pulls), pos=dict(enumerate(start)), iterations=SPRING_ROUNDS
+    )
 
     points = np.array([spring[node] for node in range(size)])
     points -= points.mean(axis=0)

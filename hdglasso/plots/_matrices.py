@@ -13,7 +13,17 @@ from hdglasso._data.centering import correlations_of
 from hdglasso._data.tables import Labels
 from hdglasso.plots._graphs import communities_in, graph_weights
 from hdglasso.plots._network import plot_network
-from hdglasso.plots._style import ACCENT, DIVERGING, NEGATIVE, NEUTRAL, POSITIVE, as_text, label_axes, new_figure
+from hdglasso.plots._style import (
+    ACCENT,
+    DIVERGING,
+    NEGATIVE,
+    NEUTRAL,
+    POSITIVE,
+    as_text,
+    draw_bars,
+    label_axes,
+    new_figure,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -177,7 +187,7 @@ def plot_factors(result: FactorCovariance) -> Figure:
     _name_ticks(left.xaxis, result.factor_labels)
     _name_ticks(left.yaxis, result.labels)
     left.set_xlabel("factor")
-    right.barh(range(p), result.uniquenesses, color=NEUTRAL, height=0.7 if p <= MOST_SPACED_BARS else 1)
+    draw_bars(right, result.uniquenesses, NEUTRAL, 0.7 if p <= MOST_SPACED_BARS else 1)
     right.set(xlim=(0, 1), ylim=(p - 0.5, -0.5))
     label_axes(right, "uniqueness", "")
     return figure

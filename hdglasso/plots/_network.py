@@ -197,7 +197,7 @@ def draw_networks(
             key = label_inside(ax, positions, names, named, dots, own_scales, arrows)
         else:
             label_beside(ax, positions, names, named, size)
-        ax.set_title("\n".join([title, *(f"({remark})" for remark in remarks)]).strip(), fontsize=11, pad=6)
+        ax.set_title("\n".join([title, *(f"({remark})" for remark in remarks)]).strip(), fontsize=11, pad=6, y=1)
         ax.set_aspect("equal", "datalim")
         ax.margins(margin + ROOM_FOR_LOOPS if any(is_directed) else margin)
         ax.set_axis_off()

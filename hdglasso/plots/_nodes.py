@@ -145,14 +145,13 @@ def label_inside(
     ax: Any, positions: np.ndarray, names: Labels, named: Any, dots: Any, scales: Any, arrows: Any = None
 ) -> dict[str, str]:
     """Write the `named` labels within their nodes, which grow to fill the room. Returns the abbreviations' key."""
-    from scipy.spatial import KDTree
-
     chosen = [j for j, name in enumerate(names) if name in named]
     shown, key = short_labels([str(names[j]) for j in chosen])
     centered = {"ha": "center", "va": "center_baseline", "linespacing": 0.95, "zorder": 3, "in_layout": False}
     texts = [ax.text(*positions[j], as_text(text), **centered) for j, text in zip(chosen, shown)]
     widths = np.array([_width_in_ems(text) for text in shown]) / scales[chosen]
-    nearest = KDTree(positions).query(positions, [2])[0] if len(positions) > 1 else np.ones(1)
+    distances = np.linalg.norm(positions[:, None] - positions, axis=2)
+    nearest = np.sort(distances)[:, 1] if len(positions) > 1 else np.ones(1)  # the first is a node's own
     spacing = max(nearest.min(), np.median(nearest) / 2, 1e-9)  # one close pair does not shrink all the nodes
     widths = np.maximum(widths, np.quantile(widths, COMMON_WIDTH_QUANTILE))
     fitter = _fitter()

@@ -18,6 +18,7 @@ from hdglasso.plots._style import (
     NEUTRAL,
     POSITIVE,
     as_text,
+    draw_bars,
     label_axes,
     legend_of,
     new_figure,
@@ -37,7 +38,9 @@ LONGEST_NAME = 44  # letters; longer names leave less room for the figure
 INCHES_PER_ROW = 0.18
 INCHES_PER_LETTER = 0.05
 PANEL_HEIGHT = 440  # points, about, that rows without names share
+GAP_BETWEEN_PANELS = 0.06  # as a share of their width
 SHAPES = "osD^v"
+GRID = {"color": "#e8e8e8", "lw": 0.6}
 
 
 def _in_words(statistic: str) -> str:
@@ -79,6 +82,9 @@ def _rows_figure(width: float, names: list[str], noun: str, panels: int, **optio
     figure, (axes,) = new_figure(width, height, 1, panels, sharey=True, squeeze=False, **options)
     axes[0].set_yticks(range(len(shown)), shown, fontsize=8)
     axes[0].set_ylim(-1, len(names))
+    for ax in axes[1:]:
+        ax.yaxis.set_visible(False)  # its ticks have no names, but would take as long to make
+    figure.get_layout_engine().set(wspace=GAP_BETWEEN_PANELS)
     figure.supylabel(caption, fontsize=10)
     return figure, axes
 
@@ -128,7 +134,7 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None) -
     legend = figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9, markerscale=1 if few else 3)
     legend.get_lines()[0].set_linewidth(3)
     if few:
-        right.barh(rows, shown["frequency"], color=POSITIVE, height=0.6)
+        draw_bars(right, shown["frequency"], POSITIVE, 0.6)
     else:
         right.fill_betweenx(rows, shown["frequency"], step="mid", color=POSITIVE, lw=0)
     right.set_xlim(0, 1)
@@ -173,7 +179,8 @@ def plot_centrality(
             shape = SHAPES[k % len(SHAPES)]
             color = LINE_COLORS[k % len(LINE_COLORS)]
             ax.plot(table[statistic].to_numpy()[order], range(len(order)), shape, color=color, ms=marker_size)
-        ax.grid(color="#e8e8e8", lw=0.6)
+        ax.xaxis.grid(**GRID)
+        ax.hlines(axes[0].get_yticks(), 0, 1, transform=ax.get_yaxis_transform(), zorder=1.5, **GRID)
         ax.locator_params("x", nbins=3)
         label_axes(ax, _in_words(statistic), "")
     if len(tables) > 1:

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from hdglasso._base.optional import optional_module
 
 POSITIVE = "#2166ac"
@@ -43,6 +45,8 @@ def shown_once(figure: Any) -> Any:
 def new_figure(width: float, height: float, *grid: int, **options: Any) -> tuple[Any, Any]:
     pyplot = optional_module("matplotlib.pyplot")
     figure, axes = pyplot.subplots(*grid, figsize=(width, height), layout="constrained", **options)
+    for ax in figure.axes:
+        ax.set_title("", y=1)  # or matplotlib would measure all the ticks at each drawing, to find a title's place
     return shown_once(figure), axes
 
 
@@ -51,6 +55,15 @@ def legend_of(owner: Any, handles: Any, names: Iterable[str], **options: Any) ->
     legend = owner.legend(handles, [""] * len(handles), frameon=False, **options)
     for text, name in zip(legend.get_texts(), names):
         text.set_text(name)
+
+
+def draw_bars(ax: Any, lengths: Any, color: str, thickness: float) -> None:
+    """A horizontal bar from 0 for each row. They are one artist, where `barh` would make one of each."""
+    rows = np.arange(len(lengths))[:, None]
+    x = np.outer(lengths, [0, 1, 1, 0])
+    y = rows + thickness / 2 * np.array([-1, -1, 1, 1])
+    bars = optional_module("matplotlib.collections").PolyCollection(np.stack([x, y], axis=2), color=color, lw=0)
+    ax.add_collection(bars)
 
 
 def label_axes(ax: Any, x: str, y: str) -> None:
