@@ -10,25 +10,28 @@ from hdglasso._data.tables import as_data, labelled
 from hdglasso._data.units import require_workable_squares
 
 
-def shrink_spectrum(values: np.ndarray, radius: float, cap: float) -> np.ndarray:
-    """clip(values - shift, 0, cap), for the least shift >= 0 that brings the sum within the radius."""
-    shifts = np.unique(np.maximum(np.concatenate([[0], values, values - cap]), 0))
-    totals = np.array([np.clip(values - shift, 0, cap).sum() for shift in shifts])
-    if totals[0] <= radius:
-        return np.clip(values, 0, cap)
-    right = np.argmax(totals <= radius)  # the sum is linear between these shifts
-    share = (radius - totals[right]) / (totals[right - 1] - totals[right])
-    return np.clip(values - shifts[right] + share * (shifts[right] - shifts[right - 1]), 0, cap)
+def shrink_spectra(values: np.ndarray, radius: float, cap: float) -> np.ndarray:
+    """For each row, clip(values - shift, 0, cap), with the least shift >= 0 that brings its sum within the radius."""
+    kinks = np.concatenate([np.zeros((len(values), 1)), values, values - cap], axis=1)
+    shifts = np.sort(np.maximum(kinks, 0))  # the sum is linear between them
+    shifted = values[:, None, :] - shifts[:, :, None]
+    totals = shifted.clip(0, cap, out=shifted).sum(axis=2)
+    rows = np.arange(len(values))
+    right = (totals <= radius).argmax(axis=1)
+    left = np.maximum(right - 1, 0)  # the same, in a row that needs no shift
+    falls = np.where(right > 0, totals[rows, left] - totals[rows, right], np.inf)
+    back = (radius - totals[rows, right]) / falls * (shifts[rows, right] - shifts[rows, left])
+    return (values - shifts[rows, right, None] + back[:, None]).clip(0, cap)
 
 
 def project_low_rank(matrices: np.ndarray, radius: float, cap: float = 1.0) -> np.ndarray:
     left, values, right = np.linalg.svd(matrices, full_matrices=False)
-    return left * np.array([shrink_spectrum(row, radius, cap) for row in values])[:, None, :] @ right
+    return left * shrink_spectra(values, radius, cap)[:, None, :] @ right
 
 
 def project_semidefinite(matrices: np.ndarray, radius: float) -> np.ndarray:
     values, vectors = np.linalg.eigh((matrices + matrices.mT) / 2)
-    projected = vectors * np.array([shrink_spectrum(row, radius, 1.0) for row in values])[:, None, :] @ vectors.mT
+    projected = vectors * shrink_spectra(values, radius, 1.0)[:, None, :] @ vectors.mT
     return (projected + projected.mT) / 2
 
 
