@@ -20,6 +20,7 @@ from validation.benchmarks import (
     selection,
     small,
     studies,
+    wide,
 )
 
 BENCHMARKS = {
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "single": paths.run_single,
     "small-fits": small.run_small_fits,
     "batches": small.run_batches,
+    "wide": wide.run_wide,
     "threads": paths.run_threads,
     "neighborhood": huge_methods.run_neighborhood,
     "tiger": huge_methods.run_tiger,
@@ -65,6 +67,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, help="draw other data for paths, single and threads")
     parser.add_argument("--quick", action="store_true", help="leave out the slow peers and the largest size")
     parser.add_argument("--plot", metavar="FILE", help="where paths saves its figure")
+    parser.add_argument("--rows", metavar="REGEX", help="for wide: only the rows whose interface and feature match")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {unknown.pop()}")
