@@ -49,6 +49,7 @@
     X(void, update_gram, (double *, ptrdiff_t, int, const double *, const double *, const double *)) \
     X(void, widen, (double *, const float *, ptrdiff_t))                                   \
     X(void, decay, (double *, ptrdiff_t))                                                  \
+    X(void, add_products, (double *, const double *, const double *, ptrdiff_t))           \
     X(int, factorize_upper, (float *, ptrdiff_t, float *, int, float))                     \
     X(void, solve_forward, (const float *, ptrdiff_t, const float *, int, float *))        \
     X(void, solve_backward, (const float *, ptrdiff_t, const float *, int, float *))       \

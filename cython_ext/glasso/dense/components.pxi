@@ -140,10 +140,12 @@ cdef class Arena:
         self.memory = None  # freed first, so that both are never held
         self.start = NULL
         self.capacity = 0
-        with suppress(MemoryError):
+        try:  # no Python code may run here, since a Ctrl-C that it raised would be lost
             self.memory = np.empty(size + CACHE_LINE, np.uint8)
-            self.start = <char*>on_cache_line(address(self.memory))
-            self.capacity = size
+        except MemoryError:
+            return
+        self.start = <char*>on_cache_line(address(self.memory))
+        self.capacity = size
 
 
 cdef bint make_arena_hold(void* arena, Py_ssize_t size, Py_ssize_t expected) noexcept nogil:
