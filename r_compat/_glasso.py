@@ -1,5 +1,6 @@
 """R's glasso package."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from hdglasso._models.neighborhood import NeighborhoodMethod
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid
 from hdglasso._solvers.plain import solve_plain
+from hdglasso._solvers.routes import LARGEST_WITHOUT_WARM_STARTS
 
 from ._result import RList, progress_for, report
 
@@ -178,15 +180,28 @@ def glasso(
     return _result(w, wi, loglik, False, path[0].residual, path[0].n_iter)
 
 
+def _stacked(pairs: Iterable[Sequence[np.ndarray]], p: int, lambdas: np.ndarray, approx: bool) -> RList:
+    """From each lambda's w and wi."""
+    w, wi = (np.empty((p, p, len(lambdas)), order="F") for _ in range(2))
+    for i, pair in enumerate(pairs):
+        w[:, :, i], wi[:, :, i] = pair
+    return RList({"w": w, "wi": wi, "approx": bool(approx), "rholist": lambdas, "errflag": np.zeros(len(lambdas), int)})
+
+
 def stack_path(path: GraphPath, approx: bool) -> RList:
     given = path.input
     assert isinstance(given, CovarianceInput)
-    w, wi = (np.empty((given.p, given.p, len(path)), order="F") for _ in range(2))
-    for i, estimate in enumerate(path):
-        w[:, :, i], wi[:, :, i] = _w_and_wi(estimate, given, approx)
-    return RList(
-        {"w": w, "wi": wi, "approx": bool(approx), "rholist": path.lambdas, "errflag": np.zeros(len(path), int)}
-    )
+    return _stacked((_w_and_wi(estimate, given, approx) for estimate in path), given.p, path.lambdas, approx)
+
+
+def _plain_path(s: np.ndarray, lambdas: np.ndarray, *settings: Any) -> RList | None:
+    """None unless every fit is plain. The settings are those of `solve_plain`."""
+    pairs = []
+    for lam in lambdas.tolist():
+        if (plain := solve_plain(s, lam, None, *settings)) is None:
+            return None
+        pairs.append(plain[:2])
+    return _stacked(pairs, len(s), lambdas, False)
 
 
 def glassopath(
@@ -235,6 +250,12 @@ def glassopath(
     largest = np.abs(given.cov).max()
     lambdas = np.linspace(largest / 10, largest, 10) if rholist is None else np.sort(check_lambdas("rholist", rholist))
     require_memory(16.0 * given.p**2 * len(lambdas), "glassopath's dense result (glasso_path stores it sparse)")
+    if given.p <= LARGEST_WITHOUT_WARM_STARTS and not check_flag("approx", approx) and trace < 2:
+        diagonal = check_flag("penalize_diagonal", penalize_diagonal)
+        if (plain := _plain_path(given.cov, lambdas, diagonal, *stopping_of(thr, maxit))) is not None:
+            for lam in lambdas[::-1].tolist():
+                report(trace, f"rho = {lam:.7g}")
+            return plain
     path = fit_path(
         given, _method(given, None, thr, maxit, approx, penalize_diagonal), Grid(lambdas), None, progress_for(trace)
     )

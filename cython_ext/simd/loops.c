@@ -67,6 +67,7 @@
 #include "vector_loops.h"
 
 #include "factor_loops.h"
+#include "exponential_loops.h"
 #include "logistic_loops.h"
 #include "glasso/lanes/certificate_loops.h"
 
@@ -80,6 +81,6 @@ static void widen(double *restrict out, const float *row, ptrdiff_t n) {
 
 /* TABLE_OF lets INSTRUCTIONS expand before it is pasted into a name. */
 #define AS_VALUE(result, name, arguments) name,
-#define TABLE(set) const Loops loops_##set = {#set, DOUBLE_LANES, ALL_LOOPS(AS_VALUE)};
+#define TABLE(set) const Loops loops_##set = {#set, DOUBLES, ALL_LOOPS(AS_VALUE)};
 #define TABLE_OF(set) TABLE(set)
 TABLE_OF(INSTRUCTIONS)

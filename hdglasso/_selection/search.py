@@ -143,7 +143,8 @@ def _continuation(path: GraphPath, progress: bool | None) -> GraphPath:
     problem = path.problem
     lambdas = _next_lambdas(path.lambdas)
     title = f"{path.method}, smaller lambdas"
-    with working_team(problem.n_threads, problem.sample.p) as team, Progress(len(lambdas), title, progress) as bar:
+    threads = working_team(problem.n_threads, problem.sample.p, small=problem.method.is_small_work(problem.input))
+    with threads as team, Progress(len(lambdas), title, progress) as bar:
         estimates, error = solve_prefix(problem.method, problem.sample, lambdas, Run(team, bar, after=path[-1]))
     cut_short = None if error is None else f"at lambda = {lambdas[len(estimates)]:.6g}, {error}"
     return GraphPath(estimates, replace(problem, cut_short=cut_short))

@@ -70,16 +70,12 @@ def _side_by_side(chunks: tuple[_ext.Regressions, ...]) -> _ext.Regressions:
 
 
 def solve_in_chunks(
-    solve: Callable[[np.ndarray], list[_ext.Regressions]],
-    p: int,
-    n_lambdas: int,
-    progress: Progress,
-    chunk: int = RESPONSES_PER_CALL,
+    solve: Callable[[np.ndarray], list[_ext.Regressions]], p: int, n_lambdas: int, progress: Progress
 ) -> Iterator[_ext.Regressions]:
     """Yields all p regressions at each lambda. `solve` gives the whole paths of some consecutive responses."""
     paths = []
-    for first in range(0, p, chunk):
-        responses = np.arange(first, min(first + chunk, p), dtype=np.intc)
+    for first in range(0, p, RESPONSES_PER_CALL):
+        responses = np.arange(first, min(first + RESPONSES_PER_CALL, p), dtype=np.intc)
         progress.step = n_lambdas * len(responses) / p
         progress.slows_down = False
         paths.append(solve(responses))

@@ -19,6 +19,7 @@ MOST_SWEEPS_IN_LANES = 60  # a path that needs more is ill-conditioned, and need
 
 # Plain problems, which are solved from end to end in one call of a kernel.
 LARGEST_PLAIN_ALONE = 128  # variables; a larger problem gains from threads
+LARGEST_WITHOUT_WARM_STARTS = 32  # a path of so few variables is quicker from cold, with no Python between its fits
 LARGEST_PLAIN_IN_BATCH = 400  # and one larger still may gain from sparse storage
 MOST_PLAIN_SWEEPS = 200  # so that Ctrl-C need not be heard; a problem that needs more goes the ordinary way
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CORRECTIONS = ("max", "holm", "fdr")
-TIE = 1e-9  # the same rows in another order give the same statistic only to rounding
+TIE = 1e-3  # the same rows, fitted by another route, give the same statistic only to some multiple of tol
 
 
 @saved_as(

@@ -109,7 +109,7 @@ def test_a_lost_worker_changes_no_bit(client, path, monkeypatch, victims):
 
     def kill_midway(bar, amount=1):
         done.append(amount)
-        if sum(done) == 20:
+        if sum(done[:-1]) < 20 <= sum(done):
             holders = {
                 worker for key, workers in client.who_has().items() if "shared_data" in str(key) for worker in workers
             }

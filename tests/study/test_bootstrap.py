@@ -10,12 +10,14 @@ from tests.problems import chain_data
 
 
 def test_the_bootstrap_against_a_plain_loop(frame):
-    path = hg.glasso_path(frame, lambdas=np.geomspace(0.6, 0.006, 15))
+    path = hg.glasso_path(frame, lambdas=np.geomspace(0.6, 0.006, 15), tol=1e-12)
     table = hg.bootstrap_edges(path, "ebic", n_resamples=30, seed=1, level=0.9).set_index(["source", "target"])
     networks = []
     for seed in np.random.default_rng(1).integers(2**63, size=30):
         resample = frame.iloc[np.random.default_rng(seed).integers(200, size=200)]
-        networks.append(dense(hg.select(hg.glasso_path(resample, lambdas=path.lambdas), "ebic").best.weights))
+        networks.append(
+            dense(hg.select(hg.glasso_path(resample, lambdas=path.lambdas, tol=1e-12), "ebic").best.weights)
+        )
     networks, original = np.array(networks), dense(hg.select(path, "ebic").best.weights)
     assert len(table) == np.count_nonzero(np.triu(networks.any(axis=0) | (original != 0)))
     for (source, target), row in table.iterrows():
@@ -41,7 +43,8 @@ def resamples(frame, count, seed):
 
 def test_nodes_and_differences_against_a_plain_loop(frame):
     """Each resample has its own grid, thresholds and correlations."""
-    answers, options = frame.round().mask(frame > 2), {"transform": "polychoric", "missing": "pairwise"}
+    answers = frame.round().mask(frame > 2)
+    options = {"transform": "polychoric", "missing": "pairwise", "tol": 1e-12}
     result = hg.bootstrap(hg.glasso_path(answers, **options), "ebic", n_resamples=20, seed=2, level=0.8)
     fits = [hg.select(hg.glasso_path(rows, **options), "ebic").best for rows in resamples(answers, 20, 2)]
     for name in ("degree", "strength", "expected_influence", "closeness", "betweenness"):

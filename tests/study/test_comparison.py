@@ -24,14 +24,17 @@ def planted(n, groups=2, seed=0):
 
 def test_against_a_plain_loop():
     (data, labels), upper = planted(60, 3), np.triu_indices(6, 1)
-    result = hg.compare_networks(hg.glasso_path(data), labels, "ebic", n_permutations=39, seed=1)
+    result = hg.compare_networks(hg.glasso_path(data, tol=1e-12), labels, "ebic", n_permutations=39, seed=1)
     data = zscore(data.reshape(3, 60, 6), axis=1).reshape(180, 6)
     numbers, everyone = pd.factorize(labels)[0], np.zeros(180, int)
     plan = Permutations(np.random.default_rng(1).integers(2**63, size=39), numbers, everyone)
     splits = [[draw.rows for draw in plan.draws(k)] for k in range(39)]
     splits.insert(0, [np.flatnonzero(numbers == k) for k in range(3)])
     weights = np.array(
-        [[dense(hg.select(hg.glasso_path(data[rows]), "ebic").best.weights)[upper] for rows in s] for s in splits]
+        [
+            [dense(hg.select(hg.glasso_path(data[rows], tol=1e-12), "ebic").best.weights)[upper] for rows in s]
+            for s in splits
+        ]
     )
     spreads, totals = np.ptp(weights, axis=1), np.ptp(np.abs(weights).sum(axis=2), axis=1)
     assert (result.structure, result.strength) == pytest.approx((spreads[0].max(), totals[0]))

@@ -15,14 +15,14 @@ def statistics(fit):
 
 def test_against_a_plain_loop(frame):
     result, full = (
-        hg.case_dropping(hg.glasso_path(frame), "ebic", n_resamples=40, seed=1),
-        hg.select(hg.glasso_path(frame), "ebic").best,
+        hg.case_dropping(hg.glasso_path(frame, tol=1e-12), "ebic", n_resamples=40, seed=1),
+        hg.select(hg.glasso_path(frame, tol=1e-12), "ebic").best,
     )
     table = result.correlations
     assert_allclose(table["dropped"], np.tile(np.linspace(0.05, 0.75, 10), 4))
     for seed, (dropped, *found) in zip(np.random.default_rng(1).integers(2**63, size=40), table.to_numpy()):
         rows = np.sort(np.random.default_rng(seed).choice(200, round(200 * (1 - dropped)), replace=False))
-        pairs = zip(statistics(full), statistics(hg.select(hg.glasso_path(frame.iloc[rows]), "ebic").best))
+        pairs = zip(statistics(full), statistics(hg.select(hg.glasso_path(frame.iloc[rows], tol=1e-12), "ebic").best))
         assert_allclose(found, [np.corrcoef(a, b)[0, 1] if np.ptp(b) else 0 for a, b in pairs], atol=1e-9)
     for name, coefficient in result.coefficients.items():
         stable = [share for share, some in table.groupby("dropped") if (some[name] > 0.7).mean() > 0.95]

@@ -67,6 +67,7 @@ def test_no_lambda_of_a_subsample_is_solved_twice_or_from_cold(monkeypatch):
     path = hg.glasso_path(chain_data(300, 30), n_lambdas=4, lambda_min_ratio=0.7)
     monkeypatch.setattr(hg.Selection, "noise_edges", 0)  # which would run StARS once more
     monkeypatch.setattr(GlassoMethod, "solve", recording)
+    monkeypatch.setattr(GlassoMethod, "surveyor", lambda *_: None)  # as for larger problems
     chosen = hg.select(path, "stars", n_subsamples=5, seed=0, n_jobs=1)
     assert len(chosen.path) > len(path) and len({id(sample) for sample, _, _ in runs}) == 6
     assert sum(after is None for _, _, after in runs) == 5

@@ -1,7 +1,6 @@
 /* The certificate of a group of lanes. It assembles each precision matrix T from the regressions, inverts it, and
    checks the optimality conditions directly, which is cheap at this size. It works in double precision, and so takes a
    group of floats in two halves. */
-#define DOUBLE_LANES (VECTOR_BYTES / 8)
 
 /* These are part of the certificate, like those in proof.pxi. */
 #define ENTRY_ROUNDINGS 4  /* a scaled entry below so many cannot be told from zero */
@@ -22,13 +21,13 @@ typedef struct {
 } Certificate;
 
 INLINE lanes roots_of(lanes x) {
-    for (int lane = 0; lane < DOUBLE_LANES; lane++) x[lane] = sqrt(x[lane]);
+    for (int lane = 0; lane < DOUBLES; lane++) x[lane] = sqrt(x[lane]);
     return x;
 }
 
 /* Entry `at` of the state, whose W comes before the regressions. */
 INLINE lanes of_state(const Certificate *c, int in_single, int at) {
-    if (in_single) return WIDEN((const float *)c->g->state + at * 2 * DOUBLE_LANES + c->first);
+    if (in_single) return WIDEN((const float *)c->g->state + at * 2 * DOUBLES + c->first);
     return ((const lanes *)c->g->state)[at];
 }
 
@@ -111,7 +110,7 @@ INLINE int measure(const Certificate *c, double tol, double *residual) {
         diagonal = greater_double(t[j * p + j] * c->variance[j], diagonal);
     }
     int n_certified = 0;
-    for (int lane = 0; lane < DOUBLE_LANES; lane++) {
+    for (int lane = 0; lane < DOUBLES; lane++) {
         const double bound = worst[lane] + p * DBL_EPSILON * norm[lane];
         const int is_accurate = isfinite(total[lane]) && bound <= tol && bound * diagonal[lane] <= ACCURACY_OF_T;
         /* If inv(T) stays definite when it is moved into the box, a minimiser exists. */
@@ -119,7 +118,7 @@ INLINE int measure(const Certificate *c, double tol, double *residual) {
         residual[lane] = is_accurate && has_minimizer ? bound : INFINITY;
         n_certified += is_accurate && has_minimizer;
     }
-    return n_certified == DOUBLE_LANES;
+    return n_certified == DOUBLES;
 }
 
 /* What a criterion needs of each T. */
@@ -137,10 +136,10 @@ INLINE void score(const Certificate *c, double *fit, int *n_edges) {
         trace += 2 * row;
         product *= c->factor[j * p + j];
         if ((j + 1) % LANE_BLOCK && j + 1 < p) continue; /* a logarithm for each few, before the product overflows */
-        for (int lane = 0; lane < DOUBLE_LANES; lane++) log_pivots[lane] += log(product[lane]);
+        for (int lane = 0; lane < DOUBLES; lane++) log_pivots[lane] += log(product[lane]);
         product = (lanes){0} + 1;
     }
-    for (int lane = 0; lane < DOUBLE_LANES; lane++) {
+    for (int lane = 0; lane < DOUBLES; lane++) {
         fit[lane] = -2 * log_pivots[lane] - trace[lane];
         n_edges[lane] = (int)edges[lane];
     }

@@ -5,6 +5,8 @@ as_positions <- function(zero, s) {
   matrix(match(zero, colnames(s)), ncol = if (is.matrix(zero)) ncol(zero) else 2)
 }
 
+LARGEST_COPIED <- 500L # variables; the kernel decides what it takes, and this only spares copies that it would decline
+
 is_off <- function(flag) identical(flag, FALSE) || identical(flag, 0) || identical(flag, 0L)
 
 # The fit of a small problem, straight from the kernel. NULL if it is anything but plain, so that Python names the cause.
@@ -13,7 +15,7 @@ plain_glasso <- function(s, rho, nobs, zero, thr, maxit, penalize.diagonal) {
   shape <- dim(s)
   if (is.null(kernel) || length(shape) != 2L || !is.numeric(s) || !is.numeric(rho)) return(NULL)
   p <- shape[1L]
-  if (p != shape[2L] || p > 128L || !(length(rho) == 1L || identical(dim(rho), shape))) return(NULL)
+  if (p != shape[2L] || p > LARGEST_COPIED || !(length(rho) == 1L || identical(dim(rho), shape))) return(NULL)
   if (!is.null(zero) && !(is.numeric(zero) && identical(dim(zero)[-1L], 2L))) return(NULL)
   if (!is.null(nobs) && !(is.numeric(nobs) && length(nobs) == 1L && is.finite(nobs) && nobs > 0)) return(NULL)
   if (!is.numeric(thr) || !is.numeric(maxit) || !is.logical(penalize.diagonal)) return(NULL)
