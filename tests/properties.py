@@ -11,6 +11,8 @@ import hdglasso as hg
 from hdglasso import _ext
 from hdglasso._data import sample
 from hdglasso._data.screen import Screen
+from hdglasso._data.transforms.kendall import kendall_tau
+from hdglasso._data.transforms.levels import Levels
 from hdglasso._solvers import routes
 from tests import audit, latent
 from tests.problems import KINDS, chain_data, factor_data, random_data, random_glasso_problem
@@ -204,6 +206,42 @@ def check_ordinal_correlations(seed, largest=40):
             assert likelihood(rho) >= max(map(likelihood, others)) - 1e-8
 
 
+def check_kendall(seed, largest=40):
+    """Ties, gaps, constant columns and weights of every kind: tau is that of the signs of all pairs of rows."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(2, rng.choice([10, 100, 400])))
+    p = int(rng.integers(1, min(largest, 40) + 1))
+    data = np.round(factor_data(n, p, 1, 1, rng) * rng.choice([0, 0.5, 5, 1e6], p))
+    data[rng.random((n, p)) < rng.choice([0, 0.2, 0.9])] = np.nan
+    weights = [np.ones(n), rng.integers(1, 4, n) * 1.0, rng.integers(1, 400, n) * 1.0, rng.uniform(1, 3, n)][
+        rng.integers(4)
+    ]
+    j, k = np.triu_indices(n, 1)
+    signs = np.sign(data[j] - data[k])
+    weighted = np.nan_to_num(signs).T * weights[j] * weights[k]
+    untied = np.abs(weighted) @ ~np.isnan(signs)
+    expected = weighted @ np.nan_to_num(signs) / np.sqrt(np.maximum(untied * untied.T, 1))
+    with _ext.Team(int(rng.integers(1, 4))) as team:
+        assert np.abs(kendall_tau(Levels(data), weights, team) - expected).max() < 1e-12
+
+
+def check_series(seed, largest=40):
+    """Rising series, alone and as products, in any order: each root is the point that gave its target."""
+    rng = np.random.default_rng(seed)
+    degree = 2 * int(rng.integers(1, 51))
+    factors = rng.uniform(0.5, 1, (rng.integers(1, 6), degree)) * 0.2 ** np.arange(degree)
+    first, second = rng.integers(len(factors), size=(2, rng.integers(1, 60 * largest)), dtype=np.intc)
+    if rng.random() < 0.5:
+        first.sort()
+    is_product = rng.random() < 0.5
+    coefficients = factors[first] * (factors[second] if is_product else 1)
+    roots = rng.uniform(-1, 1, (rng.integers(1, 3), len(first)))
+    targets = roots * np.polynomial.polynomial.polyval(roots, coefficients.T, tensor=False)
+    with _ext.Team(int(rng.integers(1, 4))) as team:
+        found = _ext.solve_series(factors, first, second if is_product else None, targets, team)
+    assert np.abs(found - roots).max() < 1e-9
+
+
 def _correlations(p, rng):
     """Of any kind of data. Some are made indefinite."""
     s = audit.correlation(random_data(KINDS[rng.integers(len(KINDS))], p, rng))
@@ -355,6 +393,8 @@ CHECKS = (
     check_awkward_joint,
     check_awkward_latent,
     check_ordinal_correlations,
+    check_kendall,
+    check_series,
     *[check_glasso] * 4,
     *[check_glasso_in_sparse_storage] * 3,
     check_glasso_in_large_blocks,

@@ -2,6 +2,8 @@
 #     sum over groups of weight * (x' W x / t + 2 s' x + s_jj t - log t)  +  2 penalty(x)  +  penalty(t),
 # which is convex, over the variables that are active in any group.
 #
+# Most columns are solved by the cheap passes of even.pxi. For the others:
+#
 # 1. A pass of coordinate descent solves each variable's values in all groups exactly, and then the diagonal entries.
 # 2. After each pass, x and t are stretched to their best common scale.
 # 3. After every few passes, Anderson's extrapolation is tried.
@@ -40,6 +42,12 @@ cdef struct JointColumn:
     int* unknown  # which unknown of a Newton step each value of x is
     Buffer* gram_memory
     Buffer* face_memory
+    # For even.pxi.
+    double* lambdas  # by active variable alone
+    double* products  # gram @ x
+    const int* counting  # 0, 1, 2, ...
+    int* order
+    unsigned random_state
 
 
 cdef JointColumn new_joint_column(Memory memory, const Joint* joint, Worker* worker) except *:
@@ -49,7 +57,9 @@ cdef JointColumn new_joint_column(Memory memory, const Joint* joint, Worker* wor
         x=memory.doubles(room), diagonal=memory.doubles(room), target=memory.doubles(room), unit=memory.doubles(room),
         history=memory.doubles((REMEMBERED + 1) * room), quadratic=memory.doubles(joint.groups),
         sums=memory.doubles(joint.groups), pair=new_pair(memory, joint.coupling, joint.groups),
-        unknown=memory.ints(room), gram_memory=memory.buffer(), face_memory=memory.buffer())
+        unknown=memory.ints(room), gram_memory=memory.buffer(), face_memory=memory.buffer(),
+        lambdas=memory.doubles(joint.size), products=memory.doubles(room), counting=new_counting(memory, joint.size),
+        order=memory.ints(joint.size + 1), random_state=0)
 
 
 cdef inline int copies_of(const JointColumn* c, Py_ssize_t a) noexcept nogil:
@@ -73,13 +83,23 @@ cdef void refresh_quadratic(JointColumn* c) noexcept nogil:
                 c.quadratic[k] += value * (others_of(c, k, a) + c.diagonal[k * c.width + a] * value)
 
 
-cdef double homogeneous_part(JointColumn* c) noexcept nogil:
-    """The objective without its logarithms."""
-    cdef Py_ssize_t a, k, at
+cdef inline double penalty_of_variable(JointColumn* c, Py_ssize_t a) noexcept nogil:
+    set_pair(&c.pair, c.joint, c.lam, c.j, c.active[a])
+    return penalty_on(&c.pair, c.x + a, c.width)
+
+
+cdef double penalty_off_diagonal(JointColumn* c) noexcept nogil:
+    cdef Py_ssize_t a
     cdef double total = 0
-    for a in range(c.count + 1):
-        set_pair(&c.pair, c.joint, c.lam, c.j, c.active[a])
-        total += copies_of(c, a) * penalty_on(&c.pair, c.x + a, c.width)
+    for a in range(c.count):
+        total += penalty_of_variable(c, a)
+    return total
+
+
+cdef double homogeneous_part(JointColumn* c, double penalty) noexcept nogil:
+    """The objective without its logarithms, given the `penalty` off the diagonal."""
+    cdef Py_ssize_t k, at
+    cdef double total = 2 * penalty + penalty_of_variable(c, c.count)
     for k in range(c.joint.groups):
         at = k * c.width + c.count
         total += c.joint.weights[k] * (c.quadratic[k] / c.x[at] + c.target[at] * c.x[at]
@@ -88,7 +108,7 @@ cdef double homogeneous_part(JointColumn* c) noexcept nogil:
 
 
 cdef double column_objective(JointColumn* c) noexcept nogil:
-    cdef double total = homogeneous_part(c)
+    cdef double total = homogeneous_part(c, penalty_off_diagonal(c))
     cdef Py_ssize_t k
     for k in range(c.joint.groups):
         total -= c.joint.weights[k] * log(c.x[k * c.width + c.count])
@@ -107,9 +127,12 @@ cdef double objective_rounding(JointColumn* c) noexcept nogil:
     return OBJECTIVE_ROUNDING * total
 
 
-cdef void stretch(JointColumn* c) noexcept nogil:
-    """x and t lie in a valley along their common scale. Moving along it keeps every zero and every tie."""
-    cdef double part = homogeneous_part(c), factor = LONGEST_STRETCH
+cdef double stretch(JointColumn* c, double penalty) noexcept nogil:
+    """x and t lie in a valley along their common scale. Moving along it keeps every zero and every tie.
+
+    `penalty` is that off the diagonal. Returns the factor.
+    """
+    cdef double part = homogeneous_part(c, penalty), factor = LONGEST_STRETCH
     cdef Py_ssize_t k
     if part > 0:
         factor = min(sum_abs(c.joint.weights, c.joint.groups) / part, LONGEST_STRETCH)
@@ -117,6 +140,7 @@ cdef void stretch(JointColumn* c) noexcept nogil:
         c.x[k] *= factor
     for k in range(c.joint.groups):
         c.quadratic[k] *= factor * factor
+    return factor
 
 
 cdef double update_diagonal(JointColumn* c) noexcept nogil:
@@ -218,6 +242,7 @@ cdef void extrapolate(JointColumn* c) noexcept nogil:
         refresh_quadratic(c)
 
 
+include "even.pxi"
 include "face.pxi"
 
 
@@ -226,6 +251,10 @@ cdef double descend_joint_column(JointColumn* c, double tol, int most_passes) no
     cdef Py_ssize_t length = c.joint.groups * c.width
     cdef double change
     cdef int done = 0, since_step = 0
+    if is_even(c):
+        change = descend_even_column(c, tol)
+        if not change > tol:
+            return change
     refresh_quadratic(c)
     while True:
         memcpy(c.history + done % REMEMBERED * length, c.x, length * sizeof(double))
@@ -236,7 +265,7 @@ cdef double descend_joint_column(JointColumn* c, double tol, int most_passes) no
             return change
         if done % PASSES_PER_CANCEL_CHECK == 0 and cancelled(c.worker):
             return change
-        stretch(c)
+        stretch(c, penalty_off_diagonal(c))
         if done % REMEMBERED != 0:
             continue
         extrapolate(c)

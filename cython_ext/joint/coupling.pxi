@@ -6,9 +6,9 @@
 # given values are from optimal.
 
 cpdef enum Coupling:
-    GROUP  # the length of x
-    FUSED  # the differences between every two groups
-    SEQUENCE  # those between neighbours
+    GROUP = COUPLING_GROUP
+    FUSED = COUPLING_FUSED
+    SEQUENCE = COUPLING_SEQUENCE
 
 # Minimise sum(curvature * x^2 / 2 - pull * x) plus the penalty. For a diagonal entry, which has `weights`, the terms
 # are curvature / x - pull * x - weight * log(x). Solving it spoils `pull`.

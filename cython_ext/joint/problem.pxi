@@ -13,10 +13,15 @@ cdef struct Joint:
     double sparsity, similarity  # at lambda = 1
 
 
+cdef inline double lambda_of_pair(const Joint* joint, double lam, Py_ssize_t j, Py_ssize_t i) noexcept nogil:
+    if i != j and joint.pair_weights != NULL:
+        return lam * joint.pair_weights[j * joint.size + i]
+    return lam
+
+
 cdef inline void set_pair(Pair* pair, const Joint* joint, double lam, Py_ssize_t j, Py_ssize_t i) noexcept nogil:
     """Sets the penalties of the pair (j, i). Only the coupling of all pairs reaches the diagonal."""
-    if i != j and joint.pair_weights != NULL:
-        lam *= joint.pair_weights[j * joint.size + i]
+    lam = lambda_of_pair(joint, lam, j, i)
     pair.sparsity = lam * joint.sparsity
     pair.similarity = lam * joint.similarity
     if i == j:

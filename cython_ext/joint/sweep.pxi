@@ -3,10 +3,11 @@
 # 1. Gather the rows of W for its active variables, and solve for the precision's column on those (column.pxi).
 # 2. Compute the column of W that this implies, its fit, for all variables.
 # 3. If some other variables violate their conditions, make the worst of them active and go back to 1.
-# 4. Store the fit in W.
+# 4. Store the fit in W, or with over-relaxation a point beyond it.
 #
 # Each new diagonal entry of W is what the fit explains plus 1 / t, so W stays definite although the columns are solved
-# only roughly. W - S stays within the columns' tolerance of the penalty's subgradients at zero.
+# only roughly. W - S stays within the columns' tolerance of the penalty's subgradients at zero, plus what
+# over-relaxation adds.
 
 cdef int SPARE_JOINT_ROUNDS = 50  # of steps 1 to 3, beyond one for each variable
 cdef int FEWEST_JOINT_ENTRANTS = 10  # that a round may add; a large active set may also grow by half
@@ -15,19 +16,19 @@ cdef double LEAST_SHARED_WORK = 3e4  # multiplications for each group, below whi
 
 cdef enum:
     IDLE = -1
-    SUSPECT = -2
 
 cdef struct JointSweep:
     JointColumn column
     double* w  # by group, row and column
     const double* scales
     Entries* columns  # of the precisions; variable i of group k has the index i * groups + k
-    int* place  # of each variable in the active set, or one of the marks above
+    int* place  # of each variable in the active set, or IDLE
     int* suspects
-    const double* zeros
+    double omega  # over-relaxation
     Entries violators
     # By group.
     double* fits
+    double* pulls  # weight * (fit - S)
     int* term_index
     double* term_weight
     double* changes
@@ -57,27 +58,42 @@ cdef void fit_group(void* context, Py_ssize_t k, Worker* _worker) noexcept nogil
     cdef int* index = job.term_index + k * size
     cdef int count = 0
     for a in range(c.count):
-        if x[a] != 0:
-            index[count] = c.active[a]
-            weight[count] = -x[a] / x[c.count]
-            count += 1
+        index[count] = c.active[a]  # to spare a branch, a zero is written too, and then overwritten
+        weight[count] = -x[a] / x[c.count]
+        count += x[a] != 0
     combine(fit, job.w + k * size * size, size, index, weight, count, size)
     fit[c.j] = 1 / x[c.count]
     for a in range(count):
         fit[c.j] += weight[a] * fit[index[a]]
+    loops.weigh_gaps(job.pulls + k * size, fit, c.joint.s + (k * size + c.j) * size, c.joint.weights[k], size)
+
+
+cdef bint can_overshoot(const JointSweep* job, Py_ssize_t k) noexcept nogil:
+    """Whether group k's W stays clearly definite if its column goes beyond the fit, by e = omega - 1 times its move.
+
+    Along the move, the column's Schur complement is a concave parabola. It is positive at the start, and 1 / t at the
+    fit, where its slope is known. Beyond the fit it is therefore above (1 + e) (1 - e + e t slope) / t.
+    """
+    cdef const JointColumn* c = &job.column
+    cdef Py_ssize_t a, size = c.joint.size
+    cdef const double* old = job.w + (k * size + c.j) * size
+    cdef const double* fit = job.fits + k * size
+    cdef const double* x = c.x + k * c.width
+    cdef double scaled_slope = 0, extra = job.omega - 1
+    for a in range(c.count + 1):
+        scaled_slope += copies_of(c, a) * x[a] * (fit[c.active[a]] - old[c.active[a]])
+    return extra * scaled_slope > -(1 - extra) / 2
 
 
 cdef void store_group(void* context, Py_ssize_t k, Worker* _worker) noexcept nogil:
     cdef JointSweep* job = <JointSweep*>context
     cdef Py_ssize_t i, j = job.column.j, size = job.column.joint.size
     cdef double* w = job.w + k * size * size
-    cdef const double* fit = job.fits + k * size
     cdef const double* scales = job.scales + k * size
-    cdef double change = 0
+    cdef double omega = job.omega if job.omega > 1 and can_overshoot(job, k) else 1
+    cdef double change = loops.overshoot(w + j * size, job.fits + k * size, scales, omega, size)
     for i in range(size):
-        change = max(change, fabs(fit[i] - w[j * size + i]) * scales[i])
-        w[i * size + j] = fit[i]
-    memcpy(w + j * size, fit, size * sizeof(double))
+        w[i * size + j] = w[j * size + i]
     job.changes[k] = larger(job.changes[k], change * scales[j])
 
 
@@ -90,27 +106,32 @@ cdef inline void for_each_group(JointSweep* job, Task task, double work) noexcep
         task(job, k, job.column.worker)
 
 
+cdef inline void activate(JointSweep* job, int i) noexcept nogil:
+    """Makes variable i active, unless it is so or is the column's own. To spare a branch, it is always written."""
+    cdef JointColumn* c = &job.column
+    cdef bint is_new = (i != c.j) & (job.place[i] == IDLE)
+    c.active[c.count] = i
+    job.place[i] += is_new * (c.count - IDLE)
+    c.count += is_new
+
+
 cdef bint open_joint_column(JointSweep* job) noexcept nogil:
     """Loads the column, whose active set is its non-zeros and the violators. False if memory has run out."""
     cdef JointColumn* c = &job.column
     cdef Entries stored = job.columns[c.j]
     cdef Py_ssize_t a, i, groups = c.joint.groups
     c.count = 0
-    for a in range(stored.count + job.violators.count):
-        if a < stored.count:
-            i = stored.index[a] // groups
-        else:
-            i = job.violators.index[a - stored.count]
-        if i != c.j and job.place[i] == IDLE:
-            job.place[i] = c.count
-            c.active[c.count] = i
-            c.count += 1
+    for a in range(stored.count):
+        activate(job, <unsigned>stored.index[a] // <unsigned>groups)  # a 32-bit division is quicker
+    for a in range(job.violators.count):
+        activate(job, job.violators.index[a])
     job.place[c.j] = c.count
     c.active[c.count] = c.j
     c.width = round_up(c.count + 1, 8)
     memset(c.x, 0, groups * c.width * sizeof(double))
     for a in range(stored.count):
-        c.x[stored.index[a] % groups * c.width + job.place[stored.index[a] // groups]] = stored.value[a]
+        i = <unsigned>stored.index[a] // <unsigned>groups
+        c.x[(stored.index[a] - i * groups) * c.width + job.place[i]] = stored.value[a]
     c.gram = <double*>reserve(c.gram_memory, groups * c.count * c.width * sizeof(double))
     if c.gram != NULL:
         for_each_group(job, gather_group, <double>c.count * c.count)
@@ -121,18 +142,19 @@ cdef bint close_joint_column(JointSweep* job, bint keep) noexcept nogil:
     """Empties the active set, and stores the non-zeros if `keep`. False if memory has run out."""
     cdef JointColumn* c = &job.column
     cdef Entries* stored = job.columns + c.j
-    cdef Py_ssize_t a, k, groups = c.joint.groups
+    cdef Py_ssize_t a, k, count = 0, groups = c.joint.groups
     for a in range(c.count + 1):
         job.place[c.active[a]] = IDLE
     if not keep:
         return True
     if not make_room(stored, groups * (c.count + 1)):
         return False
-    stored.count = 0
     for a in range(c.count + 1):
-        for k in range(groups):
-            if c.x[k * c.width + a] != 0:
-                push(stored, c.active[a] * groups + k, c.x[k * c.width + a])
+        for k in range(groups):  # a zero is written too, and then overwritten
+            stored.index[count] = c.active[a] * groups + k
+            stored.value[count] = c.x[k * c.width + a]
+            count += c.x[k * c.width + a] != 0
+    stored.count = count
     return True
 
 
@@ -142,22 +164,15 @@ cdef double find_joint_violators(JointSweep* job) noexcept nogil:
     cdef const Joint* joint = c.joint
     cdef Py_ssize_t a, i, k, size = joint.size
     cdef double worst = 0, excess
-    cdef int count = 0
-    for k in range(joint.groups):  # a violator's pull is beyond the lasso's penalty in some group
-        for a in range(list_outside(job.term_index, job.fits + k * size, joint.s + (k * size + c.j) * size, job.zeros,
-                                    c.lam * joint.sparsity / joint.weights[k], size)):
-            i = job.term_index[a]
-            if job.place[i] == IDLE:
-                job.place[i] = SUSPECT
-                job.suspects[count] = i
-                count += 1
+    # A pair's weight only raises its penalties, so it can wait for the exact test.
+    cdef int count = loops.list_suspects(job.suspects, job.pulls, job.place, size, joint.groups,
+                                         <CouplingKind>joint.coupling, c.lam * joint.sparsity, c.lam * joint.similarity)
     job.violators.count = 0
     for a in range(count):
         i = job.suspects[a]
-        job.place[i] = IDLE
         set_pair(&c.pair, joint, c.lam, c.j, i)
         for k in range(joint.groups):
-            c.pair.pull[k] = joint.weights[k] * (job.fits[k * size + i] - joint.s[(k * size + c.j) * size + i])
+            c.pair.pull[k] = job.pulls[k * size + i]
         if excess_of(&c.pair) > 0:
             excess = 0
             for k in range(joint.groups):
@@ -210,10 +225,10 @@ cdef class JointSweeper:
         self.kept = source, w, scales, memory
         self.job = JointSweep(
             column=new_joint_column(memory, &source.joint, team.workers), w=&w[0, 0, 0], scales=&scales[0, 0],
-            columns=self.columns.lists, place=memory.ints(size), suspects=memory.ints(size), zeros=memory.doubles(size),
+            columns=self.columns.lists, place=memory.ints(size), suspects=memory.ints(size), omega=1,
             violators=fixed_entries(memory, size), fits=memory.doubles(groups * size),
-            term_index=memory.ints(groups * size), term_weight=memory.doubles(groups * size),
-            changes=memory.doubles(groups))
+            pulls=memory.doubles(groups * size), term_index=memory.ints(groups * size),
+            term_weight=memory.doubles(groups * size), changes=memory.doubles(groups))
         for j in range(size):
             self.job.place[j] = IDLE
             if not make_room(self.job.columns + j, t.start[j + 1] - t.start[j]):
@@ -221,12 +236,17 @@ cdef class JointSweeper:
             for at in range(t.start[j], t.start[j + 1]):
                 push(self.job.columns + j, t.index[at], t.value[at])
 
-    def sweep(self, double lam, double tol):
-        """Solves each column to `tol`. Returns the largest change of W, or violation left, scaled as correlations."""
+    def sweep(self, double lam, double tol, double omega):
+        """Solves each column to `tol`. Returns the largest change of W, or violation left, scaled as correlations.
+
+        Each column of W moves `omega` times as far as to its fit, where that is safe.
+        """
         cdef JointSweep* job = &self.job
         cdef double change = 0
         cdef int j
+        require(1 <= omega < 2, "over-relaxation out of range")
         job.column.lam = lam
+        job.omega = omega
         with nogil:
             for j in range(job.column.joint.size):
                 job.column.j = j
@@ -238,6 +258,32 @@ cdef class JointSweeper:
             job.changes[j] = 0
         return change
 
-    def precisions(self):
-        """The precisions as each column last saw them, and so not quite symmetric."""
-        return self.columns.joined(0, self.columns.count)
+    def precisions(self, double[:, :, ::1] dense):
+        """The precisions, made symmetric. They are also written into `dense`, which must hold zeros.
+
+        The mean of two columns keeps the zeros and ties on which they agree.
+        """
+        cdef Py_ssize_t i, j, k, at, size = self.columns.count, groups = self.job.column.joint.groups
+        require(dense.shape[0] == groups and dense.shape[1] == dense.shape[2] == size, "precisions of another size")
+        cdef EntryLists symmetric = EntryLists(size)
+        cdef Entries* column
+        cdef bint has_room = True
+        with nogil:
+            for j in range(size):
+                column = self.job.columns + j
+                for at in range(column.count):
+                    i = <unsigned>column.index[at] // <unsigned>groups
+                    k = column.index[at] - i * groups
+                    dense[k, j, i] += column.value[at] / 2
+                    dense[k, i, j] += column.value[at] / 2
+            for j in range(size):
+                column = symmetric.lists + j
+                for i in range(size):
+                    for k in range(groups):
+                        if dense[k, j, i] != 0 and has_room:
+                            has_room = make_room(column, column.count + 1)
+                            if has_room:
+                                push(column, i * groups + k, dense[k, j, i])
+        if not has_room:
+            raise MemoryError()
+        return symmetric.joined(0, size)

@@ -68,6 +68,9 @@
 
 #include "factor_loops.h"
 #include "glasso/lanes/lanes_loops.h"
+#include "joint/joint_loops.h"
+#include "ranks/kendall_loops.h"
+#include "ranks/series_loops.h"
 
 /* out = roots * (x - m), where m is the mean of x under the weights roots^2, which sum to `total`.
    Returns m. */

@@ -1,9 +1,42 @@
-# The vector loops, which vector_loops.h and factor_loops.h describe, and BLAS.
+# The vector loops, which the files named *_loops.h describe, and BLAS.
 #
 # A `void*` here stands for float or double, and all of one call must be the same: a macro in vector_ops.h chooses the
 # loop by the pointer's C type. `loops` holds those that exist for one type only.
 
 from scipy.linalg.cython_blas cimport dgemm, sgemm
+
+cdef extern from "joint/even_column.h" nogil:
+    enum: MOST_EVEN_GROUPS, MOST_EVENLY_FUSED
+    ctypedef enum CouplingKind "Coupling":
+        COUPLING_GROUP, COUPLING_FUSED, COUPLING_SEQUENCE
+    ctypedef struct EvenColumn:
+        CouplingKind coupling
+        int groups, count
+        Py_ssize_t width
+        double sparsity, similarity
+        const double* lambdas
+        const double* weights
+        const double* gram
+        const double* diagonal
+        const double* target
+        const double* unit
+        double* x
+        double* products
+        double* quadratic
+        int* order
+        unsigned random_state
+        double penalty
+
+cdef extern from "ranks/rank_shapes.h" nogil:
+    enum: BUNDLE_BYTES, DIGIT_BITS, SERIES_AT_ONCE
+    ctypedef struct Bundle:
+        int levels
+        void* codes
+        void* amounts
+    ctypedef struct Ordered:
+        int count
+        int* rows
+        int* n_lower
 
 cdef extern from "simd/vector_ops.h" nogil:
     enum: SLIVER
@@ -38,6 +71,20 @@ cdef extern from "simd/vector_ops.h" nogil:
         double weigh_and_center(float* out, const float* x, const float* roots, double total,
                                 Py_ssize_t n) noexcept nogil
         void widen(double* out, const float* row, Py_ssize_t n) noexcept nogil
+        double descend_evenly(EvenColumn* column) noexcept nogil
+        int list_suspects(int* out, const double* pulls, const int* place, Py_ssize_t size, int groups,
+                          CouplingKind coupling, double sparsity, double similarity) noexcept nogil
+        void weigh_gaps(double* out, const double* fit, const double* s, double weight, Py_ssize_t n) noexcept nogil
+        double overshoot(double* row, const double* fit, const double* scales, double omega,
+                         Py_ssize_t n) noexcept nogil
+        void agree_by_blocks(double* out, const Ordered* by, const Bundle* bundle, int block,
+                             void* scratch) noexcept nogil
+        void agree_by_trees(double* out, const Ordered* by, const Bundle* bundle, int depth,
+                            void* scratch) noexcept nogil
+        void tabulate_series(double* out, const double* coefficients, int degree, const double* grid,
+                             int points) noexcept nogil
+        void find_series_roots(double* roots, const double* targets, const double* coefficients, int degree,
+                               const double* table, const double* grid, int points, int steps) noexcept nogil
         int factorize_upper(float* u, Py_ssize_t width, float* inverse, int m, float least) noexcept nogil
         void solve_forward(const float* u, Py_ssize_t width, const float* inverse, int m, float* x) noexcept nogil
         void solve_backward(const float* u, Py_ssize_t width, const float* inverse, int m, float* x) noexcept nogil

@@ -1,7 +1,10 @@
 /* The inner loops. loops.c is compiled once for each instruction set, and `loops` points to the one in use.
-   vector_loops.h, factor_loops.h and lanes_loops.h define and describe them. */
+   The files that it includes, all named *_loops.h, define and describe them. */
 #pragma once
 #include <stddef.h>
+
+#include "joint/even_column.h"
+#include "ranks/rank_shapes.h"
 
 #define SLIVER 48 /* the width of the factors of subtract_products: three of the widest vectors */
 
@@ -28,9 +31,24 @@
     X(double, max_abs_##real, (const real *, ptrdiff_t))                                                          \
     X(double, dot_##real, (const real *, const real *, ptrdiff_t))
 
+#define JOINT_LOOPS(X)                                                                                              \
+    X(double, descend_evenly, (EvenColumn *))                                                                       \
+    X(int, list_suspects, (int *, const double *, const int *, ptrdiff_t, int, Coupling, double, double))           \
+    X(void, weigh_gaps, (double *, const double *, const double *, double, ptrdiff_t))                              \
+    X(double, overshoot, (double *, const double *, const double *, double, ptrdiff_t))
+
+#define RANK_LOOPS(X)                                                                                               \
+    X(void, agree_by_blocks, (double *, const Ordered *, const Bundle *, int, void *))                              \
+    X(void, agree_by_trees, (double *, const Ordered *, const Bundle *, int, void *))                               \
+    X(void, tabulate_series, (double *, const double *, int, const double *, int))                                  \
+    X(void, find_series_roots,                                                                                      \
+      (double *, const double *, const double *, int, const double *, const double *, int, int))
+
 #define ALL_LOOPS(X)                                                                       \
     LOOPS_OF(X, float)                                                                     \
     LOOPS_OF(X, double)                                                                    \
+    JOINT_LOOPS(X)                                                                         \
+    RANK_LOOPS(X)                                                                          \
     X(double, weigh_and_center, (float *, const float *, const float *, double, ptrdiff_t)) \
     X(void, widen, (double *, const float *, ptrdiff_t))                                   \
     X(int, factorize_upper, (float *, ptrdiff_t, float *, int, float))                     \

@@ -14,12 +14,13 @@ from functools import cached_property
 
 import numpy as np
 
+from hdglasso import _ext
 from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._data.adjusting import Adjustment
 from hdglasso._data.centering import center
 from hdglasso._data.design import Design
 from hdglasso._data.transforms.levels import Levels, normal_density
-from hdglasso._data.transforms.ties import DEGREE, PAIRS_PER_BLOCK, solve_series
+from hdglasso._data.transforms.ties import DEGREE
 
 POWERS = (2, 3)  # of a variable's linear prediction; scores flatten towards their floor and their ceiling
 LEAST_VARIANCE = 0.02  # of a latent variable, that the design leaves
@@ -76,7 +77,9 @@ class LatentResiduals:
     @cached_property
     def _variances(self) -> np.ndarray:
         """Those that the design leaves of the latent variables."""
-        explained = solve_series(self._coefficients**2, 1 - self._unexplained)
+        each = np.arange(len(self._unexplained), dtype=np.intc)
+        factors = np.ascontiguousarray(self._coefficients.T)
+        (explained,) = _ext.solve_series(factors, each, each, 1 - self._unexplained[None], _ext.Team())
         return np.maximum(1 - explained, LEAST_VARIANCE)
 
     @property
@@ -86,7 +89,7 @@ class LatentResiduals:
         factors = self._coefficients[0] * np.sqrt(self._variances / left)
         return np.where(factors > 0, np.minimum(factors, 1), 1)
 
-    def _latent(self, covariances: np.ndarray) -> np.ndarray:
+    def _latent(self, covariances: np.ndarray, team: _ext.Team) -> np.ndarray:
         """From a stack of matrices. Rare variables that never coincide are taken to do so half a time."""
         coefficients = self._coefficients
         p = coefficients.shape[1]
@@ -94,20 +97,23 @@ class LatentResiduals:
         np.maximum.at(extremes, self._levels.column, np.abs(self._standard))
         at_minus_one = (coefficients.T * (-1.0) ** np.arange(1, DEGREE + 1)) @ coefficients
         least = np.minimum(at_minus_one + np.outer(extremes, extremes) / (2 * self._n), at_minus_one / 2)
+        is_upper = ~np.tri(p, k=-1, dtype=bool)
+        heads, tails = (each.astype(np.intc) for each in np.nonzero(is_upper))
+        targets = np.array([np.maximum(matrix, least)[is_upper] for matrix in covariances])
+        roots = _ext.solve_series(np.ascontiguousarray(coefficients.T), heads, tails, targets, team)
         latent = np.empty_like(covariances)
-        heads, tails = np.triu_indices(p)
-        for first in range(0, len(heads), PAIRS_PER_BLOCK):
-            j, k = heads[first : first + PAIRS_PER_BLOCK], tails[first : first + PAIRS_PER_BLOCK]
-            series = coefficients[:, j] * coefficients[:, k]
-            for source, target in zip(covariances, latent):
-                target[j, k] = target[k, j] = solve_series(series, np.maximum(source[j, k], least[j, k]))
+        for matrix, values in zip(latent, roots):
+            matrix[is_upper] = matrix.T[is_upper] = values
         return latent
 
-    def correlations(self, of_scores: np.ndarray, of_residuals: np.ndarray) -> np.ndarray:
+    def correlations(
+        self, of_scores: np.ndarray, of_residuals: np.ndarray, team: _ext.Team | None = None
+    ) -> np.ndarray:
         """From Pearson's correlations of the scores, and of their residuals."""
         require_memory(80.0 * of_scores.size, "the latent correlations of the residuals")
         left = np.sqrt(self._unexplained)
+        covariances = np.array([of_scores, of_scores - of_residuals * np.outer(left, left)])
         with serial_blas:
-            whole, explained = self._latent(np.array([of_scores, of_scores - of_residuals * np.outer(left, left)]))
+            whole, explained = self._latent(covariances, team or _ext.Team())
         spreads = np.where(left > 0, np.sqrt(self._variances), np.inf)
         return np.clip((whole - explained) / np.outer(spreads, spreads), -LARGEST_CORRELATION, LARGEST_CORRELATION)

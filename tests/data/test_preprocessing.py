@@ -5,7 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import hdglasso as hg
+from hdglasso import _ext
 from hdglasso._data.transforms.kendall import kendall_tau
+from hdglasso._data.transforms.levels import Levels
 from tests.audit import correlation, dense, glasso_residual
 from tests.problems import chain_data, factor_data, pairwise_correlation
 
@@ -64,7 +66,7 @@ def test_rank_correlations_with_ties_and_gaps(n):
         pd.DataFrame(chain_data(n, 4), columns=frame.columns),
     )
     for table in (frame, frame.mask(gaps)):
-        assert_allclose(kendall_tau(table.rank().to_numpy()), table.corr("kendall"), atol=1e-12)
+        assert_allclose(kendall_tau(Levels(table.to_numpy()), None, _ext.Team()), table.corr("kendall"), atol=1e-12)
     for table in (untied, untied.mask(gaps)):
         pd.testing.assert_frame_equal(
             hg.nonparanormal(table, "kendall"), np.sin(np.pi / 2 * table.corr("kendall")), atol=1e-12

@@ -15,7 +15,6 @@ from hdglasso._data.transforms.base import Transform
 from hdglasso._data.transforms.clr import check_counts, columns_by_block, describe_blocks
 from hdglasso._data.transforms.kendall import kendall_tau
 from hdglasso._data.transforms.levels import Levels
-from hdglasso._data.transforms.ranks import column_ranks
 from hdglasso._data.transforms.ties import latent_of_truncated
 
 LEAST_EIGENVALUE = 1e-3  # of a matrix that had to be made definite
@@ -104,8 +103,8 @@ class Mclr(Transform):
         n = round(weights.sum())
         # The root of each column's share of untied pairs of rows. It turns tau-b into tau-a.
         untied = np.sqrt(np.maximum(1 - levels.sum_by_column(levels.shares**2), 0) * n / (n - 1))
-        tau_a = kendall_tau(column_ranks(self._rounded), self.weights) * np.outer(untied, untied)
-        return latent_of_truncated(tau_a, weights @ (self.train == 0), n)
+        tau_a = kendall_tau(levels, self.weights, team) * np.outer(untied, untied)
+        return latent_of_truncated(tau_a, weights @ (self.train == 0), n, team)
 
     def finished(self, matrix: np.ndarray) -> np.ndarray:
         """Positive definite: no regression has a solution otherwise."""

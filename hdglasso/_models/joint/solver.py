@@ -8,15 +8,13 @@ the penalty at zero. For each lambda:
 1. Split the variables into components, and bundle the small ones into blocks.
 2. Start each block from the last lambda's W, shrunk towards S by the ratio of the lambdas. That keeps it feasible, and
    definite if S is semidefinite. An indefinite S is approached in shorter steps.
-3. Sweep over the columns (cython_ext/joint/) until the residual, from the true inverses, reaches `tol`. Sweeps that
-   crawl are extrapolated (joint_extrapolation.py).
+3. Sweep over the columns (cython_ext/joint/) until the residual, from the true inverses, reaches `tol`. The sweeps
+   are over-relaxed (pace.py), and those that crawl even so are extrapolated instead (extrapolation.py).
 4. Columns are solved only roughly, which can take a nearly singular W so far from feasible that the sweeps break down.
    The block then starts again from the top lambda, with short steps and finer columns.
 
 A resumed path has only the last lambda's precisions, which start the columns. Their inverses, made feasible, stand in
 for its W where that pays. Elsewhere W comes down from the top lambda, as in a new path.
-
-Within this module the precisions of K groups travel as one sparse matrix, whose row i * K + k is row i of group k.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -24,15 +22,16 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import eigh
 
 from hdglasso import _ext
-from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand
+from hdglasso._base.compressed import Compressed
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.linalg import ZERO_EIGENVALUE, cholesky_or_none, eigenvalues_exceed
 from hdglasso._base.resources import factorize_each, interruptible, require_memory
 from hdglasso._models.joint.extrapolation import STATES, Extrapolator
+from hdglasso._models.joint.pace import Pace
+from hdglasso._models.joint.stacked import Stacked
 
 COUPLINGS = {"group": _ext.Coupling.GROUP, "fused": _ext.Coupling.FUSED, "sequence": _ext.Coupling.SEQUENCE}
 SMALLEST_BUNDLE = 48  # smaller components are solved together, since each call has its cost
@@ -41,8 +40,9 @@ BYTES_PER_DENSE_ENTRY = 80.0  # the same without a penalty, where the sparse mat
 SINGULAR = 1e-12  # correlations with a smaller eigenvalue have no inverse
 
 # Changes and tolerances are on the scale of correlations.
-INNER_SHARE = 0.1  # of the last sweep's change: how well each column is solved
+INNER_SHARE = 0.015  # of the last sweep's change: how well each column is solved; rougher ones slow the sweeps
 FINE_INNER_SHARE = 1e-5  # the same after a breakdown, and for extrapolation, which magnifies the columns' errors
+RELAXED_SHARE = 0.5  # of the room: sweeps that change more are not over-relaxed, which takes W out of its set
 FINEST_CHANGE = 1e-14
 STALLED_CHANGE = 1e-12  # below it, a residual that no longer halves is due to rounding
 LEAST_GOAL = 0.01  # over the present change: the change at which the residual is next computed
@@ -103,64 +103,9 @@ class JointSolution(NamedTuple):
 class _StackedFit(NamedTuple):
     """The fit of one block at one lambda, with its precisions as one matrix."""
 
-    precisions: sparse.csc_array
+    precisions: Stacked
     residual: float
     sweeps: int
-
-
-def _stacked(
-    k: np.ndarray, i: np.ndarray, j: np.ndarray, values: np.ndarray, shape: tuple[int, ...]
-) -> sparse.csc_array:
-    """The precisions with these values at row i and column j of group k. `shape` is (K, p, p)."""
-    n_groups, p, _ = shape
-    return sparse.csc_array((values, (i * n_groups + k, j)), (n_groups * p, p))
-
-
-def _entries(precisions: sparse.csc_array) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The group, row, column and value of each non-zero."""
-    entries = precisions.tocoo()
-    i, k = np.divmod(entries.row, entries.shape[0] // entries.shape[1])
-    return k, i, entries.col, entries.data
-
-
-def _by_group(precisions: sparse.csc_array) -> list[Compressed]:
-    """Each group's own precision, with sorted indices."""
-    n_rows, p = precisions.shape
-    n_groups = n_rows // p
-    data, indices, indptr = compress(precisions.sorted_indices())
-    rows, groups = np.divmod(indices, n_groups)
-    matrices = []
-    for k in range(n_groups):
-        own = np.flatnonzero(groups == k)
-        starts = np.searchsorted(own, indptr).astype(np.int64)
-        matrices.append((data[own], rows[own], starts))
-    return matrices
-
-
-def _from_groups(matrices: list[Compressed], shape: tuple[int, ...]) -> sparse.csc_array:
-    """The groups' own precisions as one matrix. `shape` is (K, p, p)."""
-    entries = []
-    for group, (values, rows, indptr) in enumerate(matrices):
-        entries.append((np.full(len(values), group), rows, column_of_entries(indptr), values))
-    k, i, j, values = map(np.concatenate, zip(*entries))
-    return _stacked(k, i, j, values, shape)
-
-
-def _of_members(precisions: sparse.csc_array, members: np.ndarray) -> sparse.csc_array:
-    """The precisions among these variables alone, which are in rising order."""
-    n_rows, p = precisions.shape
-    if len(members) == p:
-        return precisions
-    n_groups = n_rows // p
-    rows = (members[:, None] * n_groups + np.arange(n_groups)).ravel()
-    return precisions[:, members][rows]
-
-
-def _diagonal_precisions(s: np.ndarray) -> sparse.csc_array:
-    """The precisions of empty graphs, each fitted to its own group."""
-    n_groups, p, _ = s.shape
-    k, i = np.divmod(np.arange(n_groups * p), p)
-    return _stacked(k, i, i, 1 / s[k, i, i], s.shape)
 
 
 def _diagonal_w(s: np.ndarray) -> np.ndarray:
@@ -178,34 +123,27 @@ def _least_eigenvalue(s: np.ndarray, w: np.ndarray) -> float:
 class _Block:
     """Some whole components, with a W that is definite and all but feasible at the lambda last solved."""
 
-    def __init__(self, problem: JointProblem, w: np.ndarray, start: sparse.csc_array, team: _ext.Team) -> None:
+    def __init__(self, problem: JointProblem, w: np.ndarray, start: Stacked, pace: Pace, team: _ext.Team) -> None:
         self.problem = problem
         self.w = w  # the sweeper changes it in place
+        self.pace = pace
         self._team = team
         self._source = problem.source()
         self._scales = np.array([s.diagonal() ** -0.5 for s in problem.s])
-        self._sweeper = _ext.JointSweeper(self._source, w, compress(start), self._scales, team)
+        self._sweeper = _ext.JointSweeper(self._source, w, start.matrix, self._scales, team)
         self._sweeps = 0
         self._is_careful = False  # True after a breakdown
 
-    def _symmetric(self) -> sparse.csc_array:
-        """The precisions, made symmetric. The mean of two columns keeps the zeros and ties on which they agree."""
-        shape = self.w.shape
-        by_column = expand(self._sweeper.precisions(), shape[0] * shape[1])
-        k, i, j, values = _entries(by_column)
-        return (by_column + _stacked(k, j, i, values, shape)) / 2
-
     def certify(self, lam: float) -> tuple[_StackedFit, float]:
         """The present precisions with their residual, infinite unless they are definite; and their penalty."""
-        precisions = self._symmetric()
-        k, i, j, values = _entries(precisions)
         inverses = np.zeros(self.w.shape)
-        inverses[k, i, j] = values
+        precisions = Stacked(self._sweeper.precisions(inverses), len(inverses))
         try:
             factorize_each(_ext.invert_definite, inverses, self._team.threads)
         except np.linalg.LinAlgError:
             return _StackedFit(precisions, np.inf, self._sweeps), 0
-        worst, penalty = self._source.violation(lam, compress(precisions), inverses, self._scales, self._team)
+        worst, penalty = self._source.violation(lam, precisions.matrix, inverses, self._scales, self._team)
+        k, i, j, values = precisions.entries()
         scaled = values / self._scales[k, i] / self._scales[k, j]
         rounding = 4 * np.finfo(float).eps * np.bincount(j, np.abs(scaled)).max()
         return _StackedFit(precisions, worst + rounding, self._sweeps), penalty
@@ -225,24 +163,31 @@ class _Block:
         inner_share = FINE_INNER_SHARE if self._is_careful else INNER_SHARE
         extrapolator = Extrapolator(self._source, self.problem.weights, self._scales, lam, self.w, self._team)
         can_extrapolate = STATES * self.w.nbytes <= LARGEST_RECORD
-        first_sweep = self._sweeps
+        can_relax = self.problem.is_semidefinite and not self._is_careful
+        changes: list[float] = []
         change = 1.0
-        goal = tol / 2  # the change at which the residual is worth computing
+        goal = tol * self.pace.gain  # the change at which the residual is worth computing
         last_residual = np.inf
         while True:
-            change = self._sweeper.sweep(lam, max(inner_share * min(change, room), FINEST_CHANGE))
+            omega = self.pace.omega if can_relax and change < RELAXED_SHARE * room else 1
+            change = self._sweeper.sweep(lam, max(inner_share * min(change, room), FINEST_CHANGE), omega)
+            changes.append(change)
             self._sweeps += 1
             is_over = self._sweeps >= self.problem.max_iter or not FINEST_CHANGE < change < np.inf
             if change <= goal or is_over:
                 solution, penalty = self.certify(lam)
                 is_stalled = change < STALLED_CHANGE and solution.residual > last_residual / 2
                 if solution.residual <= tol or is_over or is_stalled:
+                    if not is_over:
+                        self.pace.adapt_gain(change, solution.residual)
                     return solution, penalty
                 goal = change * max(0.5 * tol / solution.residual, LEAST_GOAL)
                 last_residual = solution.residual
-            done = self._sweeps - first_sweep
-            if can_extrapolate and done >= PATIENCE and done % SWEEPS_PER_STATE == 0:
+            if omega > 1:
+                self.pace.adapt_omega(changes)
+            if can_extrapolate and len(changes) >= PATIENCE and len(changes) % SWEEPS_PER_STATE == 0:
                 inner_share = FINE_INNER_SHARE
+                can_relax = False
                 extrapolator.record()
 
     def _safe_ratio(self) -> float:
@@ -281,7 +226,7 @@ class _Block:
                 return solution
             if solution.residual == np.inf or not has_sweeps_left:
                 return self.certify(lam)[0]
-            k, i, j, values = _entries(solution.precisions)
+            k, i, j, values = solution.precisions.entries()
             linear = (problem.weights[k] * problem.s[k, i, j]) @ values + penalty * lam / step
             if penalty and linear < 0:  # then the objective falls for ever along the multiples of these precisions
                 return None
@@ -296,7 +241,7 @@ class _Block:
 
     def _start_again(self) -> None:
         """Goes back to the top lambda, to come down with more care."""
-        start = compress(_diagonal_precisions(self.problem.s))
+        start = Stacked.of_empty_graphs(self.problem.s).matrix
         self.w[:] = _diagonal_w(self.problem.s)
         self._sweeper = _ext.JointSweeper(self._source, self.w, start, self._scales, self._team)
         self._is_careful = True
@@ -326,8 +271,8 @@ def _unpenalized(problem: JointProblem, team: _ext.Team) -> _StackedFit:
     inverses = problem.s.copy()
     factorize_each(_ext.invert_definite, inverses, team.threads)
     k, i, j = np.nonzero(inverses)
-    precisions = _stacked(k, i, j, inverses[k, i, j], inverses.shape)
-    return _Block(problem, problem.s.copy(), precisions, team).certify(0)[0]
+    precisions = Stacked.of_entries(k, i, j, inverses[k, i, j], inverses.shape)
+    return _Block(problem, problem.s.copy(), precisions, Pace(), team).certify(0)[0]
 
 
 def _bundles(component: np.ndarray) -> Iterator[np.ndarray]:
@@ -356,16 +301,16 @@ def _earlier_w(s: np.ndarray, members: np.ndarray, blocks: list[tuple[np.ndarray
     return w
 
 
-def _recovery_pays(problem: JointProblem, precisions: sparse.csc_array) -> bool:
+def _recovery_pays(problem: JointProblem, precisions: Stacked) -> bool:
     """Whether it is quicker to recover W from these precisions than to bring it down from the top lambda."""
     if not problem.is_semidefinite:  # the way down takes many short steps
         return True
-    n_rows, p = precisions.shape
-    return precisions.nnz / n_rows >= max(LEAST_DEGREE_TO_RECOVER, LEAST_DENSITY_TO_RECOVER * p)
+    least = max(LEAST_DEGREE_TO_RECOVER, LEAST_DENSITY_TO_RECOVER * precisions.n_variables)
+    return precisions.entries_per_column >= least
 
 
 def _recovered_blocks(
-    problem: JointProblem, lam: float, component: np.ndarray, precisions: sparse.csc_array, team: _ext.Team
+    problem: JointProblem, lam: float, component: np.ndarray, precisions: Stacked, team: _ext.Team
 ) -> list[tuple[np.ndarray, np.ndarray]] | None:
     """The members and the W of each block at `lam`, from the precisions there.
 
@@ -375,7 +320,7 @@ def _recovered_blocks(
     for members in _bundles(component):
         _require_room(problem, members)
         own = problem.restricted_to(members)
-        k, i, j, values = _entries(_of_members(precisions, members))
+        k, i, j, values = precisions.among(members).entries()
         w = np.zeros(own.s.shape)
         w[k, i, j] = values
         try:
@@ -414,12 +359,13 @@ def solve_joint(
 
     # What the last lambda leaves for the next.
     reached = top
+    pace = Pace()
     blocks: list[tuple[np.ndarray, np.ndarray]] = []
     if after is None or not _is_usable(after[1]):
-        precisions = _diagonal_precisions(problem.s)
+        precisions = Stacked.of_empty_graphs(problem.s)
     else:
         last_lam, matrices = after
-        precisions = _from_groups(matrices, problem.s.shape)
+        precisions = Stacked.of_groups(matrices, problem.s.shape)
         if last_lam < top and _recovery_pays(problem, precisions):
             recovered = _recovered_blocks(problem, last_lam, source.components(last_lam, team), precisions, team)
             if recovered is not None:
@@ -429,7 +375,7 @@ def solve_joint(
     for lam in lambdas.tolist():
         if lam == 0:
             fit = _unpenalized(problem, team)
-            yield JointSolution(precisions=_by_group(fit.precisions), residual=fit.residual, sweeps=fit.sweeps)
+            yield JointSolution(precisions=fit.precisions.by_group(), residual=fit.residual, sweeps=fit.sweeps)
             continue
         component = source.components(lam, team)
         solved_blocks = []
@@ -438,20 +384,22 @@ def solve_joint(
         for members in _bundles(component):
             _require_room(problem, members)
             own = problem.restricted_to(members)
-            block = _Block(own, _earlier_w(own.s, members, blocks), _of_members(precisions, members), team)
+            start = precisions.among(members)
+            block = _Block(own, _earlier_w(own.s, members, blocks), start, replace(pace), team)
             solution = block.solve(lam, reached, together=component[members, None] == component[members])
-            k, i, j, values = _entries(solution.precisions)
+            k, i, j, values = solution.precisions.entries()
             entries.append((k, members[i], members[j], values))
             solutions.append(solution)
             solved_blocks.append((members, block.w))
 
+        pace = block.pace  # the largest block's
         k, i, j, values = map(np.concatenate, zip(*entries))
-        precisions = _stacked(k, i, j, values, problem.s.shape)
+        precisions = Stacked.of_entries(k, i, j, values, problem.s.shape)
         if lam < top:  # a W from above the top need not be feasible at the top
             blocks = solved_blocks
             reached = lam
         yield JointSolution(
-            precisions=_by_group(precisions),
+            precisions=precisions.by_group(),
             residual=max(each.residual for each in solutions),
             sweeps=max(each.sweeps for each in solutions),
         )
