@@ -70,6 +70,9 @@
 #include "exponential_loops.h"
 #include "logistic_loops.h"
 #include "glasso/lanes/certificate_loops.h"
+#include "joint/joint_loops.h"
+#include "ranks/kendall_loops.h"
+#include "ranks/series_loops.h"
 
 static void add_products(double *restrict out, const double *x, const double *y, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) out[i] += x[i] * y[i];

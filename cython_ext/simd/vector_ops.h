@@ -1,9 +1,11 @@
 /* The inner loops. loops.c is compiled once for each instruction set, and `loops` points to the one in use.
-   loops.c and the headers that it includes define and describe them. */
+   The files named *_loops.h define and describe them. */
 #pragma once
 #include <stddef.h>
 
 #include "glasso/lanes/group.h"
+#include "joint/even_column.h"
+#include "ranks/rank_shapes.h"
 
 #define MOST_ABREAST 32 /* doubles that go through an exponential together */
 #define SLIVER 48 /* the width of the factors of subtract_products: three of the widest vectors */
@@ -36,9 +38,24 @@
     X(void, anchor_lanes_##real, (const LaneGroup *, int, int, Anchor *))                                         \
     X(double, dot_##real, (const real *, const real *, ptrdiff_t))
 
+#define JOINT_LOOPS(X)                                                                                              \
+    X(double, descend_evenly, (EvenColumn *))                                                                       \
+    X(int, list_suspects, (int *, const double *, const int *, ptrdiff_t, int, Coupling, double, double))           \
+    X(void, weigh_gaps, (double *, const double *, const double *, double, ptrdiff_t))                              \
+    X(double, overshoot, (double *, const double *, const double *, double, ptrdiff_t))
+
+#define RANK_LOOPS(X)                                                                                               \
+    X(void, agree_by_blocks, (double *, const Ordered *, const Bundle *, int, void *))                              \
+    X(void, agree_by_trees, (double *, const Ordered *, const Bundle *, int, void *))                               \
+    X(void, tabulate_series, (double *, const double *, int, const double *, int))                                  \
+    X(void, find_series_roots,                                                                                      \
+      (double *, const double *, const double *, int, const double *, const double *, int, int))
+
 #define ALL_LOOPS(X)                                                                       \
     LOOPS_OF(X, float)                                                                     \
     LOOPS_OF(X, double)                                                                    \
+    JOINT_LOOPS(X)                                                                         \
+    RANK_LOOPS(X)                                                                          \
     X(double, logistic_loss, (double *, const double *, const double *, ptrdiff_t))        \
     X(void, add_multiple, (double *, const double *, const double *, double, double, ptrdiff_t)) \
     X(void, logistic_variances, (double *, const double *, const double *, double, ptrdiff_t)) \

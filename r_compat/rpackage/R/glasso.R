@@ -6,6 +6,7 @@ as_positions <- function(zero, s) {
 }
 
 LARGEST_COPIED <- 500L # variables; the kernel decides what it takes, and this only spares copies that it would decline
+LARGEST_FROM_COLD <- 32L # variables; for so few, the way to Python costs more than a path's warm starts save
 
 is_off <- function(flag) identical(flag, FALSE) || identical(flag, 0) || identical(flag, 0L)
 
@@ -47,6 +48,15 @@ glasso <- function(s, rho, nobs = NULL, zero = NULL, thr = 1e-4, maxit = 1e4, ap
 
 glassopath <- function(s, rholist = NULL, thr = 1e-4, maxit = 1e4, approx = FALSE, penalize.diagonal = TRUE,
                        w.init = NULL, wi.init = NULL, trace = 1) {
+  if (is.numeric(rholist) && length(rholist) && !anyNA(rholist) && is_off(approx) && is_off(trace) && NROW(s) <= LARGEST_FROM_COLD) {
+    rholist <- sort(as.double(rholist))
+    fits <- lapply(rholist, plain_glasso, s = s, nobs = NULL, zero = NULL, thr = thr, maxit = maxit,
+                   penalize.diagonal = penalize.diagonal)
+    if (all(lengths(fits) > 0)) {
+      stacked <- function(name) array(unlist(lapply(fits, `[[`, name)), c(dim(s), length(fits)))
+      return(list(w = stacked("w"), wi = stacked("wi"), approx = FALSE, rholist = rholist, errflag = integer(length(fits))))
+    }
+  }
   in_python("glassopath", own_arguments())
 }
 

@@ -122,3 +122,25 @@ test_that("an interrupt ends a long fit, and the session goes on", {
   })
   expect_identical(printed, "stopped 0.5")
 })
+
+test_that("a small fit needs no call of Python, and gives what that would", {
+  invisible(glasso(s, 0.1))
+  cases <- list(list(rho = 0.1, nobs = 100), list(rho = abs(s) / 5, penalize.diagonal = FALSE), list(rho = 0),
+                list(rho = 0, zero = rbind(c(1, 3), c(2, 7))))
+  for (case in cases) {
+    direct <- do.call(hdglasso:::plain_glasso, modifyList(
+      list(s = s, nobs = NULL, zero = NULL, thr = 1e-7, maxit = 100, penalize.diagonal = TRUE), case))
+    expect_false(is.null(direct))
+    expect_equal(direct[1:5], do.call(glasso, c(list(as.data.frame(s), thr = 1e-7), case))[1:5], tolerance = 1e-6)
+  }
+  expect_equal(glassopath(s, c(0.3, 0.1), thr = 1e-7, trace = 0),
+               glassopath(as.data.frame(s), c(0.3, 0.1), thr = 1e-7, trace = 0), tolerance = 1e-6)
+})
+
+test_that("what the kernel declines gets Python's message", {
+  expect_error(glasso(replace(s, 2, NA), 0.1), "missing|finite")
+  expect_error(glasso(replace(s, 2, 0.9), 0.1), "symmetric")
+  expect_error(glasso(s, -1), "rho")
+  expect_error(glasso(s, 0.1, zero = rbind(c(1, 13))), "zero")
+  expect_error(glassopath(s, c(0.1, -1), trace = 0), "rholist")
+})
