@@ -3,7 +3,6 @@
    A variable's values in the groups have different curvatures, so their exact minimiser (coupling.pxi) takes a search.
    `descend_evenly` gives them all the largest curvature. That bounds the objective from above, so each step still
    descends, and the fixed points are the same. But each coupling's proximal map is then a formula without branches. */
-#define DOUBLES ((int)(VECTOR_BYTES / sizeof(double)))
 #define DOUBLES_AT(pointer) (*(vector_double *)(pointer))
 
 INLINE double least(double a, double b) { return a < b ? a : b; }
@@ -246,6 +245,5 @@ static double overshoot(double *restrict row, const double *fit, const double *s
     return from_bits_double(moved);
 }
 
-#undef DOUBLES
 #undef DOUBLES_AT
 #undef SCREENED

@@ -1,5 +1,4 @@
 /* The inner loops of series.pxi. loops.c includes this file. */
-#define DOUBLES ((int)(VECTOR_BYTES / sizeof(double)))
 #define DOUBLES_AT(pointer) (*(vector_double *)(pointer))
 #define POINTS_AT_ONCE 4 /* their even and odd sums, and what those load, fill sixteen registers */
 
@@ -70,6 +69,5 @@ static void find_series_roots(double *restrict roots, const double *targets, con
     }
 }
 
-#undef DOUBLES
 #undef DOUBLES_AT
 #undef POINTS_AT_ONCE

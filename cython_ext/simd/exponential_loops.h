@@ -1,5 +1,4 @@
 /* Exponentials and logarithms of whole vectors. loops.c includes this file after vector_loops.h. */
-#define DOUBLES ((int)(VECTOR_BYTES / sizeof(double)))
 #define DOUBLES_AT(pointer) (*(vector_double *)(pointer))
 #define ABREAST 4 /* vectors that go through a polynomial together, since each term waits for the one before */
 #define EACH_ABREAST UNROLLED for (int v = 0; v < ABREAST; v++)

@@ -17,6 +17,7 @@
 #define PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
 #endif
 
+#define DOUBLES ((int)(VECTOR_BYTES / sizeof(double))) /* in a vector */
 #define SHORT_ROW_BYTES 2048 /* longer rows are summed a few at a time, which suits the prefetcher */
 #define PREFETCHED_BYTES 3072 /* how far gather_rows reads ahead: further hides more delay, but crowds the cache */
 #define LINE_BYTES 64

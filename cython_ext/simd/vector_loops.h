@@ -138,7 +138,6 @@ static void NAME(combine)(real *restrict out, const real *restrict rows, ptrdiff
    The rows are adjacent and have length STRIP_WIDTH. They are summed in double, whatever their type. */
 static void NAME(combine_exactly)(real *restrict out, const real *restrict rows, const int *index, const double *weight,
                                   int m, int one) {
-    enum { DOUBLES = VECTOR_BYTES / sizeof(double) };
     enum { COUNT = DOUBLES == 8 ? 4 : 8 }; /* vectors at a time: the whole row, or as many as stay in registers */
     double sums[STRIP_WIDTH] __attribute__((aligned(LINE_BYTES)));
     for (int start = 0; start < STRIP_WIDTH; start += COUNT * DOUBLES) {
