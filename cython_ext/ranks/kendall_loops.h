@@ -51,9 +51,9 @@ INLINE void compare_rows(int16_t *out, const int16_t *codes, const int16_t *amou
    rows. `scratch` has room for 4 n + 2 levels rows of a bundle. */
 static void agree_by_blocks(double *out, const Ordered *by, const Bundle *bundle, int block, void *scratch) {
     const ptrdiff_t count = by->count;
-    int16_t *restrict codes = scratch, *restrict amounts = codes + count * COLUMNS;
-    int16_t *restrict compared = amounts + count * COLUMNS, *restrict tabled = compared + count * COLUMNS;
-    int16_t *restrict tallies = tabled + count * COLUMNS, *restrict table = tallies + bundle->levels * COLUMNS;
+    int16_t *codes = scratch, *amounts = codes + count * COLUMNS;
+    int16_t *compared = amounts + count * COLUMNS, *tabled = compared + count * COLUMNS;
+    int16_t *tallies = tabled + count * COLUMNS, *table = tallies + bundle->levels * COLUMNS;
     int16_t tallied[COLUMNS] = {0};
     const int16_t *all_codes = bundle->codes, *all_amounts = bundle->amounts;
     for (ptrdiff_t a = 0; a < count; a++)

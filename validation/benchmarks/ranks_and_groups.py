@@ -14,7 +14,7 @@ SIMILARITY = 0.5  # the default
 def _path(data, **options):
     import hdglasso as hg
 
-    return lambda: hg.glasso_path(data, progress=False, **options), lambda path: path.sample.matrix
+    return lambda: hg.glasso_path(data, progress=False, **options), lambda path: path.problem.sample.matrix
 
 
 def _joint_path(tables, **options):
