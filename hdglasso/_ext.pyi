@@ -99,12 +99,13 @@ class PlainBatch:
     ) -> None: ...
     def are_plain(self) -> _Array: ...
     def solve(self, tol: float, max_sweeps: int) -> _Array: ...
-    def fit(self, problem: int, rank: int) -> tuple[_Compressed, float, int, bool, bool]: ...
+    def fit(self, problem: int, rank: int) -> tuple[_Compressed, float, int, tuple[str, ...]]: ...
 
 class Survey(NamedTuple):
     fits: _Array
     n_edges: _Array
     weights: _Array
+    favourites: _Array
 
 class Surveyor:
     def __init__(
@@ -121,7 +122,13 @@ class Surveyor:
     ) -> None: ...
     def top_lambdas(self, matrices: _Array) -> _Array: ...
     def survey(
-        self, matrices: _Array, scored: _Array, lambdas: _Array, in_lanes: bool, with_weights: bool
+        self,
+        matrices: _Array,
+        scored: _Array,
+        lambdas: _Array,
+        in_lanes: bool,
+        with_weights: bool,
+        prices: _Array | None = None,
     ) -> Survey: ...
 
 class SparseSolver:

@@ -115,7 +115,7 @@ def check_plain_routes(seed, largest=40):
 
 def check_lanes(seed, largest=40):
     """Many lambdas, unevenly spaced, as a path and as a survey of it."""
-    problem = random_glasso_problem(seed, min(largest, routes.MOST_VARIABLES_IN_LANES))
+    problem = random_glasso_problem(seed, min(largest, 48))
     rng = np.random.default_rng(seed)
     lambdas = problem.lambdas.max() * np.cumprod(rng.choice([1, 0.99, 0.9, 0.7], rng.integers(8, 40)))
     options = {"weights": problem.weights, "zeros": problem.zeros, "penalize_diagonal": problem.penalize_diagonal}
@@ -134,6 +134,11 @@ def check_lanes(seed, largest=40):
         if np.isfinite(fit):
             assert abs(fit - np.linalg.slogdet(precision)[1] + np.vdot(precision, problem.s)) < len(precision) * slack
             assert np.abs(weights - audit.dense(estimate.weights)[np.triu_indices(len(precision), 1)]).max() < slack
+
+
+def check_stretches(seed, largest=40):
+    with mock.patch.multiple(routes, MOST_VARIABLES_IN_LANES=0, FEWEST_LAMBDAS_IN_STRETCHES=8):
+        check_lanes(seed, largest)
 
 
 def check_stacks(seed, largest=40):
@@ -531,6 +536,7 @@ CHECKS = (
     check_long_paths,
     check_plain_routes,
     *[check_lanes] * 2,
+    check_stretches,
     check_stacks,
     check_regressions,
     check_ising,

@@ -10,6 +10,8 @@
 # writes only those entries and their mirror images. Where half a count is needed, all are doubled, which leaves the
 # maximum where it is.
 
+from libc.limits cimport INT_MAX
+
 cdef double LARGEST_LATENT = 0.999  # where the likelihood rises all the way to 1, as lavaan has it
 cdef double LARGEST_LATENT_START = 0.95  # nearer to 1 the likelihood bends sharply, and its quadrature is dearer
 cdef double STAIRCASE_RHO = 0.9  # at which the empty cells of a staircase are ranked
@@ -24,7 +26,9 @@ ctypedef void (*Slopes)(Crosstab* t, double rho, double* score, double* curvatur
 
 cdef struct LatentJob:
     const int* codes  # p x n: each entry's level, or the number of levels if it is missing
-    const double* weights  # what each row counts for, or NULL for 1
+    # What each row counts for: one of these is NULL.
+    const double* weights
+    const int* repeats
     const Margin* margins
     const unsigned char* ordinal
     double* out  # p x p
@@ -161,9 +165,10 @@ cdef double* cross_tabulate(Crosstab* t, const LatentJob* job, Py_ssize_t down, 
     memset(memory, 0, size)
     cdef double* counts = memory + 3 * corners
     cdef int* tallies = <int*>(counts + cells + n_heights)  # which are quicker to add to
-    if job.weights == NULL:
+    cdef const int* repeats = job.repeats
+    if repeats != NULL:
         for i in range(job.n):
-            tallies[rows[i] * width + columns[i]] += 1
+            tallies[rows[i] * width + columns[i]] += repeats[i]
         for i in range(cells):
             counts[i] = tallies[i]
     else:
@@ -212,6 +217,20 @@ cdef void correlate_with_earlier(void* context, Py_ssize_t index, Worker* worker
         job.out[k * job.p + j] = rho
 
 
+cdef const int* whole_numbers(const double[::1] weights, Py_ssize_t n, Memory memory) except? NULL:
+    """The weights, or ones for None; NULL unless an int holds each, and their sum."""
+    cdef int* numbers = memory.ints(n)
+    cdef double weight, total = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        weight = 1 if weights is None else weights[i]
+        total += weight
+        if weights is not None and not (weight >= 0 and total < INT_MAX and weight == <int>weight):
+            return NULL
+        numbers[i] = <int>weight
+    return numbers
+
+
 def latent_correlations(double[:, ::1] matrix, const int[:, ::1] codes, const int64_t[::1] starts,
                         const double[::1] points, const double[::1] shares, const unsigned char[::1] ordinal,
                         const double[::1] weights, Team team):
@@ -235,8 +254,8 @@ def latent_correlations(double[:, ::1] matrix, const int[:, ::1] codes, const in
     for rank in range(team.board.threads):
         scratch[rank] = memory.buffer()
     cdef LatentJob job = LatentJob(codes=&codes[0, 0], margins=margins, ordinal=&ordinal[0], out=&matrix[0, 0],
-                                   weights=NULL, scratch=scratch, p=p, n=n)
-    if weights is not None:
+                                   weights=NULL, repeats=whole_numbers(weights, n, memory), scratch=scratch, p=p, n=n)
+    if job.repeats == NULL:
         job.weights = &weights[0]
     team.run(correlate_with_earlier, &job, p)
 

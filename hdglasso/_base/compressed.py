@@ -12,12 +12,12 @@ def compress(matrix: sparse.sparray | np.ndarray) -> Compressed:
     return (csc.data.astype(float, copy=False), csc.indices.astype(np.intc, copy=False), csc.indptr.astype(np.int64))
 
 
-def expand(compressed: Compressed, n_rows: int | None = None) -> sparse.csc_array:
-    """Shares the data and the indices; square unless `n_rows` is given."""
+def expand(compressed: Compressed) -> sparse.csc_array:
+    """A square array that shares the data and the indices."""
     data, indices, indptr = compressed
     n_columns = len(indptr) - 1
     narrow = indptr.astype(np.intc) if indptr[-1] < 2**31 else indptr
-    return sparse.csc_array((data, indices, narrow), shape=(n_rows or n_columns, n_columns))
+    return sparse.csc_array((data, indices, narrow), shape=(n_columns, n_columns))
 
 
 def check_compressed(compressed: Compressed) -> None:

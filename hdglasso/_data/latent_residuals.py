@@ -106,14 +106,12 @@ class LatentResiduals:
             matrix[is_upper] = matrix.T[is_upper] = values
         return latent
 
-    def correlations(
-        self, of_scores: np.ndarray, of_residuals: np.ndarray, team: _ext.Team | None = None
-    ) -> np.ndarray:
+    def correlations(self, of_scores: np.ndarray, of_residuals: np.ndarray, team: _ext.Team) -> np.ndarray:
         """From Pearson's correlations of the scores, and of their residuals."""
         require_memory(80.0 * of_scores.size, "the latent correlations of the residuals")
         left = np.sqrt(self._unexplained)
         covariances = np.array([of_scores, of_scores - of_residuals * np.outer(left, left)])
         with serial_blas:
-            whole, explained = self._latent(covariances, team or _ext.Team())
+            whole, explained = self._latent(covariances, team)
         spreads = np.where(left > 0, np.sqrt(self._variances), np.inf)
         return np.clip((whole - explained) / np.outer(spreads, spreads), -LARGEST_CORRELATION, LARGEST_CORRELATION)

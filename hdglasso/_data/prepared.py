@@ -177,7 +177,7 @@ class Prepared:
         if not self.design.adjusts:
             return self.transform.matrix(pearson, team)
         of_scores, _ = self._pearson(center(self._scores, True, self.weights)[0], Design(weights=self.weights), team)
-        return self._latent_residuals.correlations(of_scores, pearson)
+        return self._latent_residuals.correlations(of_scores, pearson, team)
 
     def covariance(self, labels: Labels | None, team: _ext.Team, *, strict: bool = True) -> SampleCovariance:
         """Make S. Unless `strict`, as in a resample, a column that does not vary is uncorrelated with all others."""

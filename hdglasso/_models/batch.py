@@ -23,7 +23,7 @@ from hdglasso._paths.kinds import PrecisionEstimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._paths.problem import Problem
 from hdglasso._solvers import routes
-from hdglasso._solvers.plain import plain_square
+from hdglasso._solvers.plain import plain_batch, plain_square
 
 LEAST_WORK_FOR_THREADS = 20_000  # entries of S, times their lambdas; with fewer, a thread would start too late
 
@@ -100,14 +100,14 @@ class GraphBatch(Sequence[GraphPath]):
         lambdas = problems.lambdas[i]
         estimates: list[Any] = [None] * len(lambdas)
         for rank, position in enumerate(np.argsort(-lambdas, kind="stable").tolist()):
-            matrix, residual, sweeps, used_single, used_double = self._solved.fit(i, rank)
+            matrix, residual, sweeps, route = self._solved.fit(i, rank)
             estimates[position] = PrecisionEstimate(
                 matrix=matrix,
                 lam=float(lambdas[position]),
                 residual=residual,
                 tol=method.tol,
                 n_iter=sweeps,
-                route=("float32",) * used_single + ("float64",) * used_double,
+                route=route,
                 variable_info=sample.variables,
             )
         problem = Problem(input=given, sample=sample, method=method, grid=Grid(lambdas), n_threads=problems.n_threads)
@@ -156,10 +156,8 @@ def _for_kernel(problems: _Problems, team: _ext.Team) -> _ext.PlainBatch:
             covs[i] = None
     decreasing = {id(each): each for each in problems.lambdas}
     decreasing = {key: -np.sort(-each) for key, each in decreasing.items()}
-    lambdas = np.concatenate([decreasing[id(each)] for each in problems.lambdas])
-    firsts = np.cumsum([0, *map(len, problems.lambdas)], dtype=np.int64)
-    precisions = routes.LARGEST_ALWAYS_IN_DOUBLE, routes.TIGHTEST_IN_SINGLE
-    return _ext.PlainBatch(covs, weights, lambdas, firsts, problems.method.penalize_diagonal, *precisions, team)
+    lambdas = [decreasing[id(each)] for each in problems.lambdas]
+    return plain_batch(covs, weights, lambdas, problems.method.penalize_diagonal, team)
 
 
 @contextmanager

@@ -41,6 +41,7 @@ from hdglasso._paths.starts import check_start, in_fitted_units, start_for
 from hdglasso._solvers.glasso import GlassoProblem, Resumption, solve_glasso
 from hdglasso._solvers.known_graph import solve_known_graph
 from hdglasso._solvers.plain import plain_surveyor
+from hdglasso._solvers.routes import suits_stretches
 
 MLE_TOL = 1e-9
 DEMPSTER = Citation("Dempster, 1972", "Dempster (1972). Covariance selection. Biometrics 28.")
@@ -118,6 +119,9 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
     def starting_from(self, earlier: Estimate, sample: SampleCovariance) -> "GlassoMethod":
         start, start_w = start_for(earlier, sample)
         return replace(self, start=start, start_w=start_w)
+
+    def is_small_work(self, given: Input, n_lambdas: int = 1) -> bool | None:
+        return False if suits_stretches(given.p, n_lambdas) else None
 
     def surveyor(self, p: int, team: _ext.Team) -> _ext.Surveyor | None:
         return plain_surveyor(p, self.weights, self.penalize_diagonal, self.tol, self.max_iter, team)

@@ -64,7 +64,7 @@ class Method(ABC):
         """All that `solve` needs of the data; a subclass may hold more. Only `strict` refuses constant columns."""
         return given.sample(team, strict=strict)
 
-    def is_small_work(self, given: Input) -> bool | None:
+    def is_small_work(self, given: Input, n_lambdas: int = 1) -> bool | None:
         """Whether a fit is over too soon to repay starting threads. None leaves that to the number of variables."""
         return None
 

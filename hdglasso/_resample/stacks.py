@@ -47,12 +47,13 @@ class Stack:
     positions: list[int]
     draws: list[Draw]
     drawn: list[Drawn]
+    known: dict[tuple[int, float], np.ndarray]  # weights, by position and lambda
 
     @staticmethod
     def of(problem: Problem, draws: list[Draw], drawn: list[Drawn], team: _ext.Team) -> "Stack":
         surveyor = problem.method.surveyor(problem.sample.p, team)
         assert surveyor is not None
-        stack = Stack(problem, surveyor, list(range(len(draws))), draws, drawn)
+        stack = Stack(problem, surveyor, list(range(len(draws))), draws, drawn, {})
         return stack.keeping([sample.rarity is None for sample in stack.samples])
 
     def __len__(self) -> int:
@@ -63,7 +64,7 @@ class Stack:
             return self
         positions = list(compress(self.positions, is_kept))
         draws = list(compress(self.draws, is_kept))
-        return Stack(self.problem, self.surveyor, positions, draws, list(compress(self.drawn, is_kept)))
+        return Stack(self.problem, self.surveyor, positions, draws, list(compress(self.drawn, is_kept)), self.known)
 
     @cached_property
     def samples(self) -> list[SampleCovariance]:
@@ -83,22 +84,40 @@ class Stack:
         return self.surveyor.top_lambdas(self.matrices)
 
     def survey(
-        self, lambdas: np.ndarray, scored: np.ndarray | None = None, *, with_weights: bool = False
+        self,
+        lambdas: np.ndarray,
+        scored: np.ndarray | None = None,
+        *,
+        with_weights: bool = False,
+        prices: np.ndarray | None = None,
     ) -> _ext.Survey:
-        """Along decreasing lambdas, which are the same for all or have a row for each. See `Surveyor.survey`."""
+        """Along decreasing lambdas, which are the same for all or have a row for each. See `Surveyor.survey`.
+
+        `prices` tell which lambda is likely to be chosen, so that `graphs_at` need not solve it again.
+        """
         lambdas = np.ascontiguousarray(np.broadcast_to(lambdas, (len(self), lambdas.shape[-1])), float)
         in_lanes = routes.suits_lanes(self.problem.sample.p, lambdas.shape[1])
         scored = self.matrices if scored is None else scored
-        return self.surveyor.survey(self.matrices, scored, lambdas, in_lanes, with_weights)
+        found = self.surveyor.survey(
+            self.matrices, scored, lambdas, in_lanes, with_weights or prices is not None, prices
+        )
+        if prices is not None:
+            favourites = np.arange(len(self)), found.favourites
+            fits = zip(zip(self.positions, lambdas[favourites].tolist()), found.weights[:, 0])
+            self.known.update(compress(fits, np.isfinite(found.fits[favourites]).tolist()))
+        return found
 
     def graphs_at(self, lambdas: np.ndarray) -> dict[int, Graph]:
         """By position, the graph of each that has a fit at its own lambda."""
+        keys = list(zip(self.positions, lambdas.tolist()))
+        is_new = np.array([key not in self.known for key in keys], bool)
+        if is_new.any():
+            self.keeping(is_new).survey(lambdas[is_new, None], prices=np.zeros(is_new.sum()))
         p = self.problem.sample.p
-        found = self.survey(lambdas[:, None], with_weights=True)
         sources, targets = (ends.astype(np.intc) for ends in np.triu_indices(p, 1))
         graphs = {}
-        for i in np.flatnonzero(np.isfinite(found.fits[:, 0])).tolist():
-            weights = found.weights[i, 0]
-            (edges,) = weights.nonzero()
-            graphs[self.positions[i]] = Graph(p, sources[edges], targets[edges], weights[edges])
+        for position, lam in keys:
+            if (weights := self.known.get((position, lam))) is not None:
+                (edges,) = weights.nonzero()
+                graphs[position] = Graph(p, sources[edges], targets[edges], weights[edges])
         return graphs

@@ -94,7 +94,7 @@ class Information(Criterion):
         sizes = (np.array([n for n, _ in kept]) / np.array([self.inflation(path) for path in paths])[kinds])[:, None]
 
         def score(is_open: np.ndarray, lambdas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            found = stack.keeping(is_open).survey(lambdas, scored[is_open])
+            found = stack.keeping(is_open).survey(lambdas, scored[is_open], prices=(prices / sizes)[is_open, 0])
             return prices[is_open] * found.n_edges - sizes[is_open] * found.fits, found.n_edges
 
         return stack, lowest_in_stack(stack, score)

@@ -13,7 +13,8 @@ The kernels work on W = inv(T), which maximises log det W in the box |W_jk - S_j
 4. Approach any that still failed by shorter steps in lambda, or else hand it to `rescue`.
 5. Add up the parts, and keep the sum as the start for the next lambda.
 
-A long path on few variables goes to the lanes kernel first, and takes these steps from where that gives up.
+A long path on few variables goes first to the lanes kernel or, in stretches, to the plain solver. It takes these steps
+from where those give up.
 
 As lambda falls, components only merge, so the last solution has no entry between two of them. Every solution comes
 with a bound on its optimality residual, whichever way it was found. The choices in `routes` therefore only tune speed.
@@ -21,6 +22,7 @@ with a bound on its optimality residual, whichever way it was found. The choices
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +30,12 @@ from scipy import sparse
 
 from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, compress, embed, expand, scale_entries, to_dense
-from hdglasso._base.linalg import symmetric_inverse
+from hdglasso._base.linalg import eigenvalues_exceed, symmetric_inverse
 from hdglasso._base.resources import require_memory
 from hdglasso._data.penalties import penalties_at
 from hdglasso._data.screen import LOOKAHEAD, Screen
 from hdglasso._solvers import routes
+from hdglasso._solvers.plain import plain_batch
 from hdglasso._solvers.rescue import rescue, shortest_safe_ratio
 
 RESCUE_BYTES_PER_ENTRY = 80.0  # room for ten float64 matrices of the component's size
@@ -106,7 +109,12 @@ def solve_glasso(
     if in_lanes or problem.weights is not None:
         screen.stored(team)
 
-    if in_lanes and (solutions := _solve_in_lanes(problem, lambdas, team, after)):
+    solutions = []
+    if in_lanes:
+        solutions = _solve_in_lanes(problem, lambdas, team, after)
+    elif routes.suits_stretches(screen.p, len(lambdas)) and after is None and start is None:
+        solutions = _solve_in_stretches(problem, lambdas, team)
+    if solutions:
         yield from solutions
         lambdas = lambdas[len(solutions) :]
         start = solutions[-1].precision
@@ -142,6 +150,26 @@ def _solve_in_lanes(
     stopping = problem.tol, sweeps, problem.tol >= routes.TIGHTEST_IN_SINGLE
     fits = _ext.solve_in_lanes(source, problem.diagonal_weights, lambdas, last_lambda, *stopping, team, start)
     return [Solution(*fit, ("lanes",)) for fit in fits]
+
+
+def _solve_in_stretches(problem: GlassoProblem, lambdas: np.ndarray, team: _ext.Team) -> list[Solution]:
+    """The solutions up to the first stretch that is not plain. The stretches do not depend on the threads."""
+    s = np.ascontiguousarray(problem.screen.stored(team))
+    if not eigenvalues_exceed(s, routes.LEAST_EIGENVALUE_IN_STRETCHES):
+        return []
+    weights = None
+    if problem.weights is not None or np.ptp(problem.diagonal_weights) or problem.diagonal_weights[0] not in (0, 1):
+        weights = np.ones_like(s) if problem.weights is None else problem.weights.copy()
+        np.fill_diagonal(weights, problem.diagonal_weights)
+    # The threads take them in this order, so the slow ones come first.
+    stretches = np.split(lambdas, np.multiply(routes.STRETCH_STARTS, len(lambdas)).astype(int))[::-1]
+    count = len(stretches)
+    batch = plain_batch([s] * count, [weights] * count, stretches, bool(problem.diagonal_weights.any()), team)
+    is_solved = batch.solve(problem.tol, min(problem.max_iter, routes.MOST_PLAIN_SWEEPS))
+    solutions = []
+    for i in takewhile(is_solved.__getitem__, reversed(range(count))):
+        solutions += [Solution(*batch.fit(i, rank)) for rank in range(len(stretches[i]))]
+    return solutions
 
 
 def _inverse_or_none(precision: Compressed) -> np.ndarray | None:

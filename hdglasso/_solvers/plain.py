@@ -31,6 +31,15 @@ def plain_surveyor(
     return _ext.Surveyor(p, weights, penalize_diagonal, tol, *sweeps, *precisions, team)
 
 
+def plain_batch(
+    covs: list[Any], weights: list[Any], lambdas: list[np.ndarray], penalize_diagonal: bool, team: _ext.Team
+) -> _ext.PlainBatch:
+    """The lists are by problem, and each one's lambdas decrease."""
+    firsts = np.cumsum([0, *map(len, lambdas)], dtype=np.int64)
+    precisions = routes.LARGEST_ALWAYS_IN_DOUBLE, routes.TIGHTEST_IN_SINGLE
+    return _ext.PlainBatch(covs, weights, np.concatenate(lambdas), firsts, penalize_diagonal, *precisions, team)
+
+
 def plain_square(values: Any, largest: int) -> np.ndarray | None:
     """A small square array of float64 in C order, which may be the caller's own; None for anything else."""
     if type(values) is not np.ndarray or values.dtype != np.float64 or values.ndim != 2:

@@ -23,6 +23,12 @@ LARGEST_WITHOUT_WARM_STARTS = 32  # a path of so few variables is quicker from c
 LARGEST_PLAIN_IN_BATCH = 400  # and one larger still may gain from sparse storage
 MOST_PLAIN_SWEEPS = 200  # so that Ctrl-C need not be heard; a problem that needs more goes the ordinary way
 
+# Long paths, whose stretches are solved side by side. Each starts cold, which costs as much as about three lambdas.
+MOST_VARIABLES_IN_STRETCHES = 160  # beyond this, threads gain as much within each fit
+FEWEST_LAMBDAS_IN_STRETCHES = 50
+STRETCH_STARTS = (0.45, 0.7, 0.87)  # as shares of the path, whose dense end is the slowest
+LEAST_EIGENVALUE_IN_STRETCHES = 0.01  # of the correlations; nearer to singular, a cold start is dear
+
 # Single or double precision.
 LARGEST_ALWAYS_IN_DOUBLE = 16  # such rows fill no more vectors in double precision
 TIGHTEST_IN_SINGLE = 2e-6  # a smaller tol drowns in float32's rounding
@@ -59,6 +65,11 @@ FEWEST_ENTRIES_TO_INVERT_IN_LANES = 250
 def suits_lanes(p: int, n_lambdas: int) -> bool:
     """Whether a path is quicker with several lambdas solved at once."""
     return p <= MOST_VARIABLES_IN_LANES and n_lambdas >= FEWEST_LAMBDAS_IN_LANES
+
+
+def suits_stretches(p: int, n_lambdas: int) -> bool:
+    """Whether a path that is not nearly singular is quicker in stretches."""
+    return MOST_VARIABLES_IN_LANES < p <= MOST_VARIABLES_IN_STRETCHES and n_lambdas >= FEWEST_LAMBDAS_IN_STRETCHES
 
 
 def largest_in_double(p: int, tol: float) -> int:

@@ -22,12 +22,15 @@ from hdglasso._data.design import Design
 from hdglasso._data.prepared import Prepared
 from hdglasso._data.rows import Rows
 from hdglasso._data.transforms.clr import counts_with_logs
-from hdglasso._data.transforms.levels import Levels
+from hdglasso._data.transforms.levels import Levels, normal_density
 from hdglasso._study.exchanging import cells_of
 
 LARGE_GAP = 0.05  # the share of the variance between groups, as half a standard deviation gives
-GIBBS_SWEEPS = 30
+FEWEST_GIBBS_SWEEPS = 8
+MOST_GIBBS_SWEEPS = 30
+SWEEPS_PER_SLACK = 40  # for each unit of an interval's variance, over that which the other variables leave
 LEAST_EIGENVALUE = 0.02  # of the latent correlations; with a smaller one, the sweeps would hardly move
+LEAST_MASS = 1e-12
 FAR = 8.0  # a normal variable's tail beyond it is below float64's resolution
 
 
@@ -88,8 +91,11 @@ def _mean_latent_precision(given: Rows, members: Sequence[np.ndarray]) -> np.nda
 
 def _draw_latent(low: np.ndarray, high: np.ndarray, precision: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """By Gibbs sampling, p x n normal variables with this precision, each between its bounds."""
-    latent = np.clip(0, low, high)
-    for _ in range(GIBBS_SWEEPS):
+    masses = ndtr(high) - ndtr(low)
+    latent = np.divide(normal_density(low) - normal_density(high), masses, out=low.copy(), where=masses > LEAST_MASS)
+    # Narrow intervals leave the values little room to move, so a few sweeps forget that start.
+    slack = np.max((1 - np.minimum(latent.var(axis=1), 1)) * precision.diagonal())
+    for _ in range(np.clip(round(SWEEPS_PER_SLACK * slack), FEWEST_GIBBS_SWEEPS, MOST_GIBBS_SWEEPS)):
         for j in np.flatnonzero((low < high).any(axis=1)).tolist():
             spread = precision[j, j] ** -0.5
             mean = latent[j] - np.einsum("i,it->t", precision[j], latent) * spread**2

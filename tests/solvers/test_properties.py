@@ -104,7 +104,10 @@ def test_var_fits_are_certified_in_both_blocks(seed):
 
 @settings(max_examples=30)
 @given(seeds)
-@pytest.mark.parametrize("check", [properties.check_plain_routes, properties.check_lanes, properties.check_stacks])
+@pytest.mark.parametrize(
+    "check",
+    [properties.check_plain_routes, properties.check_lanes, properties.check_stretches, properties.check_stacks],
+)
 def test_the_routes_for_small_problems(check, seed):
     with properties.instructions(seed % 3):
         check(seed, 20)

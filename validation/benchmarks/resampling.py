@@ -1,6 +1,7 @@
 """Resampling of a questionnaire, against the released version; and how much of it could hold the GIL."""
 
 import time
+import warnings
 from contextlib import ExitStack
 from unittest import mock
 
@@ -58,8 +59,9 @@ def _share_under_gil(work):
 
         return call
 
-    work()
     with ExitStack() as patches:
+        patches.enter_context(warnings.catch_warnings(action="ignore"))
+        work()
         for owner, name in WITHOUT_GIL:
             patches.enter_context(mock.patch.object(owner, name, timed(getattr(owner, name))))
         started = time.perf_counter()

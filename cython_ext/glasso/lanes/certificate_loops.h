@@ -94,7 +94,7 @@ INLINE int measure(const Certificate *c, double tol, double *residual) {
                 const int k = first + r;
                 if (k > j) break;
                 lanes limit = c->lam * g->diagonal_weights[j];
-                if (k < j) limit = pair_penalty_double(g, c->lam, j, k);
+                if (k < j) limit = pair_penalty_double(g->weights, j * p + k, c->lam);
                 const lanes x = t[j * p + k];
                 const lanes slack = w[r] - g->s[j * p + k]; /* must be +-limit on the support, and within elsewhere */
                 const lanes unless_positive = pick_double((mask_double)(x < 0), -limit, clipped_double(slack, limit));

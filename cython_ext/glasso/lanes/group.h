@@ -22,7 +22,7 @@ typedef struct {
     double lam[MOST_LANES];
     void *state;
     void *scratch;
-    int *active; /* p + LANE_BLOCK, and then p flags */
+    int *active; /* p + LANE_BLOCK */
     double *precision; /* by vectors of doubles: p x p of them for the first lanes, and then for any others */
     double residual[MOST_LANES]; /* infinite unless the lane is certified */
     double fit[MOST_LANES];      /* log det T - tr(scored T) */

@@ -9,7 +9,7 @@
 # line from the anchor to S, which cannot. It stops at its second, and the caller solves the rest by other means.
 
 cdef double FIRST_LANE_CHANGE = 0.01  # a guess at how far a new lambda moves W, which sets the first inner tolerance
-cdef double LANE_INNER_SHARE = 0.05  # of the last change: a column solved more exactly is only solved again
+cdef double LANE_INNER_SHARE = 0.04  # of the last change: a column solved more exactly is only solved again
 cdef double LANE_INNER_ROUNDINGS = 2  # no column is solved more exactly than this
 cdef double STUCK_LANE_ROUNDINGS = 4  # a sweep that moves less has only rounding left to move
 cdef double FIRST_LANE_GAIN = 2  # a guess at the change, over tol, below which the certificate passes
@@ -35,7 +35,7 @@ cdef class LaneSolver:
         self.group.state = self.memory.doubles(LANE_VECTORS(p) * loops.lanes)
         self.group.scratch = self.memory.doubles(CERTIFYING_VECTORS(p) * loops.lanes)
         self.group.precision = self.memory.doubles(2 * p * p * loops.lanes)
-        self.group.active = self.memory.ints(2 * p + LANE_BLOCK)
+        self.group.active = self.memory.ints(p + LANE_BLOCK)
         self.anchor.w = self.memory.doubles(p * p)
         self.anchor.beta = self.memory.doubles(p * p)
         self.anchor.w_slope = self.memory.doubles(p * p)

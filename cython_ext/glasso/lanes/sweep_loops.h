@@ -9,26 +9,39 @@
 
 /* The lanes' W and regressions, and what the column in hand needs. */
 typedef struct {
+    int p;
+    const double *s, *weights;
     vector *w, *beta; /* p x p */
     vector *scale;    /* 1 / sqrt(W_jj) */
     vector *reciprocal;
     vector *root;
-    vector *penalty, *fit; /* of the column, by variable; its fit is W beta */
-    vector *own;           /* its coefficients, by their place among the active ones */
+    /* The column's, by variable. */
+    vector *target, *penalty;
+    vector *slack;   /* W beta - s */
+    vector *barrier; /* the slack at which it enters; infinite once it is listed */
+    /* And by their place in the list. */
+    int *active;
+    vector *own; /* the coefficients */
 } NAME(Lanes);
 
 INLINE NAME(Lanes) NAME(lanes_of)(const LaneGroup *g) {
     const int p = g->p, padded = p + LANE_BLOCK;
     vector *matrices = g->state, *vectors = matrices + 2 * p * p;
     return (NAME(Lanes)){
+        .p = p,
+        .s = g->s,
+        .weights = g->weights,
         .w = matrices,
         .beta = matrices + p * p,
         .scale = vectors,
         .reciprocal = vectors + padded,
         .root = vectors + 2 * padded,
         .penalty = vectors + 3 * padded,
-        .fit = vectors + 4 * padded,
-        .own = vectors + 5 * padded,
+        .target = vectors + 4 * padded,
+        .slack = vectors + 5 * padded,
+        .barrier = vectors + 6 * padded,
+        .active = g->active,
+        .own = vectors + 7 * padded,
     };
 }
 
@@ -69,10 +82,10 @@ INLINE vector NAME(vector_of)(const double *values) {
     return x;
 }
 
-/* Of the pair j, k. A forced zero stays one at lambda = 0. */
-INLINE vector NAME(pair_penalty)(const LaneGroup *g, vector lam, int j, int k) {
-    if (!g->weights) return lam;
-    const real weight = g->weights[j * g->p + k];
+/* Of the pair at this place. A forced zero stays one at lambda = 0. */
+INLINE vector NAME(pair_penalty)(const double *weights, int at, vector lam) {
+    if (!weights) return lam;
+    const real weight = weights[at];
     return weight == INFINITY ? (vector){0} + weight : lam * weight;
 }
 
@@ -87,7 +100,7 @@ static void NAME(start_lanes)(const LaneGroup *g, const Anchor *anchor) {
             const real s = g->s[at], last = anchor->beta[at];
             const vector gap = (real)(anchor->w[at] - g->s[at]) + step * (real)anchor->w_slope[at];
             const vector beta = last + step * (real)anchor->beta_slope[at];
-            q.w[at] = s + NAME(clipped)(gap, NAME(pair_penalty)(g, lam, j, k));
+            q.w[at] = s + NAME(clipped)(gap, NAME(pair_penalty)(q.weights, at, lam));
             q.beta[at] = NAME(pick)((NAME(mask))(beta * last > 0), beta, zero);
         }
         q.w[j * p + j] = (real)g->s[j * p + j] + lam * (real)g->diagonal_weights[j];
@@ -97,87 +110,110 @@ static void NAME(start_lanes)(const LaneGroup *g, const Anchor *anchor) {
     }
 }
 
-/* Coordinate descent over column j's m active coefficients, until no lane's scaled step is above `allowed`. */
-INLINE void NAME(descend_lanes)(const LaneGroup *g, const NAME(Lanes) *q, int j, int m, vector allowed) {
-    const int p = g->p, *active = g->active;
+/* Takes from a block's two sums what the active coefficients from `first` to before `end` fit of it. */
+INLINE void NAME(subtract_fits)(vector *even, vector *odd, const vector **rows, const int *active, const vector *own,
+                                int first, int end) {
+    for (int a = first; a < end; a += 2) {
+        UNROLLED for (int r = 0; r < LANE_BLOCK; r++) {
+            even[r] -= rows[r][active[a]] * own[a];
+            odd[r] -= rows[r][active[a + 1]] * own[a + 1];
+        }
+    }
+}
+
+/* Coordinate descent over a column's m active coefficients, until no lane's scaled step is above `allowed`. */
+INLINE void NAME(descend_lanes)(const NAME(Lanes) *q, int m, vector allowed) {
+    const int p = q->p, *active = q->active;
     vector *own = q->own;
     for (int pass = 0; pass < MOST_PASSES; pass++) {
         vector longest = {0};
         for (int first = 0; first < m; first += LANE_BLOCK) {
             const vector *rows[LANE_BLOCK];
             vector gaps[LANE_BLOCK], odd[LANE_BLOCK];
+            int variables[LANE_BLOCK];
             UNROLLED for (int r = 0; r < LANE_BLOCK; r++) {
-                rows[r] = q->w + active[first + r] * p;
+                variables[r] = active[first + r];
+                rows[r] = q->w + variables[r] * p;
+                gaps[r] = q->target[variables[r]];
                 odd[r] = (vector){0};
-                gaps[r] = odd[r] + (real)g->s[j * p + active[first + r]];
             }
-            for (int a = 0; a < m; a += 2) {
-                UNROLLED for (int r = 0; r < LANE_BLOCK; r++) {
-                    gaps[r] -= rows[r][active[a]] * own[a];
-                    odd[r] -= rows[r][active[a + 1]] * own[a + 1];
-                }
-            }
+            /* The coefficients that have just moved come last, so that these sums can begin before they are known. */
+            NAME(subtract_fits)(gaps, odd, rows, active, own, first, m);
+            NAME(subtract_fits)(gaps, odd, rows, active, own, 0, first);
             UNROLLED for (int r = 0; r < LANE_BLOCK; r++) gaps[r] += odd[r];
             UNROLLED for (int r = 0; r < LANE_BLOCK; r++) {
-                const int k = active[first + r];
-                const vector pull = gaps[r] * q->reciprocal[k], limit = q->penalty[k] * q->reciprocal[k];
-                const vector step = NAME(lesser)(pull + limit, NAME(greater)(pull - limit, -own[first + r]));
+                const int k = variables[r];
+                const vector reciprocal = q->reciprocal[k], limit = q->penalty[k] * reciprocal;
+                const vector least = gaps[r] * reciprocal - limit, most = gaps[r] * reciprocal + limit;
+                const vector step = NAME(lesser)(most, NAME(greater)(least, -own[first + r]));
+                UNROLLED for (int later = r + 1; later < LANE_BLOCK; later++) gaps[later] -= step * rows[later][k];
                 own[first + r] += step;
                 longest = NAME(greater)(NAME(sizes)(step) * q->root[k], longest);
-                UNROLLED for (int later = r + 1; later < LANE_BLOCK; later++) gaps[later] -= step * rows[later][k];
             }
         }
         if (!NAME(lanes_above)(longest - allowed, 0)) return;
     }
 }
 
-/* The fits of `count` variables from `first` on. */
-INLINE void NAME(fit_lanes)(const LaneGroup *g, const NAME(Lanes) *q, int m, int first, const int count) {
-    vector sums[2 * LANE_BLOCK];
-    UNROLLED for (int r = 0; r < count; r++) sums[r] = (vector){0};
+/* Finds W beta - s for `count` variables from `first` on. Returns by how much any that is not listed leaves its box. */
+INLINE vector NAME(fit_lanes)(const NAME(Lanes) *q, int m, int first, const int count) {
+    vector sums[2 * LANE_BLOCK], outside = {0};
+    UNROLLED for (int r = 0; r < count; r++) sums[r] = -q->target[first + r];
     for (int a = 0; a < m; a++) {
-        const vector *row = q->w + g->active[a] * g->p + first;
+        const vector *row = q->w + q->active[a] * q->p + first;
         UNROLLED for (int r = 0; r < count; r++) sums[r] += row[r] * q->own[a];
     }
-    UNROLLED for (int r = 0; r < count; r++) q->fit[first + r] = sums[r];
+    UNROLLED for (int r = 0; r < count; r++) {
+        q->slack[first + r] = sums[r];
+        outside = NAME(greater)(NAME(sizes)(sums[r]) - q->barrier[first + r], outside);
+    }
+    return outside;
+}
+
+/* Solves column j's lasso on the m listed coefficients, and finds its slack. Returns whether any other must enter. */
+INLINE int NAME(solve_listed)(const NAME(Lanes) *q, int j, int m, real tol) {
+    const int p = q->p;
+    vector *beta = q->beta + j * p;
+    for (int a = 0; a < m; a++) {
+        q->own[a] = beta[q->active[a]];
+        q->barrier[q->active[a]] = q->penalty[j];
+    }
+    UNROLLED for (int a = 0; a < LANE_BLOCK; a++) { /* j itself, which never enters, pads the last block */
+        q->active[m + a] = j;
+        q->own[m + a] = (vector){0};
+    }
+    NAME(descend_lanes)(q, m, tol * q->root[j]);
+    for (int a = 0; a < m; a++) beta[q->active[a]] = q->own[a];
+    vector outside = {0};
+    int first = 0;
+    for (; first + 2 * LANE_BLOCK <= p; first += 2 * LANE_BLOCK) outside += NAME(fit_lanes)(q, m, first, 2 * LANE_BLOCK);
+    for (; first + LANE_BLOCK <= p; first += LANE_BLOCK) outside += NAME(fit_lanes)(q, m, first, LANE_BLOCK);
+    for (; first < p; first++) outside += NAME(fit_lanes)(q, m, first, 1);
+    return NAME(lanes_above)(outside, 0);
 }
 
 /* Solves column j's lasso on the coefficients that any lane has or needs, and writes it into W. Gives the largest move. */
-INLINE vector NAME(update_lanes)(const LaneGroup *g, const NAME(Lanes) *q, vector lam, int j, real tol) {
-    const int p = g->p;
-    const double *s = g->s + j * p;
-    const vector zero = {0};
-    int *active = g->active, *is_listed = active + p + LANE_BLOCK;
-    vector *beta = q->beta + j * p;
+INLINE vector NAME(update_lanes)(const NAME(Lanes) *q, vector lam, int j, real tol) {
+    const int p = q->p;
     int m = 0;
     for (int k = 0; k < p; k++) {
-        q->penalty[k] = NAME(pair_penalty)(g, lam, j, k);
-        is_listed[k] = NAME(lanes_above)(NAME(sizes)(beta[k]), 0) != 0;
-        active[m] = k;
-        m += is_listed[k];
+        q->target[k] = (real)q->s[j * p + k] - (vector){0};
+        q->barrier[k] = q->penalty[k] = NAME(pair_penalty)(q->weights, j * p + k, lam);
+        q->active[m] = k;
+        m += NAME(lanes_above)(NAME(sizes)(q->beta[j * p + k]), 0) != 0;
     }
-    q->penalty[j] = zero + (real)INFINITY; /* so that j itself can pad the last block, and never enters */
-    for (int solved = -1; solved < m;) {
-        for (int a = m; a < m + LANE_BLOCK; a++) active[a] = j;
-        for (int a = 0; a < m + LANE_BLOCK; a++) q->own[a] = a < m ? beta[active[a]] : zero;
-        NAME(descend_lanes)(g, q, j, m, tol * q->root[j]);
-        for (int a = 0; a < m; a++) beta[active[a]] = q->own[a];
-        int first = 0;
-        for (; first + 2 * LANE_BLOCK <= p; first += 2 * LANE_BLOCK) NAME(fit_lanes)(g, q, m, first, 2 * LANE_BLOCK);
-        for (; first + LANE_BLOCK <= p; first += LANE_BLOCK) NAME(fit_lanes)(g, q, m, first, LANE_BLOCK);
-        for (; first < p; first++) NAME(fit_lanes)(g, q, m, first, 1);
+    q->barrier[j] = q->penalty[j] = (vector){0} + (real)INFINITY;
+    for (int solved = -1; solved < m && NAME(solve_listed)(q, j, m, tol);) {
         solved = m;
         for (int k = 0; k < p; k++) {
-            const int is_outside = NAME(lanes_above)(NAME(sizes)(q->fit[k] - (real)s[k]) - q->penalty[k], 0) != 0;
-            active[m] = k;
-            m += is_outside & !is_listed[k];
-            is_listed[k] |= is_outside;
+            q->active[m] = k;
+            m += NAME(lanes_above)(NAME(sizes)(q->slack[k]) - q->barrier[k], 0) != 0;
         }
     }
-    vector moved = zero;
+    vector moved = {0};
     for (int k = 0; k < p; k++) {
         if (k == j) continue;
-        const vector fresh = (real)s[k] + NAME(clipped)(q->fit[k] - (real)s[k], q->penalty[k]);
+        const vector fresh = q->target[k] + NAME(clipped)(q->slack[k], q->penalty[k]);
         moved = NAME(greater)(NAME(sizes)(fresh - q->w[j * p + k]) * q->scale[k], moved);
         q->w[j * p + k] = q->w[k * p + j] = fresh;
     }
@@ -189,7 +225,7 @@ static double NAME(sweep_lanes)(const LaneGroup *g, double tol) {
     const NAME(Lanes) q = NAME(lanes_of)(g);
     const vector lam = NAME(vector_of)(g->lam);
     vector moved = {0};
-    for (int j = 0; j < g->p; j++) moved = NAME(greater)(NAME(update_lanes)(g, &q, lam, j, tol), moved);
+    for (int j = 0; j < q.p; j++) moved = NAME(greater)(NAME(update_lanes)(&q, lam, j, tol), moved);
     double change = 0;
     for (int lane = 0; lane < LANES; lane++) change = moved[lane] > change ? moved[lane] : change;
     return change;

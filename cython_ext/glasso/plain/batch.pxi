@@ -105,9 +105,10 @@ cdef class PlainBatch:
         return succeeded.copy()
 
     def fit(self, Py_ssize_t problem, Py_ssize_t rank):
-        """A solved problem's precision matrix at one of its lambdas, its residual and sweeps, and the types used."""
+        """A solved problem's precision matrix at one of its lambdas, its residual and sweeps, and its route."""
         require(self.solvers is None and 0 <= problem < self.job.count and self.job.succeeded[problem], "no such fit")
         cdef Py_ssize_t at = self.job.first_lambda[problem] + rank, p = self.job.problems[problem].p
         require(0 <= rank and at < self.job.first_lambda[problem + 1], "no such lambda")
         cdef PlainFit* fit = self.job.fits + at
-        return copy_of_columns(fit.entries, fit.starts, p), fit.residual, fit.sweeps, fit.used_single, fit.used_double
+        route = ("float32",) * fit.used_single + ("float64",) * fit.used_double
+        return copy_of_columns(fit.entries, fit.starts, p), fit.residual, fit.sweeps, route

@@ -3,20 +3,37 @@
 # Each path goes through the lanes as far as they certify it, and then through the plain solver. Every fit has its
 # certificate, as in any path. A problem that is declined is left unfinished, for the caller to solve the ordinary way.
 
-Survey = namedtuple("Survey", "fits n_edges weights")
+Survey = namedtuple("Survey", "fits n_edges weights favourites")
 
 # Where one problem's results go, by lambda.
 cdef struct Findings:
     const double* scored
     double* fits
     int* n_edges
-    double* weights  # p (p - 1) / 2 for each lambda, or NULL
+    double* weights  # p (p - 1) / 2 for each lambda; or only for the favourite, if there is a price; or NULL
+    double price  # of an edge, in units of the fit; or NaN
+    int* favourite  # the place of the best fit at that price
+
+
+cdef double* room_for_weights(Findings* found, Py_ssize_t place, Py_ssize_t p) noexcept nogil:
+    """Where the weights of the latest fit go, if they are wanted."""
+    cdef int best = found.favourite[0]
+    if found.weights == NULL:
+        return NULL
+    if found.price != found.price:
+        return found.weights + place * (p * (p - 1) // 2)
+    if place and found.fits[place] - found.fits[best] <= found.price * (found.n_edges[place] - found.n_edges[best]):
+        return NULL
+    found.favourite[0] = <int>place
+    return found.weights
 
 
 cdef void write_partial_correlations(const double* t, Py_ssize_t stride, int p, double* scales,
                                      double* out) noexcept nogil:
-    """Those above the diagonal, by rows, from a dense T whose entries lie `stride` apart."""
+    """Those above the diagonal, by rows, from a dense T whose entries lie `stride` apart. `out` may be NULL."""
     cdef int j, k
+    if out == NULL:
+        return
     for j in range(p):
         scales[j] = 1 / sqrt(t[j * (p + 1) * stride])
     for j in range(p):
@@ -64,7 +81,7 @@ cdef class Surveyor:
 
     cdef Py_ssize_t survey_in_lanes(self, const double* lambdas, Py_ssize_t count, Findings* found) noexcept nogil:
         """Returns how many lambdas are done."""
-        cdef Py_ssize_t done = 0, n_pairs = self.p * (self.p - 1) // 2
+        cdef Py_ssize_t done = 0
         cdef int lane, solved = 1
         self.lanes.begin(&self.solver.s, self.solver.diagonal_weights, found.scored, self.solver.top_lam,
                          self.in_single)
@@ -73,9 +90,8 @@ cdef class Surveyor:
             for lane in range(solved):
                 found.fits[done] = self.lanes.group.fit[lane]
                 found.n_edges[done] = self.lanes.group.n_edges[lane]
-                if found.weights != NULL:
-                    write_partial_correlations(self.lanes.precision_of(lane), loops.lanes, self.p, self.solver.spreads,
-                                               found.weights + done * n_pairs)
+                write_partial_correlations(self.lanes.precision_of(lane), loops.lanes, self.p, self.solver.spreads,
+                                           room_for_weights(found, done, self.p))
                 done += 1
         return done
 
@@ -89,8 +105,7 @@ cdef class Surveyor:
                 t[j * p + fit.entries.index[at]] = fit.entries.value[at]
         found.fits[place] = self.solver.log_determinant(fit, self.team.workers) - dot(t, found.scored, p * p)
         found.n_edges[place] = (fit.starts[p] - p) // 2
-        if found.weights != NULL:
-            write_partial_correlations(t, 1, p, self.solver.spreads, found.weights + place * (p * (p - 1) // 2))
+        write_partial_correlations(t, 1, p, self.solver.spreads, room_for_weights(found, place, p))
 
     cdef void survey_path(self, const double* lambdas, Py_ssize_t count, bint in_lanes, Findings* found) noexcept nogil:
         cdef Py_ssize_t place, first = 0
@@ -120,29 +135,38 @@ cdef class Surveyor:
         return result
 
     def survey(self, const double[:, :, ::1] matrices, const double[:, :, ::1] scored, const double[:, ::1] lambdas,
-               bint in_lanes, bint with_weights):
+               bint in_lanes, bint with_weights, const double[::1] prices=None):
         """By problem and decreasing lambda: log det T - tr(scored T), which is NaN if there is no fit; the number of
         edges; and if asked for, the partial correlations above the diagonal.
+
+        Given the price of an edge in each problem, it keeps those only at the lambda with the best fit for its price.
         """
         cdef Py_ssize_t i, count = lambdas.shape[0], length = lambdas.shape[1], n_pairs = self.p * (self.p - 1) // 2
         require(matrices.shape[0] == scored.shape[0] == count and length > 0, "stacks of other heights")
         require(matrices.shape[1] == matrices.shape[2] == scored.shape[1] == scored.shape[2] == self.p, "other sizes")
+        require(prices is None or prices.shape[0] == count, "prices of another number")
+        cdef bint is_priced = prices is not None
+        cdef Py_ssize_t n_kept = 1 if is_priced else length
         if in_lanes and self.lanes is None:
             self.lanes = LaneSolver(self.p)
         result = Survey(np.full((count, length), np.nan), np.zeros((count, length), np.intc),
-                        np.zeros((count, length, n_pairs)) if with_weights else None)
+                        np.zeros((count, n_kept, n_pairs)) if with_weights else None, np.zeros(count, np.intc))
         cdef Findings found = Findings(scored=NULL, fits=<double*>address(result.fits),
-                                       n_edges=<int*>address(result.n_edges), weights=<double*>address(result.weights))
+                                       n_edges=<int*>address(result.n_edges), weights=<double*>address(result.weights),
+                                       price=NAN, favourite=<int*>address(result.favourites))
         with nogil:
             for i in range(count):
                 if cancelled(self.team.workers):
                     break
                 self.problem.s = &matrices[i, 0, 0]
                 found.scored = &scored[i, 0, 0]
+                if is_priced:
+                    found.price = prices[i]
                 self.survey_path(&lambdas[i, 0], length, in_lanes, &found)
                 found.fits += length
                 found.n_edges += length
+                found.favourite += 1
                 if with_weights:
-                    found.weights += length * n_pairs
+                    found.weights += n_kept * n_pairs
         self.team.check()
         return result

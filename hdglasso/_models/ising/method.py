@@ -75,7 +75,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
     def prepare(self, given: Input, team: _ext.Team, *, strict: bool = True) -> BinarySample:
         return binary_sample(given.require_rows(), strict=strict)
 
-    def is_small_work(self, given: Input) -> bool | None:
+    def is_small_work(self, given: Input, n_lambdas: int = 1) -> bool | None:
         """Every step passes over the rows, so with many of them threads pay even for a few variables."""
         if (given.n_samples or 0) * given.p >= FEWEST_VALUES_FOR_THREADS:
             return False
