@@ -124,6 +124,8 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
         return False if suits_stretches(given.p, n_lambdas) else None
 
     def surveyor(self, p: int, team: _ext.Team) -> _ext.Surveyor | None:
+        if type(self) is not GlassoMethod:  # a variant has fits, losses or scores of its own
+            return None
         return plain_surveyor(p, self.weights, self.penalize_diagonal, self.tol, self.max_iter, team)
 
     def _diagonal_weights(self, p: int) -> np.ndarray:
@@ -186,9 +188,6 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
 @saved_as("screened glasso")
 class ScreenedGlassoMethod(GlassoMethod):
     """huge's lossy screening: at each lambda, the pairs with |S| <= lambda are forced to zero."""
-
-    def surveyor(self, p: int, team: _ext.Team) -> None:
-        return None
 
     def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
         start = None if run.after is None else run.after.matrix

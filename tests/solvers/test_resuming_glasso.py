@@ -40,7 +40,7 @@ def assert_optimal(s, solutions, penalties):
 @pytest.mark.parametrize(
     "data, last, lambdas, route",
     [
-        (factor_data(200, 45), 0.2, 0.2 * 0.95 ** np.arange(1, 9), "lanes"),
+        (factor_data(200, 45), 0.2, 0.2 * 0.995 ** np.arange(1, 9), "lanes"),
         (factor_data(200, 150, noise=1.5), 0.1, [0.09, 0.08], "float32"),
         (factor_data(200, 400, noise=1.5), 0.1, [0.09], "float32"),
     ],

@@ -16,9 +16,9 @@ Pairs that tie are treated alike, so the order of the columns does not matter.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from hdglasso import _ext
+from hdglasso._base.false_discovery import critical_z
 from hdglasso._base.resources import require_memory
 from hdglasso._data.clusters import dependence_under
 from hdglasso._data.dependence import Dependence, serial_autocorrelations
@@ -74,7 +74,8 @@ class _Search:
         self._outcomes = outcomes
         self._terms = terms
         self._regressions = Regressions(outcomes, terms, team)
-        self._level_per_edge = fdr / (p * (p - 1) / 2)
+        self._fdr = fdr
+        self._n_pairs = p * (p - 1) // 2
         self._is_edge = np.zeros((p, p), bool)
         self._drops = np.zeros((p, p), np.int8)
         np.fill_diagonal(self._drops, MOST_DROPS)
@@ -117,7 +118,7 @@ class _Search:
     def _threshold(self, more_edges: int) -> float:
         """The evidence that a pair needs, in a graph with so many more edges than this."""
         n_edges = np.count_nonzero(self._is_edge) // 2 + more_edges
-        return float(ndtri(self._level_per_edge * n_edges / 2) ** 2)
+        return critical_z(self._fdr, n_edges, self._n_pairs) ** 2
 
     def add(self) -> bool:
         """Step 1. Returns whether any pair passed."""

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
 
 from hdglasso import _ext
 from hdglasso._base.arguments import FDR
+from hdglasso._base.false_discovery import critical_z
 from hdglasso._data.input import Input
 from hdglasso._data.penalties import with_rarity
 from hdglasso._data.sample import SampleCovariance
@@ -95,7 +95,8 @@ class _Search:
         self._evidence = evidence
         self._constraints = constraints
         self._log_prior = log_prior
-        self._level = fdr / max(constraints.n_possible, 1)
+        self._fdr = fdr
+        self._n_possible = max(constraints.n_possible, 1)
         self._team = team
         self._tests_all_pairs = p <= MOST_VARIABLES_FOR_ALL_PAIRS
         self._pairs = _Pairs(p, constraints.forced, np.full(len(constraints.forced), FORCED_EDGE, np.uint8))
@@ -125,8 +126,8 @@ class _Search:
 
         listed = pairs.as_graph()
         before = pairs.states.copy()
-        critical_z = -ndtri(self._level * max(int(np.count_nonzero(before)), 1) / 2)
-        rows = share_of_n * sizes.of_pairs(listed.sources, listed.targets, critical_z)
+        least_z = critical_z(self._fdr, max(int(np.count_nonzero(before)), 1), self._n_possible)
+        rows = share_of_n * sizes.of_pairs(listed.sources, listed.targets, least_z)
         if has_same_tests and self._rows is not None and np.array_equal(rows, self._rows):
             return False
         self._rows = rows
@@ -138,7 +139,7 @@ class _Search:
             rows,
             priors,
             pairs.states,
-            self._level,
+            self._fdr / self._n_possible,
             self._team,
         )
         is_edge = pairs.states != NO_EDGE
