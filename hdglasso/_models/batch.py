@@ -131,6 +131,8 @@ def _copies(matrices: Any, name: str) -> list[Any]:
 def _weights_of_each(weights: Any, count: int) -> list[Any]:
     if weights is None:
         return [None] * count
+    if not hasattr(weights, "__len__") or getattr(weights, "ndim", 1) == 0:
+        raise ValueError(f"weights must be a matrix, or one for each problem, not {weights!r}")
     if _is_one_matrix(weights):
         return _copies([weights], "weights") * count
     if len(weights) != count:

@@ -71,8 +71,7 @@ def fit_path(
     start: Sequence[Estimate] = (),
 ) -> GraphPath:
     """Solve from the largest lambda down, whatever their order, and from the nearest `start` if that helps."""
-    n_lambdas = grid.n_lambdas if grid.lambdas is None else len(grid.lambdas)
-    with working_team(n_threads, given.p, small=method.is_small_work(given, n_lambdas)) as team:
+    with working_team(n_threads, given.p, small=method.is_small_work(given, grid.size)) as team:
         sample = sample or method.prepare(given, team)
         lambdas = grid.lambdas_for(method, sample, team)
         order = np.argsort(-lambdas, kind="stable")

@@ -36,6 +36,10 @@ class Grid:
     n_lambdas: int = N_LAMBDAS
     min_ratio: float | None = None
 
+    @property
+    def size(self) -> int:
+        return self.n_lambdas if self.lambdas is None else len(self.lambdas)
+
     def ends_at_noise(self, sample: SampleCovariance) -> bool:
         is_default = self.lambdas is None and self.min_ratio is None
         return is_default and sample.p > MOST_VARIABLES_BELOW_NOISE and sample.n_samples is not None

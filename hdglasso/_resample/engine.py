@@ -48,6 +48,7 @@ MOST_KEPT_VALUES = 2**23  # of S and its rows, over all the resamples
 MOST_STACKED = 32
 FEWEST_STACKED = 10  # unless that would leave a job without any
 MOST_STACKED_VALUES = 2**20  # of their rows' numbers, or of their paths' weights
+MOST_STACKED_WORK = 2**27  # lambdas times p^3, which take about 0.1 s; Ctrl-C does not stop a task on another thread
 TASKS_PER_JOB = 8  # so that no job is idle for long at the end
 
 
@@ -245,9 +246,10 @@ class Resampler:
 
     def _stack_height(self, n_lambdas: int) -> int:
         by_memory = MOST_STACKED_VALUES // (self._values_of_each + n_lambdas * self._setup.whole.p**2 // 2)
+        by_time = MOST_STACKED_WORK // (max(self._setup.grid.size, 1) * self._setup.whole.p**3)
         each = math.ceil(len(self._plan) / abs(self._n_jobs))
         by_jobs = max(each // TASKS_PER_JOB, min(each, FEWEST_STACKED))
-        return max(min(MOST_STACKED, by_memory, by_jobs), 1)
+        return max(min(MOST_STACKED, by_memory, by_time, by_jobs), 1)
 
     def _repetitions(
         self, work: Callable[[Resample], Any], on_stack: StackWork[Any] | None, n_lambdas: int | None

@@ -217,6 +217,7 @@ def lowest_in_stack(
             goes_on = is_open & _may_fall_further(steps, scores, heeds_trend=True) & (n_edges[-1] < most_edges)
         np.copyto(choice.lambdas, units * steps[index], where=is_open & ~goes_on)
         is_open = goes_on & (steps[-1] > DEPTH)
-        more = _next_lambdas(steps)
-        steps = np.append(steps, more)
+        if is_open.any():
+            more = _next_lambdas(steps)
+            steps = np.append(steps, more)
     return choice

@@ -142,3 +142,8 @@ def test_a_batch_keeps_its_own_copies():
 def test_what_a_batch_refuses(covs, options, message):
     with pytest.raises(ValueError, match=message):
         hg.glasso_batch(covs, **{"lambdas": 0.1} | options)
+
+
+def test_a_batchs_weights_are_matrices():
+    with pytest.raises(ValueError, match="weights must be a matrix"):
+        hg.glasso_batch([S], 0.1, weights=2.0)

@@ -19,6 +19,7 @@ FITS = {
     "default grid": (DATA, {}),
     "fine grid": (DATA, {"n_lambdas": 50, "lambda_min_ratio": 0.01, "penalize_diagonal": False}),
     "own lambdas": (DATA, {"lambdas": [0.1, 0.3, 0.2]}),
+    "down to no penalty": (DATA, {"lambdas": [0.3, 0.1, 0]}),
     "covariances": (DATA * np.arange(1, 9), {"standardize": False}),
     "zeros": (DATA, {"zeros": [(0, 1), (2, 5)], "weights": 1 + np.eye(8)}),
     "noise": (noise(100, 5), {}),

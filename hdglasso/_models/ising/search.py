@@ -117,7 +117,7 @@ class _Search:
 
     def _threshold(self, more_edges: int) -> float:
         """The evidence that a pair needs, in a graph with so many more edges than this."""
-        n_edges = np.count_nonzero(self._is_edge) // 2 + more_edges
+        n_edges = int(np.count_nonzero(self._is_edge)) // 2 + more_edges
         return critical_z(self._fdr, n_edges, self._n_pairs) ** 2
 
     def add(self) -> bool:
