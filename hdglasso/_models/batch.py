@@ -121,11 +121,18 @@ def _is_one_matrix(values: Any) -> bool:
 
 
 def _copies(matrices: Any, name: str) -> list[Any]:
-    """Arrays are copied. Any other kind of table is copied later, when it is checked."""
+    """Arrays of float64 are copied, each only once. Any other kind of table is copied later, when it is checked."""
     if isinstance(matrices, np.ndarray) and matrices.dtype == np.float64 and not np.ma.isMaskedArray(matrices):
         require_memory(matrices.nbytes, f"a copy of {name}")
         return list(np.array(matrices, order="C"))
-    return [np.array(each, order="C") if type(each) is np.ndarray else each for each in matrices]
+    matrices = list(matrices)
+    arrays = {id(each): each for each in matrices if type(each) is np.ndarray and each.dtype == np.float64}
+    # Into one block, whose large pages are far quicker to get than many small ones.
+    ends = np.cumsum([0, *(each.size for each in arrays.values())]).tolist()
+    require_memory(8.0 * ends[-1], f"a copy of {name}")
+    block = np.concatenate([np.empty(0), *(each.ravel() for each in arrays.values())])
+    copies = {key: block[first:end].reshape(arrays[key].shape) for key, first, end in zip(arrays, ends, ends[1:])}
+    return [copies.get(id(each), each) for each in matrices]
 
 
 def _weights_of_each(weights: Any, count: int) -> list[Any]:
