@@ -26,9 +26,13 @@ ctypedef void (*Slopes)(Crosstab* t, double rho, double* score, double* curvatur
 
 cdef struct LatentJob:
     const int* codes  # p x n: each entry's level, or the number of levels if it is missing
-    # What each row counts for: one of these is NULL.
-    const double* weights
-    const int* repeats
+    const double* weights  # what each row counts for, or NULL for 1
+    # Whole weights are tallied for all of a variable's ordinal pairs at once, in tables that stand side by side.
+    const int* repeats  # or NULL
+    const int* places  # n x n_ordinal: each entry's column in those tables
+    const int* first_place  # of each variable's table, and one more
+    const int* n_earlier  # the ordinal variables before each, and then all of them
+    Buffer** tallies  # by thread
     const Margin* margins
     const unsigned char* ordinal
     double* out  # p x p
@@ -144,36 +148,56 @@ cdef void widen_staircase(Crosstab* t, double* counts) noexcept nogil:
     counts[chosen] = 1
 
 
+cdef const int* tally_with_earlier(const LatentJob* job, Py_ssize_t j, Buffer* scratch) noexcept nogil:
+    """The tables of the ordinal variable j with all earlier ones. A row's tallies never wait for each other."""
+    cdef Py_ssize_t i, k, width = job.first_place[j], n_earlier = job.n_earlier[j]
+    cdef size_t size = (job.margins[j].levels + 1) * width * sizeof(int)
+    cdef int* tallies = <int*>reserve(scratch, size)
+    cdef const int* places
+    cdef int* own
+    cdef int repeats
+    if tallies == NULL:
+        return NULL
+    memset(tallies, 0, size)
+    for i in range(job.n):
+        own = tallies + job.codes[j * job.n + i] * width
+        places = job.places + i * job.n_earlier[job.p]
+        repeats = job.repeats[i]
+        for k in range(0, n_earlier - 1, 2):
+            own[places[k]] += repeats
+            own[places[k + 1]] += repeats
+        if n_earlier % 2:
+            own[places[n_earlier - 1]] += repeats
+    return tallies
+
+
 cdef double* cross_tabulate(Crosstab* t, const LatentJob* job, Py_ssize_t down, Py_ssize_t across,
-                            Buffer* scratch) noexcept nogil:
+                            const int* tallies, Buffer* scratch) noexcept nogil:
     """Step 1: set up `t` at rho = 0, with variable `down` as its rows and the ordinal variable `across` as its columns.
 
     Returns its counts, which the caller may change, or NULL if memory has run out.
     """
     cdef const int* rows = job.codes + down * job.n
     cdef const int* columns = job.codes + across * job.n
-    cdef Py_ssize_t i, width = job.margins[across].levels + 1
+    cdef Py_ssize_t i, level, width = job.margins[across].levels + 1
     cdef Py_ssize_t cells = (job.margins[down].levels + 1) * width
     cdef Py_ssize_t corners = 0  # a polyserial likelihood keeps nothing by corner
     if job.ordinal[down]:
         corners = cells
     cdef Py_ssize_t n_heights = PANEL_NODES * corners + MOST_ABREAST
-    cdef size_t size = (3 * corners + cells + n_heights) * sizeof(double) + cells * sizeof(int)
+    cdef size_t size = (3 * corners + cells + n_heights) * sizeof(double)
     cdef double* memory = <double*>reserve(scratch, size)
     if memory == NULL:
         return NULL
-    memset(memory, 0, size)
+    memset(memory, 0, (3 * corners + cells) * sizeof(double))
     cdef double* counts = memory + 3 * corners
-    cdef int* tallies = <int*>(counts + cells + n_heights)  # which are quicker to add to
-    cdef const int* repeats = job.repeats
-    if repeats != NULL:
-        for i in range(job.n):
-            tallies[rows[i] * width + columns[i]] += repeats[i]
-        for i in range(cells):
-            counts[i] = tallies[i]
+    if tallies != NULL:
+        for i in range(job.margins[down].levels + 1):
+            for level in range(width):
+                counts[i * width + level] = tallies[i * job.first_place[down] + job.first_place[across] + level]
     else:
         for i in range(job.n):
-            counts[rows[i] * width + columns[i]] += job.weights[i]
+            counts[rows[i] * width + columns[i]] += 1 if job.weights == NULL else job.weights[i]
     t[0] = Crosstab(rows=job.margins[down], columns=job.margins[across], counts=counts, gained=memory,
                     density=memory + corners, slope=memory + 2 * corners, heights=counts + cells, angle=0)
     return counts
@@ -200,13 +224,16 @@ cdef void correlate_with_earlier(void* context, Py_ssize_t index, Worker* worker
     cdef Crosstab t
     cdef double* counts
     cdef double rho
+    cdef const int* tallies = NULL  # and without them, each table is counted by itself
+    if job.ordinal[j] and job.repeats != NULL:
+        tallies = tally_with_earlier(job, j, job.tallies[worker.rank])
     for k in range(j):
         if cancelled(worker):
             return
         if job.ordinal[k]:
-            counts = cross_tabulate(&t, job, j, k, scratch)
+            counts = cross_tabulate(&t, job, j, k, tallies, scratch)
         elif job.ordinal[j]:
-            counts = cross_tabulate(&t, job, k, j, scratch)
+            counts = cross_tabulate(&t, job, k, j, NULL, scratch)
         else:
             continue
         if counts == NULL:
@@ -239,7 +266,7 @@ def latent_correlations(double[:, ::1] matrix, const int[:, ::1] codes, const in
     `codes` comes from `level_codes`. Variable j's `points` and `shares`, as in `Margin`, begin at starts[j].
     `weights` has what each row counts for, or is None.
     """
-    cdef Py_ssize_t j, rank, p = side_of(matrix), n = codes.shape[1]
+    cdef Py_ssize_t i, j, rank, p = side_of(matrix), n = codes.shape[1]
     require(codes.shape[0] == ordinal.shape[0] == starts.shape[0] - 1 == p and n > 0, "codes of another size")
     require(starts[0] == 0 and starts[p] == points.shape[0] == shares.shape[0], "levels of another number")
     require(weights is None or weights.shape[0] == n, "weights of another number")
@@ -250,13 +277,27 @@ def latent_correlations(double[:, ::1] matrix, const int[:, ::1] codes, const in
         margins[j] = Margin(levels=starts[j + 1] - starts[j], points=<double*>address(points) + starts[j],
                             shares=<double*>address(shares) + starts[j])
         require_below(&codes[j, 0], n, margins[j].levels + 1)
-    cdef Buffer** scratch = <Buffer**>memory.zeros(team.board.threads, sizeof(Buffer*))
-    for rank in range(team.board.threads):
+    cdef Buffer** scratch = <Buffer**>memory.zeros(2 * team.board.threads, sizeof(Buffer*))
+    for rank in range(2 * team.board.threads):
         scratch[rank] = memory.buffer()
-    cdef LatentJob job = LatentJob(codes=&codes[0, 0], margins=margins, ordinal=&ordinal[0], out=&matrix[0, 0],
-                                   weights=NULL, repeats=whole_numbers(weights, n, memory), scratch=scratch, p=p, n=n)
-    if job.repeats == NULL:
-        job.weights = &weights[0]
+    cdef int* first_place = memory.ints(p + 1)
+    cdef int* n_earlier = memory.ints(p + 1)
+    for j in range(p):
+        first_place[j + 1] = first_place[j] + (margins[j].levels + 1 if ordinal[j] else 0)
+        n_earlier[j + 1] = n_earlier[j] + (ordinal[j] != 0)
+    cdef const double* row_weights = NULL
+    if weights is not None:
+        row_weights = &weights[0]
+    cdef int* places = memory.ints(n * n_earlier[p])
+    cdef LatentJob job = LatentJob(
+        codes=&codes[0, 0], weights=row_weights, repeats=whole_numbers(weights, n, memory), places=places,
+        first_place=first_place, n_earlier=n_earlier, tallies=scratch + team.board.threads, margins=margins,
+        ordinal=&ordinal[0], out=&matrix[0, 0], scratch=scratch, p=p, n=n)
+    with nogil:
+        for i in range(n):
+            for j in range(p):
+                if ordinal[j]:
+                    places[i * n_earlier[p] + n_earlier[j]] = first_place[j] + codes[j, i]
     team.run(correlate_with_earlier, &job, p)
 
 

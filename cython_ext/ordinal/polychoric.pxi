@@ -57,9 +57,9 @@ cdef inline double exponent(double h, double k, double rho, double variance) noe
     return (h * h + k * k - 2 * h * k * rho) / (2 * variance)
 
 
-cdef inline double density_slope(double h, double k, double rho, double variance) noexcept nogil:
-    """The derivative in rho of the log of the density at (h, k). `variance` is 1 - rho^2."""
-    return (rho + h * k - 2 * rho * exponent(h, k, rho, variance)) / variance
+cdef inline double density_slope(double h, double k, double rho, double precision) noexcept nogil:
+    """The derivative in rho of the log of the density at (h, k). `precision` is 1 / (1 - rho^2)."""
+    return (rho + h * k - rho * (h * h + k * k - 2 * h * k * rho) * precision) * precision
 
 
 cdef inline double across_cell(const double* corner, int width) noexcept nogil:
@@ -140,7 +140,7 @@ cdef double remote_cell(const Crosstab* t, int a, int b, double rho, double* fir
     for c in range(corners):
         term = sign[c] * exp(least - exponent(h[c], k[c], rho, variance)) / sqrt(variance)
         first[0] += term
-        second[0] += term * density_slope(h[c], k[c], rho, variance)
+        second[0] += term * density_slope(h[c], k[c], rho, 1 / variance)
 
     # Integrate outwards from rho, until even the densest corner adds nothing.
     cdef double decay_rate = fabs(second[0] / first[0]) * sqrt(variance)  # of the log density, in the angle
@@ -168,6 +168,7 @@ cdef void polychoric_slopes(Crosstab* t, double rho, double* score, double* curv
     cdef double variance = 1 - rho * rho
     cdef double height = 1 / (2 * M_PI * sqrt(variance))
     cdef double h, k, independent, mass, reciprocal, first, second
+    cdef double precision = 1 / variance
     carry_masses(t, asin(rho))
     fill_heights(t, &rho, 1)
     for a in range(1, t.rows.levels):
@@ -176,7 +177,7 @@ cdef void polychoric_slopes(Crosstab* t, double rho, double* score, double* curv
             k = t.columns.points[b - 1]
             at = a * width + b
             t.density[at] = height * t.heights[(a - 1) * (t.columns.levels - 1) + b - 1]
-            t.slope[at] = t.density[at] * density_slope(h, k, rho, variance)
+            t.slope[at] = t.density[at] * density_slope(h, k, rho, precision)
 
     score[0] = 0
     curvature[0] = 0

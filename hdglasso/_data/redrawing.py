@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
 from hdglasso import _ext
 from hdglasso._data.centering import centered_rows
@@ -57,11 +56,8 @@ class _Polychoric(Redrawing):
 
     def __init__(self, given: DenseRows, whole: SampleCovariance) -> None:
         super().__init__(whole)
-        self._levels = levels = Levels(given.data)
+        self._levels = Levels(given.data)
         is_gap = np.isnan(given.data)
-        columns, rows = np.nonzero(~is_gap.T)
-        places = levels.starts[columns] + levels.codes[columns, rows], rows
-        self._is_at_level = sparse.csr_array((np.ones(len(rows)), places), (len(levels.values), given.n_samples))
         self._incomplete = np.flatnonzero(is_gap.any(axis=1))
         self._is_seen = 1.0 - is_gap[self._incomplete]  # in the incomplete rows
 
@@ -72,23 +68,22 @@ class _Polychoric(Redrawing):
         overlap = light_overlap((self._is_seen.T * own) @ self._is_seen + (n - own.sum()), n)
         return None if overlap is None else overlap.mean_count
 
-    def _of_counts(self, counts: np.ndarray, by_level: np.ndarray, n: int, team: _ext.Team) -> SampleCovariance | None:
-        n_samples = self._n_samples(counts, n)
+    def _of_rows(self, rows: np.ndarray, team: _ext.Team) -> SampleCovariance | None:
+        counts = np.bincount(rows, minlength=self._levels.codes.shape[1])
+        codes, repeats, by_level = _ext.drawn_codes(self._levels.codes, self._levels.starts, counts.astype(np.intc))
+        n_samples = self._n_samples(counts, len(rows))
         if n_samples is None or not by_level.all():
             return None
         levels = self._levels.recounted(by_level)
-        drawn = np.flatnonzero(counts)
         matrix = self._whole.dense(team).copy()  # as the first guess
         margins = levels.starts, levels.upper, levels.shares, np.ones(len(matrix), np.uint8)
-        _ext.latent_correlations(matrix, self._levels.codes.take(drawn, axis=1), *margins, counts[drawn], team)
+        _ext.latent_correlations(matrix, codes, *margins, repeats, team)
         if not matrix.all():  # a pair does not vary in the rows that it shares
             return None
         return self._sample(matrix, n_samples, information_of(levels.spreads_of(levels.scores)))
 
     def samples(self, draws: Sequence[np.ndarray], team: _ext.Team) -> list[SampleCovariance | None]:
-        counts = np.array([np.bincount(rows, minlength=self._is_at_level.shape[1]) for rows in draws], float)
-        by_level = (self._is_at_level @ counts.T).T
-        return [self._of_counts(*each, team) for each in zip(counts, by_level, map(len, draws))]
+        return [self._of_rows(rows, team) for rows in draws]
 
 
 def redrawing_of(given: Rows, whole: SampleCovariance) -> Redrawing | None:

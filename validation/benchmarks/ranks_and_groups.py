@@ -48,7 +48,7 @@ def run_rank_speed(options):
         tall = rng.standard_normal((50_000, 20)) + rng.standard_normal((50_000, 1))
         _compare_s("Kendall, 50,000 x 20", tall, transform="kendall")
         _compare_s("Kendall, tied answers", np.round(survey25().data), transform="kendall")
-        # At the default grid's last lambda this indefinite S barely has a solution, and both versions take over a minute.
+        # This indefinite S barely has a solution at the default's last lambda, where both versions take a minute.
         gappy = {"transform": "kendall", "missing": "pairwise", "lambda_min_ratio": 0.15}
         _compare_s("Kendall, answers with gaps", gappy_answers(), **gappy)
 

@@ -18,7 +18,7 @@ FITS = 1000
 # The kernels that hold no GIL. Whatever else takes time is counted as if it did.
 WITHOUT_GIL = [
     (Stack, "survey"),
-    *((_ext, name) for name in ("drawn_covariances", "latent_correlations", "shortest_path_sums")),
+    *((_ext, name) for name in ("drawn_covariances", "drawn_codes", "latent_correlations", "shortest_path_sums")),
 ]
 
 
