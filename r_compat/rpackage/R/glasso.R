@@ -48,11 +48,13 @@ glasso <- function(s, rho, nobs = NULL, zero = NULL, thr = 1e-4, maxit = 1e4, ap
 
 glassopath <- function(s, rholist = NULL, thr = 1e-4, maxit = 1e4, approx = FALSE, penalize.diagonal = TRUE,
                        w.init = NULL, wi.init = NULL, trace = 1) {
-  if (is.numeric(rholist) && length(rholist) && !anyNA(rholist) && is_off(approx) && is_off(trace) && NROW(s) <= LARGEST_FROM_COLD) {
+  is_small <- NROW(s) <= LARGEST_FROM_COLD && is.numeric(rholist) && length(rholist) && !anyNA(rholist)
+  if (is_small && is_off(approx) && (is_off(trace) || identical(trace, 1))) {
     rholist <- sort(as.double(rholist))
     fits <- lapply(rholist, plain_glasso, s = s, nobs = NULL, zero = NULL, thr = thr, maxit = maxit,
                    penalize.diagonal = penalize.diagonal)
     if (all(lengths(fits) > 0)) {
+      if (trace) cat(sprintf("rho = %.7g\n", rev(rholist)), sep = "")
       stacked <- function(name) array(unlist(lapply(fits, `[[`, name)), c(dim(s), length(fits)))
       return(list(w = stacked("w"), wi = stacked("wi"), approx = FALSE, rholist = rholist, errflag = integer(length(fits))))
     }

@@ -135,6 +135,8 @@ test_that("a small fit needs no call of Python, and gives what that would", {
   }
   expect_equal(glassopath(s, c(0.3, 0.1), thr = 1e-7, trace = 0),
                glassopath(as.data.frame(s), c(0.3, 0.1), thr = 1e-7, trace = 0), tolerance = 1e-6)
+  printed <- lapply(list(s, as.data.frame(s)), function(each) capture.output(fit <- glassopath(each, c(0.3, 0.1))))
+  expect_identical(printed[[1]], printed[[2]])
 })
 
 test_that("what the kernel declines gets Python's message", {
