@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hdglasso.r_compat._compare.verdict import FUNCTIONS
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hdglasso as hg
@@ -13,7 +14,7 @@ from hdglasso import r_compat
 from hdglasso._io.files.options import ReadOptions
 from hdglasso._io.files.reading import read_table
 from hdglasso.cli import main
-from hdglasso.r_compat import _glasso, compare_with_r
+from hdglasso.r_compat import compare_with_r
 from tests.audit import correlation, dense
 from tests.command import hdglasso
 
@@ -46,14 +47,15 @@ def test_the_installed_command(data_file, tmp_path, options, verdict):
 
 
 def test_a_perturbed_answer_fails_the_check(data_file, tmp_path, monkeypatch, capsys):
-    honest = _glasso._w_and_wi
+    honest = r_compat.glassopath
 
-    def perturbed(*arguments):
-        w, wi = honest(*arguments)
-        wi[0, 2] = wi[2, 0] = wi[0, 2] + 0.01
-        return w, wi
+    @functools.wraps(honest)
+    def perturbed(**arguments):
+        path = honest(**arguments)
+        path.wi[0, 2] = path.wi[2, 0] = path.wi[0, 2] + 0.01
+        return path
 
-    monkeypatch.setattr(_glasso, "_w_and_wi", perturbed)
+    monkeypatch.setitem(FUNCTIONS, "glassopath", perturbed)
     assert main(["check", str(data_file), "--report", str(tmp_path / "report.md")]) == 1
     assert "differs unexplained" in capsys.readouterr().out
     assert r"\<b\>\|x\|\</b\>" in (tmp_path / "report.md").read_text()

@@ -35,8 +35,9 @@ glasso <- function(s, rho, nobs = NULL, zero = NULL, thr = 1e-4, maxit = 1e4, ap
                    penalize.diagonal = TRUE, start = c("cold", "warm"), w.init = NULL, wi.init = NULL,
                    trace = FALSE) {
   if (!missing(start)) start <- match.arg(start)
-  if (!missing(nobs) && anyNA(nobs)) nobs <- NULL
-  if (!missing(zero)) zero <- as_positions(zero, s)
+  # A caller may hand on an argument that it was not given itself, and reading that would fail.
+  if (missing(nobs) || anyNA(nobs)) nobs <- NULL
+  zero <- if (!missing(zero)) as_positions(zero, s)
   if (start[1] == "cold" && is_off(approx) && is_off(trace)) {
     fit <- plain_glasso(s, rho, nobs, zero, thr, maxit, penalize.diagonal)
     if (!is.null(fit)) return(fit)
