@@ -167,8 +167,8 @@ def shortest_path_sums(int p, const int[::1] sources, const int[::1] targets, co
     cdef SearchesJob job = SearchesJob(
         p=p, n_blocks=n_blocks, is_directed=is_directed, sources=<int*>address(sources),
         targets=<int*>address(targets), weights=<double*>address(weights), first_edge=&first_edge[0],
-        scratch=<SearchScratch*>memory.zeros(team.threads, sizeof(SearchScratch)), closeness=<double*>address(closeness),
-        passing=<double*>address(passing), n_tasks=count * n_blocks)
+        scratch=<SearchScratch*>memory.zeros(team.threads, sizeof(SearchScratch)),
+        closeness=<double*>address(closeness), passing=<double*>address(passing), n_tasks=count * n_blocks)
     require_below(job.sources, n_edges, p)
     require_below(job.targets, n_edges, p)
     for i in range(team.threads):
