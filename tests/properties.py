@@ -11,30 +11,17 @@ import hdglasso as hg
 from hdglasso import _ext
 from hdglasso._base.compressed import compress
 from hdglasso._base.resources import working_team
-from hdglasso._data import sample
 from hdglasso._data.redrawing import redrawing_of
-from hdglasso._data.screen import Screen
 from hdglasso._data.transforms.kendall import kendall_tau
 from hdglasso._data.transforms.levels import Levels
 from hdglasso._solvers import routes
 from hdglasso._solvers.plain import solve_plain
-from tests import audit, latent
+from tests import audit, large, latent
+from tests.certified import TOL, assert_certified, solved_part
+from tests.large import sparse_storage
 from tests.problems import KINDS, chain_data, factor_data, random_data, random_glasso_problem
 
-TOL = 1e-5
 LARGEST_AWKWARD = 60  # variables; larger awkward problems would take most of a campaign's time
-
-
-@contextmanager
-def sparse_storage():
-    """Makes small problems take the route of very large ones."""
-    with (
-        mock.patch.object(sample, "MOST_STORED_VARIABLES", 0),
-        mock.patch.object(Screen, "can_store", lambda *_: False),
-        mock.patch.object(routes, "LARGE_COMPONENT", 2),
-        mock.patch.object(routes, "SPARSE_FILL", 1),
-    ):
-        yield
 
 
 @contextmanager
@@ -55,21 +42,6 @@ def large_blocks():
         yield
     finally:
         _ext.set_large_block(before)
-
-
-def solved_part(function, *args, **options):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        try:
-            return function(*args, **options)
-        except hg.NoSolutionError as error:
-            return error.path
-
-
-def assert_certified(estimate, audited):
-    assert estimate.converged
-    assert audited <= estimate.residual * 1.001 + 1e-11, (audited, estimate)
-    assert estimate.residual <= TOL
 
 
 def check_glasso(seed, largest=40):
@@ -543,4 +515,5 @@ CHECKS = (
     check_fine_ising_paths,
     check_ising_under_designs,
     check_var,
+    *large.CHECKS,
 )

@@ -17,7 +17,7 @@ cdef enum:
 cdef struct Norms:
     double w, precision, defect  # absolute sums of W, T and F
     double w_square  # the squared Euclidean length of W's row
-    double defect_size  # of F: the largest entry in dense storage, the Euclidean length in sparse
+    double defect_length  # the Euclidean length of a column of F
     double diagonal  # of T
     double violation  # of the optimality conditions, to first order in F
 
@@ -30,7 +30,7 @@ cdef Norms largest_norms(const Norms* rows, const Entries* precision, int size) 
     for j in range(size):
         most.w = larger(most.w, rows[j].w)
         most.defect = larger(most.defect, rows[j].defect)
-        most.defect_size = larger(most.defect_size, rows[j].defect_size)
+        most.defect_length = larger(most.defect_length, rows[j].defect_length)
         most.violation = larger(most.violation, rows[j].violation)
         most.precision = larger(most.precision, sum_abs(precision[j].value, precision[j].count))
         most.diagonal = larger(most.diagonal, precision[j].value[0])
@@ -44,6 +44,12 @@ cdef double longest_w_row(const Norms* rows, int size) noexcept nogil:
     for j in range(size):
         square = larger(square, rows[j].w_square)
     return sqrt(square)
+
+
+cdef inline double second_order(const Norms* norms) noexcept nogil:
+    """A bound on every entry of F' inv(T) F."""
+    cdef double inverse_norm = norms.w / (1 - norms.defect)  # bounds that of inv(T)
+    return inverse_norm * norms.defect_length * norms.defect_length
 
 
 cdef inline double rounding_allowance(const Norms* norms, double epsilon) noexcept nogil:

@@ -175,6 +175,18 @@ cdef struct Compressed:
     const int64_t* start
 
 
+cdef inline int first_at_least(const int* rising, int count, int value) noexcept nogil:
+    """The place of the first that is at least `value`, or else `count`."""
+    cdef int middle, low = 0
+    while low < count:
+        middle = (low + count) // 2
+        if rising[middle] < value:
+            low = middle + 1
+        else:
+            count = middle
+    return low
+
+
 cdef Compressed view_compressed(tuple arrays, Py_ssize_t rows, Py_ssize_t columns) except *:
     """View (data, indices, indptr), typed float64, int32 and int64; None gives null pointers."""
     if arrays is None:

@@ -85,6 +85,19 @@ def asymmetry(const double[:, ::1] matrix, const double[::1] scale, copy, Team t
     return gaps.max()
 
 
+def center_and_scale(double[:, ::1] matrix, double divisor, const double[::1] means, const double[::1] scale):
+    """Overwrite M by (M / divisor - means means') * (scale scale'), exactly symmetric, from its lower triangle."""
+    cdef Py_ssize_t number, j, k, p = side_of(matrix)
+    cdef Tile tile
+    require(means.shape[0] == scale.shape[0] == p, "vectors of another size")
+    with nogil:
+        for number in range(count_tiles(p, AVERAGING_TILE)):
+            tile = lower_tile(number, p, AVERAGING_TILE)
+            for j in range(tile.top, tile.top + tile.rows):
+                for k in range(tile.left, min(j + 1, tile.left + tile.columns)):
+                    matrix[j, k] = matrix[k, j] = (matrix[j, k] / divisor - means[j] * means[k]) * (scale[j] * scale[k])
+
+
 def spanning_tree(Source source, Team team):
     """Prim's maximum spanning tree of |S| / weights, as (head, tail, strength) of each edge.
 

@@ -8,7 +8,10 @@ cdef struct Covariance:
     const double* matrix  # p x p, or NULL
     const double* data  # p x n with S = data @ data.T, or NULL
     const double* variances
-    const double* weights  # p x p, infinite at forced zeros; NULL for all ones
+    const double* weights  # p x p, infinite at forced zeros; NULL for all ones, or if they are listed
+    # Or else some pairs are listed with their weights, by row and rising, and all others have the common one.
+    Compressed listed
+    double common_weight
     # Lists every pair with |S| > floor, by row. Values are accurate to `slack` times their scale.
     Compressed strong
     double floor, slack
@@ -28,11 +31,27 @@ cdef inline double weighted(double lam, double weight) noexcept nogil:
     return weight if weight == INFINITY else lam * weight
 
 
+cdef inline double common_penalty(const Covariance* s, double lam) noexcept nogil:
+    """The penalty of a pair that is not listed, where the weights are no matrix."""
+    return lam if s.listed.start == NULL else weighted(lam, s.common_weight)
+
+
+cdef inline double pair_penalty(const Covariance* s, double lam, int j, int k) noexcept nogil:
+    """The penalty of any pair, where the weights are no matrix."""
+    if s.listed.start == NULL:
+        return lam
+    cdef int64_t at = s.listed.start[j]
+    at += first_at_least(s.listed.index + at, s.listed.start[j + 1] - at, k)
+    if at < s.listed.start[j + 1] and s.listed.index[at] == k:
+        return weighted(lam, s.listed.value[at])
+    return weighted(lam, s.common_weight)
+
+
 cdef class Source:
     """Keeps the arrays of a `Covariance` alive."""
 
     cdef Covariance s
-    cdef object arrays, strong
+    cdef object arrays, strong, listed
 
     def __cinit__(self, const double[::1] variances, const double[:, ::1] matrix=None,
                   const double[:, ::1] data=None, const double[:, ::1] weights=None):
@@ -52,6 +71,13 @@ cdef class Source:
             self.s.n = data.shape[1]
         if weights is not None:
             self.s.weights = &weights[0, 0]
+
+    def set_listed_weights(self, tuple listed, double common_weight):
+        """Attach the compressed list of the pairs that have weights of their own, with each row's indices rising."""
+        require(self.s.weights == NULL, "weights of two kinds")
+        self.listed = listed
+        self.s.listed = view_compressed(listed, self.s.p, self.s.p)
+        self.s.common_weight = common_weight
 
     def set_strong_pairs(self, tuple strong, double floor, double slack):
         """Attach the compressed list of every pair with |S| > floor, whose values are within `slack` of S."""

@@ -126,7 +126,7 @@ cdef inline double target_of(const Regression* q, int k) noexcept nogil:
 cdef inline double penalty_of(const Regression* q, int k, double lam) noexcept nogil:
     """The penalty on variable k."""
     if q.weights == NULL:
-        return lam
+        return pair_penalty(q.r, lam, q.response, k)
     return weighted(lam, q.weights[k])
 
 
@@ -305,11 +305,14 @@ cdef void list_from_strong_pairs(Regression* q, double lam) noexcept nogil:
             # Until k is in this sum, `known` holds what an earlier one left.
             known[k] = fabs(factor) + (known[k] if partial.reason[k] != UNLISTED else 0)
             add_entry(&partial, k, factor * strong.value[at])
+    if q.r.listed.start != NULL:  # no bound holds for a pair with a weight of its own
+        for at in range(q.r.listed.start[q.response], q.r.listed.start[q.response + 1]):
+            list_entry(&partial, q.r.listed.index[at], STRONG_PAIR)
     for a in range(partial.count):  # without branches, as in `list_terms`
         k = partial.index[a]
         bound = fabs(partial.value[k]) + floor * (total - known[k]) + q.r.slack * total
         listed[count] = k
-        count += bound > lam
+        count += (bound > lam) | (partial.reason[k] == STRONG_PAIR)
     clear_sum(&partial)
     q.scratch.gradients.count = count
 
@@ -355,7 +358,7 @@ cdef void list_gradients(Regression* q, double lam) noexcept nogil:
     elif q.r.matrix != NULL:
         list_from_matrix(q, (1 - WATCHED) * lam)
     else:
-        list_from_strong_pairs(q, lam)
+        list_from_strong_pairs(q, common_penalty(q.r, lam))
         gradients_from_data(q)
 
 

@@ -116,6 +116,7 @@ def regression_paths(Source source, const int[::1] responses, const double[::1] 
     cdef Py_ssize_t rank, count = responses.shape[0], p = source.s.p
     require_below(&responses[0], count, p)
     require(source.s.matrix != NULL or source.s.strong.start != NULL or candidates is not None, "no pairs to search")
+    require(source.s.matrix == NULL or source.s.listed.start == NULL, "listed weights with a stored R")
     cdef Regression template = regression_template(&source.s, tol)
     template.square_root = square_root
 

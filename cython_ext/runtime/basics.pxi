@@ -2,7 +2,7 @@
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON  # no-cython-lint
 from libc.math cimport INFINITY, NAN, copysign, exp, fabs, log, sqrt  # no-cython-lint
-from libc.stdint cimport int64_t, uint64_t  # no-cython-lint
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t  # no-cython-lint
 from libc.stdlib cimport calloc, free, realloc  # no-cython-lint
 from libc.string cimport memcpy, memmove, memset  # no-cython-lint
 

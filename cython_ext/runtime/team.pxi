@@ -143,6 +143,7 @@ cdef class Team:
     cdef list helpers
     cdef object memory, interruption, guard
     cdef public object watcher  # called at each poll with the share that is done
+    cdef public int n_jobs  # unless 0, work that can be cut into jobs goes through joblib, and not to these threads
 
     def __cinit__(self, int n_threads=1, guard=nullcontext()):
         cdef Memory memory = Memory()

@@ -68,6 +68,7 @@
 #include "vector_loops.h"
 
 #include "factor_loops.h"
+#include "byte_loops.h"
 #include "exponential_loops.h"
 #include "logistic_loops.h"
 #include "glasso/lanes/certificate_loops.h"

@@ -66,7 +66,7 @@ cdef extern from "ranks/rank_shapes.h" nogil:
         int* n_lower
 
 cdef extern from "simd/vector_ops.h" nogil:
-    enum: SLIVER, MOST_ABREAST
+    enum: BYTE_SLIVER, BYTE_ROWS, MOST_ABREAST
     void combine(void* out, const void* rows, Py_ssize_t stride, const int* index, const void* weight, int m,
                  Py_ssize_t n)
     void combine_exactly(void* out, const void* rows, const int* index, const double* weight, int m, int one)
@@ -87,7 +87,6 @@ cdef extern from "simd/vector_ops.h" nogil:
     void shrink_row(void* w, const void* s, const void* bound, const double* scale, double factor,
                     double ratio, Py_ssize_t n)
     void transpose(void* out, Py_ssize_t out_stride, const void* rows, Py_ssize_t stride, int m, Py_ssize_t n)
-    void subtract_products(void* out, Py_ssize_t stride, const void* a, const void* b, int depth, int m, int n)
     void dot_rows(double* out, const void* rows, Py_ssize_t stride, const int* index, int m, const void* y,
                   Py_ssize_t n)
     double sum_of(const void* x, Py_ssize_t n)
@@ -112,6 +111,9 @@ cdef extern from "simd/vector_ops.h" nogil:
         void update_gram(double* gram, Py_ssize_t width, int m, const double* gained, const double* lost,
                          const double* scale) noexcept nogil
         void decay(double* x, Py_ssize_t n) noexcept nogil
+        void multiply_bytes(float* out, Py_ssize_t stride, const uint32_t* rows, Py_ssize_t group_stride,
+                            const float* row_scales, int count, const uint8_t* sliver, const float* scales, int depth,
+                            int adds) noexcept nogil
         void widen(double* out, const float* row, Py_ssize_t n) noexcept nogil
         void add_products(double* out, const double* x, const double* y, Py_ssize_t n) noexcept nogil
         double descend_evenly(EvenColumn* column) noexcept nogil

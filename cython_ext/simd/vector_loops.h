@@ -373,38 +373,6 @@ static void NAME(transpose)(real *restrict out, ptrdiff_t out_stride, const real
         for (int a = 0; a < m; a++) out[i * out_stride + a] = rows[a * stride + i];
 }
 
-/* out -= a'b on m rows and n columns, neither above SLIVER. Both factors are `depth` whole rows of SLIVER numbers.
-   Unlike BLAS, this need not first copy the factors. Its twelve sums, and what they load, fill sixteen registers. */
-static void NAME(subtract_products)(real *restrict out, ptrdiff_t stride, const real *a, const real *b, int depth,
-                                    int m, int n) {
-    enum { ROWS = 4, VECTORS = 3 };
-    for (int left = 0; left < n; left += VECTORS * LANES)
-        for (int top = 0; top < m; top += ROWS) {
-            real *corner = out + top * stride + left;
-            const int is_whole = top + ROWS <= m && left + VECTORS * LANES <= n;
-            vector sums[ROWS][VECTORS];
-            UNROLLED for (int r = 0; r < ROWS; r++)
-                UNROLLED for (int v = 0; v < VECTORS; v++) {
-                    if (is_whole) __builtin_prefetch(corner + r * stride + (v + 1) * LANES - 1);
-                    sums[r][v] = (vector){0};
-                }
-            for (ptrdiff_t k = 0; k < depth * SLIVER; k += SLIVER)
-                UNROLLED for (int r = 0; r < ROWS; r++)
-                    UNROLLED for (int v = 0; v < VECTORS; v++)
-                        sums[r][v] += a[k + top + r] * AT(b + k + left + v * LANES);
-            if (is_whole) {
-                UNROLLED for (int r = 0; r < ROWS; r++)
-                    UNROLLED for (int v = 0; v < VECTORS; v++) AT(corner + r * stride + v * LANES) -= sums[r][v];
-                continue;
-            }
-            real edge[ROWS][VECTORS * LANES];
-            UNROLLED for (int r = 0; r < ROWS; r++)
-                UNROLLED for (int v = 0; v < VECTORS; v++) AT(edge[r] + v * LANES) = sums[r][v];
-            for (int r = 0; r < ROWS && top + r < m; r++)
-                for (int i = 0; i < VECTORS * LANES && left + i < n; i++) corner[r * stride + i] -= edge[r][i];
-        }
-}
-
 /* The sum of |x|. Here and in `dot`, several partial sums keep each addition from waiting for the last. */
 static double NAME(sum_abs)(const real *x, ptrdiff_t n) {
     vector even = {0}, odd = {0};

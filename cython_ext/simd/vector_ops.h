@@ -2,13 +2,15 @@
    The files named *_loops.h define and describe them. */
 #pragma once
 #include <stddef.h>
+#include <stdint.h>
 
 #include "glasso/lanes/group.h"
 #include "joint/even_column.h"
 #include "ranks/rank_shapes.h"
 
 #define MOST_ABREAST 32 /* doubles that go through an exponential together */
-#define SLIVER 48 /* the width of the factors of subtract_products: three of the widest vectors */
+#define BYTE_SLIVER 64 /* the columns that multiply_bytes takes: two of the widest vectors */
+#define BYTE_ROWS 6 /* and the rows that it takes together, whose sums fill twelve registers */
 
 /* Each loop is listed once, as X(result, name, arguments), which gives both the table's type and its values. */
 #define LOOPS_OF(X, real)                                                                                         \
@@ -28,7 +30,6 @@
     X(void, scale_row_##real, (real *, const double *, const int *, const double *, double, ptrdiff_t))           \
     X(void, shrink_row_##real, (real *, const real *, const real *, const double *, double, double, ptrdiff_t))   \
     X(void, transpose_##real, (real *, ptrdiff_t, const real *, ptrdiff_t, int, ptrdiff_t))                       \
-    X(void, subtract_products_##real, (real *, ptrdiff_t, const real *, const real *, int, int, int))             \
     X(void, dot_rows_##real, (double *, const real *, ptrdiff_t, const int *, int, const real *, ptrdiff_t))      \
     X(double, sum_of_##real, (const real *, ptrdiff_t))                                                           \
     X(double, sum_abs_##real, (const real *, ptrdiff_t))                                                          \
@@ -64,6 +65,8 @@
     X(void, center_in_strata,                                                              \
       (double *, double *, const double *, const double *, const double *, const int *, int)) \
     X(void, update_gram, (double *, ptrdiff_t, int, const double *, const double *, const double *)) \
+    X(void, multiply_bytes,                                                                \
+      (float *, ptrdiff_t, const uint32_t *, ptrdiff_t, const float *, int, const uint8_t *, const float *, int, int)) \
     X(void, widen, (double *, const float *, ptrdiff_t))                                   \
     X(void, decay, (double *, ptrdiff_t))                                                  \
     X(void, add_products, (double *, const double *, const double *, ptrdiff_t))           \
@@ -103,7 +106,6 @@ const Loops *supported_loops(int n);
 #define scale_row(out, ...) BY_TYPE(scale_row, out)(out, __VA_ARGS__)
 #define shrink_row(w, ...) BY_TYPE(shrink_row, w)(w, __VA_ARGS__)
 #define transpose(out, ...) BY_TYPE(transpose, out)(out, __VA_ARGS__)
-#define subtract_products(out, ...) BY_TYPE(subtract_products, out)(out, __VA_ARGS__)
 #define dot_rows(out, rows, ...) BY_TYPE(dot_rows, rows)(out, rows, __VA_ARGS__)
 #define sum_of(x, n) BY_TYPE(sum_of, x)(x, n)
 #define sum_abs(x, n) BY_TYPE(sum_abs, x)(x, n)

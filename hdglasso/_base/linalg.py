@@ -5,16 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import splu
 
 from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, expand, to_dense
 from hdglasso._base.resources import interruptible, require_memory, serial_blas
+from hdglasso._base.sparse_factor import affordable_factor
 
 SMALL = 200  # a dense factorisation of this size is quicker than looking for structure
-FOREST_FILL = 4  # non-zeros in a column, on average; so close to a forest, sparse factors stay sparse
-LARGE = 4000  # above this size, sparse factors also pay with up to LARGE_FILL non-zeros in a column
-LARGE_FILL = 12
+FOREST_FILL = 4  # non-zeros in a column, on average; so close to a forest, splitting it first gains nothing
+# Rough times, which choose between a dense factorisation and a sparse one.
+DENSE_SECONDS_PER_CUBE = 1e-11
+ORDERING_SECONDS_PER_ENTRY = 6e-6
+INVERSION_OVER_FACTORIZATION = 2
 ZERO_EIGENVALUE = 1e-9  # of a correlation matrix: rounding can take a zero this far below zero
 
 
@@ -91,13 +93,29 @@ def _dense_log_determinant(matrix: np.ndarray) -> float:
     return interruptible(_ext.log_determinant, matrix)
 
 
-def _sparse_log_determinant(matrix: sparse.csc_array) -> float:
-    # Without row exchanges, the pivots of a symmetric matrix are all positive exactly if it is positive definite.
-    factors = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    pivots = factors.U.diagonal()
-    if not (pivots > 0).all():
+def _sparse_log_determinant(matrix: sparse.csc_array) -> float | None:
+    """None where a dense factorisation is likely to be quicker."""
+    size = matrix.shape[0]
+    dense_seconds = DENSE_SECONDS_PER_CUBE * size**3
+    if dense_seconds < ORDERING_SECONDS_PER_ENTRY * matrix.nnz and matrix.nnz > FOREST_FILL * size:
+        return None
+    edges = sparse.triu(matrix, 1, format="coo")
+    most_seconds = INVERSION_OVER_FACTORIZATION * dense_seconds
+    with serial_blas:
+        factor = affordable_factor(size, edges.row, edges.col, most_seconds, 0, _ext.Team())
+        if factor is None:
+            return None
+        result = factor.log_determinant(np.concatenate([matrix.diagonal(), edges.data]))
+    if result is None:
         raise np.linalg.LinAlgError("the matrix is not positive definite")
-    return float(np.log(pivots).sum())
+    return result
+
+
+def _log_determinant_of_group(matrix: sparse.csc_array) -> float:
+    if matrix.shape[0] >= SMALL and (result := _sparse_log_determinant(matrix)) is not None:
+        return result
+    require_memory(16.0 * matrix.shape[0] ** 2, f"the determinant of {matrix.shape[0]:,} connected variables")
+    return _dense_log_determinant(matrix.toarray())
 
 
 def log_determinant(precision: Compressed) -> float:
@@ -106,14 +124,6 @@ def log_determinant(precision: Compressed) -> float:
     if len(indptr) - 1 < SMALL:
         return _dense_log_determinant(to_dense(precision))
     matrix = expand(precision)
-    if matrix.nnz <= FOREST_FILL * matrix.shape[0]:
-        return interruptible(_sparse_log_determinant, matrix)
-    total = 0.0
-    for members in _groups(matrix):
-        block = matrix[:, members][members]
-        if len(members) > LARGE and block.nnz < LARGE_FILL * len(members):
-            total += interruptible(_sparse_log_determinant, block)
-        else:
-            require_memory(16.0 * len(members) ** 2, f"the determinant of {len(members):,} connected variables")
-            total += _dense_log_determinant(block.toarray())
-    return total
+    if matrix.nnz <= FOREST_FILL * matrix.shape[0] and (result := _sparse_log_determinant(matrix)) is not None:
+        return result
+    return sum(_log_determinant_of_group(matrix[:, members][members]) for members in _groups(matrix))

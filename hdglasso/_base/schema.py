@@ -1,7 +1,8 @@
 """The schema of saved files. A class that can be saved declares its record here, by `saved_as`.
 
 A record has a name and typed fields. A type is one of `PLAIN_TYPES`, the name of a record, "list of" or "map of" a
-type, or a type "or null". The manual's page on the saved format lists every record, and a test keeps it so.
+type, or several joined by "or", of which the last may be "null".
+The manual's page on the saved format lists every record, and a test keeps it so.
 """
 
 from collections.abc import Callable
@@ -67,7 +68,6 @@ PLAIN_TYPES: dict[str, Callable[[Any], bool]] = {
     "integers": _is_array("iu", 1),
     "vector": _is_array("f", 1),
     "matrix": _is_array("f", 2),
-    "vector or matrix": _is_array("f", 1, 2),
     "sparse matrix": _is_sparse_matrix,
 }
 
@@ -82,6 +82,8 @@ def conforms(value: Any, declared: str) -> bool:
     if declared.startswith("map of "):
         of_items = declared.removeprefix("map of ")
         return isinstance(value, dict) and all(conforms(item, of_items) for item in value.values())
+    if " or " in declared:
+        return any(conforms(value, choice) for choice in declared.split(" or "))
     if declared in PLAIN_TYPES:
         return PLAIN_TYPES[declared](value)
     return isinstance(value, RECORDS[declared].kind)

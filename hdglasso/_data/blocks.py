@@ -68,7 +68,10 @@ class RowBlocks:
     def of(cls, values: Any, *, private: bool = True) -> "RowBlocks":
         """All the rows of `values`. If `private`, values in memory are copied, so that later changes do not show."""
         if sparse.issparse(values):
-            return cls(sparse.csr_array(values, copy=private))
+            rows = sparse.csr_array(values, copy=private)
+            if private:
+                rows.sort_indices()  # once, or else in every pass
+            return cls(rows)
         if private and not is_elsewhere(values):
             return cls(np.array(values, order="C"))
         return cls(values)

@@ -9,6 +9,7 @@ from hdglasso._base.errors import warn
 from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import saved_as
 from hdglasso._data.design import SIMPLE, Design
+from hdglasso._data.listed_weights import Weights, is_allowed
 from hdglasso._data.tables import Labels, labels_at, name_columns
 
 LIGHT_SHARE = 0.8  # a pair with this share of the rows is as good as complete
@@ -157,12 +158,13 @@ def describe_rare_pairs(rarity: np.ndarray, labels: Labels | None) -> str | None
     )
 
 
-def warn_of_unobserved_pairs(overlap: Overlap | None, labels: Labels | None, weights: np.ndarray | None) -> None:
+def warn_of_unobserved_pairs(overlap: Overlap | None, labels: Labels | None, weights: Weights | None) -> None:
     """Unless the caller's penalty weights forbid them anyway."""
     if overlap is None or overlap.is_unobserved is None:
         return
-    is_allowed = True if weights is None else np.isfinite(weights) | np.isfinite(weights.T)
-    pairs = np.argwhere(np.triu(overlap.is_unobserved & is_allowed))
+    pairs = np.argwhere(np.triu(overlap.is_unobserved))
+    if weights is not None:
+        pairs = pairs[is_allowed(weights, *pairs.T)]
     if not len(pairs):
         return
     first = name_columns(pairs[0], labels)

@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.linalg.lapack import dpstrf
 
 from hdglasso import _ext
+from hdglasso._base.compressed import Compressed, compress
 from hdglasso._base.resources import interruptible, require_memory
 from hdglasso._data.blocks import RowBlocks
 from hdglasso._data.centering import power_of_two_above
@@ -106,6 +107,8 @@ class Frame:
         if not sparse.issparse(block):
             return block / self.unit - self.origin / self.unit
         block.data /= self.unit[block.indices]
+        if not self.origin.any():
+            return block
         ones = sparse.csr_array(np.ones((block.shape[0], 1)))
         return block - ones @ sparse.csr_array(self.origin[None] / self.unit)
 
@@ -123,6 +126,11 @@ class Moments(NamedTuple):
 
 def _scaled_rows(block: Any, factors: np.ndarray) -> Any:
     return sparse.diags_array(factors) @ block if sparse.issparse(block) else block * factors[:, None]
+
+
+def _by_sorted_rows(block: sparse.csr_array) -> Compressed:
+    block.sum_duplicates()
+    return compress(block.T)
 
 
 def _dense(matrix: Any) -> np.ndarray:
@@ -158,20 +166,23 @@ def moments(
             means += _scaled_rows(block, weights[places]).sum(axis=0) / n
             block = _scaled_rows(block, np.sqrt(weights[places]))
         if sparse.issparse(block):
-            products += (block.T.tocsr() @ block).toarray()
+            _ext.add_sparse_gram(products, _by_sorted_rows(block), team)
         else:
             products += _ext.gram_matrix(np.ascontiguousarray(block.T), team)
-    products /= n
-    rounding = FLAT * products.diagonal()
-    varies = products.diagonal() - means**2 > rounding
+    mean_squares = products.diagonal() / n
+    rounding = FLAT * mean_squares
+    varies = mean_squares - means**2 > rounding
+    _ext.center_and_scale(products, n, np.zeros(size) if n_subjects else means, np.ones(size))
     if n_subjects:
         products -= _ext.gram_matrix(subject_sums / np.sqrt(n * design.subject_weights), team)
-    else:
-        products -= np.outer(means, means)
     flat = products.diagonal() <= rounding
     products[flat] = products[:, flat] = 0
-    _ext.average_triangles(products)
     return Moments(means=means, covariance=products, is_only_between=(varies & flat)[:p])
+
+
+def scale_both_sides(matrix: np.ndarray, factors: np.ndarray) -> None:
+    """Multiply a symmetric matrix's rows and its columns by these factors, in place."""
+    _ext.center_and_scale(matrix, 1, np.zeros(len(factors)), factors)
 
 
 def square_root(matrix: np.ndarray) -> np.ndarray:

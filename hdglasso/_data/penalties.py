@@ -1,5 +1,6 @@
-"""Penalty weights and forced zeros, as one matrix that is infinite where an entry must be zero."""
+"""Penalty weights and forced zeros, as one matrix that is infinite where an entry must be zero, or as a list."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -7,9 +8,16 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso._base.resources import require_memory
+from hdglasso._data import sample
 from hdglasso._data.frames import as_table
 from hdglasso._data.input import Input
-from hdglasso._data.tables import Labels, as_matrix, check_finite, name_columns
+from hdglasso._data.listed_weights import ListedWeights, Weights
+from hdglasso._data.tables import Labels, as_matrix, as_sparse, check_finite, name_columns
+
+
+def _require_square(shape: tuple[int, ...], name: str, p: int) -> None:
+    if shape != (p, p):
+        raise ValueError(f"{name} must be {p} x {p}, one row and column for each variable, not {shape}")
 
 
 def as_square(values: Any, name: str, p: int, labels: Labels | None, *, finite: bool = True) -> np.ndarray:
@@ -18,8 +26,7 @@ def as_square(values: Any, name: str, p: int, labels: Labels | None, *, finite: 
     matrix, columns = as_matrix(values, name)
     if finite:
         check_finite(matrix, name, columns or labels if matrix.shape[1] == p else None)
-    if matrix.shape != (p, p):
-        raise ValueError(f"{name} must be {p} x {p}, one row and column for each variable, not {matrix.shape}")
+    _require_square(matrix.shape, name, p)
     if labels is None or columns is None or columns == list(range(p)):
         return matrix
     present = set(columns)
@@ -86,7 +93,10 @@ def zero_pairs(zeros: Any, name: str, given: Input, *, integers_are_labels: bool
     p = given.p
     labels = given.labels
     shape = getattr(zeros, "shape", None) or np.shape(np.array(zeros, dtype=object))
-    if sparse.issparse(zeros) or (shape == (p, p) and (p != 2 or np.asarray(zeros).dtype == bool)):
+    if sparse.issparse(zeros):
+        _require_square(shape, name, p)
+        pairs = np.transpose(as_sparse(zeros, name)[0].nonzero())
+    elif shape == (p, p) and (p != 2 or np.asarray(zeros).dtype == bool):
         pairs = np.argwhere(as_square(zeros, name, p, labels))
     elif len(shape) == 2 and np.asarray(zeros).dtype == bool:
         raise ValueError(f"{name} must be {p} x {p} if it is a mask, not {shape}")
@@ -106,20 +116,71 @@ def with_zeros(weights: np.ndarray | None, pairs: np.ndarray | None, p: int) -> 
     return weights
 
 
-def penalty_weights(weights: Any, zeros: Any, given: Input, *, symmetric: bool = True) -> np.ndarray | None:
-    weights = None if weights is None else check_weights(weights, "weights", given, symmetric)
-    return with_zeros(weights, None if zeros is None else zero_pairs(zeros, "zeros", given), given.p)
+def _stored_entries(matrix: Any) -> sparse.coo_array:
+    """With the zeros among them."""
+    if matrix.format == "dia":  # SciPy would drop those, so it converts the entries' numbers in their place
+        numbers = np.arange(1, matrix.data.size + 1).reshape(matrix.data.shape)
+        places = sparse.dia_array((numbers, matrix.offsets), matrix.shape).tocoo()
+        matrix = sparse.coo_array((matrix.data.ravel()[places.data - 1], places.coords), matrix.shape)
+    stored = sparse.coo_array(matrix, dtype=float, copy=True)
+    stored.sum_duplicates()
+    return stored
 
 
-def with_rarity(weights: np.ndarray | None, rarity: np.ndarray | None) -> np.ndarray | None:
+def _check_sparse_weights(weights: Any, common: float, given: Input, symmetric: bool) -> ListedWeights:
+    """The stored entries, zeros included, beside the common weight. A pair may be stored in one triangle only."""
+    _require_square(weights.shape, "weights", given.p)
+    stored = _stored_entries(weights)
+    rows, columns, values = stored.row, stored.col, stored.data
+    if (bad := np.unique(columns[~(values >= 0)])).size:
+        raise ValueError(f"weights has a negative or missing (NaN) entry in {name_columns(bad, given.labels)}")
+    listed = ListedWeights.of_entries(given.p, rows, columns, values, common)
+    if not symmetric:
+        return listed
+    if (bad := np.flatnonzero(np.isinf(listed.diagonal()))).size:
+        raise ValueError(f"weights is infinite on the diagonal, in {name_columns(bad, given.labels)}")
+    mirrored = np.where(listed.is_listed(columns, rows), listed[columns, rows], values)
+    if (bad := np.flatnonzero(~np.isclose(values, mirrored, rtol=1e-6, atol=0))).size:
+        raise ValueError(f"weights is not symmetric, in {name_columns([rows[bad[0]], columns[bad[0]]], given.labels)}")
+    values = np.where(values == mirrored, values, values / 2 + mirrored / 2)
+    return ListedWeights.of_entries(given.p, np.r_[rows, columns], np.r_[columns, rows], np.tile(values, 2), common)
+
+
+def _listed_with_zeros(weights: ListedWeights, pairs: np.ndarray) -> ListedWeights:
+    rows, columns, values = weights.entries()
+    rows = np.concatenate([rows, *pairs.T])
+    columns = np.concatenate([columns, *pairs.T[::-1]])
+    values = np.concatenate([values, np.full(pairs.size, np.inf)])
+    with_more = ListedWeights.of_entries(len(weights), rows, columns, values, weights.common)
+    return replace(with_more, on_diagonal=weights.on_diagonal)
+
+
+def penalty_weights(
+    weights: Any, zeros: Any, given: Input, *, common_weight: float = 1.0, symmetric: bool = True
+) -> Weights | None:
+    """The caller's weights and zeros. With very many variables they stay a list, unless they came as a matrix."""
+    if not (isinstance(common_weight, Real) and common_weight >= 0):
+        raise ValueError(f"common_weight must be a number from 0 to infinity, not {common_weight!r}")
+    common_weight = float(common_weight)
+    pairs = None if zeros is None else zero_pairs(zeros, "zeros", given)
+    if not sparse.issparse(weights):
+        if common_weight != 1:
+            raise ValueError("common_weight is that of the pairs that sparse weights leave out, so it needs those")
+        if weights is not None:
+            return with_zeros(check_weights(weights, "weights", given, symmetric), pairs, given.p)
+        if pairs is None or given.p <= sample.MOST_STORED_VARIABLES:
+            return with_zeros(None, pairs, given.p)
+        weights = sparse.coo_array((given.p, given.p))
+    listed = _check_sparse_weights(weights, common_weight, given, symmetric)
+    if pairs is not None:
+        listed = _listed_with_zeros(listed, pairs)
+    return listed if given.p > sample.MOST_STORED_VARIABLES and common_weight > 0 else np.asarray(listed)
+
+
+def with_rarity(weights: Weights | None, rarity: np.ndarray | None) -> Weights | None:
     """The caller's weights times those of pairs that share few rows."""
     if rarity is None:
         return weights
     if weights is None:
         return rarity
-    return np.multiply(weights, rarity, out=np.full_like(rarity, np.inf), where=np.isfinite(rarity))
-
-
-def penalties_at(lam: float, weights: np.ndarray) -> np.ndarray:
-    """A forced zero stays one at lambda = 0."""
-    return lam * weights if lam > 0 else np.where(np.isinf(weights), np.inf, 0.0)
+    return np.multiply(np.asarray(weights), rarity, out=np.full_like(rarity, np.inf), where=np.isfinite(rarity))

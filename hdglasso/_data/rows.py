@@ -154,6 +154,10 @@ class Rows(Input):
         weights = self.design.of_units.relative_weights
         return rows if weights is None else rows * np.sqrt(weights)[:, None]
 
+    def products_as_seen_by(self, train: Rows) -> np.ndarray | None:
+        """The mean products of the rows of `as_seen_by`, where those are quicker to get than the rows."""
+        return None
+
     def with_values(self, values: np.ndarray, preparation: Preparation) -> Rows:
         """The same rows and labels, with other numbers in them."""
         return DenseRows(data=values, preparation=preparation, **self._description())

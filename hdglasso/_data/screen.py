@@ -4,15 +4,18 @@ With very many variables, S is only implied by the data, and a solver needs only
 takes a pass over X'X, so they are kept for the next lambda. Nothing here changes S.
 """
 
-from dataclasses import dataclass
+import math
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from hdglasso import _ext
-from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand
+from hdglasso._base.compressed import column_of_entries, compress
 from hdglasso._base.resources import require_memory
 from hdglasso._base.system import total_memory
+from hdglasso._data.listed_weights import ListedWeights, Weights, common_penalty, penalties_at
+from hdglasso._data.strong_pairs import MOST_SHARE_RECOMPUTED, Pass, StrongPairs, error_of_bytes, of_triangle
 
 BYTES_PER_STRONG_PAIR = 40  # at the peak, while the list is being made symmetric
 PROBED_ROWS = 128  # of an implied S; a stored one is probed for less, since a wrong guess costs less there
@@ -21,15 +24,6 @@ LISTED_DEGREE = 200  # pairs for each variable in the one list for a whole path,
 MOST_LISTED_DEGREE = 600  # the list grows up to this, if it then covers the whole path
 COVERING_SHARE = 0.9  # of the smallest lambda; a list that reaches so far covers a path
 FEWEST_VARIABLES_CHECKED = 2000  # with fewer, any list of pairs fits in memory
-
-
-@dataclass(frozen=True)
-class StrongPairs:
-    """Every pair with |S| > floor, in both triangles. The values are within `slack` of S."""
-
-    entries: Compressed
-    floor: float
-    slack: float
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -78,11 +72,16 @@ class Screen:
         assert self.rows is not None
         return self.rows[chosen] @ self.rows.T
 
-    def source(self, weights: np.ndarray | None = None) -> _ext.Source:
+    def source(self, weights: Weights | None = None) -> _ext.Source:
         """S, its strong pairs and these penalty weights, in the form that the kernels take."""
-        source = _ext.Source(self.variances, self.matrix, self.rows, weights)
+        dense_weights = weights if isinstance(weights, np.ndarray) else None
+        source = _ext.Source(self.variances, self.matrix, self.rows, dense_weights)
         if self._strong is not None:
             source.set_strong_pairs(self._strong.entries, self._strong.floor, self._strong.slack)
+        if isinstance(weights, ListedWeights):
+            source.set_listed_weights(weights.listed, weights.common)
+            if weights.common == math.inf:  # then no other pair matters, however strong
+                source.set_strong_pairs(compress(sparse.csc_array((self.p, self.p))), 0, 0)
         return source
 
     def entries(self, heads: np.ndarray, tails: np.ndarray, team: _ext.Team | None = None) -> np.ndarray:
@@ -130,17 +129,11 @@ class Screen:
 
     def _find_strong_pairs(self, floor: float, team: _ext.Team) -> StrongPairs:
         if self.matrix is not None:
-            triangle = expand(_ext.pairs_in_matrix(self.matrix, floor, team))
-            return StrongPairs(compress(triangle + triangle.T), floor, slack=0.0)
+            return of_triangle(_ext.pairs_in_matrix(self.matrix, floor, team), floor)
         assert self.rows is not None
-        # The products are taken in float32, which has little range to spare. `slack` bounds their rounding.
         unit = self.variances.max() or 1.0
-        slack = (self.rows.shape[1] + 4) * float(np.finfo(np.float32).eps) / 2 * unit
-        rough = np.empty(self.rows.shape, np.float32)
-        np.divide(self.rows, np.sqrt(unit), out=rough, casting="same_kind")
-        triangle = expand(_ext.pairs_in_data(rough, (floor - slack) / unit, team))
-        triangle.data *= unit
-        return StrongPairs(compress(triangle + triangle.T), floor, slack)
+        in_doubt = self.degree_above(floor - error_of_bytes(self.rows, unit))
+        return Pass(self.rows, unit, floor, in_bytes=in_doubt < MOST_SHARE_RECOMPUTED * self.p).run(team)
 
     def pairs_above(self, level: float, team: _ext.Team) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Heads, tails and exact values of the pairs with |S| > level, each once."""
@@ -158,9 +151,21 @@ class Screen:
         is_upper = heads < tails
         heads = heads[is_upper]
         tails = tails[is_upper]
-        values = self.entries(heads, tails, team)
+        values = self.entries(heads, tails, team) if strong.slack else rough_values[near[is_upper]]
         above = np.abs(values) > level
         return heads[above], tails[above], values[above]
+
+    def pairs_beyond(self, lam: float, weights: ListedWeights | None, team: _ext.Team) -> tuple[np.ndarray, np.ndarray]:
+        """Heads and tails of the pairs whose |S| exceeds their penalty, each once. The weights are symmetric."""
+        if weights is None:
+            return self.pairs_above(lam, team)[:2]
+        heads, tails = weights.pairs()
+        beyond = np.abs(self.entries(heads, tails, team)) > penalties_at(lam, weights[heads, tails])
+        if weights.common == math.inf:
+            return heads[beyond], tails[beyond]
+        ones, others, _ = self.pairs_above(common_penalty(lam, weights), team)
+        unlisted = ~weights.is_listed(ones, others)
+        return np.concatenate([heads[beyond], ones[unlisted]]), np.concatenate([tails[beyond], others[unlisted]])
 
     def screen_for(self, smallest_lambda: float, share: float, team: _ext.Team) -> StrongPairs:
         """Make the one pass over an implied S that usually serves a whole path."""
@@ -172,23 +177,44 @@ class Screen:
             floor = min(floor, covering_floor)
         return self.strong_pairs(floor, team)
 
-    def largest_ratio(self, weights: np.ndarray | None, team: _ext.Team) -> float:
+    def largest_ratio(self, weights: Weights | None, team: _ext.Team) -> float:
         """The largest |S| / weight over the penalised pairs."""
         if weights is None:
             return self.largest_off_diagonal(team)
+        if isinstance(weights, ListedWeights) and self.matrix is None:
+            return self._largest_listed_ratio(weights, team)
+        weights = np.asarray(weights)
         with np.errstate(over="ignore"):
             ratios = np.divide(np.abs(self.stored(team)), weights, out=np.zeros_like(weights), where=weights > 0)
         np.fill_diagonal(ratios, 0)
         return float(ratios.max())
+
+    def _largest_listed_ratio(self, weights: ListedWeights, team: _ext.Team) -> float:
+        rows, columns, listed = weights.entries()
+        is_penalized = listed > 0
+        sizes = np.abs(self.entries(rows[is_penalized], columns[is_penalized], team))
+        with np.errstate(over="ignore"):
+            largest = float((sizes / listed[is_penalized]).max(initial=0))
+        if weights.common == math.inf:
+            return largest
+        strong = self.screen_for(0, 0, team)
+        rough_values, rows, indptr = strong.entries
+        is_unlisted = ~weights.is_listed(rows, column_of_entries(indptr))
+        return max(largest, self._largest_among(strong, np.where(is_unlisted, rough_values, 0), team) / weights.common)
 
     def largest_off_diagonal(self, team: _ext.Team) -> float:
         """The largest |S| off the diagonal."""
         if self.matrix is not None:
             return _ext.largest_off_diagonal(self.matrix)
         strong = self.screen_for(0, 0, team)
-        rough_values = strong.entries[0]
-        if not len(rough_values):
+        return self._largest_among(strong, strong.entries[0], team)
+
+    def _largest_among(self, strong: StrongPairs, rough_values: np.ndarray, team: _ext.Team) -> float:
+        """The largest exact |S| of the strong pairs whose rough values here are not zero; or else their floor."""
+        sizes = np.abs(rough_values)
+        if not sizes.any():
             return strong.floor
-        level = np.abs(rough_values).max() - 2 * strong.slack
-        _, _, values = self.pairs_above(max(level, 0), team)
-        return float(np.abs(values).max(initial=0))
+        _, rows, indptr = strong.entries
+        near = np.flatnonzero((sizes >= sizes.max() - 2 * strong.slack) & (sizes > 0))
+        columns = np.searchsorted(indptr, near, side="right") - 1
+        return float(np.abs(self.entries(rows[near], columns, team)).max())

@@ -14,7 +14,7 @@ from hdglasso._data.adjusting import NEGLIGIBLE, covariate_basis, reject_explain
 from hdglasso._data.blocks import RowBlocks
 from hdglasso._data.centering import reject_constant_columns
 from hdglasso._data.input import Input
-from hdglasso._data.moments import Frame, Moments, RowMap, moments, square_root
+from hdglasso._data.moments import Frame, Moments, RowMap, moments, scale_both_sides, square_root
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.prepared import SMALLEST_SIZE
 from hdglasso._data.rows import MOST_MEASURED_ENTRIES, Rows
@@ -134,13 +134,13 @@ class BlockRows(Rows):
             if strict:
                 reject_constant_columns(self.extremes * (spreads > 0), self.labels)
             factors = 1 / np.where(spreads > 0, spreads, 1)
-            matrix *= np.outer(factors, factors)
+            scale_both_sides(matrix, factors)
             np.fill_diagonal(matrix, 1)
             scales = spreads * unit
         else:
             with np.errstate(over="ignore"):
                 require_workable((spreads * unit) ** 2, "the variance of data", self.labels, spreads == 0)
-            matrix *= np.outer(unit, unit)
+            scale_both_sides(matrix, unit)
             scales = np.ones(self.p)
         return SampleCovariance(
             variances=matrix.diagonal().copy(),
@@ -151,6 +151,17 @@ class BlockRows(Rows):
 
     def as_seen_by(self, train: Rows) -> np.ndarray:
         """At most p rows with the same mean products, which is all that a Gaussian loss depends on."""
+        products, factors = self._products_in_frame(train)
+        root = square_root(products)
+        return root * (factors * np.sqrt(len(root)))
+
+    def products_as_seen_by(self, train: Rows) -> np.ndarray:
+        products, factors = self._products_in_frame(train)
+        scale_both_sides(products, factors)
+        return products
+
+    def _products_in_frame(self, train: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The mean products about the training rows' fit, and the factors that take a variable to the model's scale."""
         assert isinstance(train, BlockRows)
         with working_team(1, self.p) as team:
             means, products, _ = self._moments(train, team)
@@ -161,9 +172,8 @@ class BlockRows(Rows):
             if not self.design.is_within:
                 offsets = means - train.margins["means"]
                 products += np.outer(offsets, offsets)
-            root = square_root(products)
         factors = self.frame.unit
         if self.preparation.gives_correlations:
             spreads = train.margins["spreads"]
             factors = 1 / np.where(spreads > 0, spreads, np.inf)
-        return root * (factors * np.sqrt(len(root)))
+        return products, factors

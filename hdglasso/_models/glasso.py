@@ -17,6 +17,7 @@ from hdglasso._base.resources import working_team
 from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
+from hdglasso._data.listed_weights import Weights
 from hdglasso._data.penalties import as_square, penalty_weights, with_rarity
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import Rows
@@ -38,9 +39,10 @@ from hdglasso._paths.method import Deviance, Gaussian, Likelihood, Predictive, R
 from hdglasso._paths.path import GraphPath
 from hdglasso._paths.problem import Problem
 from hdglasso._paths.starts import check_start, in_fitted_units, start_for
-from hdglasso._solvers.glasso import GlassoProblem, Resumption, solve_glasso
+from hdglasso._solvers.glasso import solve_glasso
 from hdglasso._solvers.known_graph import solve_known_graph
 from hdglasso._solvers.plain import plain_surveyor
+from hdglasso._solvers.problem import GlassoProblem, Resumption
 from hdglasso._solvers.routes import suits_stretches
 
 MLE_TOL = 1e-9
@@ -84,7 +86,7 @@ class GaussianGraph(Gaussian, Tested):
 
 @saved_as(
     "glasso",
-    weights="matrix or null",
+    weights="matrix or listed weights or null",
     penalize_diagonal="flag",
     tol="number",
     max_iter="integer",
@@ -96,7 +98,7 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
     weight_name = "partial correlation"
     resumes = True
 
-    weights: np.ndarray | None = None
+    weights: Weights | None = None
     penalize_diagonal: bool = True
     tol: float = TOL
     max_iter: int = MAX_ITER
@@ -113,7 +115,7 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
             return given.sample(team, strict=strict)
         return with_variances(given, team, strict)
 
-    def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
+    def pair_weights(self, sample: SampleCovariance) -> Weights | None:
         return with_rarity(self.weights, sample.rarity)
 
     def starting_from(self, earlier: Estimate, sample: SampleCovariance) -> "GlassoMethod":
@@ -215,6 +217,7 @@ def glasso_path(
     n_lambdas: int = 10,
     lambda_min_ratio: float | None = None,
     weights: Any = None,
+    common_weight: float = 1.0,
     zeros: Any = None,
     penalize_diagonal: bool = True,
     standardize: bool = True,
@@ -230,6 +233,7 @@ def glasso_path(
     start: Estimate | GraphPath | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
+    n_jobs: int | None = None,
     n_threads: int | None = None,
     progress: bool | None = None,
 ) -> GraphPath:
@@ -251,8 +255,12 @@ def glasso_path(
     n_lambdas, lambda_min_ratio : int, float
         The length of the default grid, and its last value over its first. That is 0.1, but beyond 4,096
         variables the grid ends at the level of noise, ``2 * sqrt(log(p) / n)``. `select` may continue it.
-    weights : array or DataFrame of shape (p, p), optional
-        Symmetric, non-negative multipliers of the penalty.
+    weights : array, sparse array or DataFrame of shape (p, p), optional
+        Symmetric, non-negative multipliers of the penalty. A sparse array gives them for its stored entries, zeros
+        included, and needs only one triangle.
+    common_weight : float
+        The weight of the entries that sparse `weights` do not store. If it is infinite, only the stored pairs can be
+        edges, and the rest of the diagonal has the weight 1.
     zeros : pairs or boolean mask, optional
         Entries of T forced to be zero, as pairs of labels or, if no label is a number, of 0-based indices.
     penalize_diagonal : bool
@@ -288,6 +296,9 @@ def glasso_path(
         The largest violation of the optimality conditions, relative to sqrt(W_jj W_kk) with W = inv(T).
     max_iter : int
         The most sweeps in one attempt at one component.
+    n_jobs : int, optional
+        Share the pass over X'X that very many variables need, and any regressions, among so many jobs of joblib's
+        backend, such as a Dask cluster. It never changes the result. By default this machine's threads do all the work.
     n_threads : int, optional
         All cores by default. It never changes the result.
     progress : bool, optional
@@ -328,11 +339,11 @@ def glasso_path(
     given = check_input(
         data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer, stated=stated
     )
-    weights = penalty_weights(weights, zeros, given)
+    weights = penalty_weights(weights, zeros, given, common_weight=common_weight)
     penalize_diagonal = check_flag("penalize_diagonal", penalize_diagonal)
     tol, max_iter = check_stopping(tol, max_iter)
     method = GlassoMethod(weights=weights, penalize_diagonal=penalize_diagonal, tol=tol, max_iter=max_iter)
-    return fit_path(given, method, grid, n_threads, progress, start=check_start(start, given))
+    return fit_path(given, method, grid, n_threads, progress, start=check_start(start, given), n_jobs=n_jobs)
 
 
 @dataclass(frozen=True, kw_only=True)

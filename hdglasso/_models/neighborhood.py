@@ -13,6 +13,7 @@ from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
 from hdglasso._data.intake import check_input
+from hdglasso._data.listed_weights import Weights
 from hdglasso._data.penalties import penalty_weights, with_rarity
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import Rows
@@ -40,7 +41,14 @@ def describe_rule(rule: str) -> str:
     return f"an edge needing {'both' if rule == 'and' else 'one'} of its two coefficients"
 
 
-@saved_as("neighborhood", rule="text", tol="number", max_iter="integer", weights="matrix or null", screen="value")
+@saved_as(
+    "neighborhood",
+    rule="text",
+    tol="number",
+    max_iter="integer",
+    weights="matrix or listed weights or null",
+    screen="value",
+)
 @dataclass(frozen=True, kw_only=True)
 class NeighborhoodMethod(GaussianGraph, Predictive):
     name = "neighborhood"
@@ -52,13 +60,13 @@ class NeighborhoodMethod(GaussianGraph, Predictive):
     rule: str = "or"
     tol: float = TOL
     max_iter: int = MAX_ITER
-    weights: np.ndarray | None = None  # column = response
+    weights: Weights | None = None  # column = response
     screen: int | np.ndarray | None = None  # how many candidates to find in each sample, or each response's row of them
 
     def describe(self, given: Input, estimate: Any, cite: Bibliography) -> str:
         return f"a lasso of each variable on the others {cite(MEINSHAUSEN)}, {describe_rule(self.rule)}"
 
-    def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
+    def pair_weights(self, sample: SampleCovariance) -> Weights | None:
         return with_rarity(self.weights, sample.rarity)
 
     def candidates(self, sample: SampleCovariance) -> np.ndarray | None:
@@ -69,13 +77,12 @@ class NeighborhoodMethod(GaussianGraph, Predictive):
 
     def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
         correlation = sample.correlation()
-        weights = self.pair_weights(sample)
         solver = RegressionSolver(
             correlation=correlation.screen,
             square_root=self.square_root,
             tol=self.tol,
             max_iter=self.max_iter,
-            weights=None if weights is None else np.ascontiguousarray(weights.T),
+            weights=self.pair_weights(sample),
             candidates=self.candidates(correlation),
             team=run.team,
         )
@@ -119,6 +126,7 @@ def neighborhood_path(
     rule: str = "or",
     screen: int | None = None,
     weights: Any = None,
+    common_weight: float = 1.0,
     zeros: Any = None,
     missing: str = "error",
     transform: str | None = None,
@@ -131,6 +139,7 @@ def neighborhood_path(
     adjust_depth: bool = True,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
+    n_jobs: int | None = None,
     n_threads: int | None = None,
     progress: bool | None = None,
 ) -> GraphPath:
@@ -171,9 +180,9 @@ def neighborhood_path(
     tol, max_iter = check_stopping(tol, max_iter)
     if screen is not None:
         screen = check_integer("screen", screen)
-    weights = penalty_weights(weights, zeros, given, symmetric=False)
+    weights = penalty_weights(weights, zeros, given, common_weight=common_weight, symmetric=False)
     method = NeighborhoodMethod(rule=rule, tol=tol, max_iter=max_iter, weights=weights, screen=screen)
-    return fit_path(given, method, grid, n_threads, progress)
+    return fit_path(given, method, grid, n_threads, progress, n_jobs=n_jobs)
 
 
 NEIGHBORHOOD = Model(NeighborhoodMethod, neighborhood_path)

@@ -108,6 +108,7 @@ def threshold_path(
     sample_weight: Any = None,
     blocks: Any = None,
     adjust_depth: bool = True,
+    n_jobs: int | None = None,
     n_threads: int | None = None,
     progress: bool | None = None,
 ) -> GraphPath:
@@ -135,7 +136,7 @@ def threshold_path(
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer, stated=stated)
-    return fit_path(given, ThresholdMethod(), grid, n_threads, progress)
+    return fit_path(given, ThresholdMethod(), grid, n_threads, progress, n_jobs=n_jobs)
 
 
 THRESHOLD = Model(ThresholdMethod, threshold_path)

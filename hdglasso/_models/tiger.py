@@ -97,6 +97,7 @@ def tiger_path(
     lambda_min_ratio: float | None = None,
     rule: str = "or",
     weights: Any = None,
+    common_weight: float = 1.0,
     zeros: Any = None,
     missing: str = "error",
     transform: str | None = None,
@@ -109,6 +110,7 @@ def tiger_path(
     adjust_depth: bool = True,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
+    n_jobs: int | None = None,
     n_threads: int | None = None,
     progress: bool | None = None,
 ) -> GraphPath:
@@ -146,9 +148,9 @@ def tiger_path(
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer, stated=stated)
     rule = check_choice("rule", rule, RULES)
     tol, max_iter = check_stopping(tol, max_iter)
-    weights = penalty_weights(weights, zeros, given, symmetric=False)
+    weights = penalty_weights(weights, zeros, given, common_weight=common_weight, symmetric=False)
     method = TigerMethod(rule=rule, tol=tol, max_iter=max_iter, weights=weights)
-    return fit_path(given, method, grid, n_threads, progress)
+    return fit_path(given, method, grid, n_threads, progress, n_jobs=n_jobs)
 
 
 TIGER = Model(TigerMethod, tiger_path)

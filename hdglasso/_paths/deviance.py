@@ -28,6 +28,8 @@ def observed_precision_of(estimate: Estimate) -> Compressed:
 def gaussian_losses(estimates: Iterable[Estimate], train: Input, test: Rows) -> np.ndarray:
     """Each estimate's mean negative log-likelihood on held-out rows."""
     assert isinstance(train, Rows)
+    if (products := test.products_as_seen_by(train)) is not None:
+        return (test.p * np.log(2 * np.pi) - gaussian_fits(SampleCovariance.of_matrix(products), estimates)) / 2
     rows = test.as_seen_by(train)
     return np.array([-mean_log_likelihood(observed_precision_of(estimate), rows) for estimate in estimates])
 

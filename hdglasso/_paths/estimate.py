@@ -68,10 +68,11 @@ class Estimate(ABC):
     tol, converged : float, bool
         The tolerance asked for, and whether `residual` is within it.
     n_iter : int
-        Sweeps of the graphical lasso, summed over components; 0 for the other methods.
+        Sweeps of the graphical lasso or inversions by its factor, summed over components; 0 for the other methods.
     route : tuple of str
-        How the graphical lasso solved its components: "lanes", "float32", "float64", "sparse" or "rescue". The fit
-        of a known graph may also have "exact", for variables that have a closed form, and "quasi-newton".
+        How the graphical lasso solved its components: "lanes", "float32", "float64", "sparse", "factor" or
+        "rescue". The fit of a known graph may also have "exact", for variables that have a closed form, and
+        "quasi-newton".
     adjacency : sparse array
         1 for each edge. It is symmetric with an empty diagonal, unless the graph `is_directed`.
     weights : sparse array

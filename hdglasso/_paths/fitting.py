@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from hdglasso._base.errors import ConvergenceWarning, MemoryLimitError, NoSolutionError, warn
+from hdglasso._base.parallel import count_jobs
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
 from hdglasso._data.input import Input
@@ -69,9 +70,12 @@ def fit_path(
     progress: bool | None,
     sample: SampleCovariance | None = None,
     start: Sequence[Estimate] = (),
+    n_jobs: int | None = None,
 ) -> GraphPath:
     """Solve from the largest lambda down, whatever their order, and from the nearest `start` if that helps."""
     with working_team(n_threads, given.p, small=method.is_small_work(given, grid.size)) as team:
+        if n_jobs is not None and (count := count_jobs(n_jobs)) != 1:
+            team.n_jobs = count
         sample = sample or method.prepare(given, team)
         lambdas = grid.lambdas_for(method, sample, team)
         order = np.argsort(-lambdas, kind="stable")

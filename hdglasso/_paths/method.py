@@ -14,6 +14,7 @@ from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._base.progress import Progress
 from hdglasso._base.schema import saved_as
 from hdglasso._data.input import Input
+from hdglasso._data.listed_weights import Weights
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._paths.estimate import Estimate
@@ -68,7 +69,7 @@ class Method(ABC):
         """Whether a fit is over too soon to repay starting threads. None leaves that to the number of variables."""
         return None
 
-    def pair_weights(self, sample: SampleCovariance) -> np.ndarray | None:
+    def pair_weights(self, sample: SampleCovariance) -> Weights | None:
         """What multiplies each pair's penalty; None for all ones."""
         return sample.rarity
 

@@ -12,6 +12,7 @@ import numpy as np
 from hdglasso._base.arguments import check_integer, make_generator
 from hdglasso._base.citations import HUGE, Bibliography
 from hdglasso._base.parallel import count_jobs, run_tasks
+from hdglasso._data.listed_weights import ListedWeights, Weights
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid
 from hdglasso._paths.method import Gaussian
@@ -24,7 +25,7 @@ NEARLY_FREE = 0.05  # of the median weight
 
 
 def _largest_rotated_product(
-    rows: np.ndarray, seen: np.ndarray | None, weights: np.ndarray | None, latent: Callable[..., np.ndarray], shift: int
+    rows: np.ndarray, seen: np.ndarray | None, weights: Weights | None, latent: Callable[..., np.ndarray], shift: int
 ) -> float:
     """The smallest lambda at which S, with one side's rows rotated, gives no edge."""
     step = max(1, ENTRIES_PER_BLOCK // len(rows))
@@ -37,17 +38,25 @@ def _largest_rotated_product(
             products *= rows.shape[1] / np.sqrt(np.maximum(overlaps, 1))
         products = latent(products)
         if weights is not None:
-            products /= weights[block]
+            products /= weights[block] if isinstance(weights, np.ndarray) else weights.some_rows(block)
         np.fill_diagonal(products[:, first:], 0)
         largest = max(largest, products.max(), -products.min())
     return float(largest)
 
 
-def _weights_that_count(weights: np.ndarray | None) -> np.ndarray | None:
+def _weights_that_count(weights: Weights | None) -> Weights | None:
     """An unpenalised pair is an edge at any lambda, and one that is nearly so must not set lambda for all."""
     if weights is None:
         return None
-    usual = weights[np.isfinite(weights) & (weights > 0) & ~np.eye(len(weights), dtype=bool)]
+    if isinstance(weights, np.ndarray):
+        return _without_nearly_free(weights, weights[~np.eye(len(weights), dtype=bool)])
+    values, rows, indptr = weights.listed
+    counted = _without_nearly_free(values, values if weights.common == np.inf else np.array([weights.common]))
+    return ListedWeights((counted, rows, indptr), weights.common, np.ones(len(weights)))
+
+
+def _without_nearly_free(weights: np.ndarray, of_most_pairs: np.ndarray) -> np.ndarray:
+    usual = of_most_pairs[np.isfinite(of_most_pairs) & (of_most_pairs > 0)]
     typical = np.median(usual) if usual.size else 1
     return np.where(weights > NEARLY_FREE * typical, weights, np.inf)
 

@@ -10,6 +10,7 @@ import numpy as np
 from hdglasso._base.errors import MemoryLimitError, NoSolutionError, option
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
+from hdglasso._data.listed_weights import count_allowed
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import solve_prefix
 from hdglasso._paths.grids import MIN_RATIO, N_LAMBDAS
@@ -97,17 +98,12 @@ def _with_parts(estimate: Estimate) -> list[Estimate]:
     return [estimate, *estimate.parts.values()]
 
 
-def _n_allowed(weights: np.ndarray) -> int:
-    """The pairs that are not forced to zero."""
-    return int(np.triu(np.isfinite(weights) | np.isfinite(weights).T, 1).sum())
-
-
 def _can_grow(path: GraphPath) -> bool:
     """Whether any graph of the last estimate lacks an edge that it may have."""
     weights = path.estimator.pair_weights(path.sample)
     if weights is None:
         return any(each.density < 1 and each.n_variables > 1 for each in _with_parts(path[-1]))
-    return any(each.n_edges < _n_allowed(weights) for each in _with_parts(path[-1]))
+    return any(each.n_edges < count_allowed(weights) for each in _with_parts(path[-1]))
 
 
 def _obstacle(path: GraphPath, below_noise: bool) -> str | None:
@@ -196,7 +192,7 @@ def lowest_in_stack(
     grid = stack.problem.grid
     p = stack.problem.sample.p
     weights = stack.problem.method.pair_weights(stack.problem.sample)
-    most_edges = _n_allowed(np.ones((p, p)) if weights is None else weights)
+    most_edges = count_allowed(np.ones((p, p)) if weights is None else weights)
     # Each one's lambdas are its unit times the same steps.
     units = stack.top_lambdas() if grid.lambdas is None else np.ones(len(stack))
     steps = more = grid.steps() if grid.lambdas is None else grid.lambdas

@@ -1,4 +1,4 @@
-"""Eliminating a graph's variables one at a time: without fill, or to invert a matrix that has its pattern.
+"""Graphs as patterns of a matrix, their cliques, and the variables that can be eliminated without fill.
 
 A matrix on a `Pattern` is a vector: its diagonal, and then its value at each edge.
 """
@@ -11,13 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._base.resources import require_memory
+from hdglasso._base.compressed import Compressed
 
 LARGEST_PEELED_DEGREE = 64  # testing for a clique costs the square of the degree, and solving it the cube
-LARGEST_SPARSE_DEGREE = 128  # of a column of the factor; beyond it, the core shrinks too little to repay the fill
-LARGEST_SPARSE_SHARE = 1 / 16  # likewise, as a share of the variables that are left
-SMALLEST_CORE = 128  # variables; inverting so many takes less time than ordering them
-BACKGROUND_IN_SINGLE = 1e-15  # in place of zeros, or far entries decay to subnormal numbers, which are slow
 
 
 class Families(NamedTuple):
@@ -45,6 +41,36 @@ class Pattern:
     size: int
     heads: np.ndarray
     tails: np.ndarray
+
+    @staticmethod
+    def of_edges(size: int, ones: np.ndarray, others: np.ndarray) -> "Pattern":
+        """The edges may come in any order, either way round, and more than once."""
+        codes = np.sort(np.minimum(ones, others) * np.int64(size) + np.maximum(ones, others))
+        heads, tails = np.divmod(codes[np.diff(codes, prepend=-1) > 0], size)
+        return Pattern(size, heads.astype(np.intc), tails.astype(np.intc))
+
+    def with_edges(self, ones: np.ndarray, others: np.ndarray) -> "Pattern":
+        return Pattern.of_edges(self.size, np.concatenate([self.heads, ones]), np.concatenate([self.tails, others]))
+
+    def row_sums(self, matrix: np.ndarray) -> np.ndarray:
+        edges = matrix[self.size :]
+        return (
+            matrix[: self.size] + np.bincount(self.heads, edges, self.size) + np.bincount(self.tails, edges, self.size)
+        )
+
+    def degrees(self) -> np.ndarray:
+        return np.bincount(np.concatenate([self.heads, self.tails]), minlength=self.size)
+
+    def compressed(self, matrix: np.ndarray) -> Compressed:
+        """A matrix on this pattern, with both its triangles."""
+        # Within a column, this lists the rows above the diagonal, the diagonal, and the rows below, each rising.
+        diagonal = np.arange(self.size, dtype=np.intc)
+        rows = np.concatenate([self.heads, diagonal, self.tails])
+        columns = np.concatenate([self.tails, diagonal, self.heads])
+        values = np.concatenate([matrix[self.size :], matrix])
+        order = columns.argsort(kind="stable")
+        indptr = columns[order].searchsorted(np.arange(self.size + 1))
+        return values[order], rows[order], indptr.astype(np.int64, copy=False)
 
     def neighbors(self) -> list[set[int]]:
         neighbors: list[set[int]] = [set() for _ in range(self.size)]
@@ -76,6 +102,12 @@ class Pattern:
         codes = np.minimum(rows, columns) * np.int64(self.size) + np.maximum(rows, columns)
         edges = self._codes.searchsorted(codes)
         return np.where(rows == columns, rows, np.where(self._codes[edges] == codes, self.size + edges, -1))
+
+    def matrix_of(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The matrix with these entries, which must all be on the graph."""
+        matrix = np.zeros(self.size + len(self.heads))
+        matrix[self.places_of(rows, columns)] = values
+        return matrix
 
     def places_in_cliques(self, cliques: np.ndarray) -> np.ndarray:
         """For each row of `cliques`, the square of places that its block has in a matrix's vector."""
@@ -119,59 +151,3 @@ def greedy_cliques(pattern: Pattern) -> Iterator[list[int]]:
         for j in clique:
             covered[j].update(clique)
         yield clique
-
-
-class SelectedInverse:
-    """Inverts matrices on one pattern, and on that pattern only, by a factor of sparse columns and a dense core."""
-
-    def __init__(self, pattern: Pattern, team: _ext.Team) -> None:
-        size = pattern.size
-        heads, tails = pattern.entries()
-        self._team = team
-        if size <= SMALLEST_CORE:
-            self.core_size = size
-            self._rank = np.arange(size)
-            self._start = np.zeros(1, np.int64)
-            self._index = np.empty(0, np.intc)
-            self._places = heads * np.int64(size) + tails
-            return
-
-        graph = _ext.EliminationGraph(size, pattern.heads, pattern.tails, team)
-        columns = Families(*graph.minimum_degree(LARGEST_SPARSE_DEGREE, LARGEST_SPARSE_SHARE, SMALLEST_CORE))
-        n_columns = len(columns.leaders)
-        self.core_size = size - n_columns
-
-        # Number the variables in the order of elimination, with the core last.
-        rank = np.full(size, -1, np.int64)
-        rank[columns.leaders] = np.arange(n_columns)
-        rank[rank < 0] = np.arange(n_columns, size)
-        codes = np.sort(np.arange(n_columns).repeat(np.diff(columns.start)) * np.int64(size) + rank[columns.members])
-        self._rank = rank
-        self._start = columns.start
-        self._index = (codes % size).astype(np.intc)
-
-        low = np.minimum(rank[heads], rank[tails])
-        high = np.maximum(rank[heads], rank[tails])
-        in_core = len(codes) + (low - n_columns) * self.core_size + (high - n_columns)
-        self._places = np.where(low < n_columns, codes.searchsorted(low * size + high), in_core)
-
-    def of(self, matrix: np.ndarray) -> np.ndarray | None:
-        """The inverse on the pattern, or None unless the matrix is positive definite."""
-        return self._invert(matrix, None, np.dtype(float))
-
-    def with_product(self, matrix: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        """The inverse on the pattern, and the whole inverse times `vectors`, both computed in their precision."""
-        product = np.empty(vectors.shape, vectors.dtype)
-        product[self._rank] = vectors
-        inverse = self._invert(matrix, product, vectors.dtype)
-        return None if inverse is None else (inverse, product[self._rank])
-
-    def _invert(self, matrix: np.ndarray, vectors: np.ndarray | None, dtype: np.dtype) -> np.ndarray | None:
-        core_size = self.core_size
-        length = len(self._index) + core_size**2
-        require_memory(dtype.itemsize * length, f"a Cholesky factor with a dense core of {core_size:,} variables")
-        storage = np.full(length, BACKGROUND_IN_SINGLE, dtype) if dtype == np.float32 else np.zeros(length)
-        storage[self._places] = matrix
-        if not _ext.invert_selected(self._start, self._index, core_size, storage, vectors, self._team):
-            return None
-        return storage[self._places]

@@ -8,7 +8,7 @@ The kernels work on W = inv(T), which maximises log det W in the box |W_jk - S_j
 
 1. Split the variables into the connected components of the graph |S_jk| > lambda * weights_jk. T is block diagonal
    on them, so each is a problem of its own.
-2. Solve the large components in sparse storage, for as long as W stays sparse.
+2. Solve the large components without a dense W, for as long as W or T's Cholesky factor stays sparse.
 3. Solve the others in dense storage, in single precision first and in double where that falls short.
 4. Approach any that still failed by shorter steps in lambda, or else hand it to `rescue`.
 5. Add up the parts, and keep the sum as the start for the next lambda.
@@ -21,7 +21,7 @@ with a bound on its optimality residual, whichever way it was found. The choices
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -29,60 +29,17 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
-from hdglasso._base.compressed import Compressed, compress, embed, expand, scale_entries, to_dense
+from hdglasso._base.compressed import Compressed, compress, embed, expand, to_dense
 from hdglasso._base.linalg import eigenvalues_exceed, symmetric_inverse
 from hdglasso._base.resources import require_memory
-from hdglasso._data.penalties import penalties_at
-from hdglasso._data.screen import LOOKAHEAD, Screen
+from hdglasso._data.listed_weights import ListedWeights, common_penalty, penalties_at
 from hdglasso._solvers import routes
+from hdglasso._solvers.large import LargeSolver
 from hdglasso._solvers.plain import plain_batch
+from hdglasso._solvers.problem import GlassoProblem, Part, Resumption, Solution
 from hdglasso._solvers.rescue import rescue, shortest_safe_ratio
 
 RESCUE_BYTES_PER_ENTRY = 80.0  # room for ten float64 matrices of the component's size
-
-
-@dataclass(frozen=True)
-class GlassoProblem:
-    """All that stays the same along a path."""
-
-    screen: Screen
-    weights: np.ndarray | None  # of the pairs, infinite at forced zeros; None for all ones
-    diagonal_weights: np.ndarray
-    tol: float
-    max_iter: int
-
-    def restricted_to(self, members: np.ndarray, team: _ext.Team) -> "GlassoProblem":
-        """The problem of these variables alone, with its S stored."""
-        screen = Screen(self.screen.variances[members], self.screen.block(members, team), None)
-        weights = self.weights
-        if weights is not None:
-            weights = weights[np.ix_(members, members)]
-        return replace(self, screen=screen, weights=weights, diagonal_weights=self.diagonal_weights[members])
-
-
-class Solution(NamedTuple):
-    """The precision matrix at one lambda, and how it was reached."""
-
-    precision: Compressed
-    residual: float  # a bound on the violation of the optimality conditions
-    sweeps: int  # summed over the components
-    route: tuple[str, ...]  # the names in `routes` of the solvers that took part
-
-
-class Resumption(NamedTuple):
-    """Where a path was interrupted: its last lambda, and the solution there."""
-
-    lam: float
-    precision: Compressed
-
-
-class _Part(NamedTuple):
-    """The solution of some components. Unlike a `Solution`, it holds a SciPy array, so that parts can be added."""
-
-    precision: sparse.csc_array
-    residual: float
-    sweeps: int
-    route: tuple[str, ...]
 
 
 def solve_glasso(
@@ -106,7 +63,9 @@ def solve_glasso(
         start = start_w = None
     screen = problem.screen
     in_lanes = routes.suits_lanes(screen.p, len(lambdas))
-    if in_lanes or problem.weights is not None:
+    if in_lanes:
+        problem = problem.with_dense_weights()
+    if in_lanes or isinstance(problem.weights, np.ndarray):
         screen.stored(team)
 
     solutions = []
@@ -159,7 +118,7 @@ def _solve_in_stretches(problem: GlassoProblem, lambdas: np.ndarray, team: _ext.
         return []
     weights = None
     if problem.weights is not None or np.ptp(problem.diagonal_weights) or problem.diagonal_weights[0] not in (0, 1):
-        weights = np.ones_like(s) if problem.weights is None else problem.weights.copy()
+        weights = np.ones_like(s) if problem.weights is None else np.array(problem.weights)
         np.fill_diagonal(weights, problem.diagonal_weights)
     # The threads take them in this order, so the slow ones come first.
     stretches = np.split(lambdas, np.multiply(routes.STRETCH_STARTS, len(lambdas)).astype(int))[::-1]
@@ -180,7 +139,7 @@ def _inverse_or_none(precision: Compressed) -> np.ndarray | None:
         return None
 
 
-def _add_parts(whole: Solution, parts: list[_Part]) -> Solution:
+def _add_parts(whole: Solution, parts: list[Part]) -> Solution:
     """Fill in the components that `whole` has left empty."""
     precision = expand(whole.precision)
     residual = whole.residual
@@ -222,14 +181,13 @@ class GlassoSolver:
         self._last_lambda = np.inf  # finite once `_precision` is a solution
         self._is_resuming = False  # there is a last solution, but the kernels do not hold its W
 
-        # A given start may join components, which sparse storage cannot undo.
-        self._sparse_works = problem.weights is None and start is None
-        self._sparse: _ext.SparseSolver | None = None
+        self._large = None if isinstance(problem.weights, np.ndarray) else LargeSolver(problem, team, start is not None)
 
-        if screen.matrix is None and not routes.better_stored(screen, smallest_lambda, routes.DENSE_AT_THE_END):
-            screen.screen_for(smallest_lambda, routes.LISTED_SHARE_OF_LAMBDA, team)
-        else:
+        level = common_penalty(smallest_lambda, problem.weights)
+        if screen.matrix is None and routes.better_stored(screen, level, routes.DENSE_AT_THE_END):
             screen.stored(team)
+        if screen.matrix is None and level < np.inf:
+            screen.screen_for(level, routes.LISTED_SHARE_OF_LAMBDA, team)
         self._open_components()
 
     def resume(self, after: Resumption) -> None:
@@ -258,11 +216,12 @@ class GlassoSolver:
     # Step 1: the components, and where their W starts.
 
     def _open_components(self) -> None:
-        """Set up the dense kernel. A stored S gets a spanning tree, and an implied one is searched at each lambda."""
-        source = self._screen.source(self.problem.weights)
+        """Set up the dense kernel. A spanning tree serves every lambda, unless S or the weights are no matrix."""
+        weights = self.problem.weights
+        source = self._screen.source(weights)
         self._tree: _SpanningTree | None = None
-        if self._screen.matrix is None:
-            top_lambda = self._screen.largest_off_diagonal(self._team)
+        if self._screen.matrix is None or isinstance(weights, ListedWeights):
+            top_lambda = self._screen.largest_ratio(weights, self._team)
         else:
             heads, tails, strengths = _ext.spanning_tree(source, self._team)
             order = np.argsort(-strengths, kind="stable")
@@ -272,12 +231,14 @@ class GlassoSolver:
 
     def _split(self, lam: float) -> None:
         """Join the variables that this lambda connects, and lay out the components."""
-        if self._tree is None and routes.better_stored(self._screen, lam, routes.DENSE_NOW):
+        level = common_penalty(lam, self.problem.weights)
+        if self._tree is None and routes.better_stored(self._screen, level, routes.DENSE_NOW):
             self._screen.stored(self._team)
-            self._leave_sparse_storage()
+            self.problem = self.problem.with_dense_weights()
+            self._large = None
             self._open_components()
         if self._tree is None:
-            heads, tails, _ = self._screen.pairs_above(lam, self._team)
+            heads, tails = self._screen.pairs_beyond(lam, self.problem.listed_weights, self._team)
         else:
             heads, tails = self._tree.edges_above(lam)
         self._components.connect(heads, tails)
@@ -307,59 +268,18 @@ class GlassoSolver:
 
     # Step 2: what does not suit dense storage.
 
-    def _solve_apart(self, lam: float) -> tuple[list[int], list[_Part]]:
+    def _solve_apart(self, lam: float) -> tuple[list[int], list[Part]]:
         """Solve the components that the dense kernel must skip. Returns their numbers, and their solutions."""
         if lam == 0 and self.problem.weights is None:  # the solution is inv(S), which needs no sweeps
             unpenalized = self._components.components_above(1)
             numbers = [number for number, _ in unpenalized]
             return numbers, [self._solve_warily(lam, members) for _, members in unpenalized]
-        if self._components.largest <= routes.LARGE_COMPONENT:
-            return [], []
-        if self._sparse_works:
+        if self._components.largest > routes.LARGE_COMPONENT and self._large:
             large = self._components.components_above(routes.LARGE_COMPONENT)
-            part = self._solve_in_sparse_storage(lam, [members for _, members in large])
+            part = self._large.solve(lam, [members for _, members in large], self._precision, self._is_resuming)
             if part is not None:
                 return [number for number, _ in large], [part]
-        self._leave_sparse_storage()
         return [], []
-
-    def _leave_sparse_storage(self) -> None:
-        """For good, since W only fills in as lambda falls."""
-        self._sparse = None
-        self._sparse_works = False
-
-    def _solve_in_sparse_storage(self, lam: float, components: list[np.ndarray]) -> _Part | None:
-        """Solve these components together. Returns None if W fills in, or the sweeps fail."""
-        problem = self.problem
-        screen = self._screen
-        stored_now = self._sparse.stored if self._sparse else 0
-        budget = routes.sparse_budget(screen, lam, [len(members) for members in components], stored_now)
-        if not budget:
-            return None
-
-        if screen.matrix is None:
-            wanted_floor = LOOKAHEAD * lam
-        else:
-            wanted_floor = screen.level_for_degree(routes.LISTED_DEGREE_IF_STORED)
-        screen.strong_pairs(routes.STRONG_MARGIN * lam, self._team, wanted_floor)
-
-        if self._sparse is None:
-            self._sparse = _ext.SparseSolver(screen.p, self._team)
-        members = np.sort(np.concatenate(components))
-        scale = 1 / np.sqrt(screen.variances + lam * problem.diagonal_weights)
-        # The last coefficients without their W look converged too early, and take more sweeps than zeros do.
-        start = None if self._is_resuming else self._precision
-        status = self._sparse.solve(screen.source(), lam, members, scale, start, problem.tol, problem.max_iter, budget)
-        if status != _ext.Status.SOLVED:
-            return None
-
-        # Back to the input's units. A scale of zero removes the variables that belong to other parts.
-        member_scale = np.zeros(screen.p)
-        member_scale[members] = scale[members]
-        precision = scale_entries(expand(self._sparse.scaled_precision()), member_scale, member_scale)
-        precision.eliminate_zeros()
-        precision.sort_indices()
-        return _Part(precision, self._sparse.residual, self._sparse.sweeps, ("sparse",))
 
     # Step 3: dense storage.
 
@@ -372,7 +292,7 @@ class GlassoSolver:
         route = []
         while True:
             for number in deferred:
-                components.defer(number, self._sparse.w_norm if self._sparse else 1)
+                components.defer(number, self._large.w_norm if self._large else 1)
             require_memory(components.new_bytes(), f"a component of {components.largest:,} variables")
             failures = components.solve(self.problem.tol, self.problem.max_iter, self._precision, start_w)
             sweeps += components.sweeps
@@ -389,7 +309,7 @@ class GlassoSolver:
 
     # Step 4: what the sweeps failed on.
 
-    def _solve_warily(self, lam: float, members: np.ndarray) -> _Part:
+    def _solve_warily(self, lam: float, members: np.ndarray) -> Part:
         """Solve one component that the sweeps failed on, or that has no penalty, as a problem of its own."""
         size = len(members)
         require_memory(RESCUE_BYTES_PER_ENTRY * size**2, f"a dense component of {size:,} variables")
@@ -400,7 +320,7 @@ class GlassoSolver:
         part = self._approach(own, lam, last) or self._rescue(own, lam, last)
         return part._replace(precision=embed(part.precision, members, self._screen.p))
 
-    def _approach(self, own: GlassoProblem, lam: float, last: sparse.csc_array | None) -> _Part | None:
+    def _approach(self, own: GlassoProblem, lam: float, last: sparse.csc_array | None) -> Part | None:
         """Go from the last lambda to this one in short steps. Returns None if that fails.
 
         With an indefinite S, a long step costs W its definiteness, and shorter ones keep it.
@@ -438,15 +358,15 @@ class GlassoSolver:
             solver._precision = precision = solution.precision
             sweeps += solution.sweeps
             if is_last:
-                return _Part(expand(precision), solution.residual, sweeps, solution.route)
+                return Part(expand(precision), solution.residual, sweeps, solution.route)
         return None
 
-    def _rescue(self, own: GlassoProblem, lam: float, last: sparse.csc_array | None) -> _Part:
+    def _rescue(self, own: GlassoProblem, lam: float, last: sparse.csc_array | None) -> Part:
         """Solve by the slow and sure method, which raises if there is no minimiser."""
         s = own.screen.stored(self._team)
-        weights = np.ones_like(s) if own.weights is None else own.weights.copy()
+        weights = np.ones_like(s) if own.weights is None else np.array(own.weights)
         np.fill_diagonal(weights, own.diagonal_weights)
         penalty = penalties_at(lam, weights)
         ratio = lam / self._last_lambda if lam else 0.0
         precision, residual, sweeps = rescue(s, penalty, last, ratio, own.tol, own.max_iter, self._team)
-        return _Part(sparse.csc_array(precision), residual, sweeps, ("rescue",))
+        return Part(sparse.csc_array(precision), residual, sweeps, ("rescue",))

@@ -26,13 +26,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hdglasso import _ext
-from hdglasso._base.compressed import Compressed, entries_of, expand
+from hdglasso._base.compressed import entries_of, expand
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.resources import interruptible, require_memory, serial_blas
+from hdglasso._base.sparse_factor import SparseFactor
 from hdglasso._data.screen import Screen
 from hdglasso._graph.graph import Graph
-from hdglasso._solvers.elimination import Families, Pattern, SelectedInverse, greedy_cliques, peel
-from hdglasso._solvers.glasso import GlassoProblem, Solution, solve_glasso
+from hdglasso._solvers.elimination import Families, Pattern, greedy_cliques, peel
+from hdglasso._solvers.glasso import solve_glasso
+from hdglasso._solvers.problem import GlassoProblem, Solution
 from hdglasso._solvers.quasi_newton import QuasiNewton
 from hdglasso._solvers.rescue import ACCURACY_OF_T, ROW_PADDING, SINGULAR, no_solution
 
@@ -60,7 +62,7 @@ SETTLED_EXPONENT = 0.75  # omega stays once the rate is below (omega - 1) to thi
 
 # A fit takes a few times as many quasi-Newton steps as sweeps, so a selected inversion must cost less than a sweep.
 SMALLEST_FOR_QUASI_NEWTON = 2000  # variables; with fewer, a sweep costs no more than the rest of a step
-LARGEST_CORE_COST = 150  # the cube of the factor's dense core, over the square of W's size
+MOST_SECONDS_PER_ENTRY = 8e-9  # of W, that an inversion may take
 MOST_QUASI_NEWTON_STEPS = 300
 
 
@@ -151,19 +153,7 @@ def solve_known_graph(screen: Screen, graph: Graph, tol: float, max_iter: int, t
             fit = _solve_bundle(problem, tol, max_iter, team)
         else:
             fit = _solve_by_components(problem, tol, max_iter, team)
-    return Solution(_compressed(pattern, fit.precision * scales), fit.residual, fit.sweeps, fit.route)
-
-
-def _compressed(pattern: Pattern, matrix: np.ndarray) -> Compressed:
-    # Within a column, this lists the rows above the diagonal, the diagonal, and the rows below, each in rising order.
-    size = pattern.size
-    diagonal = np.arange(size, dtype=np.intc)
-    rows = np.concatenate([pattern.heads, diagonal, pattern.tails])
-    columns = np.concatenate([pattern.tails, diagonal, pattern.heads])
-    values = np.concatenate([matrix[size:], matrix])
-    order = columns.argsort(kind="stable")
-    indptr = columns[order].searchsorted(np.arange(size + 1))
-    return values[order], rows[order], indptr.astype(np.int64, copy=False)
+    return Solution(pattern.compressed(fit.precision * scales), fit.residual, fit.sweeps, fit.route)
 
 
 # Step 1: the components.
@@ -213,7 +203,7 @@ def _solve_bundle(problem: _Problem, tol: float, max_iter: int, team: _ext.Team)
         fit = certifier.made_definite(_Fit(np.empty(0), np.inf, 0, ()))
     else:
         found = None
-        if _suits_quasi_newton(rest.pattern, certifier.core_size):
+        if _suits_quasi_newton(rest.pattern, certifier.factor):
             found = _solve_by_quasi_newton(rest, certifier, tol, max_iter)
         if not found and _suits_sweeps(rest.pattern):
             found = _solve_by_sweeps(rest, certifier, tol, max_iter, team)
@@ -252,8 +242,8 @@ def _exact_share(problem: _Problem, families: Families) -> np.ndarray:
 # Step 3: quasi-Newton steps, or sweeps.
 
 
-def _suits_quasi_newton(pattern: Pattern, core_size: int) -> bool:
-    return pattern.size >= SMALLEST_FOR_QUASI_NEWTON and core_size**3 <= LARGEST_CORE_COST * pattern.size**2
+def _suits_quasi_newton(pattern: Pattern, factor: SparseFactor) -> bool:
+    return pattern.size >= SMALLEST_FOR_QUASI_NEWTON and factor.seconds <= MOST_SECONDS_PER_ENTRY * pattern.size**2
 
 
 def _solve_by_quasi_newton(rest: _Problem, certifier: "_Certifier", tol: float, max_iter: int) -> _Fit | None:
@@ -279,7 +269,7 @@ def _suits_sweeps(pattern: Pattern) -> bool:
     """Whether the regressions, each a Cholesky factorisation, leave a sweep cheap."""
     if pattern.size <= LARGEST_UNSPLIT:
         return True
-    degrees = np.bincount(np.concatenate([pattern.heads, pattern.tails])).astype(float)
+    degrees = pattern.degrees().astype(float)
     regressions = (degrees**3).sum() / 6
     moves = degrees.sum() * pattern.size
     return bool(regressions < max(CHEAP_SWEEP, LARGEST_REGRESSION_COST * moves))
@@ -428,8 +418,7 @@ class _Certifier:
         self.peeled = np.zeros(len(problem.s))
         self.places_of_rest = np.arange(len(problem.s))
         self._problem = problem
-        self._inverse = SelectedInverse(problem.pattern, team)
-        self.core_size = self._inverse.core_size
+        self.factor = SparseFactor(problem.pattern.size, problem.pattern.heads, problem.pattern.tails, team)
 
     def certify(self, of_rest: np.ndarray) -> tuple[np.ndarray, float]:
         """The bundle's T, and its residual, which is infinite unless T is definite."""
@@ -441,11 +430,10 @@ class _Certifier:
         variables = self.places_of_rest[: len(vectors)]
         padded = np.zeros((self._problem.pattern.size, vectors.shape[1]), vectors.dtype)
         padded[variables] = vectors
-        inverse = self._inverse.with_product(self._with_peeled(of_rest), padded)
-        if inverse is None:
+        w = self.factor.invert(self._with_peeled(of_rest), vectors.dtype.type)
+        if w is None:
             return None
-        w, product = inverse
-        return w[self.places_of_rest], product[variables]
+        return w[self.places_of_rest], self.factor.inverse_times(padded)[variables]
 
     def made_definite(self, of_rest: _Fit) -> _Fit:
         """The bundle's fit, with its edges shrunk if it was stopped too early to be definite."""
@@ -466,7 +454,7 @@ class _Certifier:
         return precision
 
     def _residual(self, precision: np.ndarray) -> float:
-        w = self._inverse.of(precision)
+        w = self.factor.invert(precision)
         if w is None:
             return np.inf
         residual = float(np.abs(w - self._problem.s).max())

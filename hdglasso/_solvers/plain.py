@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._data.listed_weights import Weights
 from hdglasso._solvers import routes
 
 _idle_solvers: list[_ext.SingleSolver] = []  # a thread takes one out while it works
@@ -20,7 +21,7 @@ def single_solver() -> _ext.SingleSolver:
 
 
 def plain_surveyor(
-    p: int, weights: np.ndarray | None, penalize_diagonal: bool, tol: float, max_iter: int, team: _ext.Team
+    p: int, weights: Weights | None, penalize_diagonal: bool, tol: float, max_iter: int, team: _ext.Team
 ) -> _ext.Surveyor | None:
     """None for so many variables that a fit's own Python no longer matters."""
     if not 1 < p <= routes.LARGEST_PLAIN_ALONE:

@@ -18,22 +18,29 @@ Once the strong pairs are so many that storing R is quicker, it is stored for th
 On either route, a regression's residual bounds the violation of all its conditions, wherever it started.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand
+from hdglasso._base.parallel import run_tasks
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import require_memory, serial_blas
+from hdglasso._data.listed_weights import ListedWeights, Weights, common_penalty
 from hdglasso._data.screen import LISTED_DEGREE, Screen
+
+T = TypeVar("T")
 
 # Larger pieces of work save calls. Smaller ones save memory, and move the progress bar more often.
 RESPONSES_PER_CALL = 512
 RESIDUALS_PER_PASS = 1024
 ROWS_PER_RANKING = 256
+MOST_JOB_TASKS = 64  # of responses; each lays out scratch for all the variables
 
 # Allowances for `require_memory`.
 BYTES_PER_CANDIDATE = 16.0  # the lists, and their form for the kernel
@@ -70,12 +77,16 @@ def _side_by_side(chunks: tuple[_ext.Regressions, ...]) -> _ext.Regressions:
 
 
 def solve_in_chunks(
-    solve: Callable[[np.ndarray], list[_ext.Regressions]], p: int, n_lambdas: int, progress: Progress
+    solve: Callable[[np.ndarray], list[_ext.Regressions]],
+    p: int,
+    n_lambdas: int,
+    progress: Progress,
+    step: int = RESPONSES_PER_CALL,
 ) -> Iterator[_ext.Regressions]:
     """Yields all p regressions at each lambda. `solve` gives the whole paths of some consecutive responses."""
     paths = []
-    for first in range(0, p, RESPONSES_PER_CALL):
-        responses = np.arange(first, min(first + RESPONSES_PER_CALL, p), dtype=np.intc)
+    for first in range(0, p, step):
+        responses = np.arange(first, min(first + step, p), dtype=np.intc)
         progress.step = n_lambdas * len(responses) / p
         progress.slows_down = False
         paths.append(solve(responses))
@@ -131,10 +142,11 @@ class RegressionSolver:
     square_root: bool
     tol: float
     max_iter: int
-    weights: np.ndarray | None  # of the penalty, a row for each response
+    weights: Weights | None  # of the penalty, a column for each response
     candidates: np.ndarray | None  # the only predictors allowed, a row for each response
     team: _ext.Team
     may_store: bool = True  # an implied R, where that is quicker
+    weights_by_row: np.ndarray | None = None  # as the kernel takes them with a stored R
 
     def solve(
         self, lambdas: np.ndarray, progress: Progress, after: Compressed | None = None
@@ -143,7 +155,7 @@ class RegressionSolver:
 
         `after` resumes a path: it is this problem's coefficients at a larger lambda, with a column for each response.
         """
-        if self.weights is not None:  # the kernel takes weights only with a stored R
+        if isinstance(self.weights, np.ndarray):  # the kernel takes a matrix of weights only with a stored R
             self.correlation.stored(self.team)
         done = 0
         start = after
@@ -159,11 +171,31 @@ class RegressionSolver:
         if done < len(lambdas):  # if R has only now been stored, the rest is solved as if it always had been
             yield from self._solve_whole_paths(lambdas[done:], progress, after)
 
+    def _level(self, lam: float) -> float:
+        """The penalty of the pairs that have no weight of their own."""
+        return common_penalty(lam, self.weights)
+
+    def _map(self, work: Callable[["RegressionSolver", Any], T], tasks: Sequence[Any]) -> Iterator[T]:
+        """Calls a method on each task: here, or in the team's jobs if it has any."""
+        if not self.team.n_jobs:
+            return (work(self, task) for task in tasks)
+        fields = {name: value for name, value in vars(self).items() if name != "team"}
+        return run_tasks(partial(_on_one_thread, fields, work), tasks, self.team.n_jobs, "regressions", False)
+
     def _run(
         self, responses: np.ndarray, lambdas: np.ndarray, start: Compressed | None = None
     ) -> list[_ext.Regressions]:
-        """Calls the kernel. `start` has a column for each of these responses."""
-        source = self.correlation.source(self.weights)
+        """The paths of these responses. `start` has a column for each."""
+        count = min(MOST_JOB_TASKS, len(responses)) if self.team.n_jobs else 1
+        tasks = [
+            (responses[some], lambdas, None if start is None else consecutive_columns(start, some))
+            for some in np.array_split(np.arange(len(responses)), count)
+        ]
+        return [_side_by_side(chunks) for chunks in zip(*self._map(RegressionSolver._call_kernel, tasks))]
+
+    def _call_kernel(self, task: tuple[np.ndarray, np.ndarray, Compressed | None]) -> list[_ext.Regressions]:
+        responses, lambdas, start = task
+        source = self.correlation.source(self.weights if self.correlation.matrix is None else self.weights_by_row)
         candidates = None
         if self.candidates is not None:
             p, count = self.candidates.shape
@@ -176,20 +208,23 @@ class RegressionSolver:
         self, lambdas: np.ndarray, progress: Progress, start: Compressed | None
     ) -> Iterator[_ext.Regressions]:
         """The route for a stored R, or for lists of candidates."""
+        p = self.correlation.p
+        if self.weights is not None and self.correlation.matrix is not None:
+            self.weights_by_row = np.ascontiguousarray(np.asarray(self.weights).T)
 
         def solve_chunk(responses: np.ndarray) -> list[_ext.Regressions]:
             if start is None:
                 return self._run(responses, lambdas)
             return self._run(responses, lambdas, consecutive_columns(start, responses))
 
-        return solve_in_chunks(solve_chunk, self.correlation.p, len(lambdas), progress)
+        return solve_in_chunks(solve_chunk, p, len(lambdas), progress, p if self.team.n_jobs else RESPONSES_PER_CALL)
 
     def _stays_implied(self, lam: float) -> bool:
         """Whether to solve this lambda from the strong pairs. Stores R instead if that is quicker from here on."""
         screen = self.correlation
         if screen.matrix is not None or self.candidates is not None:
             return False
-        is_dense = screen.degree_above(STRONG_SHARE * lam) > max(DENSE_DEGREE, DENSE_SHARE * screen.p)
+        is_dense = screen.degree_above(STRONG_SHARE * self._level(lam)) > max(DENSE_DEGREE, DENSE_SHARE * screen.p)
         if is_dense and self.may_store and screen.can_store(STORED_COPIES):
             screen.stored(self.team)
             return False
@@ -198,16 +233,18 @@ class RegressionSolver:
     def _list_strong_pairs(self, lambdas: np.ndarray) -> None:
         """Makes the list of pairs for a path: a short one if the usual length could not cover even its first lambda."""
         screen = self.correlation
-        if screen.level_for_degree(LISTED_DEGREE) > lambdas[0]:
+        if self._level(lambdas[-1]) == np.inf:  # only listed pairs can be edges
+            return
+        if screen.level_for_degree(LISTED_DEGREE) > self._level(lambdas[0]):
             screen.strong_pairs(screen.level_for_degree(STARTING_DEGREE), self.team)
-        screen.screen_for(lambdas[-1], LISTED_SHARE, self.team)
+        screen.screen_for(self._level(lambdas[-1]), LISTED_SHARE, self.team)
 
     def _solve_without_matrix(self, lam: np.ndarray, start: Compressed | None) -> _ext.Regressions:
         """Solves the one lambda in `lam` against the strong pairs, and checks on the data what they do not cover."""
         p = self.correlation.p
         rows = self.correlation.rows
         assert rows is not None
-        most = p * min(rows.shape[1], self.correlation.degree_above(lam[0]))
+        most = p * min(rows.shape[1], self.correlation.degree_above(self._level(lam[0])))
         require_memory(BYTES_PER_COEFFICIENT * most, f"a graph of up to {most:,.0f} coefficients")
 
         (first,) = self._run(np.arange(p, dtype=np.intc), lam, start)
@@ -219,7 +256,8 @@ class RegressionSolver:
         coefficients = expand(first.coefficients)
         rough_rows = rows.astype(np.float32)
         for _ in range(self.max_iter):
-            violators = self._find_violators(coefficients, unchecked, lam[0] * outcomes["spread"], rough_rows, outcomes)
+            levels = self._level(lam[0]) * outcomes["spread"]
+            violators = self._find_violators(coefficients, unchecked, levels, rough_rows, outcomes)
             unchecked = np.unique(violators[1]).astype(np.intc)
             if not unchecked.size:
                 break
@@ -246,23 +284,37 @@ class RegressionSolver:
         Returns their predictors in one row and their responses in a second. A lesser excess raises the residual in
         `outcomes`.
         """
-        rows = self.correlation.rows
-        assert rows is not None
         found = [np.empty((2, 0), np.intc)]
-        for first in range(0, len(responses), RESIDUALS_PER_PASS):
-            some = responses[first : first + RESIDUALS_PER_PASS]
-            residuals = rows[some] - coefficients[:, some].T @ rows
-            # The response and its present predictors have large products too, so leave room for them.
-            most = (np.diff(coefficients.indptr)[some] + 1 + MOST_ADMITTED).astype(np.intc)
-            products = _ext.large_products(residuals, rows, rough_rows, levels[some], most, self.team)
+        # The response, its present predictors and its listed ones may have large products too, so leave room for them.
+        n_known = 1 + np.diff(coefficients.indptr)
+        if isinstance(self.weights, ListedWeights):
+            n_known = n_known + np.diff(self.weights.listed[2])
+        passes = np.split(responses, range(RESIDUALS_PER_PASS, len(responses), RESIDUALS_PER_PASS))
+        tasks = [(some, coefficients[:, some], levels[some], n_known[some], rough_rows) for some in passes]
+        for some, products in zip(passes, self._map(RegressionSolver._large_gradients, tasks), strict=True):
             gradients, predictors, indptr = products
             targets = some[column_of_entries(indptr)]
             if not len(targets):
                 continue
             idle = (predictors != targets) & (coefficients[predictors, targets] == 0)
+            if isinstance(self.weights, ListedWeights):  # the kernel has checked those
+                idle &= ~self.weights.is_listed(predictors, targets)
             excess = (np.abs(gradients) - levels[targets]) / outcomes["spread"][targets]
             violating = idle & (excess > self.tol)
             tolerated = idle & ~violating
             np.maximum.at(outcomes["residual"], targets[tolerated], excess[tolerated])
             found.append(np.array([predictors[violating], targets[violating]]))
         return np.concatenate(found, axis=1)
+
+    def _large_gradients(self, task: tuple[Any, ...]) -> Compressed:
+        """The largest products of some responses' residuals with all the variables."""
+        responses, coefficients, levels, n_known, rough_rows = task
+        rows = self.correlation.rows
+        assert rows is not None
+        residuals = rows[responses] - coefficients.T @ rows
+        most = (n_known + MOST_ADMITTED).astype(np.intc)
+        return _ext.large_products(residuals, rows, rough_rows, levels, most, self.team)
+
+
+def _on_one_thread(fields: dict[str, Any], work: Callable[[RegressionSolver, Any], T], task: Any) -> T:
+    return work(RegressionSolver(**fields, team=_ext.Team()), task)

@@ -4,13 +4,17 @@ All of it only tunes speed. Every route ends in a certificate of optimality, and
 
 - "lanes": few variables and many lambdas. Each lane of a vector register solves another lambda.
 - "sparse": large components whose W = inv(precision) is nearly sparse, so that its small entries can be dropped.
+- "factor": large components whose precision matrix has a sparse Cholesky factor, as with hubs.
 - "float32", then "float64": W is a dense matrix for each component.
 - "rescue": slow steps that cannot fail where a minimiser exists.
 """
 
+import math
+
 from hdglasso._base.resources import available_memory
 from hdglasso._base.system import total_memory
 from hdglasso._data.screen import Screen
+from hdglasso._solvers.elimination import Pattern
 
 # Lanes.
 MOST_VARIABLES_IN_LANES = 48  # beyond this, skipping zeros beats solving several lambdas at once
@@ -42,8 +46,21 @@ BYTES_PER_SPARSE_ENTRY = 50  # an index and a value in both triangles, with room
 STRONG_MARGIN = 0.97  # sparse sweeps list the pairs above this share of lambda; W must cover the rest of the gap
 LISTED_DEGREE_IF_STORED = 8  # pairs a variable: a longer list serves more lambdas, but slows every sweep
 
+# Steps on the Cholesky factor, against the two kinds of sweeps. Times are of one lambda, on one thread.
+SMALLEST_FOR_FACTOR = 4000  # variables in the large components; with fewer, dense sweeps cost no more than an ordering
+FIRST_INVERSIONS = 25  # expected at the first lambda,
+INVERSIONS_GROWTH = 1.5  # and after that so many times those of the last
+RETRIAL_GROWTH = 2  # of the time that an inversion may take, before a factor that was too dear is ordered again
+RETRIAL_SIZE_GROWTH = 1.5  # and of the variables, once it has lost to dense storage
+MOST_INVERSIONS = 1000
+SECONDS_PER_CANDIDATE = 2e-6  # for the order and the layout
+STEP_SECONDS_PER_CANDIDATE = 5e-8  # beside each inversion
+SPARSE_SECONDS_PER_WALK = 2e-6  # of two steps along the candidates
+DENSE_SECONDS_PER_PRODUCT = 1.5e-9  # of a candidate and a variable
+DENSE_SECONDS_PER_ENTRY = 3e-8
+
 # An S that is only implied by the data.
-LISTED_SHARE_OF_LAMBDA = 0.75  # the one pass over an implied S reaches this far below the last lambda
+LISTED_SHARE_OF_LAMBDA = 0.8  # the one pass over an implied S reaches this far below the last lambda
 DENSE_AT_THE_END = 0.25  # with this share of the pairs above the last lambda, S is stored from the outset
 DENSE_NOW = 0.08  # with this share above the lambda in hand, a list of them saves nothing
 DENSE_COPIES = 3  # p x p matrices that must fit in memory for that: S, its scaled copy, and W
@@ -94,6 +111,27 @@ def worth_inverting_for_lanes(p: int, n_entries: int) -> bool:
     return n_entries >= max(FEWEST_ENTRIES_TO_INVERT_IN_LANES, LEAST_FILL_TO_INVERT_IN_LANES * p**2)
 
 
+def sparse_seconds(candidates: Pattern) -> float:
+    """About how long sweeps in sparse storage take, if W reaches little beyond the neighbours' neighbours."""
+    return SPARSE_SECONDS_PER_WALK * float(((1.0 + candidates.degrees()) ** 2).sum())
+
+
+def dense_seconds(size: int, n_entries: float) -> float:
+    """About how long dense sweeps take on a component with so many candidates in both triangles, if it fits."""
+    if not _fits_in_dense_storage(size):
+        return math.inf
+    return size * (DENSE_SECONDS_PER_PRODUCT * n_entries + DENSE_SECONDS_PER_ENTRY * size)
+
+
+def seconds_beside_factor(candidates: Pattern, inversions: float) -> float:
+    """About how long steps on the factor take, apart from the work with the factor itself."""
+    return (SECONDS_PER_CANDIDATE + inversions * STEP_SECONDS_PER_CANDIDATE) * (candidates.size + len(candidates.heads))
+
+
+def _fits_in_dense_storage(size: int) -> bool:
+    return 8 * size**2 <= total_memory() / 2
+
+
 def sparse_budget(screen: Screen, lam: float, sizes: list[int], stored_now: int) -> int | None:
     """How many entries W may have before dense storage is quicker; None if it is about to have more.
 
@@ -101,8 +139,7 @@ def sparse_budget(screen: Screen, lam: float, sizes: list[int], stored_now: int)
     """
     expected = FILL_GROWTH * stored_now
     if screen.matrix is None:
-        dense_bytes = 8 * max(sizes) ** 2
-        if dense_bytes > total_memory() / 2:  # dense storage is no way out
+        if not _fits_in_dense_storage(max(sizes)):
             return available_memory() // BYTES_PER_SPARSE_ENTRY
         # There is no way back to sparse storage, so the components are judged as the one that they will become.
         budget = SPARSE_FILL * (IMPLIED_FILL_FACTOR * sum(sizes) ** 2)

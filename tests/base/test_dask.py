@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hdglasso as hg
@@ -43,6 +43,15 @@ def test_selection_gives_the_serial_bits(client, path, criterion, capsys):
         remote = hg.select(path, criterion, seed=0, progress=True)
     assert "100%" in capsys.readouterr().err
     assert_array_equal(remote.scores, hg.select(path, criterion, seed=0, n_jobs=1).scores)
+
+
+@pytest.mark.parametrize("function", [hg.glasso_path, hg.neighborhood_path])
+def test_the_cluster_shares_one_large_fit(client, function):
+    data = chain_data(100, 4200)
+    with joblib.parallel_config(backend="dask"), get_task_stream(client) as tasks:
+        remote = function(data, lambdas=0.55, n_jobs=-1)[0]
+    assert len({task["worker"] for task in tasks.data}) == 2
+    assert (remote.weights != function(data, lambdas=0.55)[0].weights).nnz == 0
 
 
 def test_an_array_that_lies_on_the_cluster_gives_the_fit_of_its_rows(client):

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import hdglasso as hg
 from hdglasso._base import resources
@@ -82,4 +83,4 @@ def test_a_covariance_passed_as_data_is_not_read_in_silence():
 def test_work_too_large_is_refused_with_its_size(monkeypatch):
     monkeypatch.setattr(resources, "available_memory", lambda: 2**30)
     with pytest.raises(hg.MemoryLimitError, match=r"needs 20\.1 GiB"):
-        hg.glasso_path(chain_data(5, 30_000), zeros=[(0, 1)])
+        hg.glasso_path(chain_data(5, 30_000), weights=sparse.eye_array(30_000), common_weight=0)

@@ -77,7 +77,7 @@ def test_resumed_regressions_keep_their_weights(team):
     solver = replace(regression_solver(data, team), weights=weights)
     (last,) = solver.solve(np.array([0.05]), silent())
     (step,) = solver.solve(np.array([0.03]), silent(), last.coefficients)
-    audited = audit.lasso_residual(audit.correlation(data), to_dense(step.coefficients), 0.03 * weights.T)
+    audited = audit.lasso_residual(audit.correlation(data), to_dense(step.coefficients), 0.03 * weights)
     assert_certified(step.outcomes["residual"].max(), audited)
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from hdglasso import _ext
 from hdglasso._data.screen import Screen
-from hdglasso._solvers.glasso import GlassoProblem, Resumption, solve_glasso
+from hdglasso._solvers.glasso import solve_glasso
+from hdglasso._solvers.problem import GlassoProblem, Resumption
 from tests import audit
 from tests.problems import chain_data, factor_data, pairwise_correlation, with_gaps
 

@@ -9,7 +9,7 @@ from hdglasso._base.compressed import compress
 from hdglasso._data.screen import Screen
 from hdglasso._solvers import routes
 from tests import audit
-from tests.problems import chain_data, factor_data, indefinite_correlation, with_gaps
+from tests.problems import chain_data, factor_data, indefinite_correlation, noise, with_gaps
 from tests.properties import CHECKS, assert_certified, instructions
 
 CASES = {
@@ -18,7 +18,8 @@ CASES = {
     "factors": ({"data": factor_data(200, 300, noise=3), "lambda_min_ratio": 0.3}, {"float32"}, 10),
     "a tight tol": ({"data": factor_data(200, 100, noise=2), "lambdas": 0.2, "tol": 1e-9}, {"float64"}, 14),
     "a stored chain": ({"data": chain_data(400, 2000), "lambdas": [0.48, 0.45]}, {"sparse"}, 8),
-    "an implied chain": ({"data": chain_data(400, 6000), "lambdas": [0.45, 0.35]}, {"sparse"}, 8),
+    "an implied chain": ({"data": chain_data(400, 6000), "lambdas": [0.45, 0.35]}, {"factor"}, 15),
+    "a short one": ({"data": np.c_[chain_data(400, 3000), noise(400, 1500, 1)], "lambdas": 0.35}, {"sparse"}, 9),
     "no penalty": ({"data": factor_data(100, 20), "lambdas": 0}, {"rescue"}, 0),
     "an indefinite S": ({"cov": indefinite_correlation(), "lambdas": 0.3}, {"float32"}, 10),
 }

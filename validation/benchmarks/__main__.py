@@ -11,6 +11,7 @@ from validation.benchmarks import (
     ising_designs,
     ising_speed,
     joint,
+    large,
     latent_graphs,
     lectures,
     omics,
@@ -36,7 +37,6 @@ BENCHMARKS = {
     "var-speed": diaries.run_var_speed,
     "paths": paths.run_paths,
     "studies": studies.run_studies,
-    "genes": studies.run_genes,
     "long-paths": studies.run_long_paths,
     "single": paths.run_single,
     "small-fits": small.run_small_fits,
@@ -65,6 +65,9 @@ BENCHMARKS = {
     "criteria": selection.run_criteria,
     "lectures": lectures.run_lectures,
     "scale": scale.run_scale,
+    "large": large.run_large,
+    "million": large.run_million,
+    "tall": large.run_tall,
     "latent-graphs": latent_graphs.run_latent_graphs,
 }
 

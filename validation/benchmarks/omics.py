@@ -1,4 +1,4 @@
-"""Counts, tall data and edge tests: their speed and memory, and how often their edges are true."""
+"""Counts and edge tests: their speed and memory, and how often their edges are true."""
 
 import warnings
 from functools import partial
@@ -28,16 +28,6 @@ def _spiec_easi_in_pyhuge(counts):
         return f"λ = {pyhuge.huge_select(fit, 'stars', stars_thresh=0.05, n_jobs=2, verbose=False).opt_lambda:.4f}"
 
 
-def _fit_tall(values, step):
-    path = hg.glasso_path(values, lambdas=[0.4, 0.2, 0.1], progress=False)
-    with warnings.catch_warnings(action="ignore"):
-        if step == "bootstrap":
-            hg.bootstrap(path, "ebic", n_resamples=4, seed=0, progress=False)
-        elif step != "path":
-            hg.select(path, step, seed=0, progress=False)
-    return path
-
-
 def run_omics(options):
     genes = leukemia()
     rows = np.ascontiguousarray(genes.T, np.float32)
@@ -47,14 +37,6 @@ def run_omics(options):
     )
     passes = tests.seconds / baseline.seconds
     print(f"edge_tests: {seconds(tests)}, {passes:.0f} passes, {tests.megabytes:.0f} MiB, {tests.result:,} edges")
-    steps = ("path", "cv", "stars", "bootstrap")
-    print_header("sparse rows", "input", *steps)
-    for n in (20_000, 200_000):
-        values = sparse.random_array((n, 2000), density=0.018, rng=0, format="csr")
-        values += values @ sparse.eye_array(2000, k=1)  # a chain
-        runs = [measure_apart(_fit_tall, len, values, step, repeats=1) for step in steps]
-        size = f"{12 * values.nnz / 2**20:.0f} MiB"
-        print_row(f"{n:,}", size, *(f"{seconds(run)}, {run.megabytes:.0f} MiB" for run in runs))
     counts, _ = simulated_counts(1300, 1000)
     ours = measure(_spiec_easi, counts, repeats=3)
     print(f"\nSpiecEasi's analysis: {seconds(ours)}, {ours.result}", flush=True)

@@ -17,7 +17,7 @@ warnings.simplefilter("ignore")
 args, options = pickle.load(sys.stdin.buffer)
 work, answer = {name}(*args, **options)
 run = measure(work)
-pickle.dump((run.seconds, answer(run.result)), sys.stdout.buffer)
+pickle.dump((run.seconds, answer(run.result), run.megabytes), sys.stdout.buffer)
 """
 
 

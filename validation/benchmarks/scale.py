@@ -30,18 +30,28 @@ def one_pass(rows):
             np.matmul(a, b.T, out=buffer[: len(a) * len(b)].reshape(len(a), len(b)))
 
 
+def _audited_columns(graph):
+    busiest = np.argsort(-np.diff(graph.indptr), kind="stable")[: AUDITED_COLUMNS // 3]
+    return [*busiest, *np.random.default_rng(0).choice(graph.shape[0], AUDITED_COLUMNS - len(busiest))]
+
+
+def sampled_glasso_residual(rows, precision, lam):
+    worst = 0
+    for j in _audited_columns(precision):
+        w = cg(precision, np.arange(len(rows)) == j, rtol=1e-12)[0]
+        gaps = subgradient_gap(w - rows @ rows[j], lam, precision[:, [j]].toarray().ravel())
+        worst = max(worst, gaps.max() / (1 + lam))
+    return worst
+
+
 def sampled_residual(rows, estimate, method):
     """The audit, on the busiest variables and on random ones, each against all others."""
-    busiest = np.argsort(-estimate.adjacency.sum(axis=0))[: AUDITED_COLUMNS // 3]
+    if method == "glasso_path":
+        return sampled_glasso_residual(rows, estimate.precision, estimate.lam)
     worst = 0
-    for j in [*busiest, *np.random.default_rng(0).choice(len(rows), AUDITED_COLUMNS - len(busiest))]:
+    for j in _audited_columns(estimate.adjacency):
         s = rows @ rows[j]
-        if method == "glasso_path":
-            w = cg(estimate.precision, np.arange(len(rows)) == j, rtol=1e-12)[0]
-            gaps = subgradient_gap(w - s, estimate.lam, estimate.precision[:, [j]].toarray().ravel()) / (
-                1 + estimate.lam
-            )
-        elif method == "neighborhood_path":
+        if method == "neighborhood_path":
             coef = estimate.coef[:, [j]].toarray().ravel()
             gaps = np.delete(subgradient_gap(s - rows @ (coef @ rows), estimate.lam, coef), j)
         else:

@@ -1,16 +1,14 @@
 """Where real studies run: the dense end of long paths, and whole transcriptomes."""
 
 from dataclasses import replace
-from operator import itemgetter
 
 import numpy as np
 
 import hdglasso as hg
 from tests.audit import lasso_residual
-from validation.benchmarks.measuring import measure, measure_apart, print_header, print_row, seconds, speedup
+from validation.benchmarks.measuring import measure, print_header, print_row, seconds, speedup
 from validation.benchmarks.paths import glasso_fast, ours, worst_residual
-from validation.benchmarks.scale import sampled_residual, unit_rows
-from validation.benchmarks.workloads import STUDIES, leukemia, regressions600, soil_log_ratios
+from validation.benchmarks.workloads import STUDIES, regressions600, soil_log_ratios
 
 
 def run_studies(_options):
@@ -28,19 +26,6 @@ def run_studies(_options):
             print_row(name, *own, *other, speedup(here, peer), speedup(alone, peer))
         else:
             print_row(name, *own, *other[:2], "not finite", "-", "-")
-
-
-def run_genes(options):
-    print_header("workload", "time", "one thread", "peak memory", "edges", "certificate", "sampled audit")
-    for data, n_lambdas, ratio in (leukemia(5000), 10, 0.1), (leukemia(), 6, 0.6):
-        settings = {"n_lambdas": n_lambdas, "lambda_min_ratio": ratio, "progress": False}
-        run, *alone = (
-            measure_apart(hg.glasso_path, itemgetter(-1), data, n_threads=threads, **settings)
-            for threads in ((None,) if options.quick else (None, 1))
-        )
-        fit, times = run.result, (seconds(run), seconds(alone[0]) if alone else "-")
-        audit = f"{fit.residual:.1e}", f"{sampled_residual(unit_rows(data), fit, 'glasso_path'):.1e}"
-        print_row(f"leukemia{data.shape[1]}", *times, f"{run.megabytes / 1024:.2f} GiB", f"{fit.n_edges:,}", *audit)
 
 
 def run_long_paths(_options):

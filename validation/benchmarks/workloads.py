@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.fft import idctn
 from scipy.linalg import solve_triangular
 
 from hdglasso import simulate
@@ -99,6 +100,13 @@ def scale_free(p, n=200, seed=7):
         parents.append(ends[rng.integers(len(ends))])
         ends += [child, parents[-1]]
     return _on_tree(parents, n, rng)
+
+
+def lattice(side, n=200, seed=9):
+    """A Markov field on a square, as voxels form. Neighbours have a correlation of about 0.5."""
+    along_one = 2 - 2 * np.cos(np.pi * np.arange(side) / side)  # the eigenvalues of a path's Laplacian
+    waves = np.random.default_rng(seed).standard_normal((n, side, side)) / np.sqrt(along_one[:, None] + along_one + 0.1)
+    return idctn(waves, axes=(1, 2), norm="ortho").reshape(n, -1)
 
 
 @cache

@@ -3,7 +3,7 @@
 # T is optimal if inv(T) - S equals bound * sign(T) on its support, and lies within +-bound elsewhere. The residual is
 # the largest violation of that. The sweeps' W is nearly inv(T), and with the defect F = T W - I,
 #
-#     inv(T) = W - inv(T) F = W - W F + inv(T) F F.
+#     inv(T) = W - inv(T) F = W - W F + F' inv(T) F.
 #
 # 1. Assemble T from the regressions, and measure the rows of W.
 # 2. Show that T is definite.
@@ -124,13 +124,11 @@ cdef void certify_strip(real* _type, Certifying* job, int first, Worker* worker)
     for j in range(first, first + count):
         defect = defects + (j - first) * block.stride
         norms = job.norms + j
-        norms.defect_size = max_abs(defect, block.stride)
+        norms.defect_length = LENGTH_ROUNDING * sqrt(dot(defect, defect, block.stride))
         norms.defect = sum_abs(defect, block.stride)
         norms.violation = 0
         if norms.defect < LARGEST_DEFECT:  # otherwise the certificate fails anyway
-            # By the Cauchy-Schwarz inequality.
-            doubt = LENGTH_ROUNDING * job.longest_row * sqrt(dot(defect, defect, block.stride))
-            doubt += ENTRY_ROUNDINGS * epsilon_of(_type)
+            doubt = job.longest_row * norms.defect_length + ENTRY_ROUNDINGS * epsilon_of(_type)  # by Cauchy-Schwarz
             norms.violation = column_violation(defect, block, j, doubt, scratch)
         if block.size > LARGEST_UNPOLLED_PROOF and cancelled(worker):
             return
@@ -183,7 +181,6 @@ cdef double certify(real* _type, Block* block, double tol, Worker* worker) noexc
     # A definite T and a small F make W definite. W is feasible up to rounding, so a minimiser exists.
     if not (job.definite and norms.defect + entry_error * norms.w * norms.precision < LARGEST_DEFECT):
         return INFINITY
-    cdef double distance = norms.w * norms.defect_size / (1 - norms.defect)  # of inv(T) from W, in any entry
-    cdef double second_order = distance * (norms.defect + block.size * epsilon)
-    block.residual = norms.violation + second_order + rounding_allowance(&norms, epsilon)
+    cdef double in_products = block.size * epsilon * job.longest_row * norms.defect_length  # the rounding of W F
+    block.residual = norms.violation + second_order(&norms) + in_products + rounding_allowance(&norms, epsilon)
     return block.residual / wanted_residual(&norms, tol)

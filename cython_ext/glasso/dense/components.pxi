@@ -228,7 +228,7 @@ cdef class ComponentSolver:
         self.top_lam = top_lam
         self.solved_lam = top_lam
         self.solved = False
-        self.uniform = s.weights == NULL
+        self.uniform = s.weights == NULL and s.listed.start == NULL
         for v in range(s.p):
             self.parent[v] = v
             self.sizes[v] = 1

@@ -161,7 +161,8 @@ cdef void load_row(real* _type, const Loading* job, int j) noexcept nogil:
     cdef int k, variable = block.variables[j]
     cdef real* s = s_row(_type, block, j)
     cdef real* bound = bound_row(_type, block, j)
-    cdef double penalty = job.lam
+    cdef double penalty = common_penalty(job.s, job.lam)
+    cdef int64_t at
     if job.s.matrix != NULL:
         scale_row(s, job.s.matrix + variable * job.s.p, block.variables, block.scale, block.scale[j], block.size)
     s[j] = 1
@@ -174,6 +175,11 @@ cdef void load_row(real* _type, const Loading* job, int j) noexcept nogil:
             bound[k] = penalty * (block.scale[j] * block.scale[k])
         for k in range(block.size, block.stride):
             bound[k] = 0
+    if job.s.listed.start != NULL:
+        for at in range(job.s.listed.start[variable], job.s.listed.start[variable + 1]):
+            if job.new.block_of[job.s.listed.index[at]] == job.new.block_of[variable]:
+                k = job.new.position[job.s.listed.index[at]]
+                bound[k] = weighted(job.lam, job.s.listed.value[at]) * (block.scale[j] * block.scale[k])
     shrink_row(w_row(_type, block, j), s, bound, job.rescale, job.rescale[j], job.ratio, block.size)
     w_row(_type, block, j)[j] = 1
 

@@ -18,6 +18,10 @@ cdef double CAREFUL_INNER_SHARE = 1e-4  # of tol at most, so that a careful solv
 
 # Step 3. A rate is a sweep's change over the one before.
 cdef double MOST_RELAXATION = 1.5  # batches diverge beyond it
+# A large block bears more while its clusters converge slowly, and less once a common factor fills W.
+cdef double MOST_RELAXATION_IF_LARGE = 1.6
+cdef double MOST_RELAXATION_IF_FILLED = 1.4
+cdef double FILLED_W = 0.08  # the mean absolute entry of its heaviest row
 cdef double RELAXATION_STEP = 0.1  # a larger one reaches the best omega sooner, but overshoots it further
 cdef double RELAXATION_MARGIN = 0.05  # at its best, omega gives a rate of omega - 1; one this much slower asks for more
 
@@ -61,6 +65,14 @@ cdef double certify_block(Block* block, double tol, Worker* worker) noexcept nog
     return certify(<float*>NULL, block, tol, worker)
 
 
+cdef inline double most_relaxation(const Block* block) noexcept nogil:
+    if block.cautious:
+        return 1
+    if block.size < LARGE_BLOCK:
+        return MOST_RELAXATION
+    return MOST_RELAXATION_IF_FILLED if block.w_norm > FILLED_W * block.size else MOST_RELAXATION_IF_LARGE
+
+
 cdef inline void adapt_relaxation(Block* block, double rate, double last_rate, double* ceiling) noexcept nogil:
     """Over-relax more while the sweeps converge slowly, and less for good once they go backwards."""
     if rate > 1 and last_rate > 1:
@@ -89,7 +101,7 @@ cdef inline Accuracy choose_accuracy(const Block* block, double change, double t
 cdef Status solve_block(Block* block, double tol, int max_sweeps, bint careful, Worker* worker) noexcept nogil:
     """Sweep a loaded block. A careful solve gives up every shortcut, so that a feasible and definite W stays so."""
     cdef double noise = 2 * (DBL_EPSILON if block.precise else FLT_EPSILON)
-    cdef double most_omega = 1 if block.cautious else MOST_RELAXATION
+    cdef double most_omega = most_relaxation(block)
     cdef double goal = tol * block.gain
     cdef double change = FIRST_CHANGE
     cdef double best = INFINITY

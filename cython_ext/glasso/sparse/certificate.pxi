@@ -55,33 +55,37 @@ cdef double sparse_violation(const SparseProblem* q, const Entries* column, int 
     """
     cdef int a, j
     cdef int64_t at
-    cdef double gap, room, slack
+    cdef double gap, penalty, slack
+    cdef double common = common_penalty(q.s, q.lam)
     # The diagonal, and the pairs that are neither in W nor strong.
     cdef double worst = larger(fabs(row_times_dense(q, k, defect)),
-                               doubt - (q.lam - q.s.floor) * q.scale[k] * q.smallest_scale)
+                               doubt - (common - q.s.floor) * q.scale[k] * q.smallest_scale)
     # Strong pairs in doubt join the entries of W.
     for at in range(q.s.strong.start[k], q.s.strong.start[k + 1]):
         j = q.s.strong.index[at]
-        if fabs(w.value[j] - q.s.strong.value[at]) + q.s.slack > q.lam - doubt / (q.scale[j] * q.scale[k]):
+        if fabs(w.value[j] - q.s.strong.value[at]) + q.s.slack > common - doubt / (q.scale[j] * q.scale[k]):
             list_entry(w, j, STRONG_PAIR)
+    list_weighted_pairs(q, k, w)
     # On the support, inv(T) must lie on a face of the box.
     for a in range(1, column.count):
         j = column.index[a]
         list_entry(w, j, ACTIVE)
         if j < k:
             slack = sparse_slack(q, j, k, w.value[j] - covariance_entry(q.s, k, j), defect)
-            worst = larger(worst, fabs(slack - copysign(q.lam * q.scale[j] * q.scale[k], column.value[a])))
+            penalty = pair_penalty(q.s, q.lam, k, j)
+            worst = larger(worst, fabs(slack - copysign(penalty * q.scale[j] * q.scale[k], column.value[a])))
     # Elsewhere it must lie inside.
     for a in range(w.count):
         j = w.index[a]
         if j >= k or w.reason[j] == ACTIVE:
             continue
-        room = q.lam - doubt / (q.scale[j] * q.scale[k])
-        if w.reason[j] == SUMMED and fabs(w.value[j]) + q.s.floor <= room:
+        slack = doubt / (q.scale[j] * q.scale[k])
+        if w.reason[j] == SUMMED and fabs(w.value[j]) + q.s.floor <= common - slack:
             continue
         gap = w.value[j] - covariance_entry(q.s, k, j)
-        if fabs(gap) > room:
-            worst = larger(worst, fabs(sparse_slack(q, j, k, gap, defect)) - q.lam * q.scale[j] * q.scale[k])
+        penalty = pair_penalty(q.s, q.lam, k, j)
+        if fabs(gap) > penalty - slack:
+            worst = larger(worst, fabs(sparse_slack(q, j, k, gap, defect)) - penalty * q.scale[j] * q.scale[k])
     return worst
 
 
@@ -112,10 +116,10 @@ cdef void certify_sparse_column(SparseCertifying* job, int k, SparseProof* scrat
     for a in range(defect.count):
         row[a] = defect.value[defect.index[a]]
         defect.value[defect.index[a]] *= q.scale[defect.index[a]]
-    job.norms[k].defect_size = sqrt(dot(row, row, defect.count))
+    job.norms[k].defect_length = sqrt(dot(row, row, defect.count))
     job.norms[k].defect = sum_abs(row, defect.count)
 
-    cdef double doubt = job.w_length * job.norms[k].defect_size  # by the Cauchy-Schwarz inequality
+    cdef double doubt = job.w_length * job.norms[k].defect_length  # by the Cauchy-Schwarz inequality
     add_w_row(q, k, 1, &scratch.w_row)
     job.norms[k].violation = sparse_violation(q, job.precision + k, k, doubt, &scratch.w_row, defect.value)
     clear_sum(&scratch.w_row)
@@ -170,6 +174,5 @@ cdef double certify_sparse(SparseCertifying* job, double tol, double* residual, 
     cdef Norms norms = largest_norms(job.norms, job.precision, p)
     if not (job.definite and norms.defect < LARGEST_DEFECT):
         return INFINITY
-    cdef double inverse_norm = norms.w / (1 - norms.defect)  # bounds that of inv(T)
-    residual[0] = norms.violation + inverse_norm * norms.defect_size ** 2 + rounding_allowance(&norms, DBL_EPSILON)
+    residual[0] = norms.violation + second_order(&norms) + rounding_allowance(&norms, DBL_EPSILON)
     return residual[0] / wanted_residual(&norms, tol)

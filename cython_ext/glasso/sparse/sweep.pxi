@@ -87,7 +87,8 @@ cdef Status fit_sparse_column(const SparseProblem* q, int j, double lam, Lasso* 
         k = active.index[a]
         position[k] = a + 1
         units = q.scale[j] * q.scale[k]
-        set_coordinate(lasso, a, covariance_entry(q.s, j, k) * units, lam * units, active.value[a])
+        set_coordinate(lasso, a, covariance_entry(q.s, j, k) * units, pair_penalty(q.s, lam, j, k) * units,
+                       active.value[a])
     if m > 1:  # the Gram matrix is stored without its diagonal
         for a in range(m):
             row = active.index[a]
@@ -101,6 +102,15 @@ cdef Status fit_sparse_column(const SparseProblem* q, int j, double lam, Lasso* 
     return solve_lasso(gram, lasso, q.inner_tol, 1)
 
 
+cdef inline void list_weighted_pairs(const SparseProblem* q, int j, SparseSum* column) noexcept nogil:
+    """A pair with a weight of its own counts as strong, since no bound on the others holds for it."""
+    cdef int64_t at
+    if q.s.listed.start != NULL:
+        for at in range(q.s.listed.start[j], q.s.listed.start[j + 1]):
+            if q.is_member[q.s.listed.index[at]]:
+                list_entry(column, q.s.listed.index[at], STRONG_PAIR)
+
+
 cdef double clip_sparse_column(const SparseProblem* q, int j, double lam, SparseSum* fit,
                                Entries* violators) noexcept nogil:
     """Step 3: clip the column to its box, and list its violators. Returns the worst violation.
@@ -111,22 +121,25 @@ cdef double clip_sparse_column(const SparseProblem* q, int j, double lam, Sparse
     cdef Entries* active = q.columns + j
     cdef int a, k
     cdef int64_t at
-    cdef double s, beyond, worst = 0
+    cdef double s, penalty, beyond, worst = 0
+    cdef double common = common_penalty(q.s, lam)
     for at in range(strong.start[j], strong.start[j + 1]):
         k = strong.index[at]
-        if fabs(fit.value[k] - strong.value[at]) > lam - q.s.slack and q.is_member[k]:
+        if fabs(fit.value[k] - strong.value[at]) > common - q.s.slack and q.is_member[k]:
             list_entry(fit, k, STRONG_PAIR)
+    list_weighted_pairs(q, j, fit)
     for a in range(active.count):
         list_entry(fit, active.index[a], ACTIVE)
     violators.count = 0
     for a in range(fit.count):
         k = fit.index[a]
-        if k == j or (fit.reason[k] == SUMMED and fabs(fit.value[k]) <= lam - q.s.floor):
+        if k == j or (fit.reason[k] == SUMMED and fabs(fit.value[k]) <= common - q.s.floor):
             continue
         s = covariance_entry(q.s, j, k)
-        beyond = (fabs(fit.value[k] - s) - lam) * (q.scale[j] * q.scale[k])
+        penalty = pair_penalty(q.s, lam, j, k)
+        beyond = (fabs(fit.value[k] - s) - penalty) * (q.scale[j] * q.scale[k])
         if beyond > 0:
-            fit.value[k] = s + copysign(lam, fit.value[k] - s)
+            fit.value[k] = s + copysign(penalty, fit.value[k] - s)
         if beyond > q.inner_tol and fit.reason[k] != ACTIVE:
             push(violators, k, beyond)
             worst = max(worst, beyond)

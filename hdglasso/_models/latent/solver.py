@@ -35,9 +35,10 @@ from hdglasso._data.screen import Screen
 from hdglasso._models.latent.curvature import REMEMBERED, Curvature
 from hdglasso._models.latent.interior import solve_from_interior
 from hdglasso._models.latent.newton import free_pairs, newton_target
-from hdglasso._solvers.glasso import GlassoProblem, solve_glasso
+from hdglasso._solvers.glasso import solve_glasso
 from hdglasso._solvers.kronecker import MOST_UNKNOWNS
 from hdglasso._solvers.newton import violations
+from hdglasso._solvers.problem import GlassoProblem
 
 MATRICES = 22 + 1.5 * REMEMBERED  # of p x p float64, at the peak
 

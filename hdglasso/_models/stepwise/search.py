@@ -19,6 +19,7 @@ from hdglasso import _ext
 from hdglasso._base.arguments import FDR
 from hdglasso._base.false_discovery import critical_z
 from hdglasso._data.input import Input
+from hdglasso._data.listed_weights import Weights, count_allowed, is_allowed, unpenalized_codes
 from hdglasso._data.penalties import with_rarity
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._graph.graph import Graph
@@ -72,17 +73,15 @@ def _filters(pairs: Graph, is_edge: np.ndarray, coefficients: np.ndarray) -> spa
 class _Constraints:
     """What penalty weights mean where there is no penalty: infinity forbids an edge, and 0 forces one."""
 
-    def __init__(self, weights: np.ndarray | None, p: int) -> None:
-        self._is_allowed = None
-        self.forced = np.empty(0, np.int64)
-        self.n_possible = p * (p - 1) // 2
-        if weights is not None:
-            self._is_allowed = np.triu(np.isfinite(weights) | np.isfinite(weights.T), 1).ravel()
-            self.forced = np.flatnonzero(np.triu((weights == 0) & (weights.T == 0), 1))
-            self.n_possible = int(self._is_allowed.sum())
+    def __init__(self, weights: Weights | None, p: int) -> None:
+        self._weights = weights
+        self.forced = np.empty(0, np.int64) if weights is None else unpenalized_codes(weights)
+        self.n_possible = p * (p - 1) // 2 if weights is None else count_allowed(weights)
 
     def allowed(self, codes: np.ndarray) -> np.ndarray:
-        return codes if self._is_allowed is None else codes[self._is_allowed[codes]]
+        if self._weights is None:
+            return codes
+        return codes[is_allowed(self._weights, *np.divmod(codes, len(self._weights)))]
 
 
 class _Search:
@@ -177,7 +176,7 @@ def search_graph(
     fdr: float,
     team: _ext.Team,
     *,
-    weights: np.ndarray | None = None,
+    weights: Weights | None = None,
     log_prior: Graph | None = None,
 ) -> Found:
     """The edges that pass. `log_prior` holds the logarithms of factors by which some pairs' thresholds are raised."""

@@ -1,9 +1,7 @@
-# Orders in which to eliminate a graph's variables: those that need no fill, or those of least degree.
+# Eliminates the variables of a graph whose neighbours form a clique, which adds no edge.
 #
-# Both give their families as (start, members), in the order of elimination. A family is a variable, and then the
-# neighbours that it had when it went. No step costs the degree of a hub, since edges are looked up by hashing.
-
-from heapq import heapify, heappop, heappush
+# The result is their families, in the order of elimination. A family is a variable, and then the neighbours that it
+# had when it went. No step costs the degree of a hub, since edges are looked up by hashing.
 
 cdef uint64_t GOLDEN_MULTIPLIER = 0x9E3779B97F4A7C15  # Knuth's multiplicative hash: 2^64 over the golden ratio
 
@@ -13,9 +11,9 @@ cdef struct Link:  # one end of an edge; links 2e and 2e + 1 are those of edge e
 
 
 cdef class EliminationGraph:
-    """A graph that loses variables and gains edges. Each instance serves one call of `peel` or `minimum_degree`."""
+    """A graph that loses variables. Each instance serves one call of `peel`."""
 
-    cdef Memory memory, edge_memory
+    cdef Memory memory
     cdef Team team
     cdef int size
     cdef int* degree
@@ -25,7 +23,7 @@ cdef class EliminationGraph:
     cdef Link* links
     cdef int64_t n_links
     cdef uint64_t* table  # the edges' codes by open addressing, with 0 for none; at most half full
-    cdef int bits  # `links` and `table` each have 2^bits places
+    cdef int bits  # `table` has 2^bits places
     cdef list start, members
 
     def __init__(self, int size, const int[::1] heads, const int[::1] tails, Team team):
@@ -44,7 +42,9 @@ cdef class EliminationGraph:
             self.latest[j] = -1
         self.start = [0]
         self.members = []
-        self.make_room(int(2 * n_edges + 1).bit_length() + 1)
+        self.bits = int(2 * n_edges + 1).bit_length() + 1
+        self.table = <uint64_t*>self.memory.zeros(<int64_t>1 << self.bits, sizeof(uint64_t))
+        self.links = <Link*>self.memory.zeros(2 * n_edges, sizeof(Link))
         for edge in range(n_edges):
             self.join(heads[edge], tails[edge])
 
@@ -59,29 +59,13 @@ cdef class EliminationGraph:
             at = (at + 1) & last
         return self.table + at
 
-    cdef int make_room(self, int bits) except -1:
-        cdef Memory larger_memory = Memory()
-        cdef Link* links = <Link*>larger_memory.zeros(<int64_t>1 << bits, sizeof(Link))
-        cdef int64_t at
-        cdef uint64_t code
-        self.table = <uint64_t*>larger_memory.zeros(<int64_t>1 << bits, sizeof(uint64_t))
-        self.bits = bits
-        for at in range(self.n_links):
-            links[at] = self.links[at]
-        for at in range(0, self.n_links, 2):
-            code = self.code_of(links[at].neighbor, links[at + 1].neighbor)
-            self.slot_of(code)[0] = code
-        self.links = links
-        self.edge_memory = larger_memory
-        return 0
-
     cdef inline void link(self, int variable, int neighbor) noexcept:
         self.links[self.n_links] = Link(neighbor, self.latest[variable])
         self.latest[variable] = self.n_links
         self.n_links += 1
         self.degree[variable] += 1
 
-    cdef inline int join(self, int a, int b) except -1:
+    cdef inline void join(self, int a, int b) noexcept:
         """Add an edge, unless it is there."""
         cdef uint64_t code = self.code_of(a, b)
         cdef uint64_t* slot = self.slot_of(code)
@@ -89,9 +73,6 @@ cdef class EliminationGraph:
             slot[0] = code
             self.link(a, b)
             self.link(b, a)
-            if self.n_links == <int64_t>1 << self.bits:
-                self.make_room(self.bits + 1)
-        return 0
 
     cdef int list_family(self, int variable) except -1:
         """Fill `family`, and return its length."""
@@ -125,11 +106,8 @@ cdef class EliminationGraph:
         self.start.append(len(self.members))
         return 0
 
-    cdef tuple families(self):
-        return np.array(self.start, np.int64), np.array(self.members, np.intc)
-
     def peel(self, int largest_degree):
-        """Eliminate variables whose neighbours form a clique, for as long as there are any."""
+        """Eliminate variables whose neighbours form a clique, for as long as there are any, as (start, members)."""
         cdef int* is_settled = self.memory.ints(self.size)  # it was examined, and has lost no neighbour since
         cdef list waiting = list(range(self.size))
         cdef int variable, length, a
@@ -145,31 +123,4 @@ cdef class EliminationGraph:
                 if is_settled[self.family[a]]:
                     is_settled[self.family[a]] = False
                     waiting.append(self.family[a])
-        return self.families()
-
-    def minimum_degree(self, int largest_degree, double largest_share, int fewest_left):
-        """Eliminate a variable of least degree and join its neighbours, until one of the limits is reached.
-
-        `largest_share` limits the degree, as a share of the variables that are left.
-        """
-        cdef int64_t size = self.size, key, left = self.size
-        cdef int variable, length, a, b
-        cdef list queue = [self.degree[variable] * size + variable for variable in range(self.size)]
-        heapify(queue)
-        while queue and left > fewest_left:
-            key = heappop(queue)
-            variable = key % size
-            if self.is_gone[variable] or key // size != self.degree[variable]:  # the key is out of date
-                continue
-            if self.degree[variable] > min(largest_degree, largest_share * left):
-                break
-            length = self.list_family(variable)
-            self.eliminate(length)
-            left -= 1
-            for a in range(1, length):
-                for b in range(1, a):
-                    self.join(self.family[a], self.family[b])
-            for a in range(1, length):
-                if self.degree[self.family[a]] <= largest_degree:
-                    heappush(queue, self.degree[self.family[a]] * size + self.family[a])
-        return self.families()
+        return np.array(self.start, np.int64), np.array(self.members, np.intc)
