@@ -143,7 +143,8 @@ def _growing_subgraphs(size: int, heads: np.ndarray, tails: np.ndarray, most_at_
     if len(heads) - size <= most_at_first:
         return subgraphs
     numbers = np.arange(len(heads))
-    forest = minimum_spanning_tree(sparse.csr_array((1.0 + numbers, (heads, tails)), (size, size)))
+    ends = heads.astype(np.intc), tails.astype(np.intc)  # SciPy 1.15 takes no wider ones here
+    forest = minimum_spanning_tree(sparse.csr_array((1.0 + numbers, ends), (size, size)))
     in_forest = forest.data.astype(int) - 1
     others = np.random.default_rng(0).permutation(np.delete(numbers, in_forest))
     while len(others) > most_at_first:

@@ -60,10 +60,10 @@ def sampled_residual(rows, estimate, method):
     return worst
 
 
-def _report(name, data, lambdas):
+def _report(name, data, lambdas, methods=("neighborhood_path", "threshold_path")):
     rows = unit_rows(data)
     baseline = measure(one_pass, rows.astype(np.float32, order="C"), repeats=3)
-    for method in ("glasso_path", "neighborhood_path", "threshold_path"):
+    for method in methods:
         run = measure_apart(getattr(hg, method), itemgetter(-1), data, lambdas=lambdas, progress=False, repeats=2)
         if run.result is None:
             print_row(name, f"{data.shape[1]:,}", method, seconds(run), *"-----")
@@ -84,4 +84,5 @@ def run_scale(options):
     _report("hubs", hubs(20_000), LAMBDAS)
     _report("scale-free", scale_free(20_000), LAMBDAS)
     with RSession() as r:
-        _report("golub", r.run('data(golub, package = "multtest"); t(golub)'), [0.9, 0.8, 0.7, 0.6, 0.5])
+        golub = r.run('data(golub, package = "multtest"); t(golub)')
+    _report("golub", golub, [0.9, 0.8, 0.7, 0.6, 0.5], ("glasso_path", "neighborhood_path", "threshold_path"))
