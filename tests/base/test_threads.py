@@ -138,3 +138,10 @@ def test_the_progress_bar(capsys, frame, progress, shown):
     hg.glasso_path(frame, progress=progress)
     output = capsys.readouterr()
     assert output.out == "" and ("10/10" in output.err) == shown
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_check_against_noise_keeps_to_the_callers_jobs(monkeypatch):
+    path = hg.glasso_path(chain_data(30, 60), lambdas=[0.3, 0.2])
+    monkeypatch.setattr(parallel, "_on_threads", None)
+    assert "noise_edges" in vars(hg.select(path, "stars", seed=0, n_jobs=1))
