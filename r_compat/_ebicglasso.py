@@ -27,6 +27,8 @@ from ._result import RList, progress_for
 class _QgraphMethod(GlassoMethod):
     """qgraph scores each fit on S as it is, after zeroing the entries below `level`."""
 
+    is_plain = False
+
     level: float = 0
     more_parameters: int = 0
 

@@ -85,9 +85,12 @@ def check_plain_routes(seed, largest=40):
             assert_certified(estimate, audit.glasso_residual(each.s, estimate.precision, each.penalty(estimate.lam)))
 
 
+LARGEST_IN_LANES = routes.MOST_VARIABLES_IN_LANES  # as it is before `check_stretches` patches it
+
+
 def check_lanes(seed, largest=40):
     """Many lambdas, unevenly spaced, as a path and as a survey of it."""
-    problem = random_glasso_problem(seed, min(largest, 48))
+    problem = random_glasso_problem(seed, min(largest, LARGEST_IN_LANES))
     rng = np.random.default_rng(seed)
     lambdas = problem.lambdas.max() * np.cumprod(rng.choice([1, 0.99, 0.9, 0.7], rng.integers(8, 40)))
     options = {"weights": problem.weights, "zeros": problem.zeros, "penalize_diagonal": problem.penalize_diagonal}

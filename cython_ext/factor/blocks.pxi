@@ -8,11 +8,6 @@ cdef enum:
     MOST_MULTIPLY_ADDS_BY_LOOPS = 300
     LARGEST_FACTORIZED_BY_LOOPS = 12
 
-cdef struct Operand:
-    const void* entries
-    int stride
-    bint is_transposed
-
 
 cdef inline Operand as_it_is(const real* entries, int stride) noexcept nogil:
     return Operand(entries, stride, False)
@@ -25,19 +20,11 @@ cdef inline Operand transposed(const real* entries, int stride) noexcept nogil:
 cdef void add_product(real* out, int stride, bint keeps_out, real factor, Operand left, Operand right, int rows,
                       int columns, int inner) noexcept nogil:
     """out += factor * left @ right, where out counts as zero unless `keeps_out`."""
-    cdef real kept = keeps_out
-    cdef real* a = <real*>left.entries
-    cdef real* b = <real*>right.entries
-    cdef char left_flag = b"T" if left.is_transposed else b"N"
-    cdef char right_flag = b"T" if right.is_transposed else b"N"
-    if <int64_t>rows * columns * inner > MOST_MULTIPLY_ADDS_BY_LOOPS:  # BLAS reads by columns, so the factors swap
-        if real is float:
-            sgemm(&right_flag, &left_flag, &columns, &rows, &inner, &factor, b, &right.stride, a, &left.stride, &kept,
-                  out, &stride)
-        else:
-            dgemm(&right_flag, &left_flag, &columns, &rows, &inner, &factor, b, &right.stride, a, &left.stride, &kept,
-                  out, &stride)
+    if <int64_t>rows * columns * inner > MOST_MULTIPLY_ADDS_BY_LOOPS:
+        blas_product(out, stride, <real>keeps_out, factor, left, right, rows, columns, inner)
         return
+    cdef const real* a = <const real*>left.entries
+    cdef const real* b = <const real*>right.entries
     cdef Py_ssize_t a_down = 1 if left.is_transposed else left.stride
     cdef Py_ssize_t a_along = left.stride if left.is_transposed else 1
     cdef Py_ssize_t b_down = 1 if right.is_transposed else right.stride

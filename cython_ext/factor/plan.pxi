@@ -9,7 +9,7 @@
 
 cdef enum:
     PANEL_STRIP = 256  # columns in a task; at least WIDEST_SUPERNODE
-    WIDE_PANEL = 3 * PANEL_STRIP // 2
+    WIDE_PANEL = 3 * PANEL_STRIP // 2  # columns; a narrower panel has too little beyond its first strip to share
     MOST_BUNDLES = 128  # more share the work more evenly, but leave more supernodes to later stages
 
 cdef double LEAST_BUNDLE_TIME = 30000  # nanoseconds; enough to outweigh claiming a task
@@ -27,7 +27,8 @@ cdef struct Run:
     int64_t places
 
 cdef struct Range:
-    int level
+    int height  # above the bundles of small subtrees, which have 0
+    int is_wide  # then it has a stage to itself
     int first, last  # supernodes
 
 cdef struct Plan:
@@ -201,15 +202,17 @@ cdef class FactorPlan:
         return 0
 
     cdef list_tasks(self):
-        """A row for each task: its level, and its first and last supernodes. Wide supernodes have odd levels."""
+        """A row for each task: the fields of its `Range`."""
         cdef Plan* plan = &self.plan
         cdef Memory scratch = Memory()
         cdef double* time_before = scratch.doubles(plan.n_supernodes + 1)
         cdef int* height = scratch.ints(plan.n_supernodes)  # above the bundles
         cdef int* is_large = scratch.ints(plan.n_supernodes)
-        cdef int[:, ::1] tasks = np.empty((plan.n_supernodes, 3), np.intc)
+        rows = np.empty((plan.n_supernodes, sizeof(Range) // sizeof(int)), np.intc)
+        cdef Range* tasks = <Range*>address(rows)
         cdef Supernode* node
         cdef int s, count = 0
+        cdef bint is_wide
         cdef bint has_room = False  # the last task is a bundle that can take another subtree
         for s in range(plan.n_supernodes):
             node = plan.supernodes + s
@@ -224,29 +227,27 @@ cdef class FactorPlan:
                 height[s] += 1
                 if node.parent >= 0:
                     height[node.parent] = max(height[node.parent], height[s])
-                tasks[count, 0] = 2 * height[s] + (node.count > 1 and node.width > WIDE_PANEL)
-                tasks[count, 1] = s
-                tasks[count, 2] = s
+                is_wide = node.count > 1 and node.width > WIDE_PANEL
+                tasks[count] = Range(height=height[s], is_wide=is_wide, first=s, last=s)
                 count += 1
                 has_room = False
             elif node.parent < 0 or is_large[node.parent]:
                 if not has_room:
-                    tasks[count, 0] = 0
-                    tasks[count, 1] = node.first_descendant
+                    tasks[count] = Range(height=0, is_wide=False, first=node.first_descendant, last=s)
                     count += 1
-                tasks[count - 1, 2] = s
-                has_room = time_before[s + 1] - time_before[tasks[count - 1, 1]] < grain
-        return np.asarray(tasks[:count])
+                tasks[count - 1].last = s
+                has_room = time_before[s + 1] - time_before[tasks[count - 1].first] < grain
+        return rows[:count]
 
     cdef int make_schedule(self) except -1:
         tasks = self.list_tasks()
-        self.tasks = tasks[tasks[:, 0].argsort(kind="stable")]
-        cdef const int[:, ::1] task = self.tasks
-        cdef int t
-        self.plan.stage_start = self.memory.ints(task.shape[0] + 1)
-        self.plan.tasks = <const Range*>address(self.tasks)
-        for t in range(1, task.shape[0] + 1):
-            if t == task.shape[0] or task[t, 0] != task[t - 1, 0] or task[t, 0] % 2:
+        self.tasks = tasks[np.lexsort((tasks[:, 1], tasks[:, 0]))]  # by height, and then the wide ones last
+        cdef const Range* task = <const Range*>address(self.tasks)
+        cdef int t, count = len(tasks)
+        self.plan.stage_start = self.memory.ints(count + 1)
+        self.plan.tasks = task
+        for t in range(1, count + 1):
+            if t == count or task[t].height != task[t - 1].height or task[t].is_wide:
                 self.plan.n_stages += 1
                 self.plan.stage_start[self.plan.n_stages] = t
         return 0

@@ -10,6 +10,7 @@
 
 cdef enum:
     WIDEST_SUPERNODE = 96  # variables; more suit BLAS no better, and waste more on the zeros of triangles
+    THIN_PANEL = 8  # later neighbours; with no more, plain loops on single variables beat dense blocks
     VARIABLES_BETWEEN_POLLS = 256
 
 # A rough model of the nanoseconds that one thread takes to factorise and invert. It only chooses between methods.
@@ -145,6 +146,7 @@ cdef class EliminationTree:
         cdef int* sibling = scratch.ints(self.size)
         cdef int j, child, eldest
         cdef double apart
+        cdef bint saves_time, pays_later
         for j in range(self.size):
             first_child[j] = -1
         for j in range(self.size):
@@ -153,10 +155,10 @@ cdef class EliminationTree:
             child = first_child[j]
             while child >= 0:
                 apart = supernode_time(count[child], later[child]) + supernode_time(count[j], later[j])
-                # A child that adds no zeros always merges: that pays once the supernode has grown.
-                if count[child] + count[j] <= WIDEST_SUPERNODE and (
-                        supernode_time(count[child] + count[j], later[j]) < apart
-                        or later[child] == count[j] + later[j] > DOUBLES_IN_LINE):
+                saves_time = supernode_time(count[child] + count[j], later[j]) < apart
+                # Merging a child that adds no zeros pays once the supernode has grown.
+                pays_later = later[child] == count[j] + later[j] and later[child] > THIN_PANEL
+                if count[child] + count[j] <= WIDEST_SUPERNODE and (saves_time or pays_later):
                     count[j] += count[child]
                     last[child] = j
                 child = sibling[child]
@@ -216,7 +218,7 @@ cdef class EliminationTree:
         for s in range(self.n_supernodes - 1, -1, -1):
             if self.parents[s] >= 0:
                 on_the_way[s] = on_the_way[self.parents[s]]
-            if self.laters[s] > DOUBLES_IN_LINE:  # along thin ones, the columns soon vanish
+            if self.laters[s] > THIN_PANEL:  # along thin ones, the columns soon vanish
                 on_the_way[s] += self.counts[s] * (self.counts[s] + 2.0 * self.laters[s])
             self.nanoseconds_of_columns += MULTIPLY_ADD_TIME * self.counts[s] * on_the_way[s]
         self.position = self.memory.ints(self.size)

@@ -1,4 +1,4 @@
-# The data rounded to bytes, whose products take about a quarter of the time of those in single precision.
+# The data rounded to bytes, whose products take a half to a third of the time of those in single precision.
 #
 # Each variable x is rounded to whole multiples of a step of its own, with an error e. By the Cauchy-Schwarz
 # inequality, the product of two is then within |e_j| |x_k| + |x_j - e_j| |e_k| of the true one. No variable's norm may

@@ -161,16 +161,28 @@ def use_instructions(int rank):
 use_instructions(0)
 
 
+cdef struct Operand:  # a factor of a product, stored by rows
+    const void* entries
+    int stride
+    bint is_transposed
+
+
+cdef inline void blas_product(real* out, int stride, real kept, real factor, Operand left, Operand right, int rows,
+                              int columns, int inner) noexcept nogil:
+    """out = kept * out + factor * left @ right, all by rows. BLAS reads by columns, so it gets the factors swapped."""
+    cdef char left_flag = b"T" if left.is_transposed else b"N"
+    cdef char right_flag = b"T" if right.is_transposed else b"N"
+    if real is float:
+        sgemm(&right_flag, &left_flag, &columns, &rows, &inner, &factor, <real*>right.entries, &right.stride,
+              <real*>left.entries, &left.stride, &kept, out, &stride)
+    else:
+        dgemm(&right_flag, &left_flag, &columns, &rows, &inner, &factor, <real*>right.entries, &right.stride,
+              <real*>left.entries, &left.stride, &kept, out, &stride)
+
+
 cdef inline void multiply(real* out, const real* left, int left_stride, const real* right, int right_stride,
                           bint right_transposed, int rows, int columns, int inner,
                           int out_stride) noexcept nogil:
-    """out = left @ right, or left @ right.T, all row-major. BLAS reads by columns, so it gets the factors swapped."""
-    cdef real one = 1, zero = 0
-    cdef char plain = b"N"
-    cdef char flag = b"T" if right_transposed else b"N"
-    if real is float:
-        sgemm(&flag, &plain, &columns, &rows, &inner, &one, <real*>right, &right_stride, <real*>left,
-              &left_stride, &zero, out, &out_stride)
-    else:
-        dgemm(&flag, &plain, &columns, &rows, &inner, &one, <real*>right, &right_stride, <real*>left,
-              &left_stride, &zero, out, &out_stride)
+    """out = left @ right, or left @ right.T, all by rows."""
+    blas_product(out, out_stride, <real>0, <real>1, Operand(left, left_stride, False),
+                 Operand(right, right_stride, right_transposed), rows, columns, inner)

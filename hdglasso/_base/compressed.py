@@ -68,3 +68,15 @@ def scale_entries(matrix: sparse.csc_array, by_row: np.ndarray, by_column: np.nd
 def pattern(matrix: sparse.csc_array) -> sparse.csc_array:
     ones = np.ones(matrix.nnz, np.int32)
     return sparse.csc_array((ones, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+
+
+def pair_codes(ones: np.ndarray, others: np.ndarray, p: int) -> np.ndarray:
+    """One number for each unordered pair of p variables: the lower end times p, plus the higher."""
+    return np.minimum(ones, others) * np.int64(p) + np.maximum(ones, others)
+
+
+def distinct_pairs(ones: np.ndarray, others: np.ndarray, p: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and the higher ends of these unordered pairs, each once and in rising order."""
+    codes = np.sort(pair_codes(ones, others, p))
+    heads, tails = np.divmod(codes[np.diff(codes, prepend=-1) > 0], p)  # several times quicker than np.unique
+    return heads.astype(np.intc), tails.astype(np.intc)

@@ -21,15 +21,24 @@ HUB_DEGREE = 10  # times the root of the size; ordering takes the square of a de
 BYTES_PER_ENTRY = 16  # of a factor and the inverse on its pattern
 LEAST_SECONDS_PER_ENTRY = 5e-9  # of a factor, in one inversion
 MOST_FOREST_SECONDS = 1e-7  # for each variable
-FEWEST_TRIED_CYCLES = 800
+FEWEST_TRIED_CYCLES = 800  # edges beyond a forest in the first trial; so few are ordered in milliseconds
 CYCLES_GROWTH = 4  # from one trial of a graph's order to the next
 BACKGROUND_IN_SINGLE = 1e-15  # in place of zeros, or far entries decay to subnormal numbers, which are slow
 
 
 def _minimum_degree_ranks(matrix: sparse.csc_array) -> np.ndarray:
     # SciPy offers SuperLU's ordering only with a factorisation. This incomplete one drops all but the diagonal.
-    options = {"SymmetricMode": True}
-    return spilu(matrix, 1, 1, None, "MMD_AT_PLUS_A", 0, relax=1, panel_size=1, options=options).perm_c
+    factor = spilu(
+        matrix,
+        drop_tol=1,
+        fill_factor=1,
+        permc_spec="MMD_AT_PLUS_A",
+        diag_pivot_thresh=0,
+        relax=1,
+        panel_size=1,
+        options={"SymmetricMode": True},
+    )
+    return factor.perm_c
 
 
 def elimination_ranks(size: int, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:

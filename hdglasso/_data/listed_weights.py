@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hdglasso._base.compressed import Compressed, column_of_entries
+from hdglasso._base.compressed import Compressed, column_of_entries, distinct_pairs, pair_codes
 from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import saved_as
 
@@ -49,12 +49,11 @@ class ListedWeights:
         values, rows, indptr = self.listed
         return rows, column_of_entries(indptr), values
 
+    @cached_property
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """The heads and tails of the pairs that are listed in either triangle, each once and in rising order."""
         rows, columns, _ = self.entries()
-        codes = np.unique(np.minimum(rows, columns) * np.int64(len(self)) + np.maximum(rows, columns))
-        heads, tails = np.divmod(codes, len(self))
-        return heads.astype(np.intc), tails.astype(np.intc)
+        return distinct_pairs(rows, columns, len(self))
 
     @cached_property
     def _codes(self) -> np.ndarray:
@@ -114,7 +113,7 @@ def count_allowed(weights: Weights) -> int:
     """The number of pairs that may have an edge."""
     if isinstance(weights, np.ndarray):
         return int(np.triu(np.isfinite(weights) | np.isfinite(weights).T, 1).sum())
-    listed = is_allowed(weights, *weights.pairs())
+    listed = is_allowed(weights, *weights.pairs)
     n_others = math.comb(len(weights), 2) - len(listed)
     return int(listed.sum()) + n_others * math.isfinite(weights.common)
 
@@ -123,6 +122,6 @@ def unpenalized_codes(weights: Weights) -> np.ndarray:
     """Head times p plus tail, rising, for the pairs whose weights are zero in both triangles."""
     if isinstance(weights, np.ndarray):
         return np.flatnonzero(np.triu((weights == 0) & (weights.T == 0), 1))
-    heads, tails = weights.pairs()
+    heads, tails = weights.pairs
     is_free = (weights[heads, tails] == 0) & (weights[tails, heads] == 0)
-    return heads[is_free] * np.int64(len(weights)) + tails[is_free]
+    return pair_codes(heads[is_free], tails[is_free], len(weights))

@@ -14,6 +14,12 @@ from hdglasso._data.input import Input
 from hdglasso._data.listed_weights import ListedWeights, Weights
 from hdglasso._data.tables import Labels, as_matrix, as_sparse, check_finite, name_columns
 
+ASYMMETRY_OF_ROUNDING = 1e-6
+# What can be wrong with weights, whether they are dense or sparse.
+NEGATIVE = "has a negative or missing (NaN) entry"
+INFINITE_DIAGONAL = "is infinite on the diagonal,"
+ASYMMETRIC = "is not symmetric,"
+
 
 def _require_square(shape: tuple[int, ...], name: str, p: int) -> None:
     if shape != (p, p):
@@ -37,20 +43,28 @@ def as_square(values: Any, name: str, p: int, labels: Labels | None, *, finite: 
     return matrix[np.ix_([row_of[label] for label in labels], [column_of[label] for label in labels])]
 
 
+def _refuse_weights(columns: np.ndarray, fault: str, labels: Labels | None) -> None:
+    """Raise if any columns are given. `fault` is a sentence up to their names."""
+    if len(columns):
+        raise ValueError(f"{fault} in {name_columns(columns, labels)}")
+
+
+def _mean_of_triangles(values: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
+    return np.where(values == mirrored, values, values / 2 + mirrored / 2)
+
+
 def check_weights(weights: Any, name: str, given: Input, symmetric: bool = True) -> np.ndarray:
     p = given.p
     labels = given.labels
     require_memory(24.0 * p * p, f"a {p} x {p} matrix of penalty weights")
     matrix = np.array(as_square(weights, name, p, labels, finite=False), order="C")
-    if (bad := np.flatnonzero(~(matrix >= 0).all(axis=0))).size:
-        raise ValueError(f"{name} has a negative or missing (NaN) entry in {name_columns(bad, labels)}")
+    _refuse_weights(np.flatnonzero(~(matrix >= 0).all(axis=0)), f"{name} {NEGATIVE}", labels)
     if not symmetric:
         return matrix
-    if (bad := np.flatnonzero(np.isinf(matrix.diagonal()))).size:
-        raise ValueError(f"{name} is infinite on the diagonal, in {name_columns(bad, labels)}")
-    if not (close := np.isclose(matrix, matrix.T, rtol=1e-6, atol=0)).all():
-        raise ValueError(f"{name} is not symmetric, in {name_columns(np.argwhere(~close)[0], labels)}")
-    return np.where(matrix == matrix.T, matrix, matrix / 2 + matrix.T / 2)
+    _refuse_weights(np.flatnonzero(np.isinf(matrix.diagonal())), f"{name} {INFINITE_DIAGONAL}", labels)
+    uneven = np.argwhere(~np.isclose(matrix, matrix.T, rtol=ASYMMETRY_OF_ROUNDING, atol=0))
+    _refuse_weights(uneven[:1].ravel(), f"{name} {ASYMMETRIC}", labels)
+    return _mean_of_triangles(matrix, matrix.T)
 
 
 def _position(item: Any, name: str, p: int) -> int:
@@ -132,17 +146,15 @@ def _check_sparse_weights(weights: Any, common: float, given: Input, symmetric: 
     _require_square(weights.shape, "weights", given.p)
     stored = _stored_entries(weights)
     rows, columns, values = stored.row, stored.col, stored.data
-    if (bad := np.unique(columns[~(values >= 0)])).size:
-        raise ValueError(f"weights has a negative or missing (NaN) entry in {name_columns(bad, given.labels)}")
+    _refuse_weights(np.unique(columns[~(values >= 0)]), f"weights {NEGATIVE}", given.labels)
     listed = ListedWeights.of_entries(given.p, rows, columns, values, common)
     if not symmetric:
         return listed
-    if (bad := np.flatnonzero(np.isinf(listed.diagonal()))).size:
-        raise ValueError(f"weights is infinite on the diagonal, in {name_columns(bad, given.labels)}")
+    _refuse_weights(np.flatnonzero(np.isinf(listed.diagonal())), f"weights {INFINITE_DIAGONAL}", given.labels)
     mirrored = np.where(listed.is_listed(columns, rows), listed[columns, rows], values)
-    if (bad := np.flatnonzero(~np.isclose(values, mirrored, rtol=1e-6, atol=0))).size:
-        raise ValueError(f"weights is not symmetric, in {name_columns([rows[bad[0]], columns[bad[0]]], given.labels)}")
-    values = np.where(values == mirrored, values, values / 2 + mirrored / 2)
+    first_uneven = np.flatnonzero(~np.isclose(values, mirrored, rtol=ASYMMETRY_OF_ROUNDING, atol=0))[:1]
+    _refuse_weights(np.r_[rows[first_uneven], columns[first_uneven]], f"weights {ASYMMETRIC}", given.labels)
+    values = _mean_of_triangles(values, mirrored)
     return ListedWeights.of_entries(given.p, np.r_[rows, columns], np.r_[columns, rows], np.tile(values, 2), common)
 
 

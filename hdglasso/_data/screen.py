@@ -159,7 +159,7 @@ class Screen:
         """Heads and tails of the pairs whose |S| exceeds their penalty, each once. The weights are symmetric."""
         if weights is None:
             return self.pairs_above(lam, team)[:2]
-        heads, tails = weights.pairs()
+        heads, tails = weights.pairs
         beyond = np.abs(self.entries(heads, tails, team)) > penalties_at(lam, weights[heads, tails])
         if weights.common == math.inf:
             return heads[beyond], tails[beyond]
@@ -181,9 +181,8 @@ class Screen:
         """The largest |S| / weight over the penalised pairs."""
         if weights is None:
             return self.largest_off_diagonal(team)
-        if isinstance(weights, ListedWeights) and self.matrix is None:
+        if isinstance(weights, ListedWeights):
             return self._largest_listed_ratio(weights, team)
-        weights = np.asarray(weights)
         with np.errstate(over="ignore"):
             ratios = np.divide(np.abs(self.stored(team)), weights, out=np.zeros_like(weights), where=weights > 0)
         np.fill_diagonal(ratios, 0)
@@ -197,10 +196,23 @@ class Screen:
             largest = float((sizes / listed[is_penalized]).max(initial=0))
         if weights.common == math.inf:
             return largest
-        strong = self.screen_for(0, 0, team)
-        rough_values, rows, indptr = strong.entries
-        is_unlisted = ~weights.is_listed(rows, column_of_entries(indptr))
-        return max(largest, self._largest_among(strong, np.where(is_unlisted, rough_values, 0), team) / weights.common)
+        return max(largest, self._largest_unlisted(weights, team) / weights.common)
+
+    def _largest_unlisted(self, weights: ListedWeights, team: _ext.Team) -> float:
+        """The largest |S| of the pairs that have the common weight."""
+        if self.matrix is None:
+            strong = self.screen_for(0, 0, team)
+            rough_values, rows, indptr = strong.entries
+            is_unlisted = ~weights.is_listed(rows, column_of_entries(indptr))
+            return self._largest_among(strong, np.where(is_unlisted, rough_values, 0), team)
+        _, rows, indptr = weights.listed
+        largest = 0.0
+        for j, row in enumerate(self.matrix):  # one at a time, so that no second matrix is needed
+            sizes = np.abs(row)
+            sizes[j] = 0
+            sizes[rows[indptr[j] : indptr[j + 1]]] = 0
+            largest = max(largest, sizes.max())
+        return float(largest)
 
     def largest_off_diagonal(self, team: _ext.Team) -> float:
         """The largest |S| off the diagonal."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from scipy import sparse
 from hdglasso import _ext
 from hdglasso._base.arguments import MAX_ITER, TOL, check_flag, check_stopping
 from hdglasso._base.citations import Bibliography, Citation
-from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand
+from hdglasso._base.compressed import Compressed, column_of_entries, compress, distinct_pairs, expand
 from hdglasso._base.errors import NoSolutionError
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
@@ -97,6 +97,7 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
     name = "glasso"
     weight_name = "partial correlation"
     resumes = True
+    is_plain: ClassVar[bool] = True  # False in a variant with fits, losses or scores of its own, which no stack has
 
     weights: Weights | None = None
     penalize_diagonal: bool = True
@@ -126,7 +127,7 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
         return False if suits_stretches(given.p, n_lambdas) else None
 
     def surveyor(self, p: int, team: _ext.Team) -> _ext.Surveyor | None:
-        if type(self) is not GlassoMethod:  # a variant has fits, losses or scores of its own
+        if not self.is_plain:
             return None
         return plain_surveyor(p, self.weights, self.penalize_diagonal, self.tol, self.max_iter, team)
 
@@ -190,6 +191,8 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
 @saved_as("screened glasso")
 class ScreenedGlassoMethod(GlassoMethod):
     """huge's lossy screening: at each lambda, the pairs with |S| <= lambda are forced to zero."""
+
+    is_plain = False
 
     def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
         start = None if run.after is None else run.after.matrix
@@ -350,6 +353,8 @@ def glasso_path(
 class _KnownGraphMethod(GlassoMethod):
     """The graphical lasso at lambda = 0, with every pair outside the graph forced to zero."""
 
+    is_plain = False
+
     graph: Graph
 
     def solve(self, sample: SampleCovariance, lambdas: np.ndarray, run: Run) -> Iterator[Estimate]:
@@ -388,10 +393,8 @@ def _graph_of(adjacency: Any, given: Input) -> Graph:
     if (bad := np.unique(entries.col[np.isnan(entries.data)])).size:
         raise ValueError(f"adjacency has missing values (NaN) in {name_columns(bad, given.labels)}")
     is_edge = (entries.data != 0) & (entries.row != entries.col)
-    sources = np.minimum(entries.row, entries.col)[is_edge]
-    targets = np.maximum(entries.row, entries.col)[is_edge]
-    codes = np.unique(sources * np.int64(p) + targets)
-    return Graph.of_codes(p, codes, np.ones(len(codes)))
+    sources, targets = distinct_pairs(entries.row[is_edge], entries.col[is_edge], p)
+    return Graph(p, sources, targets, np.ones(len(sources)))
 
 
 def fit_graph(

@@ -14,6 +14,7 @@ from hdglasso._base.compressed import (
     compress,
     expand,
     off_diagonal,
+    pair_codes,
     scale_entries,
     to_dense,
 )
@@ -111,7 +112,7 @@ class RegressionEstimate(Estimate):
         _, predictors, indptr = self.coefficients
         responses = column_of_entries(indptr)
         p = self.n_variables
-        pairs = np.minimum(predictors, responses) * np.int64(p) + np.maximum(predictors, responses)
+        pairs = pair_codes(predictors, responses, p)
         codes, edges, n_ends = np.unique(pairs, return_inverse=True, return_counts=True)
         graph = Graph.of_codes(p, codes, np.bincount(edges, values, len(codes)) / 2)
         return graph if self.rule == "or" else graph.keeping(n_ends == 2)

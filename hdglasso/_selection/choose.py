@@ -1,6 +1,7 @@
 """The front door of selection."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from hdglasso._base.arguments import Seed, check_flag
@@ -11,7 +12,7 @@ from hdglasso._paths.grids import noise_ratio
 from hdglasso._paths.method import Gaussian, Tested
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.criterion import Effort
-from hdglasso._selection.noise import count_noise_edges, shared_tail_of_noise
+from hdglasso._selection.noise import shared_tail_of_noise
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, Rule
 
@@ -58,7 +59,7 @@ def _noise_could_give(n_edges: float, selection: Selection, rule: Rule, share_of
     return share_of_pairs * selection.best.graph.n_possible_edges >= n_edges
 
 
-def _warn_of_false_edges(selection: Selection, rule: Rule, n_jobs: int | None) -> None:
+def _warn_of_false_edges(selection: Selection, rule: Rule) -> None:
     """For a penalised choice."""
     best = selection.best
     path = selection.path
@@ -72,8 +73,6 @@ def _warn_of_false_edges(selection: Selection, rule: Rule, n_jobs: int | None) -
         remedy = f"; {option('criterion', 'fdr')} keeps those to about a tenth"
     many_edges = max(LARGE_SHARE * n_edges, FEWEST_NOISE_EDGES)
     could_be_many = _noise_could_give(many_edges, selection, rule, best.lam / (top or 1))
-    if could_be_many:  # here, since the property would not keep to the caller's limit on jobs
-        vars(selection)["noise_edges"] = count_noise_edges(selection, n_jobs)
     if could_be_many and (selection.noise_edges or 0) >= many_edges:
         warn(
             f"{selection.criterion} chose {n_edges:,} edges, and chooses {selection.noise_edges:,} in noise of "
@@ -88,12 +87,12 @@ def _warn_of_false_edges(selection: Selection, rule: Rule, n_jobs: int | None) -
 
 def select_by(rule: Rule, path: GraphPath, effort: Effort) -> Selection:
     """Follow the rule, with the warnings that a user should see."""
-    selection = rule.choose(path, effort)
+    selection = replace(rule.choose(path, effort), n_jobs=effort.n_jobs)
     warned_already = set(path.lambdas) if selection.path.estimator is path.estimator else set()
     new = [estimate for estimate in selection.path if estimate.lam not in warned_already]
     warn_unconverged(new if rule.criterion.uses_estimates else [selection.best])
     warn_of_doubts(selection)
-    _warn_of_false_edges(selection, rule, effort.n_jobs)
+    _warn_of_false_edges(selection, rule)
     return rule.refitted(selection)
 
 

@@ -63,7 +63,7 @@ def _path_on(noise: Input, like: GraphPath, rule: Rule) -> GraphPath:
     return fit_quietly(noise, method, like.grid, lambdas, n_threads, sample=unsolved.sample)
 
 
-def count_noise_edges(selection: Selection, n_jobs: int | None = None) -> int | None:
+def count_noise_edges(selection: Selection) -> int | None:
     """The number of edges that the selection's rule chooses in noise; None if that has no fit."""
     path = selection.path
     rng = np.random.default_rng(0)
@@ -75,7 +75,7 @@ def count_noise_edges(selection: Selection, n_jobs: int | None = None) -> int | 
             if rule.criterion.resamples and not isinstance(noise, Rows):
                 lambdas = np.array([selection.best.lam])
                 return fit_quietly(noise, path.estimator, path.grid, lambdas, path.problem.n_threads)[0].n_chosen_edges
-            effort = Effort(seed=rng, n_jobs=n_jobs or path.problem.n_threads)
+            effort = Effort(seed=rng, n_jobs=selection.n_jobs or path.problem.n_threads)
             return rule.choose(_path_on(noise, path, rule), effort).best.n_chosen_edges
     except (NoSolutionError, MemoryLimitError):
         return None

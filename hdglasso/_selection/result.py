@@ -71,9 +71,10 @@ class Selection:
     refit: bool = False
     findings: dict[str, Any] = field(default_factory=dict)  # the `details` that are known at once
     at_end: str | None = None  # which end of the path was chosen, if that casts doubt on the choice
+    n_jobs: int | None = None  # the caller's limit, which `noise_edges` keeps to; it is not saved
 
     def to_record(self, with_rows: bool) -> dict[str, Any]:
-        record = {each.name: getattr(self, each.name) for each in fields(self)}
+        record = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "n_jobs"}
         if not with_rows and self.options is not None:  # folds and subjects tell of single rows
             of_rows = {"cv", "groups"}
             record["options"] = {name: value for name, value in self.options.items() if name not in of_rows}

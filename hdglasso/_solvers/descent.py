@@ -11,6 +11,7 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._base.sparse_factor import SparseFactor
 from hdglasso._solvers.elimination import Pattern
+from hdglasso._solvers.lbfgs import curved, lbfgs_direction
 
 REMEMBERED_STEPS = 8
 STEEPEST_RISE = 0.8  # a step must end on a slope below this share of the descent that it began with
@@ -19,9 +20,10 @@ MOST_TRIALS = 30
 
 
 def _hubs_of_edges(pattern: Pattern, strengths: np.ndarray) -> np.ndarray:
-    """The variable that both ends of each edge hang on, or that is one end and has the other; else the size.
+    """For each edge, the hub whose star it lies in, so that the preconditioner can treat each star as a block.
 
-    A variable hangs on the strongest of those neighbours whose edges are stronger in all than its own.
+    A variable's hub is its strongest neighbour among those whose edges are stronger in all than its own. An edge lies
+    in a star if it joins a variable to its hub, or two variables with the same hub. Any other gets `pattern.size`.
     """
     size = pattern.size
     totals = pattern.row_sums(np.concatenate([np.zeros(size), strengths]))
@@ -92,21 +94,12 @@ class Descent:
         )
 
     def _direction(self, gradient: np.ndarray) -> np.ndarray:
-        """The two-loop recursion."""
-        history = [(step, change, curvature) for step, change in self._history if (curvature := step @ change) > 0]
-        direction = -gradient
-        shares = []
-        for step, change, curvature in reversed(history):
-            shares.append(step @ direction / curvature)
-            direction -= shares[-1] * change
-        direction = self._precondition(direction)
-        if not history:  # nothing is known of the curvature, which a hub's many edges raise together
-            return direction / max(1, np.sqrt(self._pattern.row_sums(np.abs(direction)).max()))
-        _, change, curvature = history[-1]
-        direction *= curvature / (change @ self._precondition(change))
-        for step, change, curvature in history:
-            direction += (shares.pop() - change @ direction / curvature) * step
-        return direction
+        history = curved(self._history)
+        direction = lbfgs_direction(gradient, history, self._precondition)
+        if history:
+            return direction
+        # Nothing is known of the curvature, which a hub's many edges raise together.
+        return direction / max(1, np.sqrt(self._pattern.row_sums(np.abs(direction)).max()))
 
     def step(self) -> bool:
         """False if no step helps. The factor then no longer holds the inverse of `precision`."""

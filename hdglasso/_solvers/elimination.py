@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hdglasso import _ext
-from hdglasso._base.compressed import Compressed
+from hdglasso._base.compressed import Compressed, distinct_pairs, pair_codes
 
 LARGEST_PEELED_DEGREE = 64  # testing for a clique costs the square of the degree, and solving it the cube
 
@@ -45,9 +45,7 @@ class Pattern:
     @staticmethod
     def of_edges(size: int, ones: np.ndarray, others: np.ndarray) -> "Pattern":
         """The edges may come in any order, either way round, and more than once."""
-        codes = np.sort(np.minimum(ones, others) * np.int64(size) + np.maximum(ones, others))
-        heads, tails = np.divmod(codes[np.diff(codes, prepend=-1) > 0], size)
-        return Pattern(size, heads.astype(np.intc), tails.astype(np.intc))
+        return Pattern(size, *distinct_pairs(ones, others, size))
 
     def with_edges(self, ones: np.ndarray, others: np.ndarray) -> "Pattern":
         return Pattern.of_edges(self.size, np.concatenate([self.heads, ones]), np.concatenate([self.tails, others]))
@@ -99,7 +97,7 @@ class Pattern:
 
     def places_of(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The places of these entries in a matrix's vector, or -1 for those off the graph."""
-        codes = np.minimum(rows, columns) * np.int64(self.size) + np.maximum(rows, columns)
+        codes = pair_codes(rows, columns, self.size)
         edges = self._codes.searchsorted(codes)
         return np.where(rows == columns, rows, np.where(self._codes[edges] == codes, self.size + edges, -1))
 

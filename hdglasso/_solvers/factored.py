@@ -25,7 +25,7 @@ from hdglasso._data.listed_weights import ListedWeights, penalties_at
 from hdglasso._data.screen import Screen
 from hdglasso._solvers.descent import REMEMBERED_STEPS, Descent
 from hdglasso._solvers.elimination import Pattern
-from hdglasso._solvers.rescue import ACCURACY_OF_T
+from hdglasso._solvers.rescue import wanted_residual
 
 ROUGH_RESIDUAL = 1e-3  # at which double precision takes over, and the other pairs may be checked early
 LEAST_SECONDS_IN_SINGLE = 3e-3  # of an inversion; a quicker one has too few dense blocks to gain
@@ -92,14 +92,9 @@ def _check_other_pairs(
     return (residual + rounding) / variances.min(), order[ones], order[others]
 
 
-def _wanted(descent: Descent, tol: float) -> float:
-    """The residual at which to stop: tol, or less if T is large."""
-    return min(tol, ACCURACY_OF_T / descent.precision.max())
-
-
 def _descend(descent: Descent, tol: float, most_inversions: int, *, roughly: bool) -> bool:
     """Step 2. False if the steps fail, or are too many."""
-    while descent.residual > max(AIM * _wanted(descent, tol), ROUGH_RESIDUAL if roughly else 0):
+    while descent.residual > max(AIM * wanted_residual(tol, descent.precision), ROUGH_RESIDUAL if roughly else 0):
         if descent.inversions >= most_inversions or not descent.step():
             return False
     return True
@@ -146,7 +141,7 @@ def solve_by_factor(
     is_early = expects_widening
     while descent and _descend(descent, tol, most_inversions - earlier_inversions, roughly=is_early):
         residual, ones, others = _check_other_pairs(candidates, factor, descent, team)
-        if residual <= _wanted(descent, tol):
+        if residual <= wanted_residual(tol, descent.precision):
             inversions = earlier_inversions + descent.inversions
             precision = _in_units(candidates, descent.precision)
             return Fit(precision, residual, inversions, earlier_inversions > 0, descent.w_norm)

@@ -36,7 +36,7 @@ from hdglasso._data.listed_weights import ListedWeights, common_penalty, penalti
 from hdglasso._solvers import routes
 from hdglasso._solvers.large import LargeSolver
 from hdglasso._solvers.plain import plain_batch
-from hdglasso._solvers.problem import GlassoProblem, Part, Resumption, Solution
+from hdglasso._solvers.problem import GlassoProblem, Pairs, Part, Resumption, Solution
 from hdglasso._solvers.rescue import rescue, shortest_safe_ratio
 
 RESCUE_BYTES_PER_ENTRY = 80.0  # room for ten float64 matrices of the component's size
@@ -118,8 +118,7 @@ def _solve_in_stretches(problem: GlassoProblem, lambdas: np.ndarray, team: _ext.
         return []
     weights = None
     if problem.weights is not None or np.ptp(problem.diagonal_weights) or problem.diagonal_weights[0] not in (0, 1):
-        weights = np.ones_like(s) if problem.weights is None else np.array(problem.weights)
-        np.fill_diagonal(weights, problem.diagonal_weights)
+        weights = problem.weights_with_diagonal()
     # The threads take them in this order, so the slow ones come first.
     stretches = np.split(lambdas, np.multiply(routes.STRETCH_STARTS, len(lambdas)).astype(int))[::-1]
     count = len(stretches)
@@ -180,6 +179,7 @@ class GlassoSolver:
         self._precision = start  # the last solution, or else the given start
         self._last_lambda = np.inf  # finite once `_precision` is a solution
         self._is_resuming = False  # there is a last solution, but the kernels do not hold its W
+        self._deferred_w_norm = 1.0  # of the components that the dense kernel last skipped
 
         self._large = None if isinstance(problem.weights, np.ndarray) else LargeSolver(problem, team, start is not None)
 
@@ -198,8 +198,8 @@ class GlassoSolver:
 
     def solve(self, lam: float, start_w: np.ndarray | None = None) -> Solution:
         """The solution at the next lambda. `start_w` replaces the W that the last one left."""
-        self._split(lam)
-        deferred, parts = self._solve_apart(lam)
+        beyond = self._split(lam)
+        deferred, parts = self._solve_apart(lam, beyond)
         if self._is_resuming and not deferred:
             start_w = self._resumed_w(lam)
         if start_w is None and self._suits_thresholded_start(lam):
@@ -229,8 +229,11 @@ class GlassoSolver:
             top_lambda = strengths.max(initial=0, where=np.isfinite(strengths))  # unpenalised pairs are infinite
         self._components = _ext.ComponentSolver(source, self.problem.diagonal_weights, top_lambda, self._team)
 
-    def _split(self, lam: float) -> None:
-        """Join the variables that this lambda connects, and lay out the components."""
+    def _split(self, lam: float) -> Pairs | None:
+        """Join the variables that this lambda connects, and lay out the components.
+
+        Returns the pairs whose |S| exceeds their penalty, unless the spanning tree has spared listing them.
+        """
         level = common_penalty(lam, self.problem.weights)
         if self._tree is None and routes.better_stored(self._screen, level, routes.DENSE_NOW):
             self._screen.stored(self._team)
@@ -243,6 +246,7 @@ class GlassoSolver:
             heads, tails = self._tree.edges_above(lam)
         self._components.connect(heads, tails)
         self._components.split(lam, self._precision, self._largest_in_double)
+        return (heads, tails) if self._tree is None else None
 
     def _suits_thresholded_start(self, lam: float) -> bool:
         """Whether there is no W to start from, and S soft-thresholded at lambda is likely to be a definite one."""
@@ -268,7 +272,7 @@ class GlassoSolver:
 
     # Step 2: what does not suit dense storage.
 
-    def _solve_apart(self, lam: float) -> tuple[list[int], list[Part]]:
+    def _solve_apart(self, lam: float, beyond: Pairs | None) -> tuple[list[int], list[Part]]:
         """Solve the components that the dense kernel must skip. Returns their numbers, and their solutions."""
         if lam == 0 and self.problem.weights is None:  # the solution is inv(S), which needs no sweeps
             unpenalized = self._components.components_above(1)
@@ -276,8 +280,10 @@ class GlassoSolver:
             return numbers, [self._solve_warily(lam, members) for _, members in unpenalized]
         if self._components.largest > routes.LARGE_COMPONENT and self._large:
             large = self._components.components_above(routes.LARGE_COMPONENT)
-            part = self._large.solve(lam, [members for _, members in large], self._precision, self._is_resuming)
+            components = [members for _, members in large]
+            part = self._large.solve(lam, components, beyond, self._precision, self._is_resuming)
             if part is not None:
+                self._deferred_w_norm = part.w_norm
                 return [number for number, _ in large], [part]
         return [], []
 
@@ -292,7 +298,7 @@ class GlassoSolver:
         route = []
         while True:
             for number in deferred:
-                components.defer(number, self._large.w_norm if self._large else 1)
+                components.defer(number, self._deferred_w_norm)
             require_memory(components.new_bytes(), f"a component of {components.largest:,} variables")
             failures = components.solve(self.problem.tol, self.problem.max_iter, self._precision, start_w)
             sweeps += components.sweeps
@@ -364,9 +370,7 @@ class GlassoSolver:
     def _rescue(self, own: GlassoProblem, lam: float, last: sparse.csc_array | None) -> Part:
         """Solve by the slow and sure method, which raises if there is no minimiser."""
         s = own.screen.stored(self._team)
-        weights = np.ones_like(s) if own.weights is None else np.array(own.weights)
-        np.fill_diagonal(weights, own.diagonal_weights)
-        penalty = penalties_at(lam, weights)
+        penalty = penalties_at(lam, own.weights_with_diagonal())
         ratio = lam / self._last_lambda if lam else 0.0
         precision, residual, sweeps = rescue(s, penalty, last, ratio, own.tol, own.max_iter, self._team)
         return Part(sparse.csc_array(precision), residual, sweeps, ("rescue",))

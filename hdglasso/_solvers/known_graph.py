@@ -36,7 +36,7 @@ from hdglasso._solvers.elimination import Families, Pattern, greedy_cliques, pee
 from hdglasso._solvers.glasso import solve_glasso
 from hdglasso._solvers.problem import GlassoProblem, Solution
 from hdglasso._solvers.quasi_newton import QuasiNewton
-from hdglasso._solvers.rescue import ACCURACY_OF_T, ROW_PADDING, SINGULAR, no_solution
+from hdglasso._solvers.rescue import ACCURACY_OF_T, ROW_PADDING, SINGULAR, no_solution, wanted_residual
 
 LARGEST_UNSPLIT = 64  # variables; sweeping them all takes less time than looking for structure
 BUNDLE = 256  # small components are solved together, about so many variables at a time
@@ -258,7 +258,7 @@ def _solve_by_quasi_newton(rest: _Problem, certifier: "_Certifier", tol: float, 
                 return certifier.made_definite(_Fit(of_rest, np.inf, count, route))
             if rough_residual <= tol:
                 precision, residual = certifier.certify(of_rest)
-                if residual <= min(tol, ACCURACY_OF_T / precision.max()):
+                if residual <= wanted_residual(tol, precision):
                     return _Fit(precision, residual, count, route)
     except np.linalg.LinAlgError:  # from a preconditioner, as T grows without bound
         return None
@@ -385,7 +385,7 @@ def _solve_by_sweeps(
 
         if gap <= wanted_gap:
             precision, residual = certifier.certify(sweeps.kernel.precision())
-            goal = min(tol, ACCURACY_OF_T / precision.max())
+            goal = wanted_residual(tol, precision)
             if residual <= goal:
                 return _Fit(precision, residual, sweeps.count, sweeps.route)
             if not sweeps.is_single and (gap == 0 or (residual == np.inf and gap < SINGULAR)):

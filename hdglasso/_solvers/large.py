@@ -20,7 +20,7 @@ from hdglasso._data.screen import LOOKAHEAD
 from hdglasso._solvers import routes
 from hdglasso._solvers.elimination import Pattern
 from hdglasso._solvers.factored import Candidates, solve_by_factor
-from hdglasso._solvers.problem import GlassoProblem, Part
+from hdglasso._solvers.problem import GlassoProblem, Pairs, Part
 
 
 def _list_strong_pairs(problem: GlassoProblem, lam: float, team: _ext.Team) -> None:
@@ -52,15 +52,16 @@ class _FactorRoute:
         self._inversions: float = routes.FIRST_INVERSIONS  # that the next lambda is expected to take
         self._n_cycles = 0  # about how many edges beyond a tree's the last factor had
         self._has_widened = True
-        self.w_norm = 1.0
 
-    def candidates(self, lam: float, members: np.ndarray, last: Compressed | None) -> Candidates | None:
+    def candidates(
+        self, lam: float, members: np.ndarray, beyond: Pairs | None, last: Compressed | None
+    ) -> Candidates | None:
         """None where this route is out of the question."""
         if len(members) < self._fewest_members:
             return None
         screen = self._problem.screen
         weights = self._problem.listed_weights
-        ones, others = screen.pairs_beyond(lam, weights, self._team)
+        ones, others = beyond or screen.pairs_beyond(lam, weights, self._team)
         if last is not None:
             edges = sparse.triu(expand(last), 1, format="coo")
             if weights is not None and not is_allowed(weights, edges.row, edges.col).all():  # it is a given start
@@ -112,8 +113,7 @@ class _FactorRoute:
         self._has_widened = fit.has_widened
         self._inversions = routes.INVERSIONS_GROWTH * fit.inversions
         self._n_cycles = len(pattern.heads) - pattern.size
-        self.w_norm = fit.w_norm
-        return Part(fit.precision, fit.residual, fit.inversions, ("factor",))
+        return Part(fit.precision, fit.residual, fit.inversions, ("factor",), fit.w_norm)
 
 
 class _SparseRoute:
@@ -124,7 +124,6 @@ class _SparseRoute:
         self._team = team
         self._kernel: _ext.SparseSolver | None = None
         self._has_missed_a_lambda = False
-        self.w_norm = 1.0
 
     def miss_a_lambda(self) -> None:
         """Another solver has solved it, so any W is out of date."""
@@ -158,8 +157,7 @@ class _SparseRoute:
         precision = scale_entries(expand(kernel.scaled_precision()), member_scale, member_scale)
         precision.eliminate_zeros()
         precision.sort_indices()
-        self.w_norm = kernel.w_norm
-        return Part(precision, kernel.residual, kernel.sweeps, ("sparse",))
+        return Part(precision, kernel.residual, kernel.sweeps, ("sparse",), kernel.w_norm)
 
 
 def _dense_seconds(candidates: Candidates, components: list[np.ndarray]) -> float:
@@ -175,12 +173,17 @@ class LargeSolver:
         self._factor = _FactorRoute(problem, team)
         # A given start may join components, which sparse storage cannot undo.
         self._sparse = None if has_start else _SparseRoute(problem, team)
-        self.w_norm = 1.0  # about the largest absolute row sum of the last W, scaled to a unit diagonal
 
-    def solve(self, lam: float, components: list[np.ndarray], last: Compressed | None, resumes: bool) -> Part | None:
-        """None if dense storage must take this lambda. `last` is the last solution, or else a start."""
+    def solve(
+        self, lam: float, components: list[np.ndarray], beyond: Pairs | None, last: Compressed | None, resumes: bool
+    ) -> Part | None:
+        """None if dense storage must take this lambda.
+
+        `beyond` has the pairs whose |S| exceeds their penalty, if those are at hand. `last` is the last solution, or
+        else a start.
+        """
         members = np.sort(np.concatenate(components))
-        candidates = self._factor.candidates(lam, members, last)
+        candidates = self._factor.candidates(lam, members, beyond, last)
         dense_seconds = _dense_seconds(candidates, components) if candidates else math.inf
         if self._sparse and (budget := self._sparse.budget(lam, [len(each) for each in components])):
             sparse_seconds = routes.sparse_seconds(candidates.pattern) if candidates else math.inf
@@ -190,7 +193,6 @@ class LargeSolver:
             if resumes:
                 self._sparse.miss_a_lambda()
             if part := self._sparse.solve(lam, members, last, budget):
-                self.w_norm = self._sparse.w_norm
                 return part
         self._sparse = None
         part = self._by_factor(candidates, last, dense_seconds)
@@ -199,7 +201,4 @@ class LargeSolver:
         return part
 
     def _by_factor(self, candidates: Candidates | None, last: Compressed | None, rival_seconds: float) -> Part | None:
-        part = self._factor.solve(candidates, last, rival_seconds) if candidates else None
-        if part:
-            self.w_norm = self._factor.w_norm
-        return part
+        return self._factor.solve(candidates, last, rival_seconds) if candidates else None

@@ -11,6 +11,8 @@ from hdglasso._base.compressed import Compressed
 from hdglasso._data.listed_weights import ListedWeights, Weights
 from hdglasso._data.screen import Screen
 
+Pairs = tuple[np.ndarray, np.ndarray]  # of variables: their heads and their tails
+
 
 @dataclass(frozen=True)
 class GlassoProblem:
@@ -30,6 +32,13 @@ class GlassoProblem:
 
     def with_dense_weights(self) -> "GlassoProblem":
         return self if self.weights is None else replace(self, weights=np.asarray(self.weights))
+
+    def weights_with_diagonal(self) -> np.ndarray:
+        """A new matrix of all the weights."""
+        p = self.screen.p
+        weights = np.ones((p, p)) if self.weights is None else np.array(self.weights)
+        np.fill_diagonal(weights, self.diagonal_weights)
+        return weights
 
     def restricted_to(self, members: np.ndarray, team: _ext.Team) -> "GlassoProblem":
         """The problem of these variables alone, with its S stored."""
@@ -63,3 +72,4 @@ class Part(NamedTuple):
     residual: float
     sweeps: int
     route: tuple[str, ...]
+    w_norm: float = 1.0  # about the largest absolute row sum of W, scaled to a unit diagonal, if the route knows it

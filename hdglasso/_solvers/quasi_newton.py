@@ -17,6 +17,7 @@ Every iterate is definite, up to the rounding of the precision in which it was i
 """
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from scipy import sparse
 
 from hdglasso._base.resources import require_memory
 from hdglasso._solvers.elimination import Pattern
+from hdglasso._solvers.lbfgs import curved, lbfgs_direction
 
 LARGEST_NEIGHBORHOOD = 60  # a hub gets no block of its own, and those of its neighbours cover its edges
 LARGEST_BLOCK = 150  # unknowns; the inverse of a larger one costs too much to make and to apply
@@ -230,27 +232,11 @@ class QuasiNewton:
         )
 
     def _direction(self) -> np.ndarray:
-        """The two-loop recursion, with the recent gradients at the present weight."""
+        """From the recent gradients, at the present weight."""
         gradients = [point.gradient(self._weight) for point in self._recent]
-        history = []
-        for k in range(1, len(gradients)):
-            step = self._recent[k].precision - self._recent[k - 1].precision
-            change = gradients[k] - gradients[k - 1]
-            if (curvature := step @ change) > 0:
-                history.append((step, change, curvature))
-
-        direction = -gradients[-1]
-        shares = []
-        for step, change, curvature in reversed(history):
-            shares.append(step @ direction / curvature)
-            direction -= shares[-1] * change
-        direction = self._preconditioner.times(direction)
-        if history:
-            _, change, curvature = history[-1]
-            direction *= curvature / (change @ self._preconditioner.times(change))
-        for step, change, curvature in history:
-            direction += (shares.pop() - change @ direction / curvature) * step
-        return direction
+        steps = [later.precision - earlier.precision for earlier, later in pairwise(self._recent)]
+        changes = [later - earlier for earlier, later in pairwise(gradients)]
+        return lbfgs_direction(gradients[-1], curved(zip(steps, changes)), self._preconditioner.times)
 
     def _step(self, point: _Point) -> tuple[_Point, float] | None:
         """The next point and the length of the step to it, or None if no step helps."""

@@ -55,6 +55,11 @@ class _Iterate:
     sweeps: int = 0
 
 
+def wanted_residual(tol: float, precision: np.ndarray) -> float:
+    """The residual at which to stop: tol, or less if the entries of the scaled precision matrix are large."""
+    return min(tol, ACCURACY_OF_T / precision.max())
+
+
 def _is_definite(matrix: np.ndarray) -> bool:
     return cholesky_or_none(matrix - SINGULAR * np.eye(len(matrix))) is not None
 
@@ -110,7 +115,7 @@ def _improve(s: np.ndarray, bound: np.ndarray, state: _Iterate, tol: float, max_
         polished = newton_steps(s, bound, precision, tol)
         if polished is not None:
             _keep_if_better(s, bound, state, polished)
-            if state.residual <= min(tol, ACCURACY_OF_T / polished.diagonal().max()):
+            if state.residual <= wanted_residual(tol, polished.diagonal()):
                 w = _into_box(symmetric_inverse(polished), s, bound)
                 if _is_definite(w):
                     state.w = w

@@ -52,6 +52,8 @@ POLISHED_TOL = 1e-10
 class _ScikitLearnMethod(GlassoMethod):
     """The graphical lasso on covariances, with scikit-learn's ways of centring."""
 
+    is_plain = False
+
     assume_centered: bool = False
     stand_ins: Any = 0  # variances for the columns that a fold leaves constant; they shift all its scores alike
 

@@ -10,8 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import hdglasso as hg
+from hdglasso import _ext
 from hdglasso._base.compressed import expand, to_dense
 from hdglasso._base.resources import working_team
+from hdglasso._base.sparse_factor import SparseFactor
 from hdglasso._data.screen import Screen
 from hdglasso._graph.graph import Graph
 from hdglasso._solvers import known_graph
@@ -200,6 +202,40 @@ def test_a_fit_that_is_stopped_early_is_definite_with_its_true_residual(p):
     solution = solve(implied(rows), edges, max_iter=1)
     audit(rows @ rows.T, edges, solution, np.inf)
     assert solution.residual > 1e-8
+
+
+def factor_of(pattern, team):
+    return SparseFactor(pattern.size, pattern.heads, pattern.tails, team)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_selected_inverse_refuses_an_indefinite_matrix(dtype):
+    with working_team(1, 200) as team:
+        factor = factor_of(pattern_of(ring(200)), team)
+        for edge in 0.5001, 0.9:  # only the last pivots show the first, and an early one the second
+            assert factor.invert(np.repeat([1, edge], 200), dtype) is None
+
+
+@pytest.mark.parametrize("rank", [0, 1, 2])
+@pytest.mark.parametrize(("dtype", "accuracy"), [(np.float32, 1e-5), (np.float64, 1e-13)])
+def test_the_selected_inverse_and_its_product_with_every_instruction_set(rank, dtype, accuracy):
+    rng = np.random.default_rng(1)
+    edges = random_graph(301, 10)
+    pattern = pattern_of(edges)
+    upper = edges * rng.uniform(-0.15, 0.15, edges.shape)
+    matrix = np.eye(301) + upper + upper.T
+    vectors = rng.normal(size=(301, 3)).astype(dtype)
+    try:
+        _ext.use_instructions(rank)
+        with working_team(2, 301, small=False) as team:
+            factor = factor_of(pattern, team)
+            on_pattern = factor.invert(matrix[pattern.entries()], dtype)
+            product = factor.inverse_times(vectors)
+    finally:
+        _ext.use_instructions(0)
+    inverse = np.linalg.inv(matrix)
+    assert_allclose(on_pattern, inverse[pattern.entries()], atol=accuracy, rtol=0)
+    assert_allclose(product, inverse @ vectors, atol=accuracy, rtol=0)
 
 
 def test_a_sparse_adjacency_gives_the_fit_of_a_dense_one():

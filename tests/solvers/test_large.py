@@ -11,11 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import hdglasso as hg
+from hdglasso import _ext
 from hdglasso._base import resources, sparse_factor
 from hdglasso._base.compressed import compress
 from hdglasso._base.linalg import log_determinant
 from hdglasso._base.resources import working_team
 from hdglasso._data import screen
+from hdglasso._data.listed_weights import ListedWeights
+from hdglasso._data.screen import Screen
 from tests import large
 from tests.audit import correlation, dense, glasso_residual
 from tests.large import by_factor, hub_data, sparse_storage
@@ -128,6 +131,15 @@ def test_listed_weights_give_what_their_matrix_does(function, common, tmp_path):
     for choice in choices:
         expected = hg.select(stored, choice.criterion, seed=0).best
         assert_allclose(dense(choice.best.weights), dense(expected.weights), atol=1e-5)
+
+
+@pytest.mark.parametrize("common", [0.5, np.inf])
+def test_the_top_lambda_of_listed_weights_beside_a_stored_s(common):
+    s = np.corrcoef(chain_data(100, 30).T)
+    strongest = np.nonzero(np.abs(s - np.eye(30)) > 0.5)
+    listed = ListedWeights.of_entries(30, *strongest, np.full(len(strongest[0]), 3.0), common)
+    expected = (np.abs(s - np.eye(30)) / np.asarray(listed)).max()
+    assert Screen(np.ones(30), s, None).largest_ratio(listed, _ext.Team()) == pytest.approx(expected, rel=1e-14)
 
 
 def test_sparse_weights_are_those_stored_beside_the_common_one():

@@ -56,6 +56,20 @@ def test_it_takes_fewer_sweeps_than_a_cold_solve(data, last, lambdas, route):
     assert resumed[0].sweeps < solve(problem, lambdas)[0].sweeps
 
 
+def test_lanes_on_a_coarse_grid_save_sweeps_on_the_whole():
+    """A group sweeps until its farthest lane is done, which here is a third of lambda away. So it saves one at most."""
+    lambdas = 0.2 * 0.95 ** np.arange(1, 9)
+    saved = []
+    for seed in range(6):
+        s = audit.correlation(factor_data(200, 45, seed=seed))
+        problem = problem_of(s)
+        resumed = solve(problem, lambdas, interrupted(problem, [0.2]))
+        assert_optimal(s, resumed, lambdas)
+        assert resumed[0].route == ("lanes",)
+        saved.append(solve(problem, lambdas)[0].sweeps - resumed[0].sweeps)
+    assert min(saved) >= 0 and sum(saved) > 0
+
+
 @pytest.mark.parametrize("is_stored", [True, False])
 def test_sparse_storage_stays_open(is_stored):
     data = chain_data(400, 900)

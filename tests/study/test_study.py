@@ -65,7 +65,7 @@ def test_no_lambda_of_a_subsample_is_solved_twice_or_from_cold(monkeypatch):
         return solve(self, sample, lambdas, run)
 
     path = hg.glasso_path(chain_data(300, 30), n_lambdas=4, lambda_min_ratio=0.7)
-    monkeypatch.setattr("hdglasso._selection.choose.count_noise_edges", lambda *_: 0)  # it would run StARS again
+    monkeypatch.setattr("hdglasso._selection.noise.count_noise_edges", lambda *_: 0)  # it would run StARS again
     monkeypatch.setattr(GlassoMethod, "solve", recording)
     monkeypatch.setattr(GlassoMethod, "surveyor", lambda *_: None)  # as for larger problems
     chosen = hg.select(path, "stars", n_subsamples=5, seed=0, n_jobs=1)

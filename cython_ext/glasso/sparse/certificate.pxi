@@ -55,7 +55,7 @@ cdef double sparse_violation(const SparseProblem* q, const Entries* column, int 
     """
     cdef int a, j
     cdef int64_t at
-    cdef double gap, penalty, slack
+    cdef double gap, penalty, slack, margin
     cdef double common = common_penalty(q.s, q.lam)
     # The diagonal, and the pairs that are neither in W nor strong.
     cdef double worst = larger(fabs(row_times_dense(q, k, defect)),
@@ -79,12 +79,12 @@ cdef double sparse_violation(const SparseProblem* q, const Entries* column, int 
         j = w.index[a]
         if j >= k or w.reason[j] == ACTIVE:
             continue
-        slack = doubt / (q.scale[j] * q.scale[k])
-        if w.reason[j] == SUMMED and fabs(w.value[j]) + q.s.floor <= common - slack:
+        margin = doubt / (q.scale[j] * q.scale[k])
+        if w.reason[j] == SUMMED and fabs(w.value[j]) + q.s.floor <= common - margin:
             continue
         gap = w.value[j] - covariance_entry(q.s, k, j)
         penalty = pair_penalty(q.s, q.lam, k, j)
-        if fabs(gap) > penalty - slack:
+        if fabs(gap) > penalty - margin:
             worst = larger(worst, fabs(sparse_slack(q, j, k, gap, defect)) - penalty * q.scale[j] * q.scale[k])
     return worst
 

@@ -4,18 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso import _ext
-from hdglasso._base.compressed import column_of_entries
+from hdglasso._base.compressed import column_of_entries, pair_codes
 from hdglasso._data.screen import Screen
 
 MOST_VARIABLES_FOR_ALL_PAIRS = 100  # with more, finding the promising pairs is quicker than testing all
 NEW_PARTNERS = 8  # that each variable proposes in one round, by each of two measures
 LEAST_Z = 2.0  # a weaker correlation with a residual is far from passing among so many pairs
 ENTRIES_PER_BLOCK = 2**22
-
-
-def codes_of(heads: np.ndarray, tails: np.ndarray, p: int) -> np.ndarray:
-    """The codes of these pairs, whichever end comes first."""
-    return np.minimum(heads, tails) * np.int64(p) + np.maximum(heads, tails)
 
 
 def all_pairs(p: int) -> np.ndarray:
@@ -39,7 +34,7 @@ def _from_rows(
     for others, counts in measures:
         rough = others.astype(np.float32)
         _, partners, indptr = _ext.large_products(residuals[nodes], others, rough, levels, counts.astype(np.intc), team)
-        found.append(codes_of(nodes[column_of_entries(indptr)], partners, p))
+        found.append(pair_codes(nodes[column_of_entries(indptr)], partners, p))
     return found
 
 
@@ -63,7 +58,7 @@ def _from_matrix(matrix: np.ndarray, filters: sparse.csr_array, nodes: np.ndarra
             sizes[own.nonzero()] = 0
             least = np.maximum(np.partition(sizes, -count, axis=1)[:, -count], level)
             heads, tails = np.nonzero(sizes >= least[:, None])
-            found.append(codes_of(some[heads], tails, p))
+            found.append(pair_codes(some[heads], tails, p))
     return found
 
 
