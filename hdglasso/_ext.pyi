@@ -110,6 +110,7 @@ class Survey(NamedTuple):
     n_edges: _Array
     weights: _Array
     favourites: _Array
+    scales: _Array
 
 class Surveyor:
     def __init__(
@@ -247,6 +248,56 @@ def logistic_fits(
     with_tests: bool,
     team: Team,
 ) -> LogisticFits: ...
+
+class Family(IntEnum):
+    GAUSSIAN = 0
+    POISSON = 1
+    BINOMIAL = 2
+    MULTINOMIAL = 3
+
+class MixedColumns:
+    def __init__(
+        self,
+        x: _Array,
+        rough_x: _Array,
+        y: _Array,
+        gram: _Array,
+        weights: _Array,
+        class_weights: _Array,
+        stretch: _Array | None,
+        starts: _Array,
+    ) -> None: ...
+
+class MixedState(NamedTuple):
+    slopes: _Array
+    eta: _Array
+    means: _Array
+    intercepts: _Array
+
+class MixedFits(NamedTuple):
+    losses: _Array
+    violations: _Array
+    gains: _Array
+    freedoms: _Array
+
+def mixed_paths(
+    columns: MixedColumns, responses: _Array, factors: _Array, lambdas: _Array, tol: float, max_rounds: int, team: Team
+) -> tuple[Regressions, _Array]: ...
+def mixed_fits(
+    columns: MixedColumns,
+    responses: _Array,
+    is_predictor: _Array,
+    is_candidate: _Array | None,
+    precisions: _Array,
+    variable_start: _Array,
+    state: MixedState,
+    is_fresh: bool,
+    goal: float,
+    team: Team,
+) -> MixedFits: ...
+def louvain_level(order: _Array, sources: _Array, targets: _Array, weights: _Array, team: Team) -> _Array: ...
+def walktrap(p: int, sources: _Array, targets: _Array, weights: _Array, first_edge: _Array, team: Team) -> _Array: ...
+def combination_moments(source: Source, weights: _Compressed, team: Team) -> tuple[_Array, _Array]: ...
 def encode(
     gram: Source,
     targets: _Array,

@@ -15,6 +15,8 @@ from hdglasso._models.joint.estimate import JointEstimate
 from hdglasso._models.joint.method import joint_glasso_path
 from hdglasso._models.latent.estimate import LatentEstimate
 from hdglasso._models.latent.method import latent_glasso_path
+from hdglasso._models.mixed.estimate import MixedEstimate
+from hdglasso._models.mixed.method import mixed_path
 from hdglasso._models.neighborhood import neighborhood_path
 from hdglasso._models.stepwise.find import find_graph
 from hdglasso._models.threshold import threshold_path

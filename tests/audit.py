@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.optimize import isotonic_regression, lsq_linear
+from scipy.special import expit, softmax
 
 
 def dense(matrix):
@@ -229,3 +230,78 @@ def best_dual_eigenvalue(s, lam, coupled=0, coupling="group", mu=None):
     least = cp.Variable()
     limits += [matrix + each - least * np.eye(p) >> 0 for matrix, each in zip(s, slack)]
     return cp.Problem(cp.Maximize(least), limits).solve(solver="CLARABEL")
+
+
+def _mixed_terms(table, fit):
+    """From the caller's own table: a column for each of the fit's terms, and each one's kind and variable."""
+    kinds = fit.variables()["kind"]
+    columns = [
+        table[label].astype(object) == level if level is not None else table[label] for label, level in fit.terms
+    ]
+    owners = np.array([fit.labels.index(label) for label, _ in fit.terms])
+    return np.column_stack(columns).astype(float), kinds.to_numpy()[owners], owners
+
+
+def _mixed_means(eta, kinds, owners):
+    means = np.where(kinds == "continuous", eta, np.exp(np.minimum(eta, 600)))
+    for j in set(owners[(kinds == "binary") | (kinds == "categorical")]):
+        own = owners == j
+        means[:, own] = expit(eta[:, own]) if own.sum() == 1 else softmax(eta[:, own], axis=1)
+    return means
+
+
+def mixed_residual(table, fit, covariates=None, subjects=None, sample_weight=None):
+    """The worst violation of any regression's lasso conditions. Each subject's intercepts are found here."""
+    raw, kinds, owners = _mixed_terms(table, fit)
+    n = len(raw)
+    weights = np.ones(n) if sample_weight is None else sample_weight / sample_weight.mean()
+    strata = np.ones((n, 1)) if subjects is None else subjects[:, None] == np.unique(subjects)
+    covariates = np.empty((n, 0)) if covariates is None else covariates - weights @ covariates / n
+
+    def spreads_beyond(design):
+        roots = np.sqrt(weights)[:, None]
+        left = raw - design @ np.linalg.lstsq(design * roots, raw * roots, rcond=None)[0]
+        return np.sqrt(weights @ left**2 / n)
+
+    within = spreads_beyond(strata * 1.0)
+    adjusted = spreads_beyond(np.hstack([strata, covariates]))
+    is_gaussian = kinds == "continuous"
+    units = np.where(is_gaussian | (kinds == "count"), adjusted, 1)
+    x = (raw - np.where(is_gaussian | (kinds == "count"), weights @ raw / n, 0)) / units
+    y = np.where(is_gaussian, x, raw)
+    coef = dense(fit.coef)
+    eta = x @ coef
+    if covariates.size:
+        eta += covariates @ fit.covariate_coef.T
+    if subjects is None:
+        eta += fit.intercepts
+    else:
+        eta = _with_best_mixed_intercepts(eta, y, weights, strata.T, kinds, owners)
+
+    errors = (y - _mixed_means(eta, kinds, owners)) * weights[:, None] / n
+    errors /= np.where(kinds == "count", spreads_beyond(np.ones((n, 1))), 1)
+    varies = within > 1e-9
+    deviations = raw - strata @ ((strata.T * weights) @ raw / (weights @ strata)[:, None])
+    gradients = (deviations / np.where(varies, within, np.inf)).T @ errors
+    factors = np.where(is_gaussian, (adjusted / np.where(varies, within, 1))[:, None], 1)
+    gaps = subgradient_gap(gradients, fit.node_lambdas[owners] * factors, coef)
+    gaps[owners[:, None] == owners] = 0
+    free = np.hstack([np.ones((n, 1)), covariates / np.sqrt(weights @ covariates**2 / n)])
+    return max(gaps.max(), np.abs(free.T @ errors).max())
+
+
+def _with_best_mixed_intercepts(eta, y, weights, strata, kinds, owners):
+    """By Newton steps of at most 1."""
+    eta = eta.copy()
+    is_level = (kinds == "binary") | (kinds == "categorical")
+    are_rivals = (owners[:, None] == owners) & is_level
+    for rows in strata:
+        for _ in range(5000):
+            means = _mixed_means(eta[rows], kinds, owners)
+            gradient = weights[rows] @ (y[rows] - means)
+            if (np.abs(gradient) < 1e-13 * (weights[rows] @ (1 + np.abs(y[rows])))).all():
+                break
+            hessian = np.diag(weights[rows] @ np.where(kinds == "continuous", 1, means))
+            hessian -= are_rivals * ((means.T * weights[rows]) @ means)
+            eta[rows] += np.linalg.solve(hessian + np.diag(np.abs(gradient) + 1e-13), gradient)
+    return eta

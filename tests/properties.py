@@ -16,7 +16,7 @@ from hdglasso._data.transforms.kendall import kendall_tau
 from hdglasso._data.transforms.levels import Levels
 from hdglasso._solvers import routes
 from hdglasso._solvers.plain import solve_plain
-from tests import audit, large, latent
+from tests import audit, large, latent, mixed
 from tests.certified import TOL, assert_certified, solved_part
 from tests.large import sparse_storage
 from tests.problems import KINDS, chain_data, factor_data, random_data, random_glasso_problem
@@ -518,5 +518,6 @@ CHECKS = (
     check_fine_ising_paths,
     check_ising_under_designs,
     check_var,
+    *[mixed.check_mixed] * 2,
     *large.CHECKS,
 )

@@ -149,18 +149,29 @@ cdef void paths_of_block(void* context, Py_ssize_t index, Worker* worker) noexce
         source += job.n_blocks
 
 
+cdef Py_ssize_t check_edge_lists(int p, const int[::1] sources, const int[::1] targets, const double[::1] weights,
+                                 const int64_t[::1] first_edge) except -1:
+    """For graphs whose edges follow one another. Returns the most that one of them has."""
+    cdef Py_ssize_t i, most = 0, count = first_edge.shape[0] - 1, n_edges = weights.shape[0]
+    require(p > 0 and count > 0, "no graphs")
+    require(sources.shape[0] == targets.shape[0] == n_edges == first_edge[count] and first_edge[0] == 0, "other edges")
+    for i in range(count):
+        require(first_edge[i] <= first_edge[i + 1], "edges out of order")
+        most = max(most, first_edge[i + 1] - first_edge[i])
+    require_below(<int*>address(sources), n_edges, p)
+    require_below(<int*>address(targets), n_edges, p)
+    return most
+
+
 def shortest_path_sums(int p, const int[::1] sources, const int[::1] targets, const double[::1] weights,
                        const int64_t[::1] first_edge, bint is_directed, int n_blocks, Team team):
     """By graph and node, the closeness; and by graph, block of sources and node, its share of their shortest paths.
 
     Graph i has the edges from first_edge[i] to the next.
     """
-    cdef Py_ssize_t i, most = 0, count = first_edge.shape[0] - 1, n_edges = weights.shape[0]
-    require(p > 0 and count > 0 and n_blocks > 0, "paths of nothing")
-    require(sources.shape[0] == targets.shape[0] == n_edges == first_edge[count] and first_edge[0] == 0, "other edges")
-    for i in range(count):
-        require(first_edge[i] <= first_edge[i + 1], "edges out of order")
-        most = max(most, 2 * (first_edge[i + 1] - first_edge[i]))
+    cdef Py_ssize_t i, count = first_edge.shape[0] - 1
+    cdef Py_ssize_t most = 2 * check_edge_lists(p, sources, targets, weights, first_edge)
+    require(n_blocks > 0, "paths from no sources")
     closeness = np.zeros((count, p))
     passing = np.zeros((count, n_blocks, p))
     cdef Memory memory = Memory()
@@ -169,8 +180,6 @@ def shortest_path_sums(int p, const int[::1] sources, const int[::1] targets, co
         targets=<int*>address(targets), weights=<double*>address(weights), first_edge=&first_edge[0],
         scratch=<SearchScratch*>memory.zeros(team.threads, sizeof(SearchScratch)),
         closeness=<double*>address(closeness), passing=<double*>address(passing), n_tasks=count * n_blocks)
-    require_below(job.sources, n_edges, p)
-    require_below(job.targets, n_edges, p)
     for i in range(team.threads):
         job.scratch[i] = SearchScratch(
             first_step=<int64_t*>memory.zeros(p + 2, sizeof(int64_t)), step_end=memory.ints(most),

@@ -61,3 +61,22 @@ INLINE void log_of_one_plus(vector_double *out, const vector_double *x) {
     polynomials(out, square, series, sizeof series / sizeof *series);
     EACH_ABREAST out[v] = out[v] * z[v] + c_less_1[v] * log_2;
 }
+
+/* out += log(x) for x >= 1, as k log(2) + log(m) with an integer k and m in [1, 2). */
+static void add_logarithms(double *restrict out, const double *x, ptrdiff_t n) {
+    typedef uint64_t unsigned_bits __attribute__((vector_size(VECTOR_BYTES)));
+    const uint64_t mantissa_bits = (1ULL << 52) - 1, bits_of_one = 1023ULL << 52, bits_of_rounder = 1075ULL << 52;
+    const double log_2 = 0x1.62e42fefa39efp-1;
+    ptrdiff_t i = 0;
+    for (; i + ABREAST * DOUBLES <= n; i += ABREAST * DOUBLES) {
+        vector_double k[ABREAST], m_less_1[ABREAST], logarithm[ABREAST];
+        EACH_ABREAST {
+            const unsigned_bits whole = (unsigned_bits)DOUBLES_AT(x + i + v * DOUBLES);
+            k[v] = (vector_double)(whole >> 52 | bits_of_rounder) - (0x1p52 + 1023);
+            m_less_1[v] = (vector_double)((whole & mantissa_bits) | bits_of_one) - 1;
+        }
+        log_of_one_plus(logarithm, m_less_1);
+        EACH_ABREAST DOUBLES_AT(out + i + v * DOUBLES) += k[v] * log_2 + logarithm[v];
+    }
+    for (; i < n; i++) out[i] += log(x[i]);
+}

@@ -80,6 +80,10 @@ static void add_products(double *restrict out, const double *x, const double *y,
     for (ptrdiff_t i = 0; i < n; i++) out[i] += x[i] * y[i];
 }
 
+static void multiply_floats(float *restrict out, const float *x, const float *y, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) out[i] = x[i] * y[i];
+}
+
 static void widen(double *restrict out, const float *row, ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) out[i] = row[i];
 }

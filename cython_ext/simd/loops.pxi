@@ -111,6 +111,8 @@ cdef extern from "simd/vector_ops.h" nogil:
         void update_gram(double* gram, Py_ssize_t width, int m, const double* gained, const double* lost,
                          const double* scale) noexcept nogil
         void decay(double* x, Py_ssize_t n) noexcept nogil
+        void add_logarithms(double* out, const double* x, Py_ssize_t n) noexcept nogil
+        void multiply_floats(float* out, const float* x, const float* y, Py_ssize_t n) noexcept nogil
         void multiply_bytes(float* out, Py_ssize_t stride, const uint32_t* rows, Py_ssize_t group_stride,
                             const float* row_scales, int count, const uint8_t* sliver, const float* scales, int depth,
                             int adds) noexcept nogil

@@ -69,6 +69,8 @@
       (float *, ptrdiff_t, const uint32_t *, ptrdiff_t, const float *, int, const uint8_t *, const float *, int, int)) \
     X(void, widen, (double *, const float *, ptrdiff_t))                                   \
     X(void, decay, (double *, ptrdiff_t))                                                  \
+    X(void, add_logarithms, (double *, const double *, ptrdiff_t))                         \
+    X(void, multiply_floats, (float *, const float *, const float *, ptrdiff_t))           \
     X(void, add_products, (double *, const double *, const double *, ptrdiff_t))           \
     X(int, factorize_upper, (float *, ptrdiff_t, float *, int, float))                     \
     X(void, solve_forward, (const float *, ptrdiff_t, const float *, int, float *))        \

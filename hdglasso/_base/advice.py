@@ -34,6 +34,9 @@ class Advice:
         """`levels` are those found in each column, in no meaningful order."""
         return "give it, as in pd.Categorical(column, [lowest, ..., highest], ordered=True)"
 
+    def fit_mixed_model(self) -> str:
+        return "fit mixed_path"
+
     def keep_alphabetical_order(self, levels: Mapping[Hashable, Sequence[object]]) -> str:
         return "pass the column's .cat.codes"
 

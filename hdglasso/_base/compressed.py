@@ -12,6 +12,13 @@ def compress(matrix: sparse.sparray | np.ndarray) -> Compressed:
     return (csc.data.astype(float, copy=False), csc.indices.astype(np.intc, copy=False), csc.indptr.astype(np.int64))
 
 
+def compress_dense(matrix: np.ndarray) -> Compressed:
+    """What `compress` gives, without SciPy's overhead."""
+    columns, rows = np.nonzero(matrix.T)
+    indptr = columns.searchsorted(np.arange(matrix.shape[1] + 1)).astype(np.int64)
+    return matrix[rows, columns], rows.astype(np.intc), indptr
+
+
 def expand(compressed: Compressed) -> sparse.csc_array:
     """A square array that shares the data and the indices."""
     data, indices, indptr = compressed

@@ -93,6 +93,10 @@ def fields_of(value: Any, with_rows: bool) -> dict[str, Any]:
     """What to write of an object whose class has a record."""
     if hasattr(value, "to_record"):
         return value.to_record(with_rows)
+    return declared_fields(value)
+
+
+def declared_fields(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name) for name in RECORD_OF_CLASS[type(value)].fields}
 
 

@@ -117,4 +117,4 @@ class CovarianceInput(Input):
         return self.as_sample()
 
     def as_sample(self) -> SampleCovariance:
-        return SampleCovariance.of_matrix(self.cov, self.n_samples, self.labels)
+        return SampleCovariance.of_matrix(self.cov, self.n_samples, self.labels, self.preparation.columns)

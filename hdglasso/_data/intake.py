@@ -14,6 +14,7 @@ from hdglasso._data.cleaning import restore_whole_numbers
 from hdglasso._data.columns import Columns, plain_levels
 from hdglasso._data.design import SIMPLE
 from hdglasso._data.input import PLAIN, CovarianceInput, Input
+from hdglasso._data.keying import keyed_covariance
 from hdglasso._data.level_order import reject_contradicted_orders
 from hdglasso._data.moments import Frame, survey
 from hdglasso._data.opened import Table, take_table
@@ -139,7 +140,8 @@ def rows_of(
     """The table as rows to fit, in the storage that suits it. `stated` has been split from the data."""
     if stated.blocks is not None:
         preparation = with_blocks(preparation, stated.blocks, table.labels, np.shape(table.contents)[-1])
-    in_blocks = None if stated.variation == "between" else _block_rows(table, preparation, remedies)
+    needs_all_rows = stated.variation == "between" or stated.reverse is not None
+    in_blocks = None if needs_all_rows else _block_rows(table, preparation, remedies)
     if in_blocks is not None:
         return with_design(in_blocks, stated)
     given = with_design(dense_rows(table, preparation, remedies), stated)
@@ -179,8 +181,9 @@ def check_input(
     if n_samples is not None:
         n_samples = check_integer("n_samples", n_samples, 2)
     if cov is not None:
-        stated.reject_for_covariance()
-        return CovarianceInput.of(cov, "cov", n_samples, n_threads)
+        replace(stated, reverse=None).reject_for_covariance()
+        covariance = CovarianceInput.of(cov, "cov", n_samples, n_threads)
+        return covariance if stated.reverse is None else keyed_covariance(covariance, stated.reverse)
     given = rows_of_data(data, layer, preparation, remedies, stated)
     n_rows = given.n_samples + given.n_dropped
     if n_samples not in (None, n_rows):

@@ -48,9 +48,9 @@ class Preparation:
         return TRANSFORMS[self.transform]
 
     @property
-    def is_binary(self) -> bool:
-        """Whether the rows are the zeros and ones of a binary model."""
-        return self.columns is not None and self.columns.usual_kind == "binary"
+    def has_codes(self) -> bool:
+        """Whether the rows are those of a binary or a mixed model, whose codes for levels must stay as they are."""
+        return self.columns is not None and self.columns.usual_kind in ("binary", "mixed")
 
     def variables(
         self, labels: Labels | None, means: np.ndarray, scales: np.ndarray, design: Design = SIMPLE

@@ -123,7 +123,7 @@ class Rows(Input):
         design = self.design
         order = np.arange(self.n_samples) if design.subjects is None else design.rows_by_subject
         source = self
-        if design.adjusts and not self.preparation.is_binary:  # shifted, the design would no longer explain its part
+        if design.adjusts and not self.preparation.has_codes:  # shifted, the design would no longer explain its part
             plain = Preparation(self.preparation.gives_correlations, self.preparation.missing)
             source = self.with_values(self.prepared().values, plain)
         values = np.empty_like(source.rows)

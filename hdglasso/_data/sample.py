@@ -51,9 +51,11 @@ class SampleCovariance:
             raise ValueError("S and its variances differ in size")
 
     @staticmethod
-    def of_matrix(matrix: np.ndarray, n_samples: Any = None, labels: Labels | None = None) -> "SampleCovariance":
+    def of_matrix(
+        matrix: np.ndarray, n_samples: Any = None, labels: Labels | None = None, columns: Columns | None = None
+    ) -> "SampleCovariance":
         """A covariance matrix of which nothing else is known."""
-        variables = Variables(labels, None, np.ones(len(matrix)), Columns())
+        variables = Variables(labels, None, np.ones(len(matrix)), columns or Columns())
         return SampleCovariance(
             variances=matrix.diagonal().copy(), variables=variables, matrix=matrix, n_samples=n_samples
         )

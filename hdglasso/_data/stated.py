@@ -16,6 +16,7 @@ from hdglasso._data.depth import with_depth_adjusted
 from hdglasso._data.design import VARIATIONS
 from hdglasso._data.frames import as_pandas
 from hdglasso._data.group_labels import spellings_of_one
+from hdglasso._data.keying import keyed_rows
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.row_labels import column_names, reject_other_order, split_off_column, values_of_rows
 from hdglasso._data.rows import Rows
@@ -33,6 +34,7 @@ class Stated:
     sample_weight: Any = None
     blocks: Any = None
     adjust_depth: bool = True
+    reverse: Any = None
     annotations: Any = None  # once it is split from the data: the columns of theirs that are no variables
 
     def __post_init__(self) -> None:
@@ -47,7 +49,7 @@ class Stated:
                 raise ValueError(f"{name} applies to data, not to cov")
 
     def _given(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("covariates", "subjects", "sample_weight", "blocks")}
+        return {name: getattr(self, name) for name in ("covariates", "subjects", "sample_weight", "blocks", "reverse")}
 
     def _named(self, data: Any) -> list[tuple[str, str]]:
         """Each argument that names a column, with that name. Weights that are a column of the data count so too."""
@@ -200,6 +202,8 @@ def _usable_rows(gaps: dict[str, np.ndarray], given: Rows) -> np.ndarray:
 
 def with_design(given: Rows, stated: Stated) -> Rows:
     """The rows with their design, once `stated` holds values. One that lacks a part, or has no weight, is left out."""
+    if stated.reverse is not None:
+        given = keyed_rows(given, stated.reverse)
     if stated.annotations is not None:
         given = replace(given, annotations=stated.annotations)
     design = replace(given.design, variation=stated.variation)

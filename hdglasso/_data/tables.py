@@ -62,7 +62,7 @@ def declared_levels(table: Any) -> dict[Hashable, dict[float, Any]]:
     }
 
 
-def _holds_numbers(column: Any) -> bool:
+def holds_numbers(column: Any) -> bool:
     """As Python objects, which is how pandas holds decimals, and booleans with gaps."""
     from pandas.api.types import infer_dtype
 
@@ -75,6 +75,7 @@ def _not_numeric(frame: Any, positions: list[int], name: str) -> ValueError:
     remedy = advice.get().drop_columns([labels[j] for j in positions])
     if dtype.kind in "OU":
         remedy = f"levels need an order, so {advice.get().order_levels({})}, or else {remedy}"
+        remedy += f". For a graph with levels that have no order, {advice.get().fit_mixed_model()}"
     if hasattr(dtype, "categories"):
         remedy += ". pd.read_spss and pd.read_stata keep the file's own codes with convert_categoricals=False"
     return ValueError(f"{name} must be numeric, but {name_columns(positions, labels)} is not; {remedy}")
@@ -90,7 +91,7 @@ def _frame_to_matrix(frame: Any, name: str) -> tuple[np.ndarray, Labels]:
         column = frame.iloc[:, j]
         if getattr(column.dtype, "ordered", False):
             frame.isetitem(j, numbered_categories(column))
-        elif _holds_numbers(column):
+        elif holds_numbers(column):
             frame.isetitem(j, column.to_numpy(object, na_value=np.nan).astype(float))
         else:
             text.append(j)

@@ -39,6 +39,7 @@ def _estimate(kind: str, fields: Fields) -> tuple[str, Fields]:
     fields["parts"] = dict(zip(fields.pop("groups", ()), fields.pop("parts", ()), strict=True))
     fields.setdefault("attributes", {})
     fields["statistics"] = None
+    fields["explained"] = None
     matrix = fields.pop("matrix")
     if kind == "estimate":
         return "graph estimate", fields | {"fitted_graph": _graph(matrix)}
@@ -48,6 +49,7 @@ def _estimate(kind: str, fields: Fields) -> tuple[str, Fields]:
         fields["raw_loadings"] = fields.pop("loadings")
     if kind == "ising estimate":
         fields["covariate_coef"] = None
+        fields["prevalences"] = None
     return kind, fields | {MATRIX_FIELDS[kind.removesuffix(" estimate")]: matrix}
 
 

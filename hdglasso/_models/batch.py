@@ -110,6 +110,7 @@ class GraphBatch(Sequence[GraphPath]):
                 route=route,
                 variable_info=sample.variables,
             )
+        method.hand_over(estimates, sample)
         problem = Problem(input=given, sample=sample, method=method, grid=Grid(lambdas), n_threads=problems.n_threads)
         return GraphPath(estimates, problem)
 

@@ -233,6 +233,7 @@ def glasso_path(
     sample_weight: Any = None,
     blocks: Any = None,
     adjust_depth: bool = True,
+    reverse: Any = None,
     start: Estimate | GraphPath | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
@@ -292,6 +293,8 @@ def glasso_path(
         Each table gets its own log-ratios and depth.
     adjust_depth : bool
         For "clr" and "mclr": whether the log of each row's total is a covariate. False gives SpiecEasi's analysis.
+    reverse : label or list of labels, optional
+        Reverse-keyed items. Each is turned round first, so that the signs of its edges are those of the keyed item.
     start : Estimate or GraphPath, optional
         An earlier fit to the same variables, as of the last window or EM step. The largest lambda starts from it,
         or from a path's nearest estimate. It changes the time, and the result only within `tol`.
@@ -338,7 +341,7 @@ def glasso_path(
     [0, 5]
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth, reverse=reverse)
     given = check_input(
         data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer, stated=stated
     )

@@ -108,6 +108,7 @@ def threshold_path(
     sample_weight: Any = None,
     blocks: Any = None,
     adjust_depth: bool = True,
+    reverse: Any = None,
     n_jobs: int | None = None,
     n_threads: int | None = None,
     progress: bool | None = None,
@@ -134,7 +135,7 @@ def threshold_path(
     5
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth, reverse=reverse)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer, stated=stated)
     return fit_path(given, ThresholdMethod(), grid, n_threads, progress, n_jobs=n_jobs)
 

@@ -108,6 +108,7 @@ def tiger_path(
     sample_weight: Any = None,
     blocks: Any = None,
     adjust_depth: bool = True,
+    reverse: Any = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_jobs: int | None = None,
@@ -144,7 +145,7 @@ def tiger_path(
     5
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
-    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth, reverse=reverse)
     given = check_input(data, cov, n_samples, Preparation(True, missing, transform), n_threads, layer, stated=stated)
     rule = check_choice("rule", rule, RULES)
     tol, max_iter = check_stopping(tol, max_iter)

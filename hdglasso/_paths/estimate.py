@@ -19,13 +19,26 @@ from scipy import sparse
 from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand, pattern, scale_entries
 from hdglasso._base.linalg import inverse_of_sparse
 from hdglasso._base.resources import require_memory
-from hdglasso._base.schema import File, saved_as
+from hdglasso._base.schema import File, declared_fields, saved_as
 from hdglasso._data.likelihood import mean_log_likelihood
+from hdglasso._data.new_rows import read_like
+from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.tables import Labels, as_data, as_finite, in_fitted_order, labelled
 from hdglasso._data.units import Variables, require_workable, standardized
 from hdglasso._graph.attributes import attributes_by_node
 from hdglasso._graph.graph import Graph
-from hdglasso._graph.nodes import BY_DIRECTION, NODE_MEASURES, check_statistics, edge_values, node_measures
+from hdglasso._graph.nodes import (
+    BRIDGES,
+    BY_DIRECTION,
+    NO_PREDICTABILITY,
+    NODE_MEASURES,
+    PREDICTABILITY,
+    Traits,
+    check_statistics,
+    edge_values,
+    node_measures,
+)
+from hdglasso._graph.partition import Partition, partition_of
 
 if TYPE_CHECKING:
     import networkx
@@ -51,6 +64,7 @@ class Own(Enum):
     statistics="graph or null",
     attributes="map of list of value",
     parts="map of estimate",
+    explained="vector or null",
 )
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Estimate(ABC):
@@ -105,6 +119,8 @@ class Estimate(ABC):
     statistics: Graph | None = None  # its weights are the z of each edge's test, if tests chose the edges
     attributes: dict[str, list[Any]] = field(default_factory=dict)  # of each node
     parts: dict[Hashable, Estimate] = field(default_factory=dict)
+    explained: np.ndarray | None = None  # each variable's predictability in the rows of the fit,
+    evidence: Any = None  # or else what that follows from, once it is asked for
 
     # What a subclass defines. Its matrices are on the scale of the fit, whatever `is_in_data_units` says.
 
@@ -139,7 +155,54 @@ class Estimate(ABC):
             columns["stability"] = self.stability.weights_at(codes)
         return columns
 
+    def note_sample(self, sample: SampleCovariance) -> None:  # noqa: B027 (some estimates have no predictability)
+        """Whoever hands an estimate to a user calls this first. A model with predictability then `keep_evidence`."""
+
+    def predictability_in_sample(self, evidence: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def predictability_in_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Of complete rows, with the fit's codes for levels."""
+        raise ValueError(NO_PREDICTABILITY)
+
+    def arrays_by_variable(self) -> list[Any]:
+        return [each for each in vars(self).values() if isinstance(each, np.ndarray)]
+
     # What selection, resampling and loading use.
+
+    def keep_evidence(self, evidence: Any, *, use_at_once: bool = False) -> None:
+        """Large evidence is used at once, so that whoever keeps the estimate does not keep that too."""
+        if self.explained is not None:
+            return
+        # The estimate is not yet anyone's, and a copy of each would take as long as a small path's fits.
+        if use_at_once:
+            object.__setattr__(self, "explained", self.predictability_in_sample(evidence))
+        else:
+            object.__setattr__(self, "evidence", evidence)
+
+    def require_no_design(self, is_plain: bool) -> None:
+        if not is_plain:
+            raise ValueError(
+                "new rows can be predicted only from a fit to rows, with no transform, covariates or subjects' own "
+                "means; without rows, predictability() is that of the fit's own"
+            )
+
+    @cached_property
+    def own_predictability(self) -> np.ndarray | None:
+        if self.explained is None and self.evidence is not None:
+            return self.predictability_in_sample(self.evidence)
+        return self.explained
+
+    @property
+    def traits(self) -> Traits:
+        columns = self.variable_info.columns
+        return Traits(unsigned=None if columns is None else columns.unsigned())
+
+    def partition(self, communities: Any) -> Partition:
+        return partition_of(communities, self.graph, self.labels, self.attributes)
+
+    def to_record(self, with_rows: bool) -> dict[str, Any]:
+        return declared_fields(self) | {"explained": self.own_predictability}
 
     @cached_property
     def graph(self) -> Graph:
@@ -177,8 +240,8 @@ class Estimate(ABC):
 
     def check_sizes(self) -> None:
         info = self.variable_info
-        by_variable: list[Any] = [each for each in vars(self).values() if isinstance(each, np.ndarray)]
-        by_variable += [info.labels, info.means, info.scales, *self.attributes.values()]
+        by_variable = self.arrays_by_variable()
+        by_variable += [self.explained, info.labels, info.means, info.scales, *self.attributes.values()]
         sizes = {len(each) for each in by_variable if each is not None}
         sizes |= {part.n_variables for part in self.parts.values()}
         if sizes - {self.n_variables}:
@@ -259,8 +322,9 @@ class Estimate(ABC):
     def variables(self) -> pd.DataFrame:
         """How each column was read, by label.
 
-        Its ``kind`` is "continuous", "ordinal", "binary" or "count". Its ``levels`` rise, so that the second of a
-        binary variable counts as 1. A continuous variable has levels only if it was scored by their order.
+        Its ``kind`` is "continuous", "ordinal", "binary", "count" or "categorical". Its ``levels`` rise, so that the
+        second of a binary variable counts as 1; a categorical one's have no order, and go from the commonest. A
+        continuous variable has levels only if it was scored by their order. ``reversed`` marks any reverse-keyed items.
         """
         return self.variable_info.described(self.n_variables)
 
@@ -268,7 +332,8 @@ class Estimate(ABC):
         """The edges, strongest first, as a DataFrame with columns source, target and weight.
 
         Where tests chose the edges, ``z`` is each one's statistic. After StARS or the bootstrap,
-        ``stability`` is the share of resamples that had the edge.
+        ``stability`` is the share of resamples that had the edge. In a mixed graph, ``signed`` is False for an edge
+        that has no sign.
         """
         import pandas as pd
 
@@ -290,13 +355,18 @@ class Estimate(ABC):
         parts = {name: replace(part, attributes=part.attributes | added) for name, part in self.parts.items()}
         return replace(self, attributes=self.attributes | added, parts=parts)
 
-    def nodes(self, statistics: Iterable[str] | None = None, *, progress: bool | None = None) -> pd.DataFrame:
+    def nodes(
+        self, statistics: Iterable[str] | None = None, *, communities: Any = None, progress: bool | None = None
+    ) -> pd.DataFrame:
         """How central each variable is, as qgraph measures it. An edge's length is 1 over the size of its weight.
 
         Parameters
         ----------
         statistics : sequence of str, optional
             The columns; all by default. Closeness and betweenness take time in proportion to nodes times edges.
+        communities : str, sequence or mapping, optional
+            Adds the bridges between them. It is "louvain", "walktrap" or the name of an attribute; each variable's
+            community, by position or by label; or each community's list of labels.
         progress : bool, optional
             As in `glasso_path`.
 
@@ -305,16 +375,57 @@ class Estimate(ABC):
         DataFrame
             By label: ``degree``; ``strength`` and ``expected_influence``, the sums of its weights' sizes and of its
             weights; ``closeness``, 1 over the sum of its distances, and so 0 unless the graph is connected;
-            ``betweenness``, the unordered pairs whose shortest path it lies on; and ``community``, by Louvain's
-            method on the weights' sizes, numbered from 0 for the largest. A directed graph also has ``in_strength``,
-            ``out_strength``, ``in_expected_influence`` and ``out_expected_influence``. Any attributes follow.
+            ``betweenness``, the unordered pairs whose shortest path it lies on; ``community``, by default Louvain's on
+            the weights' sizes, numbered from 0 for the largest; and `predictability`, if the model has one.
+            ``bridge_strength`` and ``bridge_expected_influence`` sum only the edges to other communities. A directed
+            graph also has ``in_strength``, ``out_strength``, ``in_expected_influence`` and ``out_expected_influence``.
+            Any attributes follow. An edge without a sign adds to no expected influence.
         """
         import pandas as pd
 
-        known = NODE_MEASURES + BY_DIRECTION if self.graph.is_directed else NODE_MEASURES
-        names = known if statistics is None else check_statistics(statistics, known)
-        measures = node_measures(self.graph, names, progress)
-        return pd.DataFrame(measures | self.attributes, pd.Index(self.labels, tupleize_cols=False))
+        usual = NODE_MEASURES + BY_DIRECTION if self.graph.is_directed else NODE_MEASURES
+        if statistics is not None:
+            names = check_statistics(statistics, (*usual, *BRIDGES, PREDICTABILITY))
+        else:
+            names = list(usual if communities is None else usual + BRIDGES)
+            if self.own_predictability is not None:
+                names.append(PREDICTABILITY)
+        found: dict[str, Any] = {}
+        traits = self.traits
+        if set(names) & {"community", *BRIDGES}:
+            partition = self.partition(communities)
+            found["community"] = partition.by_node()
+            traits = traits._replace(communities=partition.numbers)
+        if PREDICTABILITY in names:
+            found[PREDICTABILITY] = self.predictability().to_numpy()
+        found |= node_measures(self.graph, names, traits, progress)
+        columns = {name: found[name] for name in names} | self.attributes
+        return pd.DataFrame(columns, pd.Index(self.labels, tupleize_cols=False))
+
+    def predictability(self, rows: Any = None) -> pd.Series:
+        """How well each variable is predicted from its neighbours in this graph, by this fit's own coefficients.
+
+        Parameters
+        ----------
+        rows : array or DataFrame of shape (n, p), optional
+            Complete new rows to predict, in place of those that were fitted. A DataFrame's columns are matched by name.
+            The fit's own means and scales apply to them.
+
+        Returns
+        -------
+        Series
+            By label. For a number it is R squared. For a categorical variable it is the share of the errors of always
+            guessing its commonest level that are avoided, which mgm calls nCC. Under covariates or subjects, both are
+            of what those leave; and under a transform, of the transformed variables.
+        """
+        import pandas as pd
+
+        info = self.variable_info
+        if rows is not None:
+            values = self.predictability_in_rows(read_like(rows, self.n_variables, info.labels, info.columns))
+        elif (values := self.own_predictability) is None:  # type: ignore[assignment]
+            raise ValueError(NO_PREDICTABILITY)
+        return pd.Series(values, pd.Index(self.labels, tupleize_cols=False), name=PREDICTABILITY, copy=True)
 
     def neighbors(self, variable: Hashable) -> Labels:
         """The labels of a variable's neighbours, strongest first.
@@ -383,6 +494,8 @@ class Estimate(ABC):
             )
         values, own_labels = as_data(rows, "rows", allow_missing=True, fewest_rows=1)
         values = in_fitted_order(values, own_labels, "rows", self.n_variables, labels)
+        if self.variable_info.columns is not None:
+            values = self.variable_info.columns.keyed(values)
         try:
             with np.errstate(over="ignore", invalid="ignore"):
                 score = mean_log_likelihood(precision, standardized(values, means, scales))

@@ -85,6 +85,7 @@ def fit_path(
             started = method.starting_from(nearest, sample)
         with Progress(len(lambdas), method.name, progress) as bar:
             solved, error = solve_prefix(started, sample, lambdas[order], Run(team, bar))
+        method.hand_over(solved, sample)
     warn_of_unobserved_pairs(sample.overlap, sample.labels, getattr(method, "weights", None))
     if sample.rarity is not None and lambdas.any() and (rare := describe_rare_pairs(sample.rarity, sample.labels)):
         warn(rare)

@@ -21,12 +21,20 @@ from hdglasso._base.compressed import (
 from hdglasso._base.linalg import inverse_of_sparse
 from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import saved_as
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._data.screen import Screen
+from hdglasso._data.units import standardized
 from hdglasso._graph.graph import Graph
 from hdglasso._paths.estimate import Estimate, partial_correlations_of
+from hdglasso._paths.predictability import explained_by_coefficients, explained_by_precision, share_explained
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+# An estimate holds on to S, until its predictability is asked for, only if S is small or hardly larger than itself.
+MOST_KEPT_WITH_S = 128  # variables
+LEAST_DENSITY_TO_KEEP_S = 0.08
 
 
 @saved_as("graph estimate", fitted_graph="graph")
@@ -44,9 +52,34 @@ class GraphEstimate(Estimate):
         return self.fitted_graph
 
 
+class LinearEstimate(Estimate):
+    """Its graph is of linear regressions, whose predictability follows from S."""
+
+    def note_sample(self, sample: SampleCovariance) -> None:
+        if sample.matrix is None and sample.rows is None:  # it was saved without them
+            return
+        is_small = sample.p <= MOST_KEPT_WITH_S or self.density >= LEAST_DENSITY_TO_KEEP_S
+        rows = sample.rows if sample.matrix is None else None
+        self.keep_evidence(Screen(sample.variances, sample.matrix, rows), use_at_once=rows is not None or not is_small)
+
+    def predictability_in_rows(self, rows: np.ndarray) -> np.ndarray:
+        info = self.variable_info
+        self.require_no_design(info.means is not None)
+        assert info.means is not None and info.scales is not None
+        standard = standardized(rows, info.means, info.scales)
+        errors = standard - standard @ expand(self.drawn_coefficients())
+        return share_explained((errors**2).mean(axis=0), standard.var(axis=0))
+
+    def drawn_coefficients(self) -> Compressed:
+        """Those of the graph's edges."""
+        coefficients = self.raw_coef()
+        assert coefficients is not None
+        return coefficients
+
+
 @saved_as("precision estimate", matrix="sparse matrix")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PrecisionEstimate(Estimate):
+class PrecisionEstimate(LinearEstimate):
     """Holds a precision matrix, whose partial correlations are its graph."""
 
     matrix: Compressed
@@ -74,6 +107,9 @@ class PrecisionEstimate(Estimate):
         precision = expand(self.matrix).sorted_indices()
         return compress(scale_entries(off_diagonal(precision), -np.ones(self.n_variables), 1 / precision.diagonal()))
 
+    def predictability_in_sample(self, evidence: Any) -> np.ndarray:
+        return explained_by_precision(self.matrix, evidence)
+
     def check_sizes(self) -> None:
         super().check_sizes()
         _, rows, indptr = self.matrix
@@ -89,12 +125,12 @@ class PrecisionEstimate(Estimate):
         """The same fit, with the precision's off-diagonal entries of a smaller size set to zero."""
         precision = to_dense(self.matrix)
         precision[(np.abs(precision) < level) & ~np.eye(len(precision), dtype=bool)] = 0
-        return replace(self, matrix=compress(precision))
+        return replace(self, matrix=compress(precision), explained=None)
 
 
 @saved_as("regression estimate", coefficients="sparse matrix", rule="text")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RegressionEstimate(Estimate):
+class RegressionEstimate(LinearEstimate):
     """Holds each variable's coefficients, in its column. By the `rule`, an edge needs one of its two, or both."""
 
     coefficients: Compressed
@@ -106,6 +142,16 @@ class RegressionEstimate(Estimate):
 
     def raw_coef(self) -> Compressed:
         return self.coefficients
+
+    def drawn_coefficients(self) -> Compressed:
+        if self.rule == "or":
+            return self.coefficients
+        values, predictors, indptr = self.coefficients
+        codes = pair_codes(predictors, column_of_entries(indptr), self.n_variables)
+        return values * np.isin(codes, self.graph.codes), predictors, indptr
+
+    def predictability_in_sample(self, evidence: Any) -> np.ndarray:
+        return explained_by_coefficients(self.drawn_coefficients(), evidence)
 
     def mean_over_ends(self, values: np.ndarray) -> Graph:
         """The graph, given one value for each coefficient: an edge's weight is half the sum of its two."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -50,6 +50,7 @@ class Method(ABC):
     may_end_without_edges: ClassVar[bool] = False  # whether a default grid that fails before any edge is no error
     on_correlations: ClassVar[bool] = False  # whether it rescales S
     binary: ClassVar[bool] = False  # whether its variables have two levels, which may be text
+    mixed: ClassVar[bool] = False  # whether its variables may be levels without an order, and counts
     by_group: ClassVar[bool] = False  # whether it needs a group for each row
     second_penalties: ClassVar[tuple[str, ...]] = ()  # settings that selection may search along with lambda
 
@@ -77,6 +78,12 @@ class Method(ABC):
         """The smallest lambda that gives the empty graph."""
         fitted = sample.correlation() if self.on_correlations else sample
         return fitted.screen.largest_ratio(self.pair_weights(sample), team)
+
+    def hand_over(self, estimates: Iterable[Estimate], sample: SampleCovariance) -> None:
+        """Let estimates that a user will see note the sample that they were fitted to."""
+        fitted = sample.correlation(strict=False) if self.on_correlations else sample
+        for estimate in estimates:
+            estimate.note_sample(fitted)
 
     def starting_from(self, earlier: Estimate, sample: SampleCovariance) -> Method:
         """The same method, helped by a fit to similar data. It must reach the same solutions."""
@@ -170,6 +177,10 @@ class NodewiseLikelihood(Likelihood):
     def combine(self, estimates: Sequence[Any], index: np.ndarray) -> tuple[Estimate, np.ndarray]:
         """The estimate that takes variable j from ``estimates[index[j]]``, and each variable's lambda."""
 
-    @abstractmethod
+    def n_predictors(self, estimate: Any) -> np.ndarray:
+        """How many of the other variables each regression uses."""
+        return self.n_parameters(estimate)
+
     def on_own_grids(self, sample: Any, team: _ext.Team, progress: bool | None) -> tuple[list[Any], np.ndarray]:
         """Estimates with a grid for each variable, and by lambda and variable, which of them not to count."""
+        raise ValueError(f"own_grids applies to Ising paths, and not to the {self.name} method")

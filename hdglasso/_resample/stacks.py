@@ -17,6 +17,7 @@ from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
 from hdglasso._graph.graph import Graph
 from hdglasso._paths.path import GraphPath
+from hdglasso._paths.predictability import explained_in_stack
 from hdglasso._paths.problem import Problem
 from hdglasso._resample.plans import Draw
 from hdglasso._solvers import routes
@@ -47,7 +48,7 @@ class Stack:
     positions: list[int]
     draws: list[Draw]
     drawn: list[Drawn]
-    known: dict[tuple[int, float], np.ndarray]  # weights, by position and lambda
+    known: dict[tuple[int, float], tuple[np.ndarray, np.ndarray]]  # weights and scales, by position and lambda
 
     @staticmethod
     def of(problem: Problem, draws: list[Draw], drawn: list[Drawn], team: _ext.Team) -> "Stack":
@@ -103,21 +104,27 @@ class Stack:
         )
         if prices is not None:
             favourites = np.arange(len(self)), found.favourites
-            fits = zip(zip(self.positions, lambdas[favourites].tolist()), found.weights[:, 0])
+            fits = zip(zip(self.positions, lambdas[favourites].tolist()), zip(found.weights[:, 0], found.scales))
             self.known.update(compress(fits, np.isfinite(found.fits[favourites]).tolist()))
         return found
 
-    def graphs_at(self, lambdas: np.ndarray) -> dict[int, Graph]:
-        """By position, the graph of each that has a fit at its own lambda."""
+    def graphs_at(self, lambdas: np.ndarray) -> dict[int, tuple[Graph, np.ndarray]]:
+        """By position, the graph and the predictability of each that has a fit at its own lambda."""
         keys = list(zip(self.positions, lambdas.tolist()))
         is_new = np.array([key not in self.known for key in keys], bool)
         if is_new.any():
             self.keeping(is_new).survey(lambdas[is_new, None], prices=np.zeros(is_new.sum()))
+        is_solved = [key in self.known for key in keys]
+        if not any(is_solved):
+            return {}
+        weights, scales = map(np.array, zip(*(self.known[key] for key in compress(keys, is_solved))))
         p = self.problem.sample.p
         sources, targets = (ends.astype(np.intc) for ends in np.triu_indices(p, 1))
-        graphs = {}
-        for position, lam in keys:
-            if (weights := self.known.get((position, lam))) is not None:
-                (edges,) = weights.nonzero()
-                graphs[position] = Graph(p, sources[edges], targets[edges], weights[edges])
-        return graphs
+        squares = np.zeros((len(weights), p, p))
+        squares[:, sources, targets] = squares[:, targets, sources] = weights
+        explained = explained_in_stack(squares, scales, self.matrices[is_solved])
+        found = {}
+        for position, own, shares in zip(compress(self.positions, is_solved), weights, explained):
+            (edges,) = own.nonzero()
+            found[position] = Graph(p, sources[edges], targets[edges], own[edges]), shares
+        return found

@@ -88,6 +88,7 @@ def _warn_of_false_edges(selection: Selection, rule: Rule) -> None:
 def select_by(rule: Rule, path: GraphPath, effort: Effort) -> Selection:
     """Follow the rule, with the warnings that a user should see."""
     selection = replace(rule.choose(path, effort), n_jobs=effort.n_jobs)
+    selection.path.estimator.hand_over([*selection.path, selection.best], selection.path.sample)
     warned_already = set(path.lambdas) if selection.path.estimator is path.estimator else set()
     new = [estimate for estimate in selection.path if estimate.lam not in warned_already]
     warn_unconverged(new if rule.criterion.uses_estimates else [selection.best])

@@ -103,7 +103,7 @@ class Information(Criterion):
         self, path: GraphPath, method: NodewiseLikelihood, score: Any, findings: dict[str, Any], progress: bool | None
     ) -> Selection:
         def is_open(whole: GraphPath, scores: np.ndarray) -> bool:
-            can_grow = method.n_parameters(whole[-1]) < path.sample.p - 1
+            can_grow = method.n_predictors(whole[-1]) < path.sample.p - 1
             return bool((may_fall_further(whole, scores) & can_grow).any())
 
         if self.own_grids:

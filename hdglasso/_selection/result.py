@@ -138,7 +138,7 @@ class Selection:
         write_archive(self, file, with_rows=check_flag("data", data))
 
     def plot(self, **options: Any) -> Figure:
-        """Draw the scores beside the chosen network. The options are those of `plots.plot_network`."""
+        """Draw the scores above the chosen network. The options are those of `plots.plot_network`."""
         from hdglasso.plots import plot_selection
 
         return plot_selection(self, **options)

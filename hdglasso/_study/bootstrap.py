@@ -4,31 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdglasso._base.arguments import Seed, check_choice, check_number, check_repeats, make_generator
+from hdglasso._base.arguments import Seed, check_number, check_repeats, make_generator
 from hdglasso._base.parallel import task_seeds
 from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import File, saved_as
 from hdglasso._data.series import INDEPENDENT
-from hdglasso._graph.nodes import CENTRALITIES
+from hdglasso._graph.dimensions import Replication, replication_of
 from hdglasso._graph.table import GraphTable
 from hdglasso._paths.estimate import Estimate, Own
+from hdglasso._paths.kinds import PrecisionEstimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._resample.plans import Resamples
 from hdglasso._selection.criterion import Effort
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT
 from hdglasso._study.procedure import Procedure, procedure_of
+from hdglasso._study.statistics import Measured, split_statistics, table_of
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-STATISTICS = ("edge", *CENTRALITIES)
 
 
 @saved_as(
@@ -105,17 +105,30 @@ class Bootstrap:
             mean=weights[:, 1:].sum(axis=1) / self.n_resamples,
             lower=lower,
             upper=upper,
+            **self.table.marks(),
         )
         frame.attrs["is_directed"] = self.estimate.is_directed  # for the plots
         return frame.iloc[np.lexsort((-frame["mean"].abs(), -frame["frequency"]))].reset_index(drop=True)
 
-    def nodes(self, statistic: str = "strength") -> pd.DataFrame:
-        """A centrality of each node, by label.
+    def _statistic(self, name: str, communities: Any) -> tuple[pd.Index, np.ndarray]:
+        def find_communities() -> np.ndarray:
+            if communities is None and self.table.traits.communities is not None:
+                return self.table.traits.communities
+            return self.estimate.partition(communities).numbers
+
+        return self.table.statistic(name, find_communities)
+
+    def nodes(self, statistic: str = "strength", *, communities: Any = None) -> pd.DataFrame:
+        """A measure of each node, by label.
 
         Parameters
         ----------
-        statistic : {"strength", "expected_influence", "degree", "closeness", "betweenness"}
-            As in `Estimate.nodes`.
+        statistic : str
+            "strength", "expected_influence", "degree", "closeness", "betweenness", "bridge_strength",
+            "bridge_expected_influence" or "predictability", as in `Estimate.nodes`. Or the name of one of your own.
+        communities : str, sequence or mapping, optional
+            For a bridge, as in `Estimate.nodes`. They are those of the full data in every resample: by default the ones
+            given to `bootstrap`, or else Louvain's.
 
         Returns
         -------
@@ -124,36 +137,91 @@ class Bootstrap:
         """
         import pandas as pd
 
-        values = self.table.centrality(check_choice("statistic", statistic, CENTRALITIES))
+        names, values = self._statistic(statistic, communities)
         lower, upper = self._limits(values)
         columns = {statistic: values[:, 0], "mean": values[:, 1:].mean(axis=1), "lower": lower, "upper": upper}
-        return pd.DataFrame(columns, self.table.names)
+        return pd.DataFrame(columns, names)
 
-    def _values(self, statistic: str, *, chosen_only: bool) -> tuple[pd.Index, np.ndarray]:
+    def statistic(self, name: str) -> pd.DataFrame:
+        """The table of `nodes` for one of your own statistics, with a row for each number that it gives."""
+        return self.nodes(name)
+
+    @cached_property
+    def _replications(self) -> dict[str, Replication]:
+        return {}  # by method, as they are asked for
+
+    def _replication(self, method: str) -> Replication:
+        if method not in self._replications:
+            is_gaussian = isinstance(self.estimate, PrecisionEstimate)
+            self._replications[method] = replication_of(
+                self.table.graphs(), method, are_partial_correlations=is_gaussian
+            )
+        return self._replications[method]
+
+    def communities(self, method: str = "louvain") -> pd.DataFrame:
+        """Each variable's community, and how often the resamples put it there, as in exploratory graph analysis.
+
+        A Gaussian graph counts as one community if no division of the correlations that it implies has a positive
+        modularity, since any method would divide the sparse graph of a single trait.
+
+        Parameters
+        ----------
+        method : {"louvain", "walktrap"}
+            Both work on the sizes of the weights. EGAnet takes walktrap, which merges traits in a dense graph.
+
+        Returns
+        -------
+        DataFrame
+            By label: its ``community`` in the full data, numbered from 0 for the largest; its ``stability``, the share
+            of the resamples in which it is in the community that matches that one; and ``consistency``, the share in
+            which all of its community are. A variable that stands alone is stable where it does so again.
+
+        References
+        ----------
+        Christensen and Golino (2021). Estimating the stability of psychological dimensions via bootstrap exploratory
+        graph analysis. Psych 3.
+        """
+        import pandas as pd
+
+        communities, is_kept, _ = self._replication(method)
+        is_whole = pd.DataFrame(is_kept.T).groupby(communities).all().to_numpy()
+        columns = {"stability": is_kept.mean(axis=0), "consistency": is_whole.mean(axis=1)[communities]}
+        return pd.DataFrame({"community": communities} | columns, self.table.names)
+
+    def dimensions(self, method: str = "louvain") -> pd.Series:
+        """By number of dimensions, the share of the resamples that have so many `communities` of two or more."""
+        import pandas as pd
+
+        counts = pd.Series(self._replication(method).n_dimensions, name="dimensions")
+        return counts.value_counts(normalize=True).sort_index().rename("frequency")
+
+    def _values(self, statistic: str, communities: Any, *, chosen_only: bool) -> tuple[pd.Index, np.ndarray]:
         """The names of the edges or the nodes, and their values in the full data and then in each resample."""
         import pandas as pd
 
         table = self.table
-        if check_choice("statistic", statistic, STATISTICS) != "edge":
-            return table.names, table.centrality(statistic)
+        if statistic != "edge":
+            return self._statistic(statistic, communities)
         kept = np.flatnonzero(table.weights[:, :1].toarray()) if chosen_only else np.arange(table.union.n_edges)
         require_memory(16.0 * len(kept) * self.n_resamples, "the draws of every edge")
         return pd.MultiIndex.from_frame(pd.DataFrame(table.ends()))[kept], table.weights[kept].toarray()
 
-    def draws(self, statistic: str = "edge") -> pd.DataFrame:
-        """A row for each resample, and a column for each edge that was ever chosen or, for a centrality, each node."""
+    def draws(self, statistic: str = "edge", *, communities: Any = None) -> pd.DataFrame:
+        """A row for each resample, and a column for each edge that was ever chosen, or for each row of `nodes`."""
         import pandas as pd
 
-        names, values = self._values(statistic, chosen_only=False)
+        names, values = self._values(statistic, communities, chosen_only=False)
         return pd.DataFrame(values[:, 1:].T, columns=names)
 
-    def differences(self, statistic: str = "strength") -> pd.DataFrame:
+    def differences(self, statistic: str = "strength", *, communities: Any = None) -> pd.DataFrame:
         """Whether two nodes, or two edges of the chosen graph, differ. Nothing corrects for the number of pairs.
 
         Parameters
         ----------
         statistic : str
-            "edge", or a centrality as in `nodes`.
+            "edge", or one of those in `nodes`.
+        communities : str, sequence or mapping, optional
+            As in `nodes`.
 
         Returns
         -------
@@ -164,7 +232,10 @@ class Bootstrap:
         """
         import pandas as pd
 
-        names, values = self._values(statistic, chosen_only=True)
+        names, values = self._values(statistic, communities, chosen_only=True)
+        is_defined = ~np.isnan(values[:, 0])
+        names = names[is_defined]
+        values = values[is_defined]
         require_memory(40.0 * len(names) ** 2, f"comparing every two of {len(names):,}")
         order = np.argsort(-values[:, 0], kind="stable")
         names = names.to_flat_index()[order]
@@ -218,6 +289,8 @@ def bootstrap(
     criterion: str | None = DEFAULT,
     *,
     n_resamples: int = 1000,
+    statistics: Any = None,
+    communities: Any = None,
     groups: Any = None,
     level: float = 0.95,
     seed: Seed = None,
@@ -235,6 +308,11 @@ def bootstrap(
         For a path, as in `select`, which also gets any further options. None keeps to a path's only lambda.
     n_resamples : int
         How many to draw. One that has no fit at all is left out, with a warning.
+    statistics : function, or a list or a mapping of them, optional
+        Your own, beside those that are always kept. Each takes an `Estimate`, and gives a number, one for each
+        variable, or a Series or dict of numbers. Its name is its key or the function's own; a lambda's is "statistic".
+    communities : str, sequence or mapping, optional
+        For the bridges, as in `Estimate.nodes`.
     groups : array of shape (n,), optional
         Rows to draw together, also in StARS and cross-validation within a resample; by default those of each of the
         fit's `subjects`. Without either, rows that are clearly a series are drawn in blocks.
@@ -246,7 +324,7 @@ def bootstrap(
     Returns
     -------
     Bootstrap
-        With ``edges()``, ``nodes()``, ``differences()``, ``draws()`` and ``plot()``.
+        With ``edges()``, ``nodes()``, ``differences()``, ``draws()``, ``communities()`` and ``plot()``.
 
     References
     ----------
@@ -264,14 +342,18 @@ def bootstrap(
     level = check_number("level", level, 0, 1, above=True)
     rng = make_generator(seed)
     n_resamples = check_repeats("n_resamples", n_resamples)
+    _, functions = split_statistics(statistics)
     procedure = procedure_of(path, criterion, options, groups, rng, "the bootstrap")
     effort = Effort(rng, n_jobs, progress)
     estimate = procedure.on_full_data(effort)  # before the seeds are drawn, so that its choice is that of select
-    repetitions = procedure.repeat(Resamples(task_seeds(rng, n_resamples), procedure.subjects), "bootstrap", effort)
-    fitted = [estimate.graphs(), *(draws[0] for draws in repetitions if draws)]
-    tables = {
-        name: GraphTable.of_graphs([graphs[name] for graphs in fitted], estimate.labels, progress) for name in fitted[0]
-    }
+    traits = estimate.traits
+    if communities is not None:
+        traits = traits._replace(communities=estimate.partition(communities).numbers)
+    fitted = [Measured.of(estimate, functions)]
+    plan = Resamples(task_seeds(rng, n_resamples), procedure.subjects)
+    repetitions = procedure.repeat(plan, "bootstrap", effort, functions)
+    fitted += [draws[0] for draws in repetitions if draws]
+    tables = {name: table_of(fitted, estimate.labels, traits, progress, name) for name in fitted[0].graphs}
     return _gathered(estimate, tables, repetitions.count(None), level, _percentile_level(level, procedure))
 
 

@@ -14,8 +14,7 @@ from hdglasso._base.parallel import task_seeds
 from hdglasso._data.grouped import GroupedRows
 from hdglasso._data.row_labels import FEWEST_ROWS, annotation, numbered_groups
 from hdglasso._data.stated import require_alike_within
-from hdglasso._graph.table import GraphTable
-from hdglasso._paths.estimate import Estimate, Own
+from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._resample.plans import Plan, VersionsByGroup
 from hdglasso._selection.criterion import Effort
@@ -23,9 +22,10 @@ from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT
 from hdglasso._study.exchanging import exchange_of, require_even_centring
 from hdglasso._study.levelling import on_one_level
-from hdglasso._study.permutation_tests import NetworkComparison
+from hdglasso._study.permutation_tests import NetworkComparison, common_communities
 from hdglasso._study.procedure import Procedure, procedure_of
 from hdglasso._study.propensity import keeping_levels
+from hdglasso._study.statistics import Measured, split_statistics, table_of
 
 
 def _estimate_of_group(procedure: Procedure, name: Hashable, rows: np.ndarray, effort: Effort) -> Estimate:
@@ -41,6 +41,8 @@ def compare_networks(
     *,
     n_permutations: int = 1000,
     paired: Any = False,
+    statistics: Any = None,
+    communities: Any = None,
     seed: Seed = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -49,8 +51,8 @@ def compare_networks(
     """Test whether two or more groups have the same network, by permuting their rows or their subjects.
 
     Each group is standardised before the rows are pooled, so that means play no part. Under
-    ``transform="polychoric"`` that is done to the latent variables. For an Ising model, the permutations keep each
-    group's level of answers instead. If the fit has `subjects`, those who are in one group change it as a whole, and
+    ``transform="polychoric"`` that is done to the latent variables. For an Ising or a mixed model, the permutations
+    keep each group's level of answers. If the fit has `subjects`, those who are in one group change it as a whole, and
     the others exchange their own rows. A series is permuted in blocks.
 
     Parameters
@@ -67,6 +69,8 @@ def compare_networks(
     paired : bool or array of shape (n,)
         Each row's person, or True if every group lists the same people in the same order. Rows then exchange
         their groups only within a person. A fit with `subjects` needs neither.
+    statistics, communities : optional
+        As in `bootstrap`. Communities that are to be found are those of the mean of the groups' graphs.
     seed, n_jobs, progress
         As in `select`.
 
@@ -95,6 +99,7 @@ def compare_networks(
     """
     rng = make_generator(seed)
     seeds = task_seeds(rng, check_repeats("n_permutations", n_permutations))
+    _, functions = split_statistics(statistics)
     procedure = procedure_of(path, criterion, options, None, rng, "comparing networks")
     groups = annotation(groups, procedure.rows)
     numbers, names = numbered_groups(groups, procedure.rows, FEWEST_ROWS)
@@ -112,20 +117,24 @@ def compare_networks(
     estimates = {
         name: _estimate_of_group(procedure, name, np.flatnonzero(numbers == k), effort) for k, name in enumerate(names)
     }
+    first = next(iter(estimates.values()))
+    traits = first.traits
+    if communities is not None:
+        traits = traits._replace(communities=common_communities(estimates, communities))
+    fitted = [Measured.of(estimate, functions) for estimate in estimates.values()]
     plan: Plan = exchange.plan
-    if procedure.rows.preparation.is_binary:
+    if procedure.rows.preparation.has_codes:
         plan = keeping_levels(exchange.plan, procedure.rows, rng)
     levelled = on_one_level(procedure.rows, numbers, rng)
     if levelled.n_samples > len(numbers):
         plan = VersionsByGroup(plan, len(numbers))
     pooled = replace(procedure, problem=replace(procedure.problem, input=levelled))
-    graphs = [estimate.graph for estimate in estimates.values()]
-    for draws in pooled.repeat(plan, "permutations", effort):
-        graphs += [named[Own.GRAPH] for named in draws or ()]
+    for draws in pooled.repeat(plan, "permutations", effort, functions):
+        fitted += draws or ()
     return NetworkComparison(
         estimates=estimates,
         sizes=dict(zip(names, np.bincount(numbers).tolist())),
-        table=GraphTable.of_graphs(graphs, procedure.path.labels, progress),
+        table=table_of(fitted, procedure.path.labels, traits, progress),
         n_permutations=len(plan),
         widening=exchange.widening,
     )

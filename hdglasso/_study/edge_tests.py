@@ -119,6 +119,7 @@ def edge_tests(
     sample_weight: Any = None,
     blocks: Any = None,
     adjust_depth: bool = True,
+    reverse: Any = None,
     n_threads: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -180,7 +181,7 @@ def edge_tests(
     level = check_number("level", level, 0, 1 - 1e-12, above=True)
     check_choice("transform", transform, (None, "shrinkage", "truncation", "clr", "mclr"))
     preparation = Preparation(True, check_choice("missing", missing, ("error", "complete")), transform)
-    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth, reverse=reverse)
     data, groups = stated.split_off_groups(data, groups)
     given = rows_of_data(data, layer, preparation, ["complete"], stated)
     if given.n_samples < FEWEST_ROWS:

@@ -6,7 +6,8 @@ standardised in each group. Ordinal answers cannot be, and go through their late
 1. Draw each row's latent values, given its answers, its own group's thresholds, and the groups' mean correlations.
 2. Cut those at each group's thresholds. A row that joins another group gives the answers that it would give there.
 
-Binary rows stay as they are, and their permutations keep the groups' levels instead (propensity.py).
+Levels and counts in a binary or a mixed model stay as they are, and their permutations keep the groups' levels instead
+(propensity.py).
 """
 
 from collections.abc import Sequence
@@ -131,6 +132,17 @@ def _answers_in_each_group(
     return versions
 
 
+def _with_numbers_standardized(given: Rows, members: Sequence[np.ndarray]) -> Rows:
+    """The Gaussian variables of a mixed table, in each group."""
+    assert given.preparation.columns is not None
+    gaussian = [j for j, kind, _ in given.preparation.columns.with_levels if kind == "continuous"]
+    if not gaussian:
+        return given
+    values = given.rows.copy()
+    values[:, gaussian] = _standardized(given, members)[:, gaussian]
+    return given.with_values(values, given.preparation)
+
+
 def _without_covariates_of_groups(given: Rows, members: Sequence[np.ndarray]) -> Rows:
     """A covariate that is constant in each real group plays no part there, so it must play none in a permuted one."""
     covariates = given.design.covariates
@@ -165,8 +177,8 @@ def _on_one_level(given: Rows, numbers: np.ndarray, members: Sequence[np.ndarray
     if is_ordinal is not None:
         versions = _answers_in_each_group(given, members, is_ordinal, rng)
         return _repeated(given, len(versions)).with_values(np.vstack(versions), preparation)
-    if preparation.is_binary:
-        return _without_covariates_of_groups(given, members)
+    if preparation.has_codes:
+        return _without_covariates_of_groups(_with_numbers_standardized(given, members), members)
     if preparation.kind.is_coarse:
         _warn_of_unequal_levels(given.rows, numbers)
         return given

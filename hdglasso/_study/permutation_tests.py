@@ -9,7 +9,8 @@ import numpy as np
 
 from hdglasso._base.arguments import check_choice
 from hdglasso._base.schema import File, saved_as
-from hdglasso._graph.nodes import CENTRALITIES
+from hdglasso._graph.graph import Graph, union_of
+from hdglasso._graph.partition import partition_of
 from hdglasso._graph.table import GraphTable
 from hdglasso._paths.estimate import Estimate
 
@@ -19,6 +20,14 @@ if TYPE_CHECKING:
 
 CORRECTIONS = ("max", "holm", "fdr")
 TIE = 1e-3  # the same rows, fitted by another route, give the same statistic only to some multiple of tol
+
+
+def common_communities(estimates: dict[Hashable, Estimate], communities: Any) -> np.ndarray:
+    """Those that an argument ``communities`` asks for. A method finds them in the mean of the groups' graphs."""
+    first = next(iter(estimates.values()))
+    codes, weights = union_of([estimate.graph for estimate in estimates.values()])
+    mean = Graph.of_codes(first.n_variables, codes, weights.mean(axis=0), is_directed=first.is_directed)
+    return partition_of(communities, mean, first.labels, first.attributes).numbers
 
 
 @saved_as(
@@ -106,9 +115,8 @@ class NetworkComparison:
         p = self._p_values(observed, permuted)
         check_choice("correction", correction, CORRECTIONS)
         order = np.arange(len(p)) if correction == "max" else np.argsort(p, kind="stable")
-        if (
-            correction == "max"
-        ):  # Westfall and Young's step-down: each test against the largest of itself and the lesser
+        if correction == "max":
+            # Westfall and Young's step-down: each test against the largest of itself and the lesser.
             largest_from_here = np.maximum.accumulate(permuted[::-1])[::-1]
             adjusted = self._p_values(observed, np.maximum(largest_from_here, beyond))
         elif correction == "fdr":
@@ -149,19 +157,31 @@ class NetworkComparison:
             beyond = np.maximum(beyond, spreads[~present, 1:].max(axis=0, initial=0))
         spreads = np.vstack(listed)
         order = np.argsort(-spreads[:, 0], kind="stable")
-        frame = pd.DataFrame(table.ends() | self._by_group("weight", weights))[weights.any(axis=1)].iloc[order]
+        frame = pd.DataFrame(table.ends() | self._by_group("weight", weights) | table.marks())
+        frame = frame[weights.any(axis=1)].iloc[order]
         tests = self._tests(spreads[order], beyond, table.union.n_possible_edges, correction)
         return frame.assign(**tests).reset_index(drop=True)
 
-    def nodes(self, statistic: str = "strength", correction: str = "max") -> pd.DataFrame:
-        """The same tests for a centrality of `Estimate.nodes`, by label."""
+    def nodes(self, statistic: str = "strength", correction: str = "max", *, communities: Any = None) -> pd.DataFrame:
+        """The same tests for a measure of each node, by label. The arguments are as in `Bootstrap.nodes`."""
         import pandas as pd
 
-        values = self.table.centrality(check_choice("statistic", statistic, CENTRALITIES))
+        def find_communities() -> np.ndarray:
+            if communities is None and self.table.traits.communities is not None:
+                return self.table.traits.communities
+            return common_communities(self.estimates, communities)
+
+        names, values = self.table.statistic(statistic, find_communities)
         spreads = self._spread(values)
-        order = np.argsort(-spreads[:, 0], kind="stable")
-        tests = self._tests(spreads[order], 0, len(order), correction)
-        return pd.DataFrame(self._by_group(statistic, values[order]) | tests, self.table.names[order])
+        n_defined = np.count_nonzero(~np.isnan(spreads[:, 0]))
+        order = np.argsort(-spreads[:, 0], kind="stable")[:n_defined]
+        permuted = np.nan_to_num(spreads[order], nan=np.inf)  # one without a value counts as extreme
+        tests = self._tests(permuted, 0, len(order), correction)
+        return pd.DataFrame(self._by_group(statistic, values[order]) | tests, names[order])
+
+    def statistic(self, name: str, correction: str = "max") -> pd.DataFrame:
+        """The table of `nodes` for one of your own statistics, with a row for each number that it gives."""
+        return self.nodes(name, correction)
 
     def save(self, file: File) -> None:
         """Write it for `hdglasso.load`. It holds the graphs, and no rows of data."""

@@ -1,6 +1,5 @@
 """A whole estimate, from the rows to the chosen graph, repeated on other rows."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,7 +12,6 @@ from hdglasso._base.resources import working_team
 from hdglasso._data.row_labels import FEWEST_ROWS
 from hdglasso._data.rows import Rows
 from hdglasso._data.series import Series
-from hdglasso._graph.graph import Graph
 from hdglasso._paths.estimate import Estimate, Own
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid
@@ -30,30 +28,34 @@ from hdglasso._selection.information import Information
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, Rule, criterion_called, option_names
 from hdglasso._selection.search import StackChoice
-
-Graphs = dict[Hashable, Graph]  # those of one estimate, by name
+from hdglasso._study.statistics import Functions, Measured
 
 SHARE_AT_AN_END = 0.025  # more choices at an end of the path would show in a 95% interval
 
 
 class _Outcome(NamedTuple):
-    graphs: Graphs
+    measured: Measured | None
     at_end: bool = False
     failure: str | None = None
 
 
-def _estimate_again(rule: Rule | None, resample: Resample) -> _Outcome:
+def _measured(estimate: Estimate, path: GraphPath, functions: Functions) -> Measured:
+    path.estimator.hand_over([estimate], path.sample)
+    return Measured.of(estimate, functions)
+
+
+def _estimate_again(rule: Rule | None, functions: Functions, resample: Resample) -> _Outcome:
     try:
         needs_estimates = rule is None or rule.criterion.uses_estimates
         path = resample.fit(resample.setup.grid.lambdas if needs_estimates else np.empty(0))
         if rule is None:
-            return _Outcome(path[0].graphs())
+            return _Outcome(_measured(path[0], path, functions))
         effort = Effort(seed=resample.draw.seed + 1, n_jobs=1)  # the seed itself has drawn the rows
         selection = rule.refitted(rule.on_rows(resample.draw.rows).choose(path, effort))
     except NoSolutionError as error:
-        return _Outcome({}, failure=str(error))
+        return _Outcome(None, failure=str(error))
     resample.note_convergence([*selection.path, selection.best])
-    return _Outcome(selection.best.graphs(), at_end=selection.at_end is not None)
+    return _Outcome(_measured(selection.best, path, functions), at_end=selection.at_end is not None)
 
 
 def _estimate_stack(criterion: Information | None, stack: Stack) -> dict[int, _Outcome]:
@@ -65,7 +67,10 @@ def _estimate_stack(criterion: Information | None, stack: Stack) -> dict[int, _O
     at_end = dict(zip(stack.positions, choice.at_end.tolist()))
     is_chosen = ~np.isnan(choice.lambdas)
     graphs = stack.keeping(is_chosen).graphs_at(choice.lambdas[is_chosen])
-    return {position: _Outcome({Own.GRAPH: graph}, at_end[position]) for position, graph in graphs.items()}
+    return {
+        position: _Outcome(Measured({Own.GRAPH: graph}, {Own.GRAPH: explained}, {}), at_end[position])
+        for position, (graph, explained) in graphs.items()
+    }
 
 
 def _stack_work(rule: Rule | None) -> StackWork[_Outcome] | None:
@@ -108,15 +113,16 @@ class Procedure:
                 path = GraphPath([], replace(problem, input=given, sample=problem.method.prepare(given, team)))
         return path[0] if self.rule is None else select_by(self.rule.on_rows(rows), path, effort).best
 
-    def repeat(self, plan: Plan, title: str, effort: Effort) -> list[list[Graphs] | None]:
-        """For each repetition, the graphs of each of its draws; None if one of those has no fit."""
+    def repeat(self, plan: Plan, title: str, effort: Effort, functions: Functions) -> list[list[Measured] | None]:
+        """For each repetition, what is kept of each of its draws; None if one of those has no fit."""
         resampler = Resampler(self.problem, plan, title, effort.n_jobs, effort.progress, self.series)
-        repetitions: list[list[Graphs] | None] = []
+        repetitions: list[Any] = []
         failures = []
         at_end = []
-        for outcomes in resampler.run(partial(_estimate_again, self.rule), _stack_work(self.rule)):
+        on_stack = None if functions else _stack_work(self.rule)  # a stack makes no estimates to call them with
+        for outcomes in resampler.run(partial(_estimate_again, self.rule, functions), on_stack):
             causes = [outcome.failure for outcome in outcomes if outcome.failure]
-            repetitions.append(None if causes else [outcome.graphs for outcome in outcomes])
+            repetitions.append(None if causes else [outcome.measured for outcome in outcomes])
             failures += causes[:1]
             at_end += [outcome.at_end for outcome in outcomes]
         if len(failures) == len(plan):

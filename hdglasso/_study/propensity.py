@@ -101,11 +101,16 @@ def _log_odds(
 
 def _features(given: Rows, groups: np.ndarray) -> np.ndarray:
     """Each row's answers and covariates. One that is constant in a group, as the group itself is, would fix the row."""
+    assert given.preparation.columns is not None
+    answers = [given.rows]
+    for j, kind, levels in given.preparation.columns.with_levels:
+        if kind == "categorical" and len(levels) > 2:  # with the code itself, these span all its indicators
+            answers.append(given.rows[:, j, None] == np.arange(2, len(levels)))
     covariates = given.design.covariates
     if covariates is None:
-        return given.rows
+        return np.hstack(answers)
     varies = np.all([np.ptp(covariates[groups == k], axis=0) > 0 for k in range(groups.max() + 1)], axis=0)
-    return np.hstack([given.rows, covariates[:, varies]])
+    return np.hstack([*answers, covariates[:, varies]])
 
 
 def _check_overlap(groups: np.ndarray, log_odds: np.ndarray, pairings: Pairings, rng: np.random.Generator) -> None:
@@ -121,7 +126,7 @@ def _check_overlap(groups: np.ndarray, log_odds: np.ndarray, pairings: Pairings,
 
 
 def keeping_levels(plan: Permutations | RunPermutations, given: Rows, rng: np.random.Generator) -> TiltedPermutations:
-    """The plan's permutations of binary rows, tilted by the fitted odds of each unit's group."""
+    """The plan's permutations of binary or mixed rows, tilted by the fitted odds of each unit's group."""
     runs = plan.runs if isinstance(plan, RunPermutations) else np.arange(given.n_samples)
     _, first_rows = np.unique(runs, return_index=True)
     groups = plan.groups[first_rows]

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hdglasso._base.arguments import Seed, check_integer, make_generator
+from hdglasso._base.arguments import Seed, check_choice, check_integer, make_generator
 from hdglasso._base.errors import noting_warnings, option
 from hdglasso._data.row_labels import numbered_groups
+from hdglasso._graph.communities import METHODS
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.choose import check_path, select
@@ -21,7 +22,7 @@ from hdglasso._study.comparison import compare_networks
 from hdglasso._study.exchanging import is_in_several_groups
 from hdglasso._study.procedure import path_or_selection
 from hdglasso._study.stability import DROPPED, case_dropping
-from hdglasso._study.study import Study, affordable_centralities
+from hdglasso._study.study import Study, affordable_centralities, further_measures
 
 SEED_BITS = 31  # so that R can hold it too
 N_REPETITIONS = 1000
@@ -40,6 +41,7 @@ class StudyPlan:
     n_bootstrap: int = 0
     n_case_dropping: int = 0
     n_permutations: int = N_REPETITIONS
+    community_method: str = "louvain"
     seed: int
     n_jobs: int | None = None
     progress: bool | None = None
@@ -89,10 +91,10 @@ def choose_graph(given: GraphPath | Selection, plan: StudyPlan, subjects: Any = 
     return Choice(plan, given, selection, subjects, rng, warnings)
 
 
-def _analyses(choice: Choice, compare: Any) -> dict[str, Any]:
+def _analyses(choice: Choice, compare: Any, communities: Any, measures: Sequence[str]) -> dict[str, Any]:
     """The results by their names in `Study`. The comparison comes first, since its groups can be refused."""
     plan = choice.plan
-    effort: dict[str, Any] = {"n_jobs": plan.n_jobs, "progress": plan.progress}
+    effort: dict[str, Any] = {"n_jobs": plan.n_jobs, "progress": plan.progress, "communities": communities}
     found: dict[str, Any] = {}
     if compare is not None:
         found["comparison"] = compare_networks(
@@ -111,7 +113,7 @@ def _analyses(choice: Choice, compare: Any) -> dict[str, Any]:
         found["case_dropping"] = case_dropping(
             *repeated,
             n_resamples=plan.n_case_dropping,
-            statistics=["edge", *affordable_centralities(choice.best, plan.n_case_dropping // len(DROPPED))],
+            statistics=["edge", *affordable_centralities(choice.best, plan.n_case_dropping // len(DROPPED)), *measures],
             groups=choice.subjects,
             seed=copy.deepcopy(choice.rng),
             **effort,
@@ -142,9 +144,11 @@ def analyse(
     if node_groups:
         group_of = {label: group for group, members in node_groups.items() for label in members}
         best = best.with_attributes(pd.DataFrame({"group": group_of}))
+    communities = best.partition(choice.plan.community_method).numbers.tolist()
+    measures = further_measures(best, node_groups or communities)
     warnings = list(choice.warnings)
     with noting_warnings(warnings):
-        found = _analyses(choice, compare)
+        found = _analyses(choice, compare, node_groups or communities, measures)
     if "bootstrap" in found:
         resampled = found["bootstrap"].estimate  # the same graph, with the stability of its edges
         parts = {name: replace(part, stability=resampled.parts[name].stability) for name, part in best.parts.items()}
@@ -156,6 +160,9 @@ def analyse(
         path=choice.path,
         selection=choice.selection,
         seed=choice.plan.seed,
+        community_method=choice.plan.community_method,
+        communities=communities,
+        measures=measures,
         chose_graph=choice.selection is not choice.given,
         compared_by=None if compared_by is None else str(compared_by),
         by_subject=choice.subjects is not None or chosen_by_subject,
@@ -185,6 +192,7 @@ def run_study(
     n_permutations: int = N_REPETITIONS,
     subjects: Any = None,
     node_groups: Mapping[str, Sequence[Any]] | None = None,
+    communities: str = "louvain",
     attributes: Any = None,
     seed: Seed = None,
     n_jobs: int | None = None,
@@ -208,7 +216,9 @@ def run_study(
     subjects : array of shape (n,), optional
         For a fit without `subjects` of its own, as of two visits. Whole subjects are drawn, and a comparison is paired.
     node_groups : mapping, optional
-        The labels of the variables of each scale or group, to colour the nodes by.
+        The labels of the variables of each scale or group, to colour the nodes by. The bridges lead between these.
+    communities : {"louvain", "walktrap"}
+        How the nodes' communities are found. Without `node_groups`, the bridges lead between those.
     attributes : DataFrame, optional
         Facts about the variables, as in `Estimate.with_attributes`.
     seed, n_jobs, progress
@@ -225,7 +235,7 @@ def run_study(
     >>> data = hg.simulate(500, 6, "band", seed=0).data
     >>> study = hg.run_study(hg.glasso_path(data), bootstrap=50, seed=0)
     >>> list(study.tables)
-    ['nodes', 'bootstrap_edges', 'bootstrap_nodes', 'strength_differences']
+    ['nodes', 'bootstrap_edges', 'bootstrap_nodes', 'strength_differences', 'communities', 'dimensions']
     >>> study.report("report.html")
     """
     if "groups" in options and (compare is not None or subjects is not None):
@@ -236,6 +246,7 @@ def run_study(
         n_bootstrap=check_integer("bootstrap", bootstrap, 0),
         n_case_dropping=check_integer("case_dropping", case_dropping, 0),
         n_permutations=n_permutations,
+        community_method=check_choice("communities", communities, METHODS),
         seed=_whole_seed(seed),
         n_jobs=n_jobs,
         progress=progress,

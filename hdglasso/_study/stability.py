@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from hdglasso._base.arguments import Seed, check_number, check_repeats, make_gen
 from hdglasso._base.parallel import task_seeds
 from hdglasso._base.schema import File, saved_as
 from hdglasso._data.row_labels import FEWEST_ROWS
-from hdglasso._graph.nodes import check_statistics
+from hdglasso._graph.nodes import BRIDGES, NO_PREDICTABILITY, PREDICTABILITY
 from hdglasso._graph.table import GraphTable
 from hdglasso._paths.estimate import Estimate, Own
 from hdglasso._paths.path import GraphPath
@@ -21,8 +20,8 @@ from hdglasso._resample.plans import Subsamples
 from hdglasso._selection.criterion import Effort
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT
-from hdglasso._study.bootstrap import STATISTICS
 from hdglasso._study.procedure import procedure_of
+from hdglasso._study.statistics import Measured, split_statistics, table_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +29,8 @@ if TYPE_CHECKING:
 
 DROPPED = np.linspace(0.05, 0.75, 10)  # the shares of cases, as bootnet has them
 CERTAINTY = 0.95  # the share of subsamples that must exceed the threshold
+USUAL_STATISTICS = ("edge", "strength", "expected_influence", "closeness", "betweenness")
+FEWEST_CORRELATED = 3
 FLAT = 1e-12  # of the mean square: a smaller variance is rounding
 
 
@@ -81,14 +82,14 @@ class CaseDropping:
 
         write_archive(self, file)
 
-    def plot(self) -> Figure:
-        """Draw each statistic's correlation with the full data against the share dropped."""
+    def plot(self, **options: Any) -> Figure:
+        """Draw each statistic's correlation with the full data. See `hdglasso.plots.plot_case_dropping`."""
         from hdglasso.plots import plot_case_dropping
 
-        return plot_case_dropping(self)
+        return plot_case_dropping(self, **options)
 
 
-def _correlations(table: GraphTable, statistic: str) -> np.ndarray:
+def _correlations(table: GraphTable, statistic: str, communities: Any) -> np.ndarray:
     """The correlation of each graph's statistic with the first graph's.
 
     Pairs that are no edge count as zeros, and a statistic that does not vary scores 0.
@@ -98,8 +99,9 @@ def _correlations(table: GraphTable, statistic: str) -> np.ndarray:
         count = max(table.union.n_possible_edges, 1)
         full = values[:, :1].toarray().ravel()
     else:
-        values = table.centrality(statistic)
-        count = len(values)
+        values = table.statistic(statistic, lambda: communities)[1]
+        values = values[~np.isnan(values[:, 0])]
+        count = max(len(values), 1)
         full = values[:, 0]
     means = values.sum(axis=0) / count
     squares = (values * values).sum(axis=0) / count
@@ -109,12 +111,23 @@ def _correlations(table: GraphTable, statistic: str) -> np.ndarray:
     return np.clip(covariances / (spreads[0] * spreads), -1, 1)[1:]
 
 
+def _check_measurable(whole: Measured, names: list[str]) -> None:
+    if PREDICTABILITY in names and whole.predictability[Own.GRAPH] is None:
+        raise ValueError(NO_PREDICTABILITY)
+    for name, values in whole.own.items():
+        if len(values) < FEWEST_CORRELATED:
+            raise ValueError(
+                f"case dropping correlates a statistic's values, so {name!r} must give at least {FEWEST_CORRELATED}"
+            )
+
+
 def case_dropping(
     path: GraphPath | Selection | Estimate,
     criterion: str | None = DEFAULT,
     *,
     n_resamples: int = 1000,
-    statistics: Iterable[str] = ("edge", "strength", "expected_influence", "closeness", "betweenness"),
+    statistics: Any = None,
+    communities: Any = None,
     correlation: float = 0.7,
     groups: Any = None,
     seed: Seed = None,
@@ -130,9 +143,12 @@ def case_dropping(
         As in `bootstrap`.
     n_resamples : int
         In all. They are spread evenly over ten shares to drop, from 0.05 to 0.75.
-    statistics : sequence of str
-        "edge" for the weights, and centralities of `Estimate.nodes`. Closeness and betweenness are slow on
-        thousands of variables.
+    statistics : sequence or mapping, optional
+        "edge" for the weights, measures of `Estimate.nodes`, and functions as in `bootstrap` that give several numbers.
+        By default the edges, strength, expected influence, closeness and betweenness; and with `communities` the
+        bridges. Closeness and betweenness are slow on thousands of variables.
+    communities : str, sequence or mapping, optional
+        For the bridges, as in `Estimate.nodes`. Those of the full data hold in every subsample.
     correlation : float
         The correlation with the full data that a subsample must exceed.
 
@@ -155,7 +171,9 @@ def case_dropping(
     """
     import pandas as pd
 
-    statistics = check_statistics(statistics, STATISTICS)
+    if statistics is None:
+        statistics = USUAL_STATISTICS if communities is None else USUAL_STATISTICS + BRIDGES
+    names, functions = split_statistics(statistics)
     rng = make_generator(seed)
     threshold = check_number("correlation", correlation, 0, 1)
     n_resamples = check_repeats("n_resamples", n_resamples, len(DROPPED))
@@ -170,10 +188,13 @@ def case_dropping(
         )
     effort = Effort(rng, n_jobs, progress)
     estimate = procedure.on_full_data(effort)
+    partition = estimate.partition(communities).numbers if set(names) & set(BRIDGES) else None
+    fitted = [Measured.of(estimate, functions)]
+    _check_measurable(fitted[0], names)
     plan = Subsamples(task_seeds(rng, n_resamples), subjects, sizes.tolist(), keeps_order=True)
-    repetitions = procedure.repeat(plan, "case dropping", effort)
-    graphs = [estimate.graph, *(draws[0][Own.GRAPH] for draws in repetitions if draws)]
-    table = GraphTable.of_graphs(graphs, estimate.labels, progress)
+    repetitions = procedure.repeat(plan, "case dropping", effort, functions)
+    fitted += [draws[0] for draws in repetitions if draws]
+    table = table_of(fitted, estimate.labels, estimate.traits, progress)
     columns = {"dropped": dropped[[draws is not None for draws in repetitions]]}
-    columns |= {name: _correlations(table, name) for name in statistics}
+    columns |= {name: _correlations(table, name, partition) for name in names}
     return CaseDropping(correlations=pd.DataFrame(columns), threshold=threshold, estimate=estimate)

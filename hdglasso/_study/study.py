@@ -8,7 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hdglasso._base.schema import File
+from hdglasso._graph.nodes import BRIDGES, PREDICTABILITY
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.result import Selection
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_PATH_STEPS = 5e7  # nodes times edges, over all graphs: some seconds of shortest paths
 MOST_COMPARED = 300  # nodes or edges; the picture of all their pairs is unreadable beyond
+MOST_REPLICATED = 150  # nodes; the communities of a thousand larger graphs take many seconds
 LOCAL = ("strength", "expected_influence")
 BY_PATHS = ("closeness", "betweenness")
 
@@ -30,6 +34,14 @@ def affordable_centralities(estimate: Estimate, n_graphs: int = 1) -> tuple[str,
     """All of them, unless the shortest paths of so many such graphs would take long."""
     steps = n_graphs * min(estimate.n_variables, 2 * estimate.n_edges) * estimate.n_edges
     return LOCAL + BY_PATHS if steps <= MOST_PATH_STEPS else LOCAL
+
+
+def further_measures(estimate: Estimate, communities: Any) -> tuple[str, ...]:
+    """The bridges, if it has several communities of two or more; and predictability, if it has that."""
+    numbers = estimate.partition(communities).numbers
+    n_communities = np.count_nonzero(np.bincount(numbers[numbers >= 0]) > 1)
+    bridges = BRIDGES if n_communities > 1 else ()
+    return bridges if estimate.own_predictability is None else (*bridges, PREDICTABILITY)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +84,9 @@ class Study:
     case_dropping: CaseDropping | None = None
     comparison: NetworkComparison | None = None
     seed: int
+    community_method: str = "louvain"
+    communities: list[int]  # each node's, by that method
+    measures: tuple[str, ...] = ()  # the `further_measures` that it reports
     compared_by: str | None = None  # the name of the column of groups
     chose_graph: bool = True  # whether the seed served the selection too
     by_subject: bool = False  # whether whole subjects were drawn
@@ -84,17 +99,29 @@ class Study:
         steps = (self.selection, self.bootstrap, self.case_dropping, self.comparison)
         return "\n  ".join([f"Study of {self.best!r}", *(repr(step) for step in steps if step is not None)])
 
+    @property
+    def bridged(self) -> Any:
+        """The communities between which the bridges lead: the caller's groups of nodes, or else those found."""
+        return self.node_groups or self.communities
+
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        nodes = self.best.nodes(["degree", *affordable_centralities(self.best), "community"])
+        usual = ["degree", *affordable_centralities(self.best)]
+        nodes = self.best.nodes([*usual, *self.measures], communities=self.bridged)
+        nodes.insert(len(usual), "community", self.communities)
         tables = {"nodes": nodes.rename_axis("node").reset_index()} | self.best.tables()
         if self.bootstrap is not None:
-            tables |= _bootstrap_tables(self.bootstrap, self.path.estimator.part_noun or "graph")
+            tables |= _bootstrap_tables(self.bootstrap, self.path.estimator.part_noun or "graph", self.measures)
+        if self.bootstrap is not None and self.best.n_variables <= MOST_REPLICATED:
+            tables["communities"] = self.bootstrap.communities(self.community_method).rename_axis("node").reset_index()
+            tables["dimensions"] = self.bootstrap.dimensions(self.community_method).reset_index()
         if self.case_dropping is not None:
             tables["case_dropping"] = self.case_dropping.correlations
         if self.comparison is not None:
             tables["comparison_edges"] = self.comparison.edges()
             tables["comparison_nodes"] = self.comparison.nodes().rename_axis("node").reset_index()
+            if self.measures:
+                tables["comparison_measures"] = _comparison_of_measures(self.comparison, self.measures)
         return tables
 
     def figures(self) -> dict[str, Figure]:
@@ -120,14 +147,23 @@ class Study:
             write_report(fresh, self, figures)
 
 
-def _bootstrap_tables(resampled: Bootstrap, part_noun: str) -> dict[str, pd.DataFrame]:
+def _comparison_of_measures(comparison: NetworkComparison, measures: Sequence[str]) -> pd.DataFrame:
+    import pandas as pd
+
+    def tests(name: str) -> pd.DataFrame:
+        return comparison.nodes(name).rename(columns=lambda column: column.replace(f"{name}_", "value_", 1))
+
+    return pd.concat({name: tests(name) for name in measures}, names=["statistic", "node"]).reset_index()
+
+
+def _bootstrap_tables(resampled: Bootstrap, part_noun: str, measures: Sequence[str]) -> dict[str, pd.DataFrame]:
     import pandas as pd
 
     tables = {}
     if resampled.parts:
         by_part = {name: part.edges() for name, part in resampled.parts.items()}
         tables[f"bootstrap_{part_noun}s"] = pd.concat(by_part, names=[part_noun]).reset_index(part_noun)
-    by_statistic = {name: resampled.nodes(name).rename(columns={name: "value"}) for name in LOCAL}
+    by_statistic = {name: resampled.nodes(name).rename(columns={name: "value"}) for name in (*LOCAL, *measures)}
     tables["bootstrap_edges"] = resampled.edges()
     tables["bootstrap_nodes"] = pd.concat(by_statistic, names=["statistic", "node"]).reset_index()
     if resampled.estimate.n_variables <= MOST_COMPARED:

@@ -44,6 +44,9 @@ class ShellAdvice(Advice):
         options = " ".join(spelled_levels(None, own) for own in dict.fromkeys(map(tuple, levels.values())))
         return f"with the lowest first, pass {options}"
 
+    def fit_mixed_model(self) -> str:
+        return "pass --method mixed"
+
     def keep_alphabetical_order(self, levels: Mapping[Hashable, Sequence[object]]) -> str:
         return self.declare_ordinal(list(levels))
 

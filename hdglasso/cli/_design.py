@@ -1,9 +1,10 @@
-"""The keywords that state a study's design to a model, from the columns that were read."""
+"""The keywords that state a study's design and its variables' kinds to a model, from the columns that were read."""
 
 from typing import Any
 
 import pandas as pd
 
+from hdglasso._io.files.labels import named_variables
 from hdglasso._io.files.reading import Reading
 from hdglasso.cli._outcome import Remarks
 from hdglasso.cli._plan import Plan
@@ -35,6 +36,17 @@ def _described(covariate: pd.Series) -> str:
     return f"{covariate.name!r} ({kind})"
 
 
+def _kinds(plan: Plan, reading: Reading) -> dict[str, str]:
+    """Those that the user or the file gives. A variable that a filter has removed has none."""
+    options = plan.input.options
+    nominal = [*reading.nominal, *named_variables(options.nominal, reading.variable_names, "--nominal")]
+    counts = named_variables(options.counts, reading.variable_names, "--counts")
+    if both := [name for name in counts if name in nominal]:
+        raise ValueError(f"--counts names {both[0]!r}, which holds levels without an order")
+    kinds = dict.fromkeys(nominal, "categorical") | dict.fromkeys(counts, "count")
+    return {name: kinds[name] for name in reading.data if name in kinds}
+
+
 def design_keywords(plan: Plan, reading: Reading, attributes: pd.DataFrame, remarks: Remarks) -> dict[str, Any]:
     options = plan.input.options
     keywords: dict[str, Any] = {}
@@ -48,6 +60,11 @@ def design_keywords(plan: Plan, reading: Reading, attributes: pd.DataFrame, rema
         covariates = [_column(reading, name) for name in options.covariates]
         keywords["covariates"] = pd.concat(covariates, axis=1)
         remarks.note(f"adjusted for {', '.join(map(_described, covariates))}")
+    if plan.reverse:
+        items = named_variables(plan.reverse, reading.variable_names, "--reverse")
+        keywords["reverse"] = [name for name in reading.data if name in items]
+    if options.mixed:
+        keywords["kinds"] = _kinds(plan, reading)
     if plan.blocks is not None:
         keywords["blocks"] = _blocks(plan.blocks, attributes)
     may_choose = "variation" in plan.model.model.defaults() and "variation" not in plan.model.keywords

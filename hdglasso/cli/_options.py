@@ -10,6 +10,7 @@ from hdglasso._base.options import Option
 from hdglasso._data.design import VARIATIONS
 from hdglasso._data.lineages import RANKS
 from hdglasso._data.transforms import TRANSFORMS
+from hdglasso._graph.communities import METHODS
 from hdglasso._models import MODELS
 from hdglasso._selection import CRITERIA
 from hdglasso.cli._plan import PRESETS
@@ -104,7 +105,7 @@ def _add_model_options(parser: argparse.ArgumentParser, methods: list[str]) -> A
     add("--n-lambdas", type=_checked(check_repeats), metavar="N", help="the length of the grid (default: 10)")
     add("--lambda-min-ratio", type=_checked(check_number, 0, 1, above=True), metavar="R",
         help="the grid's last value over its first (default: 0.1; higher for many variables)")  # fmt: skip
-    add("--rule", choices=["or", "and"], help="how two regressions make an edge (default: or; and for ising)")
+    add("--rule", choices=["or", "and"], help="how two regressions make an edge (default: or; and for ising and mixed)")
     add("--penalize-diagonal", action=SWITCH, help="for glasso (default: yes)")
     add("--transform", "--nonparanormal", "--npn", nargs="?", const="shrinkage", choices=[*filter(None, TRANSFORMS)],
         help="polychoric for ordinal items, clr or mclr for counts, or a nonparanormal (alone: shrinkage)")  # fmt: skip
@@ -132,6 +133,9 @@ def _add_own_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("options of one model", "Among several values, --select chooses.").add_argument
     grouped = ", ".join(name for name, model in MODELS.items() if model.method.by_group)
     add("--groups", metavar="COLUMN", help=f"for {grouped}: the column that holds each row's group")
+    add("--nominal", nargs="+", action="extend", default=[], metavar="NAME",
+        help="for mixed: variables whose numbers are levels without an order; text needs no mention")  # fmt: skip
+    add("--counts", nargs="+", action="extend", default=[], metavar="NAME", help="for mixed: variables that are counts")
     for model in MODELS.values():
         for option in model.options:
             _add_option(add, option, model.name, nargs="+" if option.name in model.method.second_penalties else None)
@@ -159,6 +163,8 @@ def add_fit_options(parser: argparse.ArgumentParser) -> None:
     add = _add_model_options(parser, list(MODELS))
     add("--preset", choices=list(PRESETS), help="qgraph: the network of its EBICglasso on cor_auto's correlations")
     add("--standardize", action=SWITCH, help="for glasso: use correlations, not covariances (default: yes)")
+    add("--reverse", nargs="+", action="extend", default=[], metavar="NAME",
+        help="reverse-keyed items, which are turned round first")  # fmt: skip
     add("--tol", type=_checked(check_number, above=True), help="the largest optimality residual (default: 1e-5)")
     add("--max-iter", type=_checked(check_integer), metavar="N", help="the most sweeps (default: 10000)")
     _add_design_options(parser)
@@ -176,7 +182,8 @@ def add_fit_options(parser: argparse.ArgumentParser) -> None:
     add("--compare", metavar="COLUMN", help="test whether the groups in this column have the same network")
     add("--permutations", type=_checked(check_repeats), metavar="N", help="for --compare (default: 1000)")
     add("--node-groups", nargs="+", action="extend", default=[], metavar="GROUP=NAMES",
-        help="colours the nodes, as in Mood=m1:m5 Sleep=s1,s2; or a file of variables and groups")  # fmt: skip
+        help="for colours and bridges, as in Mood=m1:m5 Sleep=s1,s2; or a file of variables and groups")  # fmt: skip
+    add("--communities", choices=METHODS, help="how to find the nodes' communities (default: louvain)")
     add("--node-attributes", type=Path, metavar="FILE", help="a table of facts about the variables, such as a taxonomy")
     add("--report", action="store_true", help="also write report.html, with figures, tables and a methods paragraph")
     add = parser.add_argument_group("output").add_argument

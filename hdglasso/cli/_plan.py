@@ -26,7 +26,7 @@ GENERAL_OPTIONS += ["tol", "max_iter", "groups", "variation", "adjust_depth"]
 DESIGN = {"covariates": "covariates", "categorical": "covariates", "subject": "subjects", "weight": "sample_weight"}
 DESIGN |= {"days": "days", "times": "times", "blocks": "blocks"}
 ANALYSES = ("bootstrap", "case_dropping", "compare")
-NEED_A_GRAPH = (*ANALYSES, "report", "node_groups", "node_attributes")
+NEED_A_GRAPH = (*ANALYSES, "report", "node_groups", "node_attributes", "communities")
 
 # What each preset gives the options that were not typed.
 PRESETS: dict[str, dict[str, Any]] = {
@@ -82,6 +82,7 @@ class Plan:
     output: OutputPlan
     compare: str | None  # the name of a column
     blocks: str | None  # the name of an attribute of the variables
+    reverse: Sequence[str]
     node_groups: Sequence[str]
     node_attributes: Path | None
     seed: int
@@ -166,14 +167,18 @@ def plan_input(typed: Typed) -> InputPlan:
         for name in (*FILTERS, "min_depth", "drop_samples", "levels", "ordinal"):
             if typed[name] not in (None, []):
                 raise ValueError(f"{flag(name)} applies to data, not to --covariance")
-    binary = MODELS[typed["method"]].method.binary
+    method = MODELS[typed["method"]].method
+    for name in ("nominal", "counts"):
+        if typed.get(name) and not method.mixed:
+            raise ValueError(f"{flag(name)} goes with --method mixed")
     given = {each.name: typed[each.name] for each in fields(ReadOptions) if each.name in typed}
     given["groups"] = [typed[name] for name in ("compare", "groups") if typed.get(name)]
     given["covariates"] = list(dict.fromkeys([*typed.get("covariates", ()), *typed.get("categorical", ())]))
     defaults = MODELS[typed["method"]].defaults()
     given["uses_own_weight"] = "weight" in typed and "sample_weight" in defaults
-    given["binary"] = binary
-    given["needs_whole_rows"] = binary or TRANSFORMS[typed["transform"]].is_log_ratio
+    given["binary"] = method.binary
+    given["mixed"] = method.mixed
+    given["needs_whole_rows"] = method.binary or method.mixed or TRANSFORMS[typed["transform"]].is_log_ratio
     options = ReadOptions(**given)
     if options.sample_metadata is not None and not options.factors:
         raise ValueError("--sample-metadata goes with an option that names a column, such as --covariates or --compare")
@@ -264,6 +269,7 @@ def plan_fit(arguments: Namespace, *, has_ordinal_columns: bool = True) -> Plan:
             n_bootstrap=typed["bootstrap"] or 0,
             n_case_dropping=typed["case_dropping"] or 0,
             n_permutations=typed["permutations"] or 0,
+            community_method=typed["communities"] or "louvain",
             seed=typed["seed"],
             n_jobs=typed["threads"],
             progress=typed["progress"],
@@ -282,6 +288,7 @@ def plan_fit(arguments: Namespace, *, has_ordinal_columns: bool = True) -> Plan:
         output=output,
         compare=typed["compare"],
         blocks=typed["blocks"],
+        reverse=typed["reverse"],
         node_groups=typed["node_groups"],
         node_attributes=typed["node_attributes"],
         seed=typed["seed"],

@@ -19,7 +19,8 @@ def _describe_levels(variables: dict[str, dict[str, Any]]) -> Iterator[str]:
     alike: dict[str, list[str]] = {}
     for name, own in variables.items():
         kind = "scored in order" if own["kind"] == "continuous" else own["kind"]
-        alike.setdefault(f"{kind}, {' < '.join(map(str, own['levels']))}", []).append(name)
+        link = ", " if own["kind"] == "categorical" else " < "
+        alike.setdefault(f"{kind}, {link.join(map(str, own['levels']))}", []).append(name)
     for reading, names in list(alike.items())[:ROWS_SHOWN]:
         yield f"{reading}: {_first_of(names)}"
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from hdglasso._base.optional import optional_module
 from hdglasso.plots._nodes import POINTS_PER_INCH
-from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE
+from hdglasso.plots._style import NEGATIVE, NEUTRAL, POSITIVE, UNSIGNED
 
 MOST_IN_SMALL_GRAPH = 60  # nodes
 THINNEST = 0.06  # of the widest line
@@ -50,8 +50,14 @@ class EdgeScale:
         return np.array([top, top / 2, least])
 
 
-def draw_lines(ax: Any, weights: sparse.csc_array, positions: np.ndarray, scale: EdgeScale | None) -> None:
-    """An undirected graph's edges, the weakest first. Without a scale, it has no weights."""
+def colors_of(values: np.ndarray, are_signed: np.ndarray) -> list[str]:
+    return np.where(are_signed, np.where(values < 0, NEGATIVE, POSITIVE), UNSIGNED).tolist()
+
+
+def draw_lines(
+    ax: Any, weights: sparse.csc_array, positions: np.ndarray, scale: EdgeScale | None, unsigned: np.ndarray
+) -> None:
+    """An undirected graph's edges, the weakest first. Without a scale, it has no weights. `unsigned` marks nodes."""
     edges = sparse.triu(weights, 1, format="coo")
     if not edges.nnz:
         return
@@ -65,7 +71,7 @@ def draw_lines(ax: Any, weights: sparse.csc_array, positions: np.ndarray, scale:
         is_sparse = p > MOST_IN_SMALL_GRAPH / 2 and edges.nnz < 4 * p  # then no node may look isolated
         least = np.where(stands_out[order], LEAST_NEGATIVE, LEAST_POSITIVE if is_sparse else 0)
         style = {
-            "colors": np.where(values < 0, NEGATIVE, POSITIVE).tolist(),
+            "colors": colors_of(values, ~(unsigned[edges.row] | unsigned[edges.col])[order]),
             "linewidths": np.maximum(scale.widths(np.abs(values)), least),
             "alpha": np.maximum(scale.opacities(np.abs(values)), least),
         }

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from hdglasso._base.compressed import compress, off_diagonal
-from hdglasso._data.frames import as_pandas
-from hdglasso._data.tables import Labels, as_sparse, name_columns
-from hdglasso._graph.communities import communities
+from hdglasso._data.tables import Labels, as_sparse
+from hdglasso._graph.communities import METHODS, communities
 from hdglasso._graph.graph import Graph
+from hdglasso._graph.partition import of_each_node
 from hdglasso._paths.estimate import Estimate
 
 MOST_GROUPS = 18
@@ -57,44 +57,40 @@ def titled(graphs: Any) -> dict[Any, Any]:
     return {"": graphs} if isinstance(graphs, Estimate) else dict(enumerate(graphs, 1))
 
 
-def of_each_node(values: Any, names: Labels, what: str) -> list[Any]:
-    """One value for each node, from values by position or by label."""
-    values = as_pandas(values) if hasattr(values, "dtype") else values
-    if isinstance(values, Mapping) or (hasattr(values, "iloc") and set(names) <= set(values.index)):
-        if absent := [j for j, name in enumerate(names) if name not in values]:
-            raise ValueError(f"{what} has no entry for {name_columns(absent, names)}")
-        return [values[name] for name in names]
-    if len(values) != len(names):
-        raise ValueError(f"{what} has {len(values)} entries for {len(names)} variables")
-    return list(values)
+def unsigned_nodes(graph: Any, p: int) -> np.ndarray:
+    """Which have edges without a sign."""
+    unsigned = graph.traits.unsigned if isinstance(graph, Estimate) else None
+    return np.zeros(p, bool) if unsigned is None else unsigned
+
+
+def texts_of(graph: Any, texts: Any, labels: Labels, what: str) -> dict[int, str]:
+    """By position, for the nodes that have one: from an attribute's name, or by position or by label."""
+    import pandas as pd
+
+    if isinstance(texts, str):
+        if texts not in getattr(graph, "attributes", ()):
+            raise ValueError(
+                f"{what} names the attribute {texts!r}, which the graph lacks; see Estimate.with_attributes"
+            )
+        texts = graph.attributes[texts]
+    elif isinstance(texts, Mapping) or (hasattr(texts, "iloc") and texts.index.isin(labels).any()):
+        texts = [texts.get(label) for label in labels]
+    found = enumerate(of_each_node(texts, labels, what))
+    return {j: " ".join(str(text).split()) for j, text in found if not pd.isna(text) and str(text).strip()}
 
 
 def attribute_of(graph: Any, name: str) -> dict[str, Labels]:
-    """The members of each value of a node attribute. Only the largest groups can be told apart by their looks."""
-    known: Any = {}
-    if isinstance(graph, Estimate):
-        known = graph.nodes(["community"] if name == "community" else [])
-    if name not in known:
+    """The members of each community of two or more, or of each of the commonest values of a node attribute."""
+    attributes = graph.attributes if isinstance(graph, Estimate) else {}
+    is_found = isinstance(graph, Estimate) and name in ("community", *METHODS) and name not in attributes
+    if not is_found and name not in attributes:
         raise ValueError(f"groups names the attribute {name!r}, which the graph lacks; see Estimate.with_attributes")
-    column = known[name].dropna()
-    return {str(value): column.index[column == value].tolist() for value in column.value_counts().index[:MOST_GROUPS]}
-
-
-def group_of_each(groups: Any, names: Labels) -> tuple[np.ndarray, list[str]]:
-    """Each node's number among the groups' names; -1 for one that a mapping to members leaves out."""
-    lists = isinstance(groups, Mapping) and all(
-        np.iterable(each) and not isinstance(each, str) for each in groups.values()
-    )
-    if not lists or groups.keys() >= set(names):
-        kinds, numbers = np.unique([str(group) for group in of_each_node(groups, names, "groups")], return_inverse=True)
-        return numbers, kinds.tolist()
-    numbers = np.full(len(names), -1)
-    position = {name: j for j, name in enumerate(names)}
-    for number, members in enumerate(groups.values()):
-        for member in members:
-            if member not in position:
-                raise ValueError(f"groups names {member!r}, which is not one of the variables")
-            if numbers[position[member]] not in (-1, number):
-                raise ValueError(f"groups has {member!r} in two groups")
-            numbers[position[member]] = number
-    return numbers, list(map(str, groups))
+    if is_found:
+        column = graph.nodes(["community"], communities=None if name == "community" else name)["community"]
+        sizes = column.value_counts()
+        values = np.sort(sizes.index[sizes > 1])
+    else:
+        column = graph.nodes([])[name].dropna()
+        values = column.value_counts().index[:MOST_GROUPS]
+    members = column.groupby(column).groups
+    return {str(value): members[value].tolist() for value in values}

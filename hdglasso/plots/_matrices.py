@@ -11,13 +11,14 @@ from hdglasso._base.arguments import check_integer
 from hdglasso._base.optional import optional_module
 from hdglasso._data.centering import correlations_of
 from hdglasso._data.tables import Labels
-from hdglasso.plots._graphs import communities_in, graph_weights
+from hdglasso.plots._graphs import communities_in, graph_weights, unsigned_nodes
 from hdglasso.plots._network import plot_network
 from hdglasso.plots._style import (
     ACCENT,
     DIVERGING,
     NEGATIVE,
     NEUTRAL,
+    PAGE_WIDTH,
     POSITIVE,
     as_text,
     draw_bars,
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 MOST_TICK_LABELS = 40  # more would overlap
 MOST_ATOMS = 144  # more would be too small to see
 FULL_COLOR_QUANTILE = 0.9  # of the edges' sizes; at the maximum, a few strong edges would make all others pale
-MATRIX_SIDE = 400  # points, about; each edge's dot fills its cell
+MATRIX_SIDE = 50  # points for each inch of the figure's width, about; each edge's dot fills its cell
 SMALLEST_DOT = 1.2  # points, so that an edge stays visible in a large matrix
 MOST_IN_VECTOR_FORM = 500  # variables; with more, the dots are stored as an image, to keep the file small
 BOXES_PER_SIDE = 100  # a community gets a box if it is longer than the side over this
@@ -55,7 +56,7 @@ def _name_ticks(axis: Any, labels: Labels, **options: Any) -> None:
         axis.set_ticks(range(len(labels)), [as_text(label) for label in labels], fontsize=8, **options)
 
 
-def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None) -> Figure:
+def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None, figsize: Any = None) -> Figure:
     """Draw a graph as its matrix, ordered by community. It stays readable where a network would be a tangle.
 
     Parameters
@@ -66,6 +67,8 @@ def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None)
         Smaller communities are left out, which the title says. The default drops the isolated nodes.
     title : str, optional
         By default the number of edges.
+    figsize : (float, float), optional
+        As in `plot_network`.
 
     Returns
     -------
@@ -87,14 +90,14 @@ def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None)
     entries = weights[:, order][order].tocoo()
     side = max(len(order), 1)
 
-    figure, ax = new_figure(8, 7)
+    figure, ax = new_figure(PAGE_WIDTH, 6.2, figsize=figsize)
     drawn = np.argsort(np.abs(entries.data))  # the strongest last, and so on top
     limit = np.quantile(np.abs(entries.data), FULL_COLOR_QUANTILE) if entries.nnz else 1
     colors = optional_module("matplotlib.colors").LinearSegmentedColormap.from_list("signs", SIGNED)
     dots = ax.scatter(
         entries.col[drawn],
         entries.row[drawn],
-        s=max(MATRIX_SIDE / side, SMALLEST_DOT) ** 2,
+        s=max(MATRIX_SIDE * figure.get_figwidth() / side, SMALLEST_DOT) ** 2,
         c=entries.data[drawn],
         marker="s",
         linewidths=0,
@@ -103,6 +106,11 @@ def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None)
         vmax=limit,
         rasterized=side > MOST_IN_VECTOR_FORM,
     )
+    unsigned = unsigned_nodes(graph, len(names))[order]
+    if (lacks_sign := unsigned[entries.row] | unsigned[entries.col]).any():
+        places = entries.col[lacks_sign], entries.row[lacks_sign]
+        greys = {"c": entries.data[lacks_sign], "cmap": "Greys", "vmin": -limit / 4, "vmax": 1.5 * limit}
+        ax.scatter(*places, s=dots.get_sizes(), marker="s", linewidths=0, **greys)
     rectangle = optional_module("matplotlib.patches").Rectangle
     for start, size in zip(sizes.cumsum() - sizes - 0.5, sizes):
         if size > side / BOXES_PER_SIDE:
@@ -111,6 +119,8 @@ def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None)
 
     if title is None:
         title = f"{weights.nnz // 2:,} edges"
+    if lacks_sign.any():
+        title += "\n(grey ones have no sign)"
     n_hidden = len(names) - len(order)
     if n_hidden:
         title += f"\n({n_hidden:,} nodes in communities of fewer than {min_community} are left out)"
@@ -121,8 +131,10 @@ def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None)
     return figure
 
 
-def plot_simulation(simulation: Simulation) -> Figure:
+def plot_simulation(simulation: Simulation, *, figsize: Any = None) -> Figure:
     """Draw a `Simulation`: its adjacency matrix, its model, its graph and its sample correlations.
+
+    `figsize` is as in `plot_network`.
 
     Examples
     --------
@@ -130,7 +142,7 @@ def plot_simulation(simulation: Simulation) -> Figure:
     >>> from hdglasso.plots import plot_simulation
     >>> plot_simulation(hg.simulate(100, 20, "hub")).savefig("figure.png")
     """
-    figure, ((adjacency, model), (network, sample)) = new_figure(9.5, 8.5, 2, 2)
+    figure, ((adjacency, model), (network, sample)) = new_figure(PAGE_WIDTH, 6.4, 2, 2, figsize=figsize)
     adjacency.imshow(simulation.adjacency.toarray(), cmap="Greys", vmin=0, vmax=1, interpolation="nearest")
     adjacency.set_title("adjacency matrix", fontsize=11)
     if simulation.couplings is not None:
@@ -142,8 +154,10 @@ def plot_simulation(simulation: Simulation) -> Figure:
     return figure
 
 
-def plot_thresholding(result: ThresholdedCovariance) -> Figure:
+def plot_thresholding(result: ThresholdedCovariance, *, figsize: Any = None) -> Figure:
     """Draw a `ThresholdedCovariance`, beside its risk curve if the threshold was chosen.
+
+    `figsize` is as in `plot_network`.
 
     Examples
     --------
@@ -154,7 +168,9 @@ def plot_thresholding(result: ThresholdedCovariance) -> Figure:
     >>> plot_thresholding(threshold_covariance(data)).savefig("figure.png")
     """
     panels = 1 if result.risk is None else 2
-    figure, axes = new_figure(5.2 * panels, 4.3, 1, panels, squeeze=False)
+    figure, axes = new_figure(
+        min(5.2 * panels, PAGE_WIDTH), 4.3 if panels == 1 else 3, 1, panels, figsize=figsize, squeeze=False
+    )
     if result.risk is not None:
         axes[0, 0].plot(result.thresholds, result.risk, color=NEUTRAL)
         axes[0, 0].axvline(result.threshold, color=ACCENT, ls="--", label=f"chosen: {result.threshold:.3g}")
@@ -166,8 +182,10 @@ def plot_thresholding(result: ThresholdedCovariance) -> Figure:
     return figure
 
 
-def plot_factors(result: FactorCovariance) -> Figure:
+def plot_factors(result: FactorCovariance, *, figsize: Any = None) -> Figure:
     """Draw a `FactorCovariance`: its loadings on the correlation scale, and its uniquenesses.
+
+    `figsize` is as in `plot_network`.
 
     Examples
     --------
@@ -178,7 +196,9 @@ def plot_factors(result: FactorCovariance) -> Figure:
     >>> plot_factors(factor_covariance(data[:, 2:], data[:, :2])).savefig("figure.png")
     """
     p = len(result.loadings)
-    figure, (left, right) = new_figure(7.5, min(8, 2 + 0.17 * p), 1, 2, sharey=True, width_ratios=[2, 1])
+    figure, (left, right) = new_figure(
+        PAGE_WIDTH, min(8, 2 + 0.17 * p), 1, 2, figsize=figsize, sharey=True, width_ratios=[2, 1]
+    )
     common_variances = ((result.loadings @ result.factor_covariance) * result.loadings).sum(axis=1)
     spread = np.sqrt(common_variances + result.noise_variances)
     factor_spread = np.sqrt(result.factor_covariance.diagonal())
@@ -205,7 +225,7 @@ def _mosaic(atoms: np.ndarray) -> np.ndarray:
     return mosaic[:-1, :-1]
 
 
-def plot_dictionary(coding: Coding, shape: tuple[int, int] | None = None) -> Figure:
+def plot_dictionary(coding: Coding, shape: tuple[int, int] | None = None, *, figsize: Any = None) -> Figure:
     """Draw a coding's atoms, the most used first, beside its objective.
 
     Parameters
@@ -214,6 +234,8 @@ def plot_dictionary(coding: Coding, shape: tuple[int, int] | None = None) -> Fig
         A fitted coding.
     shape : (rows, columns), optional
         How to fold vector atoms into images. By default into squares, if their length allows.
+    figsize : (float, float), optional
+        As in `plot_network`.
 
     Returns
     -------
@@ -233,7 +255,7 @@ def plot_dictionary(coding: Coding, shape: tuple[int, int] | None = None) -> Fig
     side = math.isqrt(atoms.shape[1])
     if are_vectors and (shape or side**2 == atoms.shape[1]):
         atoms = atoms.reshape(len(atoms), *(shape or (side, side)))
-    figure, (left, right) = new_figure(10, 5.6, 1, 2, width_ratios=[1.7, 1])
+    figure, (left, right) = new_figure(PAGE_WIDTH, 4, 1, 2, figsize=figsize, width_ratios=[1.7, 1])
     if atoms.ndim == 2:
         _draw_matrix(left, atoms, "atoms, one in each row", aspect="auto")
     else:

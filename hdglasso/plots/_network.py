@@ -12,9 +12,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from hdglasso._base.arguments import check_choice, check_integer, check_number
-from hdglasso._base.optional import optional_module
 from hdglasso._data.tables import Labels, as_finite
-from hdglasso._graph.nodes import CENTRALITIES, node_measures
+from hdglasso._graph.nodes import BRIDGES, CENTRALITIES, NO_PREDICTABILITY, PREDICTABILITY, Traits, node_measures
+from hdglasso._graph.partition import given_partition, of_each_node
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.kinds import CompositeEstimate
 from hdglasso.plots._edges import Arrows, EdgeScale, draw_lines
@@ -22,48 +22,30 @@ from hdglasso.plots._graphs import (
     as_graph,
     attribute_of,
     graph_weights,
-    group_of_each,
-    of_each_node,
     on_same_variables,
+    texts_of,
     titled,
     undirected_sizes,
+    unsigned_nodes,
 )
 from hdglasso.plots._layout import MOST_SPACED, network_layout
-from hdglasso.plots._nodes import OUTLINE, draw_dots, label_beside, label_inside, look_of_group
-from hdglasso.plots._style import NEGATIVE, POSITIVE, as_text, legend_of, new_figure, shown_once
+from hdglasso.plots._legends import draw_key, draw_legend, edge_entries, node_entries
+from hdglasso.plots._nodes import RINGED_SCALE, draw_dots, draw_rings, label_beside, label_inside, short_labels
+from hdglasso.plots._style import PAGE_WIDTH, as_text, new_figure, shown_once
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_LABELS = 60
 MOST_NODES = 1500
-MOST_PANELS_ACROSS = 3
-KEY_LINES = 36  # in a column of the legend
+MOST_PANELS_IN_TWO_COLUMNS = 6
+PANEL_SHAPE = 0.92  # its height over its width
 HUBS = 10  # that are named in a graph with too many nodes for all
 SMALLEST_NODE = 0.55  # of the largest's diameter
 UNCROWDED_EDGES = 600  # in a panel; more are drawn thinner
+FULL_PANEL = 6.5  # inches; in a narrower one, the edges are thinner
 WIDEST_ARROW = 4  # points; a wider shaft would swallow its head
 ROOM_FOR_LOOPS = 0.07  # a margin
-
-
-def _draw_legend(
-    ax: Any, values: np.ndarray, scale: EdgeScale | None, kinds: dict[int, str], key: dict[str, str]
-) -> None:
-    line = optional_module("matplotlib.lines").Line2D
-    entries = []
-    if scale:
-        signs = [("positive", POSITIVE, values > 0), ("negative", NEGATIVE, values < 0)]
-        entries += [(name, {"color": color, "lw": 2.5}) for name, color, which in signs if which.any()]
-        for size, width, opacity in zip(sizes := scale.key(), scale.widths(sizes), scale.opacities(sizes)):
-            entries.append((f"{size:.2g}", {"color": "#222222", "lw": width, "alpha": opacity}))
-    for number, kind in kinds.items():
-        color, marker = look_of_group(number)
-        entries.append((as_text(kind), {"ls": "", "marker": marker, "ms": 9, "mfc": color, "mec": OUTLINE, "mew": 0.6}))
-    entries += [(as_text(f"{short}: {full}"), {"ls": ""}) for short, full in key.items()]
-    if entries:
-        handles = [line([], [], solid_capstyle="butt", **style) for _, style in entries]
-        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "ncols": 1 + len(entries) // KEY_LINES}
-        legend_of(ax, handles, [name for name, _ in entries], **place, fontsize=7.5 if key else 9)
 
 
 def _nodes_of_strongest_edges(weights: sparse.csc_array) -> np.ndarray:
@@ -80,13 +62,35 @@ def _in_components(union: sparse.csc_array, nodes: np.ndarray, least: int) -> np
     return nodes[sizes[component] >= least]
 
 
+def _measure_of(graph: Any, name: str) -> np.ndarray:
+    """A node at which it has no meaning counts as 0."""
+    if isinstance(graph, Estimate):
+        check_choice("sizes", name, (*CENTRALITIES, *BRIDGES, PREDICTABILITY))
+        return graph.nodes([name])[name].fillna(0).to_numpy()
+    return node_measures(as_graph(graph), [check_choice("sizes", name, CENTRALITIES)], Traits(), None)[name]
+
+
+def _ring_shares(rings: Any, graphs: list[Any], names: Labels) -> np.ndarray | None:
+    """By graph and node. A graph that has no predictability, beside others that have, gets empty rings."""
+    if rings is None or rings is False:
+        return None
+    if rings is True or (isinstance(rings, str) and check_choice("rings", rings, [PREDICTABILITY])):
+        found = [getattr(graph, "own_predictability", None) for graph in graphs]
+        if all(each is None for each in found):
+            raise ValueError(NO_PREDICTABILITY)
+        return np.array([np.full(len(names), np.nan) if each is None else each for each in found])
+    shares = as_finite(of_each_node(rings, names, "rings"), "rings")
+    if shares.max() > 1:
+        raise ValueError(f"rings must be shares of at most 1, but has {shares.max():g}")
+    return np.tile(shares, (len(graphs), 1))
+
+
 def _node_scales(sizes: Any, graphs: list[Any], names: Labels) -> np.ndarray:
     """By graph and node: diameters, whose squares grow evenly with the sizes."""
     if sizes is None:
         return np.ones((len(graphs), len(names)))
     if isinstance(sizes, str):
-        check_choice("sizes", sizes, CENTRALITIES)
-        values = np.array([node_measures(as_graph(graph), [sizes], None)[sizes] for graph in graphs])
+        values = np.array([_measure_of(graph, sizes) for graph in graphs])
     else:
         values = np.tile(as_finite(of_each_node(sizes, names, "sizes"), "sizes"), (len(graphs), 1))
     shares = (values - values.min()) / np.ptp(values) if np.ptp(values) else np.ones(values.shape)
@@ -106,37 +110,57 @@ def _nodes_to_show(union: sparse.csc_array, min_component: int, may_thin: bool) 
     return shown, remarks
 
 
-def _nodes_to_name(labels: bool | Labels | None, names: Labels, union: sparse.csc_array) -> tuple[set[Any], bool]:
-    """Their labels, and whether those go inside the nodes."""
+def _nodes_to_name(labels: bool | Labels | None, names: Labels, union: sparse.csc_array) -> tuple[list[int], bool]:
+    """Their positions, and whether their labels go inside them."""
     if labels is None and len(names) > MOST_LABELS:
         degrees = np.diff(sparse.csc_array(union).indptr)
-        return {names[j] for j in np.argsort(-degrees, kind="stable")[:HUBS] if degrees[j] > 2}, False
+        return sorted(j for j in np.argsort(-degrees, kind="stable")[:HUBS].tolist() if degrees[j] > 2), False
     if labels is False:
-        return set(), False
-    named = set(names) if labels is True or labels is None else set(labels) & set(names)
+        return [], False
+    wanted = set(names if labels is True or labels is None else labels)
+    named = [j for j, name in enumerate(names) if name in wanted]
     return named, bool(named) and len(names) <= MOST_SPACED
 
 
-def _edge_scale(matrices: list[sparse.csc_array], cut: float, maximum: float | None, inside: bool) -> EdgeScale | None:
-    """One scale for all the graphs; None if they have no weights."""
+def _texts(graph: Any, asked: Any, usual: str | None, labels: Labels, what: str) -> dict[int, str]:
+    """Those that are asked for, or by default the values of the `usual` attribute, if the graph has that."""
+    if asked is None:
+        asked = usual if usual in getattr(graph, "attributes", ()) else False
+    return {} if asked is False else texts_of(graph, asked, labels, what)
+
+
+def _meanings(shown: dict[int, str], abbreviated: dict[int, str], wording: dict[int, str]) -> dict[int, str]:
+    """By node, its line in the key: its wording, or else the label that it abbreviates."""
+    explained = abbreviated | {j: text for j, text in wording.items() if j in shown and text != shown[j]}
+    return {j: "{}: {}".format(shown[j].replace("\n", " "), explained[j]) for j in sorted(explained)}
+
+
+def _edge_scale(
+    matrices: list[sparse.csc_array], cut: float, maximum: float | None, inside: bool, inches: float
+) -> EdgeScale | None:
+    """One scale for all the graphs, in panels so wide; None if they have no weights."""
     values = np.concatenate([matrix.data for matrix in matrices])
     top = np.abs(values).max(initial=0) if maximum is None else check_number("maximum", maximum, above=True)
     if not top or (values == 1).all():
         return None
     if inside:
-        widest = min(8, 42 / matrices[0].shape[0] ** 0.5)
+        widest = min(8, 42 / matrices[0].shape[0] ** 0.5) * min(inches / FULL_PANEL, 1) ** 0.7
     else:
         widest = 3 * min(1, (UNCROWDED_EDGES * len(matrices) / len(values)) ** 0.3)
     return EdgeScale(top, check_number("cut", cut), widest)
 
 
 def draw_networks(
-    axes: Any,
+    axes: list[Any],
     graphs: dict[Any, Any],
     *,
+    is_own_figure: bool = True,
     groups: Any = None,
     labels: bool | Labels | None = None,
+    names: Any = None,
+    wording: Any = None,
     sizes: Any = None,
+    rings: Any = None,
     min_component: int = 1,
     minimum: float = 0,
     cut: float = 0,
@@ -144,67 +168,93 @@ def draw_networks(
     positions: Any = None,
     legend: bool = True,
     seed: int = 0,
-) -> None:
-    """Each graph under its title on its own axes, with one layout, one scale and one legend."""
+) -> float:
+    """Each graph under its title on its own axes, with one layout, one scale and one legend.
+
+    Returns the inches of height that the legends take.
+    """
     drawn = list(graphs.values())
     given = [graph_weights(graph) for graph in drawn]
     matrices = on_same_variables(given)
-    names = given[0][1]
-    scales = _node_scales(sizes, drawn, names)
+    variables = given[0][1]
+    p = len(variables)
+    scales = _node_scales(sizes, drawn, variables)
+    shares = _ring_shares(rings, drawn, variables)
     if isinstance(groups, str):
         groups = attribute_of(drawn[0], groups)
-    numbers, kinds = (np.full(len(names), -1), []) if groups is None else group_of_each(groups, names)
+    numbers, kinds = (np.full(p, -1), []) if groups is None else given_partition(groups, variables, "groups")
 
     # Which nodes, and where.
     union = undirected_sizes(matrices)
     shown, remarks = _nodes_to_show(union, check_integer("min_component", min_component), positions is None)
     if positions is not None:
         positions = as_finite(positions, "positions")
-        if positions.shape != (len(names), 2):
-            raise ValueError(f"positions must have the shape ({len(names)}, 2), not {positions.shape}")
+        if positions.shape != (p, 2):
+            raise ValueError(f"positions must have the shape ({p}, 2), not {positions.shape}")
         positions = positions[shown]
-    if len(shown) < len(names):
+    if len(shown) < p:
         matrices = [matrix[:, shown][shown] for matrix in matrices]
         union = union[:, shown][shown]
-        names = [names[j] for j in shown]
-        numbers = numbers[shown]
-        scales = scales[:, shown]
+    numbers = numbers[shown]
+    unsigned = unsigned_nodes(drawn[0], p)[shown]
     if positions is None:
         positions = network_layout(union, seed=seed)
+
+    # What they are called.
+    named, inside = _nodes_to_name(labels, [variables[j] for j in shown], union)
+    other_names = _texts(drawn[0], names, None if inside else "genus", variables, "names")
+    wordings = _texts(drawn[0], wording, "description" if inside else None, variables, "wording")
+    texts = {k: other_names.get(shown[k], str(variables[shown[k]])) for k in named}
+    texts, abbreviated = short_labels(texts) if inside else (texts, {})
+    meanings = _meanings(texts, abbreviated, {k: wordings[shown[k]] for k in named if shown[k] in wordings})
 
     # Which edges, and how wide.
     if check_number("minimum", minimum):
         matrices = [sparse.csc_array(matrix.multiply(abs(matrix) >= minimum)) for matrix in matrices]
         remarks.append(f"edges below {minimum:g} are hidden")
-    named, inside = _nodes_to_name(labels, names, union)
-    scale = _edge_scale(matrices, cut, maximum, inside)
+    inches = axes[0].bbox.width / axes[0].figure.dpi
+    scale = _edge_scale(matrices, cut, maximum, inside, inches)
     is_directed = [isinstance(graph, Estimate) and graph.is_directed for graph in drawn]
     if scale is not None and any(is_directed):
         scale = replace(scale, widest=min(scale.widest, WIDEST_ARROW))
     margin = 0.01 if inside else 0.04
 
-    key = {}
-    for ax, title, matrix, own_scales, has_arrows in zip(axes, graphs, matrices, scales, is_directed):
-        size = float(np.clip(90 * ax.bbox.width / ax.figure.dpi / len(names) ** 0.55, 7, 130))  # a dot's area
+    size = float(np.clip(90 * inches / len(shown) ** 0.55, 7, 130))  # a dot's area
+    for k, (ax, title, matrix) in enumerate(zip(axes, graphs, matrices)):
+        has_rings = shares is not None and not np.isnan(shares[k]).all()
+        own_scales = scales[k, shown] * (RINGED_SCALE if has_rings else 1)
         arrows = None
-        if has_arrows:
+        if is_directed[k]:
             arrows = Arrows(ax, matrix, positions, scale, own_scales)
             arrows.fit_to(size**0.5)
         else:
-            draw_lines(ax, matrix, positions, scale)
+            draw_lines(ax, matrix, positions, scale, unsigned)
         dots = draw_dots(ax, positions, own_scales, numbers, size)
+        if shares is not None and has_rings:
+            dots += draw_rings(ax, positions, own_scales, shares[k, shown], size)
         if inside:
-            key = label_inside(ax, positions, names, named, dots, own_scales, arrows)
+            label_inside(ax, positions, texts, dots, own_scales, arrows)
         else:
-            label_beside(ax, positions, names, named, size)
-        ax.set_title("\n".join([title, *(f"({remark})" for remark in remarks)]).strip(), fontsize=11, pad=6, y=1)
+            label_beside(ax, positions, texts, size)
+        lines = [title, *(f"({remark})" for remark in remarks)]
+        ax.set_title("\n".join(lines).strip(), fontsize=10 if len(axes) == 1 else 9, pad=6, y=1)
         ax.set_aspect("equal", "datalim")
         ax.margins(margin + ROOM_FOR_LOOPS if any(is_directed) else margin)
         ax.set_axis_off()
-    if legend:
-        present = sorted(set(numbers), key=lambda number: (number < 0, number)) if kinds else []
-        values = np.concatenate([matrix.data for matrix in matrices])
-        _draw_legend(ax, values, scale, {number: [*kinds, "other"][number] for number in present}, key)
+    if not legend:
+        return 0
+    entries = [matrix.tocoo() for matrix in matrices]
+    values = np.concatenate([each.data for each in entries])
+    are_signed = np.concatenate([~(unsigned[each.row] | unsigned[each.col]) for each in entries])
+    ring = None if shares is None else PREDICTABILITY if isinstance(rings, bool | str) else "share"
+    height = draw_key(axes[0], [(text, numbers[k]) for k, text in meanings.items()], of_whole_figure=is_own_figure)
+    return height + draw_legend(axes, edge_entries(values, are_signed, scale) + node_entries(numbers, kinds, ring))
+
+
+def make_room(figure: Any, inches: float, figsize: Any) -> None:
+    """Heighten the figure for its legends, unless the caller has given its size."""
+    if figsize is None:
+        figure.set_figheight(figure.get_figheight() + inches)
 
 
 def _describe(graph: Any) -> str:
@@ -216,10 +266,16 @@ def _describe(graph: Any) -> str:
     return f"λ = {graph.lam:.3g}, {edges}" if has_penalty else edges
 
 
-def plot_network(graph: Any, *, title: str | None = None, ax: Any = None, **options: Any) -> Figure:
+def one_panel(graph: Any, title: str | None) -> dict[str, Any]:
+    return {_describe(graph) if title is None else title: graph}
+
+
+def plot_network(
+    graph: Any, *, title: str | None = None, figsize: Any = None, ax: Any = None, **options: Any
+) -> Figure:
     """Draw a graph. Positive edges are blue and negative ones red, and the weaker are thinner and paler.
 
-    A directed graph has arrows and loops.
+    Edges without a sign are grey. A directed graph has arrows and loops.
 
     Parameters
     ----------
@@ -227,6 +283,8 @@ def plot_network(graph: Any, *, title: str | None = None, ax: Any = None, **opti
         Beyond 1,500 variables, only those on the strongest edges are drawn, and the title says so.
     title : str, optional
         By default lambda and the number of edges.
+    figsize : (float, float), optional
+        The width and the height in inches. By default it is 7 wide, so that it prints on a page as it is.
     ax : matplotlib Axes, optional
         Where to draw.
 
@@ -234,12 +292,20 @@ def plot_network(graph: Any, *, title: str | None = None, ax: Any = None, **opti
     ----------------
     groups : sequence, mapping or str
         Colours the nodes: each variable's group, by position or by label, or each group's list of labels.
-        Or the name of one of an estimate's attributes, or "community".
+        Or the name of one of an estimate's attributes; or "louvain" (also called "community") or "walktrap".
     labels : bool or list
         Whether to name the nodes, or the labels of those to name. By default, all of up to 60, and else the ten
         hubs. They go inside up to 100 nodes, where a long one is abbreviated and explained in the legend.
+    names : str, sequence, mapping or False
+        What to write in place of the labels: an attribute, or a text for each variable. By default, the hubs of a large
+        graph show their "genus", if they have that attribute.
+    wording : str, sequence, mapping or False
+        Each item's wording, for a key below the drawing: likewise. By default the attribute "description", if the
+        labels are inside the nodes.
     sizes : str, sequence or mapping
-        Sets the nodes' areas: a centrality of `Estimate.nodes`, such as "strength", or a number for each.
+        Sets the nodes' areas: a measure of `Estimate.nodes`, such as "strength", or a number for each.
+    rings : bool, sequence or mapping
+        True draws each node's predictability as a ring round it. Or a share from 0 to 1 for each.
     min_component : int
         Smaller components are left out, which the title says; 2 drops the isolated nodes.
     minimum, cut, maximum : float
@@ -263,8 +329,14 @@ def plot_network(graph: Any, *, title: str | None = None, ax: Any = None, **opti
     >>> fit = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)[-1]
     >>> plot_network(fit, groups={"first": [0, 1, 2], "last": [3, 4, 5]}, sizes="strength").savefig("figure.png")
     """
-    ax = new_figure(8.6, 6.6)[1] if ax is None else ax
-    draw_networks([ax], {_describe(graph) if title is None else title: graph}, **options)
+    panel = one_panel(graph, title)
+    if ax is None:
+        figure, ax = new_figure(PAGE_WIDTH, 5.6, figsize=figsize)
+        make_room(figure, draw_networks([ax], panel, **options), figsize)
+    elif figsize is not None:
+        raise ValueError("figsize is for a new figure, so it does not go with ax")
+    else:
+        draw_networks([ax], panel, is_own_figure=False, **options)
     return shown_once(ax.figure)
 
 
@@ -272,19 +344,21 @@ def named_panels(graphs: Any) -> dict[str, Any]:
     return {as_text(f"{name}: {_describe(graph)}"): graph for name, graph in titled(graphs).items()}
 
 
-def panel_grid(count: int) -> tuple[int, int]:
-    rows = max(1, math.ceil(count / MOST_PANELS_ACROSS))
-    return rows, max(1, math.ceil(count / rows))
+def panel_grid(count: int) -> tuple[int, int, float]:
+    """The rows and the columns of so many panels, and their height in inches on a page."""
+    columns = min(max(count, 1), 2) if count <= MOST_PANELS_IN_TWO_COLUMNS else 3
+    rows = max(math.ceil(count / columns), 1)
+    return rows, columns, rows * PANEL_SHAPE * PAGE_WIDTH / columns
 
 
-def plot_networks(graphs: Any, **options: Any) -> Figure:
+def plot_networks(graphs: Any, *, figsize: Any = None, **options: Any) -> Figure:
     """Draw several graphs side by side, with one layout and one scale.
 
     Parameters
     ----------
     graphs : mapping or sequence
         Estimates or matrices on the same variables. A mapping's keys are their titles.
-    **options
+    figsize, **options
         The other parameters of `plot_network`.
 
     Returns
@@ -299,11 +373,11 @@ def plot_networks(graphs: Any, **options: Any) -> Figure:
     >>> plot_networks({"sparse": path[2], "dense": path[-1]}).savefig("figure.png")
     """
     panels = named_panels(graphs)
-    rows, columns = panel_grid(len(panels))
-    figure, axes = new_figure(5.4 * columns + 1.8, 5 * rows, rows, columns, squeeze=False)
-    for ax in axes.flat:
-        ax.set_axis_off()
-    draw_networks(axes.flat, panels, **options)
+    rows, columns, height = panel_grid(len(panels))
+    figure, axes = new_figure(PAGE_WIDTH, height, rows, columns, figsize=figsize, squeeze=False)
+    for unused in axes.flat[len(panels) :]:
+        unused.remove()
+    make_room(figure, draw_networks(list(axes.flat)[: len(panels)], panels, **options), figsize)
     return figure
 
 

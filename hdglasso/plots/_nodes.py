@@ -1,5 +1,6 @@
 """Draws a network's nodes and their labels."""
 
+import colorsys
 import re
 from functools import cache
 from itertools import count
@@ -8,10 +9,14 @@ from typing import Any
 import numpy as np
 
 from hdglasso._base.optional import optional_module
-from hdglasso._data.tables import Labels
 from hdglasso.plots._style import PALETTE, as_text, telling_parts
 
-MARKERS = "osDh"  # once the colours are used up
+MARKERS = "osDh"  # each lap of the colours takes the next
+GOLDEN_SHARE = 0.618034  # of the circle of hues; steps of this size never come back to one
+RING = "#3b4a5a"
+RING_TRACK = "#e3e3e3"
+RING_RADII = 0.54, 0.7  # over the diameter of its node
+RINGED_SCALE = 0.8  # of a node, to leave room for its ring
 OUTLINE = "#333333"
 DIAMETER = 0.7  # of a node, over the least distance between two
 POINTS_PER_INCH = 72
@@ -59,18 +64,18 @@ def _abbreviation(label: str, taken: set[str]) -> str:
     return next(f"{stem}{k}" for k in count(2) if f"{stem}{k}" not in taken)
 
 
-def short_labels(labels: list[str]) -> tuple[list[str], dict[str, str]]:
-    """What each node shows, and the meaning of each abbreviation."""
-    shown = []
+def short_labels(labels: dict[int, str]) -> tuple[dict[int, str], dict[int, str]]:
+    """By node: what it shows, and what that means if it is an abbreviation."""
+    shown = {}
     key = {}
-    taken = set(labels)
-    for label in telling_parts(labels, LETTERS_IN_THE_KEY):
+    taken = set(labels.values())
+    for j, label in zip(labels, telling_parts(list(labels.values()), LETTERS_IN_THE_KEY)):
         text = _on_lines(label)
         if text is None:
             text = _abbreviation(label, taken)
             taken.add(text)
-            key[text] = label
-        shown.append(text)
+            key[j] = label
+        shown[j] = text
     return shown, key
 
 
@@ -123,7 +128,12 @@ def look_of_group(number: int) -> tuple[str, str]:
     if number < 0:
         return "#f2f2f2", "o"
     lap, place = divmod(number, len(PALETTE))
-    return PALETTE[place], MARKERS[lap % len(MARKERS)]
+    if lap == 0:
+        return PALETTE[place], MARKERS[0]
+    # In a large graph the markers are too small to tell apart, so each further group has a colour of its own too.
+    saturation, value = ((0.85, 0.95), (0.7, 0.68), (0.4, 0.78))[(lap - 1) % 3]
+    color = colorsys.hsv_to_rgb(number * GOLDEN_SHARE % 1, saturation, value)
+    return optional_module("matplotlib.colors").to_hex(color), MARKERS[lap % len(MARKERS)]
 
 
 def draw_dots(ax: Any, positions: np.ndarray, scales: np.ndarray, groups: np.ndarray, size: float) -> list[Any]:
@@ -141,12 +151,26 @@ def draw_dots(ax: Any, positions: np.ndarray, scales: np.ndarray, groups: np.nda
     return dots
 
 
+def draw_rings(ax: Any, positions: np.ndarray, scales: np.ndarray, shares: np.ndarray, size: float) -> list[Any]:
+    """Round each node, a ring that is filled clockwise from the top to its share. Returns what `draw_dots` does."""
+    wedge = optional_module("matplotlib.patches").Wedge
+    inner, outer = RING_RADII
+    rings = []
+    for color, own in ((RING_TRACK, np.ones(len(shares))), (RING, np.nan_to_num(shares).clip(0, 1))):
+        paths = [wedge((0, 0), outer, 90 - 360 * share, 90, width=outer - inner).get_path() for share in own]
+        shown = np.flatnonzero(own > 0)
+        collection = ax.scatter(*positions[shown].T, size * scales[shown] ** 2, color=color, lw=0, zorder=1.9)
+        collection.set(paths=[paths[j] for j in shown], clip_on=False)
+        rings.append((collection, scales[shown]))
+    return rings
+
+
 def label_inside(
-    ax: Any, positions: np.ndarray, names: Labels, named: Any, dots: Any, scales: Any, arrows: Any = None
-) -> dict[str, str]:
-    """Write the `named` labels within their nodes, which grow to fill the room. Returns the abbreviations' key."""
-    chosen = [j for j, name in enumerate(names) if name in named]
-    shown, key = short_labels([str(names[j]) for j in chosen])
+    ax: Any, positions: np.ndarray, shown_texts: dict[int, str], dots: Any, scales: Any, arrows: Any = None
+) -> None:
+    """Write these nodes' short texts within them. The nodes grow to fill the room."""
+    chosen = list(shown_texts)
+    shown = list(shown_texts.values())
     centered = {"ha": "center", "va": "center_baseline", "linespacing": 0.95, "zorder": 3, "in_layout": False}
     texts = [ax.text(*positions[j], as_text(text), **centered) for j, text in zip(chosen, shown)]
     widths = np.array([_width_in_ems(text) for text in shown]) / scales[chosen]
@@ -157,7 +181,6 @@ def label_inside(
     fitter = _fitter()
     ax.add_artist(fitter(spacing, dots, texts, widths, arrows))
     ax.update_datalim([positions.min(axis=0) - spacing / 2, positions.max(axis=0) + spacing / 2])
-    return key
 
 
 def _label_shifts(size: float) -> np.ndarray:
@@ -175,12 +198,12 @@ def _first_free(places: np.ndarray, half_width: float, taken: np.ndarray) -> int
     return int(overlaps.any(axis=1).argmin())
 
 
-def label_beside(ax: Any, positions: np.ndarray, names: Labels, named: Any, size: float) -> None:
-    """Write the `named` labels above their nodes. If they are few, any that would overlap moves aside, on a line."""
+def label_beside(ax: Any, positions: np.ndarray, names: dict[int, str], size: float) -> None:
+    """Write these nodes' names above them. If they are few, any that would overlap moves aside, on a line."""
     halo = [optional_module("matplotlib.patheffects").withStroke(linewidth=2.5, foreground="white")]
     style = {"textcoords": "offset points", "ha": "center", "fontsize": 8, "path_effects": halo}
-    chosen = [j for j, name in enumerate(names) if name in named]
-    texts = telling_parts([str(names[j]) for j in chosen], LETTERS_BESIDE)
+    chosen = list(names)
+    texts = telling_parts(list(names.values()), LETTERS_BESIDE)
     pixels_per_unit = min(ax.bbox.size / np.maximum(np.ptp(positions, axis=0), 1e-9))
     points = positions * POINTS_PER_INCH / ax.figure.dpi * pixels_per_unit
     shifts = _label_shifts(size)

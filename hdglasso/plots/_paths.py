@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hdglasso._data.tables import as_finite
+from hdglasso._graph.graph import Graph
 from hdglasso._paths.path import GraphPath, decreasing_order
 from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import NodewiseSelection, Selection
-from hdglasso.plots._network import plot_network
-from hdglasso.plots._style import ACCENT, NEGATIVE, NEUTRAL, POSITIVE, label_axes, lambda_axis, new_figure
+from hdglasso.plots._edges import colors_of
+from hdglasso.plots._network import draw_networks, make_room, one_panel
+from hdglasso.plots._style import ACCENT, NEUTRAL, PAGE_WIDTH, POSITIVE, label_axes, lambda_axis, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +25,7 @@ def draw_curve(ax: Any, lambdas: np.ndarray, values: Any, name: str) -> None:
     lambda_axis(ax, lambdas, name)
 
 
-def plot_path(path: GraphPath, *, most_edges: int = 100) -> Figure:
+def plot_path(path: GraphPath, *, most_edges: int = 100, figsize: Any = None) -> Figure:
     """Draw the number of edges, and the weights of the strongest, against lambda.
 
     Parameters
@@ -32,6 +34,8 @@ def plot_path(path: GraphPath, *, most_edges: int = 100) -> Figure:
         Of any method.
     most_edges : int
         How many weights to follow: those largest at the smallest lambda.
+    figsize : (float, float), optional
+        As in `plot_network`.
 
     Returns
     -------
@@ -44,15 +48,15 @@ def plot_path(path: GraphPath, *, most_edges: int = 100) -> Figure:
     >>> data = hg.simulate(500, 6, "band", seed=0).data
     >>> plot_path(hg.glasso_path(data)).savefig("figure.png")
     """
-    figure, (left, right) = new_figure(10, 3.8, 1, 2)
+    figure, (left, right) = new_figure(PAGE_WIDTH, 3, 1, 2, figsize=figsize)
     draw_curve(left, path.lambdas, [estimate.n_edges for estimate in path], "edges")
     order = decreasing_order(path)
     last = path[order[-1]].graph
     strongest = last.codes[np.argsort(-np.abs(last.weights))[:most_edges]]
     if len(strongest):
         traces = np.array([path[i].graph.weights_at(strongest) for i in order])
-        for trace in traces.T:
-            color = NEGATIVE if trace[-1] < 0 else POSITIVE
+        are_signed = path[0].traits.are_signed(Graph.of_codes(last.n_nodes, strongest, traces[-1]))
+        for trace, color in zip(traces.T, colors_of(traces[-1], are_signed)):
             right.plot(path.lambdas[order], trace, "-" if len(path) > 1 else ".", color=color, lw=0.8, alpha=0.6)
     right.axhline(0, color=NEUTRAL, lw=0.6)
     right.set_title(f"the {len(strongest)} strongest edges", fontsize=10)
@@ -60,15 +64,15 @@ def plot_path(path: GraphPath, *, most_edges: int = 100) -> Figure:
     return figure
 
 
-def plot_selection(selection: Selection, **options: Any) -> Figure:
-    """Draw the scores with the choice marked, beside the chosen network.
+def plot_selection(selection: Selection, *, figsize: Any = None, **options: Any) -> Figure:
+    """Draw the scores with the choice marked, above the chosen network.
 
     Parameters
     ----------
     selection : Selection
         From `hdglasso.select`.
-    **options
-        For `plot_network`.
+    figsize, **options
+        As in `plot_network`.
 
     Returns
     -------
@@ -81,12 +85,13 @@ def plot_selection(selection: Selection, **options: Any) -> Figure:
     >>> data = hg.simulate(500, 6, "band", seed=0).data
     >>> plot_selection(hg.select(hg.glasso_path(data))).savefig("figure.png")
     """
-    figure, (left, right) = new_figure(11.5, 5, 1, 2, width_ratios=[1, 1.35])
+    figure, (above, below) = new_figure(PAGE_WIDTH, 7.2, 2, 1, figsize=figsize, height_ratios=[1, 2.6])
     if CRITERIA[selection.criterion].uses_estimates:
-        _draw_scores(left, selection)
+        _draw_scores(above, selection)
     else:
-        _draw_statistics(left, selection)
-    plot_network(selection.best, ax=right, **options)
+        _draw_statistics(above, selection)
+    title = options.pop("title", None)
+    make_room(figure, draw_networks([below], one_panel(selection.best, title), **options), figsize)
     return figure
 
 
@@ -118,13 +123,15 @@ def _draw_scores(ax: Any, selection: Selection) -> None:
     ax.legend(frameon=False)
 
 
-def plot_roc(false_positive_rates: Any, true_positive_rates: Any) -> Figure:
+def plot_roc(false_positive_rates: Any, true_positive_rates: Any, *, figsize: Any = None) -> Figure:
     """Draw how well a path recovers a known graph.
 
     Parameters
     ----------
     false_positive_rates, true_positive_rates : sequence of float
         One of each for every lambda.
+    figsize : (float, float), optional
+        As in `plot_network`.
 
     Returns
     -------
@@ -139,7 +146,7 @@ def plot_roc(false_positive_rates: Any, true_positive_rates: Any) -> Figure:
         as_finite(false_positive_rates, "false_positive_rates"),
         as_finite(true_positive_rates, "true_positive_rates"),
     )
-    figure, ax = new_figure(4.6, 4.4)
+    figure, ax = new_figure(4.6, 4.4, figsize=figsize)
     x, y = np.array(sorted(zip(*rates))).T
     ax.plot([0, 1], [0, 1], ":", color=NEUTRAL, lw=0.8)
     ax.plot(x, y, ".-", color=POSITIVE, clip_on=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from hdglasso._base.arguments import check_integer
 from hdglasso._base.optional import optional_module
-from hdglasso._graph.nodes import CENTRALITIES, check_statistics
+from hdglasso._graph.nodes import BRIDGES, CENTRALITIES, PREDICTABILITY, check_statistics
 from hdglasso.plots._graphs import graph_weights, on_same_variables, titled
-from hdglasso.plots._network import draw_networks, named_panels, panel_grid
+from hdglasso.plots._network import draw_networks, make_room, named_panels, panel_grid
 from hdglasso.plots._style import (
     ACCENT,
     LINE_COLORS,
     NEUTRAL,
+    PAGE_WIDTH,
     POSITIVE,
     as_text,
     draw_bars,
@@ -35,7 +37,10 @@ if TYPE_CHECKING:
 MOST_NAMED_ROWS = 70  # more names would make the figure too tall, or overlap
 MOST_IN_LARGE_FONT = 40  # names along the side of a square
 LONGEST_NAME = 44  # letters; longer names leave less room for the figure
-INCHES_PER_ROW = 0.18
+LETTERS_UNDER_A_PANEL = 15
+TESTS_HEIGHT = 1.8  # inches, below the networks of a comparison
+INCHES_PER_ROW = 0.16
+TALLEST = 9.5  # inches, as a page has them
 INCHES_PER_LETTER = 0.05
 PANEL_HEIGHT = 440  # points, about, that rows without names share
 GAP_BETWEEN_PANELS = 0.06  # as a share of their width
@@ -72,15 +77,15 @@ def _rows_figure(width: float, names: list[str], noun: str, panels: int, **optio
     """Panels that share a row for each name, from the bottom up. Too many names give way to a count of the `noun`."""
     if len(names) <= MOST_NAMED_ROWS:
         width += INCHES_PER_LETTER * max(map(len, names), default=0)
-        height = 1.5 + INCHES_PER_ROW * len(names)
+        height = min(1.5 + INCHES_PER_ROW * len(names), TALLEST)
         shown = list(map(as_text, names))
         caption = ""
     else:
         height = 7
         shown = []
         caption = f"{len(names):,} {noun}, in order"
-    figure, (axes,) = new_figure(width, height, 1, panels, sharey=True, squeeze=False, **options)
-    axes[0].set_yticks(range(len(shown)), shown, fontsize=8)
+    figure, (axes,) = new_figure(min(width, PAGE_WIDTH), height, 1, panels, sharey=True, squeeze=False, **options)
+    axes[0].set_yticks(range(len(shown)), shown, fontsize=8 if height < TALLEST else 7)
     axes[0].set_ylim(-1, len(names))
     for ax in axes[1:]:
         ax.yaxis.set_visible(False)  # its ticks have no names, but would take as long to make
@@ -89,7 +94,7 @@ def _rows_figure(width: float, names: list[str], noun: str, panels: int, **optio
     return figure, axes
 
 
-def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None) -> Figure:
+def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None, figsize: Any = None) -> Figure:
     """Draw each edge's bootstrap interval and how often it was chosen. Up to 70 edges are named.
 
     Parameters
@@ -98,6 +103,8 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None) -
         From `hdglasso.Bootstrap.edges`.
     most_edges : int, optional
         Show only so many, those with the largest mean weight in size, and say so. By default all are shown.
+    figsize : (float, float), optional
+        As in `plot_network`.
 
     Returns
     -------
@@ -115,7 +122,9 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None) -
     shown = edges.iloc[strongest].sort_values(["weight", "mean"])
     rows = np.arange(len(shown))
     names = _names_of(zip(shown["source"], shown["target"]), are_edges=True, are_directed=_are_directed(edges))
-    figure, (left, right) = _rows_figure(8, names, "edges", 2, width_ratios=[3, 1])
+    if "signed" in shown:
+        names = [name if is_signed else f"{name} (no sign)" for name, is_signed in zip(names, shown["signed"])]
+    figure, (left, right) = _rows_figure(PAGE_WIDTH, names, "edges", 2, figsize=figsize, width_ratios=[3, 1])
     few = len(shown) <= MOST_NAMED_ROWS
     if few:
         thickness = 3.0
@@ -144,7 +153,11 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None) -
 
 
 def plot_centrality(
-    estimates: Any, statistics: Iterable[str] = ("strength", "expected_influence", "closeness", "betweenness")
+    estimates: Any,
+    statistics: Iterable[str] = ("strength", "expected_influence", "closeness", "betweenness"),
+    *,
+    communities: Any = None,
+    figsize: Any = None,
 ) -> Figure:
     """Draw the nodes' centralities, a panel for each, in the order of the first. Up to 70 nodes are named.
 
@@ -154,6 +167,10 @@ def plot_centrality(
         Several must have the same variables; the keys go in the legend.
     statistics : sequence of str
         Columns of `Estimate.nodes`.
+    communities : str, sequence or mapping, optional
+        For the bridges, as in `Estimate.nodes`.
+    figsize : (float, float), optional
+        As in `plot_network`.
 
     Returns
     -------
@@ -166,13 +183,13 @@ def plot_centrality(
     >>> fit = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)[-1]
     >>> plot_centrality(fit).savefig("figure.png")
     """
-    statistics = check_statistics(statistics, CENTRALITIES)
+    statistics = check_statistics(statistics, (*CENTRALITIES, *BRIDGES, PREDICTABILITY))
     estimates = titled(estimates)
     on_same_variables([graph_weights(estimate) for estimate in estimates.values()])
-    tables = [estimate.nodes(statistics) for estimate in estimates.values()]
+    tables = [estimate.nodes(statistics, communities=communities) for estimate in estimates.values()]
     order = np.argsort(sum(table[statistics[0]].to_numpy() for table in tables), kind="stable")
     names = _names_of(tables[0].index[order], are_edges=False)
-    figure, axes = _rows_figure(1.2 + 2.1 * len(statistics), names, "nodes", len(statistics))
+    figure, axes = _rows_figure(1.2 + 2.1 * len(statistics), names, "nodes", len(statistics), figsize=figsize)
     marker_size = 4.5 if len(names) <= MOST_NAMED_ROWS else 1.5
     for ax, statistic in zip(axes, statistics):
         for k, table in enumerate(tables):
@@ -182,19 +199,23 @@ def plot_centrality(
         ax.xaxis.grid(**GRID)
         ax.hlines(axes[0].get_yticks(), 0, 1, transform=ax.get_yaxis_transform(), zorder=1.5, **GRID)
         ax.locator_params("x", nbins=3)
-        label_axes(ax, _in_words(statistic), "")
+        ax.tick_params("x", labelsize=8)
+        label_axes(ax, textwrap.fill(_in_words(statistic), LETTERS_UNDER_A_PANEL, break_long_words=False), "")
+        ax.xaxis.label.set_fontsize(9)
     if len(tables) > 1:
         legend_of(figure, axes[0].lines, map(as_text, estimates), loc="outside upper center", ncols=len(tables))
     return figure
 
 
-def plot_differences(differences: pd.DataFrame) -> Figure:
+def plot_differences(differences: pd.DataFrame, *, figsize: Any = None) -> Figure:
     """Draw which nodes, or which edges, differ from each other in the bootstrap.
 
     Parameters
     ----------
     differences : DataFrame
         From `hdglasso.Bootstrap.differences`.
+    figsize : (float, float), optional
+        As in `plot_network`.
 
     Returns
     -------
@@ -220,7 +241,7 @@ def plot_differences(differences: pd.DataFrame) -> Figure:
     cells = np.ones((side, side))
     cells[rows, columns] = cells[columns, rows] = 1 + differences["significant"].to_numpy(int)
     np.fill_diagonal(cells, 0)
-    figure, ax = new_figure(6.8, 6.8)
+    figure, ax = new_figure(6.8, 6.8, figsize=figsize)
     ax.imshow(cells, cmap=palette, vmin=0, vmax=2, interpolation="none")
 
     are_edges = all(isinstance(item, tuple) and len(item) == 2 for item in place)
@@ -237,7 +258,7 @@ def plot_differences(differences: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_case_dropping(result: CaseDropping) -> Figure:
+def plot_case_dropping(result: CaseDropping, *, figsize: Any = None) -> Figure:
     """Draw each statistic's mean correlation with the full data, and a band with 90% of the subsamples.
 
     Parameters
@@ -245,6 +266,8 @@ def plot_case_dropping(result: CaseDropping) -> Figure:
     result : CaseDropping
         From `hdglasso.case_dropping`. A statistic's coefficient is about where its band's lower edge meets the
         dotted threshold.
+    figsize : (float, float), optional
+        As in `plot_network`.
 
     Returns
     -------
@@ -257,7 +280,7 @@ def plot_case_dropping(result: CaseDropping) -> Figure:
     >>> path = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)
     >>> plot_case_dropping(hg.case_dropping(path, n_resamples=50)).savefig("figure.png")
     """
-    figure, ax = new_figure(7, 4.4)
+    figure, ax = new_figure(PAGE_WIDTH, 4.4, figsize=figsize)
     by_share = result.correlations.groupby("dropped")
     means = by_share.mean()
     low = by_share.quantile(0.05)
@@ -275,14 +298,14 @@ def plot_case_dropping(result: CaseDropping) -> Figure:
     return figure
 
 
-def plot_comparison(result: NetworkComparison, **options: Any) -> Figure:
+def plot_comparison(result: NetworkComparison, *, figsize: Any = None, **options: Any) -> Figure:
     """Draw each group's network on one layout and scale, above the permutations of the two tests.
 
     Parameters
     ----------
     result : NetworkComparison
         From `hdglasso.compare_networks`.
-    **options
+    figsize, **options
         The other parameters of `plot_network`.
 
     Returns
@@ -296,12 +319,15 @@ def plot_comparison(result: NetworkComparison, **options: Any) -> Figure:
     >>> path = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)
     >>> plot_comparison(hg.compare_networks(path, [0, 1] * 250, n_permutations=20)).savefig("figure.png")
     """
-    rows, columns = panel_grid(len(result.estimates))
-    figure, whole = new_figure(5.4 * columns + 1.8, 5 * rows + 2.2)
+    rows, columns, height = panel_grid(len(result.estimates))
+    figure, whole = new_figure(PAGE_WIDTH, height + TESTS_HEIGHT, figsize=figsize)
     whole.remove()
-    above, below = figure.subfigures(2, 1, height_ratios=[5 * rows, 2.2])
+    grid = figure.add_gridspec(2, 1, height_ratios=[height, TESTS_HEIGHT])
+    above, below = map(figure.add_subfigure, (grid[0], grid[1]))
     axes = [above.add_subplot(rows, columns, k + 1) for k in range(len(result.estimates))]
-    draw_networks(axes, named_panels(result.estimates), **options)
+    of_legends = draw_networks(axes, named_panels(result.estimates), **options)
+    grid.set_height_ratios([height + of_legends, TESTS_HEIGHT])
+    make_room(figure, of_legends, figsize)
     tests = {"structure": "largest difference of an edge", "strength": "difference in global strength"}
     for ax, (name, meaning) in zip(below.subplots(1, 2), tests.items()):
         observed = getattr(result, name)

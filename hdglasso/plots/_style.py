@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from hdglasso._base.arguments import check_number
 from hdglasso._base.optional import optional_module
 
 POSITIVE = "#2166ac"
 NEGATIVE = "#b2182b"
 NEUTRAL = "#555555"
+UNSIGNED = "#666666"
 ACCENT = "#d95f02"
-# Okabe and Ito's colours, which the colour-blind can tell apart. Nodes get Paul Tol's, under black text.
+# Okabe and Ito's colours, which the colour-blind can tell apart. Nodes get Paul Tol's and a violet, under black text.
 LINE_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-PALETTE = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00", "#dddddd")
+PALETTE = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#bb99dd")
+PAGE_WIDTH = 7.0  # inches of text on a page; a wider figure is shrunk in print, and its lettering with it
 DIVERGING = "RdBu"  # blue is positive, as for edges
 
 # Ticks on an axis of lambdas, by the ratio of the largest to the smallest. Denser ones would crowd a longer span.
@@ -42,19 +45,29 @@ def shown_once(figure: Any) -> Any:
     return figure
 
 
-def new_figure(width: float, height: float, *grid: int, **options: Any) -> tuple[Any, Any]:
+def _checked_size(figsize: Any) -> tuple[float, float]:
+    if np.shape(figsize) != (2,):
+        raise ValueError(f"figsize must be a width and a height in inches, not {figsize!r}")
+    width, height = (check_number("figsize", each, above=True) for each in figsize)
+    return width, height
+
+
+def new_figure(width: float, height: float, *grid: int, figsize: Any = None, **options: Any) -> tuple[Any, Any]:
+    """Of the caller's `figsize`, or else of this size."""
     pyplot = optional_module("matplotlib.pyplot")
-    figure, axes = pyplot.subplots(*grid, figsize=(width, height), layout="constrained", **options)
+    size = (width, height) if figsize is None else _checked_size(figsize)
+    figure, axes = pyplot.subplots(*grid, figsize=size, layout="constrained", **options)
     for ax in figure.axes:
         ax.set_title("", y=1)  # or matplotlib would measure all the ticks at each drawing, to find a title's place
     return shown_once(figure), axes
 
 
-def legend_of(owner: Any, handles: Any, names: Iterable[str], **options: Any) -> None:
+def legend_of(owner: Any, handles: Any, names: Iterable[str], **options: Any) -> Any:
     """Add a legend to a figure or axes. The names are set afterwards, or one that starts with "_" would be dropped."""
     legend = owner.legend(handles, [""] * len(handles), frameon=False, **options)
     for text, name in zip(legend.get_texts(), names):
         text.set_text(name)
+    return legend
 
 
 def draw_bars(ax: Any, lengths: Any, color: str, thickness: float) -> None:

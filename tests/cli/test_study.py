@@ -76,7 +76,10 @@ def test_a_whole_study(survey, capsys):
     path, run = hg.glasso_path(survey.loc[:, :"g"], transform="polychoric", missing="pairwise", **design), recorded()
     how = {"n_resamples": 20, "seed": 1}
     pd.testing.assert_frame_equal(read("bootstrap_edges"), hg.bootstrap_edges(path, **how))
-    assert run["case_dropping"] == pytest.approx(hg.case_dropping(path, **how).coefficients.to_dict(), abs=1e-3)
+    scales = {"One": ["a", "b", "c"], "Two": ["d", "e"]}
+    dropped = hg.case_dropping(path, statistics=list(run["case_dropping"]), communities=scales, **how)
+    assert run["case_dropping"] == pytest.approx(dropped.coefficients.to_dict(), abs=1e-3)
+    assert {"edge", "betweenness", "bridge_strength", "predictability"} < set(run["case_dropping"])
     test = hg.compare_networks(path, survey["sex"], n_permutations=19, seed=1)
     assert [run["comparison"][name] for name in ("structure", "p_strength")] == pytest.approx(
         [test.structure, test.p_strength]
@@ -95,7 +98,7 @@ def test_a_whole_study(survey, capsys):
         "Psychometrika 44",
     ):
         assert words in page
-    assert "&lt;b&gt;well" in page and page.count("<svg") == 8 and run["files"] == sorted(os.listdir("out"))
+    assert "&lt;b&gt;well" in page and page.count("<svg") == 9 and run["files"] == sorted(os.listdir("out"))
     assert fit("survey.csv --variables a:c --missing complete") == 0
     assert sorted(os.listdir("out")) == ["edges.csv", "path.csv", "run.json"]
 

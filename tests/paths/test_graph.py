@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from hdglasso._base.compressed import compress
 from hdglasso._graph.counting import EdgeCounter, keys_of_graphs
 from hdglasso._graph.graph import Graph
-from hdglasso._graph.nodes import node_measures
+from hdglasso._graph.nodes import Traits, node_measures
 
 CASES = (st.integers(0, 999), st.integers(1, 9), st.booleans())
 
@@ -38,7 +38,9 @@ def test_its_matrix_and_its_weights(seed, p, is_directed):
 @given(*CASES)
 def test_its_node_measures_are_those_of_networkx(seed, p, is_directed):
     matrix = random_matrix(np.random.default_rng(seed), p, is_directed)
-    found = node_measures(Graph.of_dense(matrix, is_directed=is_directed), ["degree", "strength", "betweenness"], False)
+    found = node_measures(
+        Graph.of_dense(matrix, is_directed=is_directed), ["degree", "strength", "betweenness"], Traits(), False
+    )
     np.fill_diagonal(matrix, 0)
     network = nx.from_numpy_array(np.abs(matrix), create_using=nx.DiGraph if is_directed else nx.Graph)
     assert_array_equal(found["degree"], [degree for _, degree in network.degree])

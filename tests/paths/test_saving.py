@@ -14,7 +14,9 @@ from scipy import sparse
 import hdglasso as hg
 from hdglasso import r_compat
 from hdglasso._base.schema import RECORDS
+from hdglasso._graph.nodes import NODE_MEASURES
 from hdglasso._io.archive import FORMAT_VERSION
+from tests.mixed import markov_field
 from tests.problems import chain_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -23,6 +25,7 @@ SAMPLES = Path(__file__).with_name("saved")
 FORMAT_PAGE = Path(__file__).parents[2] / "docs/saved-format.md"
 DATA = pd.DataFrame(chain_data(80, 4), columns=["a", 2, ("c", 3.5), pd.Timestamp("2020-01-31")])
 GAPPY = DATA.round().mask(np.eye(80, 4, dtype=bool))
+MIXED = markov_field(200, 6)
 FEW = {"lambdas": [0.4, 0.1]}
 RESULTS = {
     "ebic": lambda: hg.select(
@@ -54,6 +57,10 @@ RESULTS = {
 
 
 ANALYSES = {  # which version 1 could not hold
+    "mixed": lambda: hg.select(hg.mixed_path(MIXED.table, kinds=MIXED.kinds, reverse="v0", **FEW)),
+    "mixed-bootstrap": lambda: hg.bootstrap(
+        hg.mixed_path(MIXED.table, kinds=MIXED.kinds, **FEW), n_resamples=4, communities=[0, 1] * 3, seed=0
+    ),
     "found": lambda: hg.find_graph(DATA),
     "var": lambda: hg.select(hg.var_path(DATA, subjects=np.arange(80) // 8, lags=2, **FEW)),
     "bootstrap": lambda: hg.bootstrap(hg.joint_glasso_path(DATA, [1, 2] * 40, **FEW), "ebic", n_resamples=4, seed=0),
@@ -64,7 +71,7 @@ ANALYSES = {  # which version 1 could not hold
 }
 TABLES = {
     hg.Estimate: lambda fit: [fit.edges(), fit.nodes()],
-    hg.Bootstrap: lambda found: [found.edges(), found.draws("betweenness")],
+    hg.Bootstrap: lambda found: [found.edges(), found.draws("betweenness"), found.draws("bridge_expected_influence")],
     hg.CaseDropping: lambda found: [found.correlations, found.coefficients.to_frame()],
     hg.NetworkComparison: lambda found: [found.edges(), found.nodes(), found.permutations],
 }
@@ -79,6 +86,7 @@ def assert_same(found, expected, tolerance=0):
     elif isinstance(expected, hg.Estimate):
         names = ["lam", "tol", "converged", "labels", "weights", "precision", "coef", "means", "scales"]
         names += ["intercepts", "node_lambdas"] * isinstance(expected, hg.IsingEstimate)
+        names += ["intercepts", "terms"] * isinstance(expected, hg.MixedEstimate)
         names += ["groups", "coupling", "similarity", "parts"] * isinstance(expected, hg.JointEstimate)
         names += ["loadings", "rank_penalty"] * isinstance(expected, hg.LatentEstimate)
         names += ["lags", "focus", "parts"] * isinstance(expected, hg.VarEstimate)
@@ -109,8 +117,8 @@ def assert_same(found, expected, tolerance=0):
     for name in names:
         assert_same(getattr(found, name), getattr(expected, name), tolerance)
     for kind, tables in TABLES.items():
-        for pair in zip(tables(found), tables(expected)) if isinstance(expected, kind) else ():
-            pd.testing.assert_frame_equal(*pair, rtol=10 * tolerance, atol=10 * tolerance)
+        for own, other in zip(tables(found), tables(expected)) if isinstance(expected, kind) else ():
+            pd.testing.assert_frame_equal(own, other, rtol=10 * tolerance, atol=10 * tolerance)
 
 
 def save(result, file, with_data):
@@ -127,7 +135,9 @@ def test_what_is_saved_comes_back(tmp_path, name, with_data):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 @pytest.mark.parametrize("name", RESULTS)
-def test_the_stored_samples_open(version, name):
+def test_the_stored_samples_open(version, name, monkeypatch):
+    if version == 1:  # which has no predictability
+        monkeypatch.setitem(TABLES, hg.Estimate, lambda fit: [fit.edges(), fit.nodes(NODE_MEASURES)])
     assert_same(hg.load(SAMPLES / f"version{version}-{name}.npz"), RESULTS[name](), 1e-4)
 
 

@@ -74,6 +74,10 @@ def drawn(figure, panel=0):
     return ax, centres, np.concatenate([each.get_sizes() for each in dots]) ** 0.5 / 2 * figure.dpi / 72
 
 
+def key_of(figure):
+    return [text.get_text().replace("\n", " ") for legend in figure.legends for text in legend.get_texts()]
+
+
 @pytest.mark.parametrize(("p", "graph"), [(2, "band"), (12, "hub"), (25, "cluster"), (60, "random")])
 @pytest.mark.parametrize("name", ["V{}", "how often do you {}"])
 def test_nodes_do_not_overlap_and_hold_their_labels(p, graph, name):
@@ -83,7 +87,7 @@ def test_nodes_do_not_overlap_and_hold_their_labels(p, graph, name):
     assert pdist(centres).min() > 2 * radii.max() and len({text.get_text() for text in ax.texts}) == p
     for text, centre, radius in zip(ax.texts, centres, radii):
         assert np.abs(text.get_window_extent().get_points() - centre)[:, 0].max() < radius
-    explained = [text.get_text() for text in ax.get_legend().get_texts() if "how often" in text.get_text()]
+    explained = [line for line in key_of(figure) if "how often" in line]
     assert len(explained) == (p if "how" in name else 0)
 
 
@@ -94,7 +98,7 @@ def test_long_labels_with_one_stem_stay_apart(frame):
     path = hg.glasso_path(frame.set_axis([stem + topic for topic in topics], axis=1), lambdas=0.3)
     ax = drawn(path[0].plot())[0]
     assert [text.get_text() for text in ax.texts[:3]] == ["sleep", "mood", "Appe"]
-    assert f"TWCO: {topics[4]}" in [text.get_text() for text in ax.get_legend().get_texts()]
+    assert f"TWCO: {topics[4]}" in key_of(ax.figure)
     (figure := hg.bootstrap(path, None, n_resamples=3).plot()).canvas.draw()
     assert "sleep – mood" in [text.get_text() for text in figure.axes[0].get_yticklabels()]
 
@@ -114,7 +118,8 @@ def test_groups_sizes_and_the_scale_of_edges(frame):
 
 def test_several_networks_share_layout_and_scale(frame):
     weights = hg.glasso_path(frame, lambdas=0.2)[0].weights
-    weak, strong, alone = *plots.plot_networks([weights / 2, weights]).axes, plots.plot_network(weights).axes[0]
+    weak, strong = plots.plot_networks([weights / 2, weights]).axes
+    alone = plots.plot_networks([weights, weights]).axes[0]
     assert np.array_equal(weak.collections[1].get_offsets(), strong.collections[1].get_offsets())
     widest = [max(ax.collections[0].get_linewidths()) for ax in (weak, strong, alone)]
     assert 2 * widest[0] < widest[1] == widest[2]

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 import hdglasso as hg
 from tests import properties
 from tests.audit import dense
+from tests.mixed import check_mixed
 from tests.problems import factor_data
 
 seeds = st.integers(0, 2**31)
@@ -73,6 +74,13 @@ def test_fine_ising_paths_are_certified(seed):
 @given(seeds)
 def test_ising_fits_are_certified_under_designs(seed):
     properties.check_ising_under_designs(seed, 16)
+
+
+@settings(max_examples=40)
+@given(seeds)
+def test_mixed_fits_are_certified_under_designs(seed):
+    with properties.instructions(seed % 3):
+        check_mixed(seed, 20)
 
 
 @given(seeds, st.floats(0.05, 0.6), st.sampled_from([hg.glasso_path, hg.neighborhood_path, hg.tiger_path]))

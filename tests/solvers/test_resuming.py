@@ -12,10 +12,10 @@ from hdglasso._base.resources import working_team
 from hdglasso._data.design import SIMPLE
 from hdglasso._data.screen import Screen
 from hdglasso._models.ising.solver import Scale, solve_logistic
-from hdglasso._models.ising.terms import Terms
 from hdglasso._models.joint.solver import JointProblem, solve_joint
 from hdglasso._models.latent.rank import largest_remaining_covariance, solve_latent
 from hdglasso._models.latent.solver import LatentSolution
+from hdglasso._models.nodewise.terms import Terms
 from hdglasso._solvers import regression
 from hdglasso._solvers.regression import RegressionSolver, strongest_candidates
 from tests import audit

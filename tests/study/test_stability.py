@@ -9,7 +9,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def statistics(fit):
-    nodes = fit.nodes().drop(columns=["degree", "community"])
+    nodes = fit.nodes().drop(columns=["degree", "community", "predictability"])
     return [dense(fit.weights)[np.triu_indices(fit.n_variables, 1)], *nodes.to_numpy().T]
 
 

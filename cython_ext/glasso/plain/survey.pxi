@@ -3,7 +3,7 @@
 # Each path goes through the lanes as far as they certify it, and then through the plain solver. Every fit has its
 # certificate, as in any path. A problem that is declined is left unfinished, for the caller to solve the ordinary way.
 
-Survey = namedtuple("Survey", "fits n_edges weights favourites")
+Survey = namedtuple("Survey", "fits n_edges weights favourites scales")
 
 # Where one problem's results go, by lambda.
 cdef struct Findings:
@@ -13,6 +13,7 @@ cdef struct Findings:
     double* weights  # p (p - 1) / 2 for each lambda; or only for the favourite, if there is a price; or NULL
     double price  # of an edge, in units of the fit; or NaN
     int* favourite  # the place of the best fit at that price
+    double* scales  # 1 / sqrt(T_jj) at the last lambda whose weights were kept
 
 
 cdef double* room_for_weights(Findings* found, Py_ssize_t place, Py_ssize_t p) noexcept nogil:
@@ -90,7 +91,7 @@ cdef class Surveyor:
             for lane in range(solved):
                 found.fits[done] = self.lanes.group.fit[lane]
                 found.n_edges[done] = self.lanes.group.n_edges[lane]
-                write_partial_correlations(self.lanes.precision_of(lane), loops.lanes, self.p, self.solver.spreads,
+                write_partial_correlations(self.lanes.precision_of(lane), loops.lanes, self.p, found.scales,
                                            room_for_weights(found, done, self.p))
                 done += 1
         return done
@@ -105,7 +106,7 @@ cdef class Surveyor:
                 t[j * p + fit.entries.index[at]] = fit.entries.value[at]
         found.fits[place] = self.solver.log_determinant(fit, self.team.workers) - dot(t, found.scored, p * p)
         found.n_edges[place] = (fit.starts[p] - p) // 2
-        write_partial_correlations(t, 1, p, self.solver.spreads, room_for_weights(found, place, p))
+        write_partial_correlations(t, 1, p, found.scales, room_for_weights(found, place, p))
 
     cdef void survey_path(self, const double* lambdas, Py_ssize_t count, bint in_lanes, Findings* found) noexcept nogil:
         cdef Py_ssize_t place, first = 0
@@ -139,7 +140,8 @@ cdef class Surveyor:
         """By problem and decreasing lambda: log det T - tr(scored T), which is NaN if there is no fit; the number of
         edges; and if asked for, the partial correlations above the diagonal.
 
-        Given the price of an edge in each problem, it keeps those only at the lambda with the best fit for its price.
+        Given the price of an edge in each problem, it keeps those only at the lambda with the best fit for its price,
+        and `scales` has 1 / sqrt(T_jj) there.
         """
         cdef Py_ssize_t i, count = lambdas.shape[0], length = lambdas.shape[1], n_pairs = self.p * (self.p - 1) // 2
         require(matrices.shape[0] == scored.shape[0] == count and length > 0, "stacks of other heights")
@@ -150,10 +152,12 @@ cdef class Surveyor:
         if in_lanes and self.lanes is None:
             self.lanes = LaneSolver(self.p)
         result = Survey(np.full((count, length), np.nan), np.zeros((count, length), np.intc),
-                        np.zeros((count, n_kept, n_pairs)) if with_weights else None, np.zeros(count, np.intc))
+                        np.zeros((count, n_kept, n_pairs)) if with_weights else None, np.zeros(count, np.intc),
+                        np.ones((count, self.p)))
         cdef Findings found = Findings(scored=NULL, fits=<double*>address(result.fits),
                                        n_edges=<int*>address(result.n_edges), weights=<double*>address(result.weights),
-                                       price=NAN, favourite=<int*>address(result.favourites))
+                                       price=NAN, favourite=<int*>address(result.favourites),
+                                       scales=<double*>address(result.scales))
         with nogil:
             for i in range(count):
                 if cancelled(self.team.workers):
@@ -166,6 +170,7 @@ cdef class Surveyor:
                 found.fits += length
                 found.n_edges += length
                 found.favourite += 1
+                found.scales += self.p
                 if with_weights:
                     found.weights += n_kept * n_pairs
         self.team.check()

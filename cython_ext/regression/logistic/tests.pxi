@@ -7,7 +7,7 @@
 # 3. Give every variable Rao's z for entering.
 # 4. Give each predictor the signed root of its likelihood ratio instead, from a fit without it.
 #
-# A row's `stretch` multiplies its predictors and covariates. _models/ising/terms.py says why.
+# A row's `stretch` multiplies its predictors and covariates. _models/nodewise/terms.py says why.
 
 from scipy.linalg.cython_lapack cimport dpotrs
 

@@ -51,7 +51,7 @@ class Polychoric(Transform):
             values = np.unique(data[:, j])
             levels = declared.get(j) or plain_levels(values[~np.isnan(values)].tolist())
             described.append((j, "ordinal", levels))
-        return {"ordinal": ordinal}, Columns("continuous", tuple(described))
+        return {"ordinal": ordinal}, Columns("continuous", tuple(described), columns.reversed)
 
     @classmethod
     def describe(cls, settings: dict[str, Any], cite: Bibliography) -> str:

@@ -120,7 +120,9 @@ class LevelCoder:
             ]
             if not any(coded):
                 raise ValueError(f"no variable has only the levels {', '.join(map(repr, listed))} that --levels lists")
-        # Words such as "none" were kept in case they were levels. Those that are left are missing values.
+
+    def drop_gap_words(self) -> None:
+        """Words such as "none" were kept in case they were levels. Those that are left are missing values."""
         self.text = self.text[~self.text["cell"].str.lower().isin(MISSING)]
 
     def _two_words(self, j: int) -> list[str] | None:
@@ -162,6 +164,25 @@ class LevelCoder:
                 f"the words in {name_columns(untold, list(self.names))}, such as {first!r} and {second!r}, do not tell "
                 f"which counts as 1; with that one last, pass {remedy}"
             )
+
+    def code_unordered(self, declared: set[str]) -> None:
+        """For a mixed model: the variables of words, and those that the user or the file calls nominal.
+
+        A word among numbers is left, since that is as a rule a mistake or a code for a missing value.
+        """
+        with_text = set(self.text["column"])
+        for j, name in enumerate(self.names):
+            is_nominal = name in declared or name in self.codebook.nominal
+            if j in with_text and (is_nominal or np.isnan(self.values[:, j]).all()):
+                spellings = [str(value.names[0]) for value in self._found_in(j)]
+                words = list({plain_spelling(word): word for word in reversed(spellings)}.values())
+                self._code(j, words, np.arange(len(words), dtype=float), must_fit=True)
+            elif not is_nominal:
+                continue
+            elif name not in self.levels and name not in self.codebook.factors:
+                labels = self.codebook.value_labels.get(name, {})
+                self.levels[name] = {number: labels.get(number, number) for number in self._observed(j)}
+            self.codebook.nominal.add(name)
 
     def _observed(self, j: int) -> list[float]:
         column = self.values[:, j]

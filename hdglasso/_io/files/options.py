@@ -54,6 +54,9 @@ class ReadOptions:
     times: str | None = None
     all_labels: bool = False  # whether every column holds labels, as in a file of sample metadata
     binary: bool = False  # whether the model's variables have two levels, which may be text
+    mixed: bool = False  # whether they may have levels without an order
+    nominal: Sequence[str] = ()  # variables whose numbers are such levels
+    counts: Sequence[str] = ()
     needs_whole_rows: bool = False  # as binary models and log-ratios do
 
     @property
@@ -73,5 +76,9 @@ class ReadOptions:
 
     @cached_property
     def level_words(self) -> frozenset[str]:
-        """The levels that the user listed, in lower case. Even "None" is then no missing value."""
-        return frozenset(level.lower() for given in self.levels for level in split_levels(given)[1])
+        """The levels that the user listed, in lower case. Even "None" is then no missing value.
+
+        Among the words of a mixed model it never is, since a clinical table has it for no diagnosis or no treatment.
+        """
+        listed = frozenset(level.lower() for given in self.levels for level in split_levels(given)[1])
+        return listed | {"none"} if self.mixed else listed

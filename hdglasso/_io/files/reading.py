@@ -37,6 +37,7 @@ class Reading:
     notes: list[str]  # of each decision that the file left to us
     n_rows: int  # before any was left out
     levels: Levels = field(default_factory=dict)
+    nominal: list[str] = field(default_factory=list)  # the variables whose levels have no order, for a mixed model
     labels: dict[str, Labels] = field(default_factory=dict)  # the columns that label the rows, as they are written
     factors: dict[str, Any] = field(default_factory=dict)  # the same once checked, as categoricals or as numbers
     weight: str | None = None  # the one among them that weights the rows
@@ -44,6 +45,9 @@ class Reading:
     removed: pd.DataFrame | None = None  # by the filters
     places: np.ndarray | None = None  # of the rows in the file, where those that were left out count too
     times: np.ndarray | None = None  # the same among each subject's rows, for a model with lags
+
+    def __post_init__(self) -> None:
+        self.variable_names: list[str] = list(self.data)  # before any filter
 
     @property
     def sample_names(self) -> list[str]:
@@ -155,6 +159,7 @@ def _read_dense(path: Path, options: ReadOptions) -> Reading:
         notes=notes,
         n_rows=arranged.n_rows,
         levels=arranged.levels,
+        nominal=[name for name in frame if name in table.codebook.nominal] if options.mixed else [],
         labels=labels,
         weight=options.weight,
         attributes=attributes,

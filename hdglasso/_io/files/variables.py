@@ -141,6 +141,7 @@ def _complaint(
         names = variables.names or []
         levels = codebook.arranged.get(names[j], levels)
         remedies += f". If its levels have an order, then with the lowest first, pass {spelled_levels(None, levels)}"
+        remedies += ". If they have none, pass --method mixed"
     return f"{finding}; {remedies}"
 
 
@@ -162,15 +163,20 @@ def _as_numbers(
     declared = set(named_variables(options.ordinal, names, "--ordinal"))
     coder.code_listed(options)
     listed = set(coder.levels)
+    if not options.mixed:
+        coder.drop_gap_words()
     coder.reject_lost_orders(declared)
+    codebook.nominal -= declared | listed
     if options.binary:
         coder.code_two_levels()
+    if options.mixed:
+        coder.code_unordered(set(named_variables(options.nominal, names, "--nominal")))
+        coder.drop_gap_words()
     if len(coder.text):
         raise ValueError(_complaint(coder.text, values.shape, samples, variables, options.remedy_for_gaps, codebook))
-    codebook.nominal -= declared | listed
     levels = coder.ordered_variables(declared)
     # An order from the file or from --levels may be only that of the alphabet. --ordinal vouches for it.
-    unvouched = (codebook.factors.keys() | listed) - declared
+    unvouched = (codebook.factors.keys() | listed) - declared - codebook.nominal
     unsure = {j: list(levels[name].values()) for j, name in enumerate(names) if name in unvouched}
     reject_contradicted_orders(values, unsure, list(names))
     return levels

@@ -6,8 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from hdglasso._base.compressed import expand
 from hdglasso._base.schema import saved_as
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._graph.nodes import NO_PREDICTABILITY
+from hdglasso._models.ising.sample import BinarySample
 from hdglasso._paths.kinds import RegressionEstimate
+from hdglasso._paths.predictability import share_explained
 
 
 @saved_as(
@@ -16,6 +21,7 @@ from hdglasso._paths.kinds import RegressionEstimate
     covariate_coef="matrix or null",
     log_likelihoods="vector",
     node_lambdas="vector",
+    prevalences="vector or null",
 )
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class IsingEstimate(RegressionEstimate):
@@ -38,10 +44,32 @@ class IsingEstimate(RegressionEstimate):
     covariate_coef: np.ndarray | None
     log_likelihoods: np.ndarray
     node_lambdas: np.ndarray
+    prevalences: np.ndarray | None  # each variable's mean; None in a file of hdglasso 0.1
 
     def spin_parameters(self) -> tuple[np.ndarray, sparse.csc_array]:
         """The fields h and couplings J of ``P(z) ~ exp(h @ z + z @ J @ z / 2)``, for z in {-1, +1}."""
         return self.intercepts / 2 + self.weights.sum(axis=0) / 4, self.weights / 4
+
+    def _log_odds_as_drawn(self, outcomes: np.ndarray) -> np.ndarray:
+        """A predictor that is no neighbour counts at its mean. An intercept that is unknown counts as 0."""
+        if self.prevalences is None:
+            raise ValueError(NO_PREDICTABILITY)
+        at_means = np.nan_to_num(self.intercepts) + self.prevalences @ expand(self.coefficients)
+        return at_means + (outcomes - self.prevalences) @ expand(self.drawn_coefficients())
+
+    def note_sample(self, sample: SampleCovariance) -> None:
+        if isinstance(sample, BinarySample):
+            self.keep_evidence(sample)
+
+    def predictability_in_sample(self, evidence: BinarySample) -> np.ndarray:
+        misses = evidence.misses(self._log_odds_as_drawn(evidence.outcomes), self.covariate_coef)
+        return share_explained(misses, evidence.misses_without_edges)
+
+    def predictability_in_rows(self, rows: np.ndarray) -> np.ndarray:
+        self.require_no_design(self.covariate_coef is None and not np.isnan(self.intercepts).all())
+        shares = rows.mean(axis=0)
+        misses = ((self._log_odds_as_drawn(rows) > 0) != rows).mean(axis=0)
+        return share_explained(misses, np.minimum(shares, 1 - shares))
 
 
 def combined(estimates: Sequence[IsingEstimate], index: np.ndarray) -> IsingEstimate:
@@ -68,4 +96,5 @@ def combined(estimates: Sequence[IsingEstimate], index: np.ndarray) -> IsingEsti
         log_likelihoods=np.array([estimate.log_likelihoods[j] for j, estimate in enumerate(chosen)]),
         node_lambdas=lambdas,
         lam=float(np.median(lambdas)),
+        explained=None,
     )

@@ -10,7 +10,6 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._base.arguments import MAX_ITER, RULES, TOL, check_choice, check_stopping
 from hdglasso._base.citations import Bibliography, Citation
-from hdglasso._base.errors import option
 from hdglasso._base.progress import Progress
 from hdglasso._base.resources import working_team
 from hdglasso._base.schema import saved_as
@@ -23,10 +22,10 @@ from hdglasso._models.ising.levels import as_binary
 from hdglasso._models.ising.regression import Regressions
 from hdglasso._models.ising.sample import BinarySample, binary_sample
 from hdglasso._models.ising.search import search_ising_graph
-from hdglasso._models.ising.solver import ROUNDING, LogisticSolution, solve_logistic, top_lambdas
-from hdglasso._models.ising.terms import Terms
+from hdglasso._models.ising.solver import LogisticSolution, solve_logistic, top_lambdas
 from hdglasso._models.model import Model
 from hdglasso._models.neighborhood import describe_rule
+from hdglasso._models.nodewise.terms import ROUNDING, Terms, check_variation, is_worth_threads
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import check_grid
@@ -51,7 +50,6 @@ GLMNET_FEWEST_LAMBDAS = 5
 GLMNET_MOST_EXPLAINED = 0.999  # of the null deviance
 GLMNET_LEAST_GAIN = 1e-5
 LEAST_TOP_LAMBDA = 1e-6  # for a variable that correlates with no other
-FEWEST_VALUES_FOR_THREADS = 20_000  # rows times variables
 
 
 @saved_as("ising", rule="text", tol="number", max_iter="integer")
@@ -76,10 +74,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
         return binary_sample(given.require_rows(), strict=strict)
 
     def is_small_work(self, given: Input, n_lambdas: int = 1) -> bool | None:
-        """Every step passes over the rows, so with many of them threads pay even for a few variables."""
-        if (given.n_samples or 0) * given.p >= FEWEST_VALUES_FOR_THREADS:
-            return False
-        return None
+        return False if is_worth_threads(given) else None
 
     def _top_lambdas(self, sample: BinarySample, team: _ext.Team) -> np.ndarray:
         return top_lambdas(sample.scale, sample.dense(team), self.tol, self.max_iter, team)
@@ -103,6 +98,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
                 intercepts=solution.intercepts,
                 log_likelihoods=solution.log_likelihoods,
                 node_lambdas=penalties,
+                prevalences=sample.prevalences,
                 rule=self.rule,
                 lam=median,
                 residual=solution.residual,
@@ -127,6 +123,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
             intercepts=fit.intercepts,
             log_likelihoods=fit.log_likelihoods,
             node_lambdas=np.zeros(sample.p),
+            prevalences=sample.prevalences,
             rule=self.rule,
             lam=0.0,
             residual=fit.residual + ROUNDING,
@@ -202,6 +199,7 @@ def ising_path(
     subjects: Any = None,
     variation: str = "within",
     sample_weight: Any = None,
+    reverse: Any = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -259,12 +257,8 @@ def ising_path(
     rule = check_choice("rule", rule, RULES)
     tol, max_iter = check_stopping(tol, max_iter)
     missing = check_choice("missing", missing, ("error", "complete"))
-    stated = Stated(covariates, subjects, variation, sample_weight)
-    if variation == "between":
-        raise ValueError(
-            f"{option('variation', 'between')} needs a Gaussian model, since the subjects' means are not binary; "
-            f"fit one to the zeros and ones, or pass {option('variation', 'pooled')}"
-        )
+    stated = Stated(covariates, subjects, variation, sample_weight, reverse=reverse)
+    check_variation(variation)
     data, stated = stated.split_from(data)
     given = with_design(as_binary(take_table(data, "data", layer), missing), stated)
     check_rows_of_subjects(given)

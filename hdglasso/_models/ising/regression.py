@@ -13,9 +13,8 @@ import numpy as np
 from hdglasso import _ext
 from hdglasso._base.compressed import Compressed
 from hdglasso._graph.graph import Graph
-from hdglasso._models.ising.terms import Terms
+from hdglasso._models.nodewise.terms import PRIOR_PRECISION, Terms
 
-PRIOR_PRECISION = 1 / 2.5**2  # of a log odds ratio
 LARGEST_VARIANCE = 1e4  # of a coefficient that the data determine; under separation it is far larger
 TEST_DECREMENT = 1e-7  # Newton's decrement, in units of deviance, at which a test's fit stops
 FINAL_DECREMENT = 1e-14

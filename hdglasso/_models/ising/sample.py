@@ -5,15 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from hdglasso._base.advice import advice
-from hdglasso._base.errors import option
-from hdglasso._data.adjusting import Adjustment, is_explained, reject_explained, require_freedom
-from hdglasso._data.centering import reject_constant_columns
+from hdglasso._base.resources import working_team
 from hdglasso._data.rows import Rows
 from hdglasso._data.sample import SampleCovariance
-from hdglasso._data.tables import labels_at, name_columns
+from hdglasso._models.ising.regression import Regressions
 from hdglasso._models.ising.solver import Scale
-from hdglasso._models.ising.terms import Terms
+from hdglasso._models.nodewise.search import no_edges
+from hdglasso._models.nodewise.terms import Terms, check_design
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,29 +25,33 @@ class BinarySample(SampleCovariance):
     def scale(self) -> Scale:
         return Scale(self.outcomes, self.terms)
 
+    @cached_property
+    def prevalences(self) -> np.ndarray:
+        return self.terms.means(self.outcomes)
 
-def _check(given: Rows) -> None:
-    """Refuse a variable, or a design, that leaves nothing to fit."""
-    design = given.design
-    reject_constant_columns(given.rows, given.labels)
-    if design.is_plain:
-        return
-    adjustment = Adjustment(given.rows, design)
-    require_freedom(design, given.n_samples, adjustment.n_slopes)
-    explained = np.flatnonzero(is_explained(given.rows, adjustment.residuals(given.rows, design)))
-    if design.is_within and explained.size:
-        how = "" if design.covariates is None else " once the covariates are allowed for"
-        remedy = advice.get().drop_columns(labels_at(explained, given.labels))
-        raise ValueError(
-            f"data does not vary within subjects in {name_columns(explained, given.labels)}{how}; "
-            f"{remedy}, or pass {option('variation', 'pooled')}"
-        )
-    reject_explained(explained, design, given.labels)
+    def misses(self, eta: np.ndarray, covariate_coef: np.ndarray | None) -> np.ndarray:
+        """The weighted rows that each variable's log odds get wrong, once the covariates and subjects are added."""
+        terms = self.terms
+        if covariate_coef is not None:
+            eta = eta + np.einsum("ik,jk->ij", terms.covariates, covariate_coef)
+        if terms.design.is_within:
+            with working_team(1, self.p) as team:
+                eta = terms.with_best_intercepts(eta, self.outcomes, team)
+        return terms.means((eta > 0) != self.outcomes)
+
+    @cached_property
+    def misses_without_edges(self) -> np.ndarray:
+        if not self.terms.design.adjusts:
+            return np.minimum(self.prevalences, 1 - self.prevalences)
+        with working_team(1, self.p) as team:
+            fit = Regressions(self.outcomes, self.terms, team).on_neighbors(no_edges(self.p, self.terms).statistics)
+        eta = np.broadcast_to(np.nan_to_num(fit.intercepts), self.outcomes.shape)
+        return self.misses(eta, fit.covariate_coef) * self.terms.varies(self.outcomes)
 
 
 def binary_sample(given: Rows, *, strict: bool) -> BinarySample:
     if strict:
-        _check(given)
+        check_design(given, given.rows, np.arange(given.p))
     prepared = given.prepared()
     terms = Terms(given.design, given.n_samples)
     return BinarySample(

@@ -22,9 +22,8 @@ from scipy.special import expit
 from hdglasso import _ext
 from hdglasso._base.compressed import Compressed, column_of_entries
 from hdglasso._base.progress import Progress
-from hdglasso._models.ising.terms import Terms, signs_of
+from hdglasso._models.nodewise.terms import ROUNDING, Terms, signs_of
 
-ROUNDING = 1e-14  # added to the residual, for the change of scale
 ABOVE_EVERY_GRADIENT = 1.0  # since errors are below 1, and the predictors are standardised
 
 

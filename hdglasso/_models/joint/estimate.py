@@ -10,7 +10,9 @@ import numpy as np
 
 from hdglasso._base.errors import naming_group_in_warnings
 from hdglasso._base.schema import saved_as
+from hdglasso._data.sample import SampleCovariance
 from hdglasso._graph.graph import Graph, union_of
+from hdglasso._models.joint.sample import GroupedSample
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.kinds import CompositeEstimate, GraphEstimate
 
@@ -58,6 +60,11 @@ class JointEstimate(CompositeEstimate):
     def make_graph(self) -> Graph:
         codes, weights = union_of([part.graph for part in self.parts.values()])
         return Graph.of_codes(self.n_variables, codes, weights.mean(axis=0))
+
+    def note_sample(self, sample: SampleCovariance) -> None:
+        if isinstance(sample, GroupedSample):
+            for part, own in zip(self.parts.values(), sample.parts):
+                part.note_sample(own)
 
     def __repr__(self) -> str:
         counts = [f"{name!r}: {part.n_edges}" for name, part in self.parts.items()]

@@ -228,6 +228,7 @@ def joint_glasso_path(
     sample_weight: Any = None,
     blocks: Any = None,
     adjust_depth: bool = True,
+    reverse: Any = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -296,7 +297,7 @@ def joint_glasso_path(
     similarity = check_number("similarity", similarity)
     tol, max_iter = check_stopping(tol, max_iter)
     is_sequence = coupling == "sequence"
-    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth, reverse=reverse)
     given = check_grouped_input(
         data, groups, cov, n_samples, preparation, n_threads, layer, is_sequence=is_sequence, stated=stated
     )

@@ -11,6 +11,8 @@ from hdglasso._base.compressed import Compressed, compress, to_dense
 from hdglasso._base.linalg import inverse_of_sparse
 from hdglasso._base.resources import require_memory, serial_blas
 from hdglasso._base.schema import saved_as
+from hdglasso._data.sample import SampleCovariance
+from hdglasso._graph.nodes import NO_PREDICTABILITY
 from hdglasso._paths.kinds import PrecisionEstimate
 
 if TYPE_CHECKING:
@@ -78,3 +80,11 @@ class LatentEstimate(PrecisionEstimate):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"factors": self.factors().rename_axis("node").reset_index()}
+
+    # Its graph is given the hidden factors, which the neighbours alone do not predict.
+
+    def note_sample(self, sample: SampleCovariance) -> None:
+        pass
+
+    def predictability_in_rows(self, rows: np.ndarray) -> np.ndarray:
+        raise ValueError(NO_PREDICTABILITY)

@@ -199,6 +199,7 @@ def latent_glasso_path(
     sample_weight: Any = None,
     blocks: Any = None,
     adjust_depth: bool = True,
+    reverse: Any = None,
     tol: float = TOL,
     max_iter: int = MAX_STEPS,
     n_threads: int | None = None,
@@ -252,7 +253,7 @@ def latent_glasso_path(
     """
     grid = check_grid(lambdas, n_lambdas, lambda_min_ratio)
     method = _checked_method(rank_penalty, rank, tol, max_iter)
-    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth, reverse=reverse)
     given = check_input(
         data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer, stated=stated
     )

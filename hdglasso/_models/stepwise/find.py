@@ -37,6 +37,7 @@ def find_graph(
     sample_weight: Any = None,
     blocks: Any = None,
     adjust_depth: bool = True,
+    reverse: Any = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     n_threads: int | None = None,
@@ -58,7 +59,7 @@ def find_graph(
         A covariance matrix and its sample size, in place of `data`. The rows then count as independent and Gaussian.
     covariates, subjects, variation, sample_weight, blocks, adjust_depth
         The design of the study, as in `glasso_path`.
-    zeros, standardize, missing, transform, layer, tol, max_iter, n_threads, progress
+    reverse, zeros, standardize, missing, transform, layer, tol, max_iter, n_threads, progress
         As in `glasso_path`.
 
     Returns
@@ -90,7 +91,7 @@ def find_graph(
     """
     fdr = check_fdr("fdr", fdr)
     tol, max_iter = check_stopping(tol, max_iter)
-    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth)
+    stated = Stated(covariates, subjects, variation, sample_weight, blocks, adjust_depth, reverse=reverse)
     given = check_input(
         data, cov, n_samples, Preparation(standardize, missing, transform), n_threads, layer, stated=stated
     )
@@ -102,6 +103,7 @@ def find_graph(
         sample = method.prepare(given, team)
     problem = Problem(input=given, sample=sample, method=method, grid=Grid(np.zeros(1)), n_threads=n_threads)
     estimate, _ = method.test_edges(problem, fdr, progress)
+    method.hand_over([estimate], sample)
     warn_of_unobserved_pairs(sample.overlap, sample.labels, weights)
     warn_unconverged([estimate])
     estimate.warn_of_doubts()

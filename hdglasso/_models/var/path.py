@@ -59,6 +59,7 @@ def var_path(
     lags: Any = 1,
     covariates: Any = None,
     sample_weight: Any = None,
+    reverse: Any = None,
     lambdas: Any = None,
     n_lambdas: int = N_LAMBDAS,
     lambda_min_ratio: float | None = None,
@@ -137,7 +138,7 @@ def var_path(
     check_choice("missing", missing, ("complete", "error"))
     if contemporaneous_lambda is not None:
         contemporaneous_lambda = check_number("contemporaneous_lambda", contemporaneous_lambda)
-    stated = Stated(covariates=covariates, subjects=subjects, sample_weight=sample_weight)
+    stated = Stated(covariates=covariates, subjects=subjects, sample_weight=sample_weight, reverse=reverse)
     given = _lagged_rows(data, stated, {"days": days, "times": times}, lags, missing)
     method = VarMethod(
         lags=given.lags,

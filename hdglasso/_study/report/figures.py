@@ -6,10 +6,12 @@ from typing import Any
 
 from hdglasso import plots
 from hdglasso._base.optional import optional_module
+from hdglasso._graph.nodes import PREDICTABILITY
 from hdglasso._study.study import MOST_COMPARED, Study, affordable_centralities
 from hdglasso.plots._graphs import attribute_of
 
 MOST_DRAWN_WHOLE = 100  # variables; of more, the isolated ones are left out, and the matrix is drawn too
+MOST_RINGED = 60
 EDITABLE_TEXT = {"pdf.fonttype": 42, "svg.fonttype": "none"}  # journals refuse type 3 fonts
 
 
@@ -47,8 +49,12 @@ def draw_figures(study: Study) -> dict[str, Any]:
     figures = {"path": study.path.plot()}
     if best.n_variables > MOST_DRAWN_WHOLE and best.n_edges:
         figures["matrix"] = plots.plot_matrix(best)
-    figures["network"] = best.plot(**style)
+    has_rings = PREDICTABILITY in study.measures and best.n_variables <= MOST_RINGED
+    figures["network"] = best.plot(**style, rings=has_rings)
+    style["wording"] = False  # once is enough
     figures["centrality"] = plots.plot_centrality(best, affordable_centralities(best))
+    if study.measures:
+        figures["measures"] = plots.plot_centrality(best, study.measures, communities=study.bridged)
     if study.selection is not None:
         figures["selection"] = study.selection.plot(**style)
     if study.bootstrap is not None:

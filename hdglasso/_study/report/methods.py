@@ -7,6 +7,7 @@ import numpy as np
 import hdglasso
 from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._data.rows import Rows
+from hdglasso._graph.nodes import BRIDGES, PREDICTABILITY
 from hdglasso._resample.subjects import draws_whole_subjects
 from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import NodewiseSelection, Selection
@@ -29,6 +30,31 @@ BERRETT = Citation(
     "for confounders. Journal of the Royal Statistical Society B 82.",
 )
 WESTFALL = Citation("Westfall and Young, 1993", "Westfall and Young (1993). Resampling-Based Multiple Testing. Wiley.")
+BLONDEL = Citation(
+    "Blondel et al., 2008",
+    "Blondel, Guillaume, Lambiotte and Lefebvre (2008). Fast unfolding of communities in large networks. Journal of "
+    "Statistical Mechanics, P10008.",
+)
+PONS = Citation(
+    "Pons and Latapy, 2006",
+    "Pons and Latapy (2006). Computing communities in large networks using random walks. Journal of Graph Algorithms "
+    "and Applications 10.",
+)
+JONES = Citation(
+    "Jones et al., 2021",
+    "Jones, Ma and McNally (2021). Bridge centrality: a network approach to understanding comorbidity. Multivariate "
+    "Behavioral Research 56.",
+)
+HASLBECK = Citation(
+    "Haslbeck and Waldorp, 2018",
+    "Haslbeck and Waldorp (2018). How well do network models predict observations? On the importance of predictability "
+    "in network models. Behavior Research Methods 50.",
+)
+CHRISTENSEN = Citation(
+    "Christensen and Golino, 2021",
+    "Christensen and Golino (2021). Estimating the stability of psychological dimensions via bootstrap exploratory "
+    "graph analysis. Psych 3.",
+)
 KISH = Citation("Kish, 1965", "Kish (1965). Survey Sampling. Wiley.")
 VARIATIONS = {
     "within": "the variation within subjects",
@@ -64,9 +90,18 @@ def _cases(study: Study) -> Iterator[str]:
         yield f"Other variables had been removed: {rules}{limit}."
 
 
+def _variables(study: Study) -> Iterator[str]:
+    read_as = study.path.variables()
+    if study.path.estimator.mixed:
+        counts = read_as["kind"].replace({"continuous": "Gaussian", "binary": "categorical"}).value_counts()
+        yield f"The variables were treated as {', '.join(f'{kind} ({count})' for kind, count in counts.items())}."
+    if "reversed" in read_as:
+        yield f"These items were reverse-keyed: {', '.join(map(str, read_as.index[read_as['reversed']]))}."
+
+
 def _associations(study: Study, cite: Bibliography) -> Iterator[str]:
     path = study.path
-    if not isinstance(path.input, Rows) or path.estimator.binary:
+    if not isinstance(path.input, Rows) or path.input.preparation.has_codes:
         return
     preparation = path.input.preparation
     if preparation.gives_correlations:
@@ -141,6 +176,25 @@ def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
         yield from _choice(study.selection, outcome, cite)
 
 
+def _measures(study: Study, cite: Bibliography) -> Iterator[str]:
+    is_walktrap = study.community_method == "walktrap"
+    method = f"walktrap {cite(PONS)}" if is_walktrap else f"the Louvain method {cite(BLONDEL)}"
+    yield f"Communities were found in the sizes of the weights by {method}."
+    if BRIDGES[0] in study.measures:
+        between = "the given groups of variables" if study.node_groups else "those"
+        yield f"Bridge strength and bridge expected influence {cite(JONES)} sum a node's edges between {between}."
+    if PREDICTABILITY in study.measures:
+        of_levels = ""
+        if study.path.input.preparation.has_codes:
+            of_levels = "; for levels, the share that they avoid of the errors of guessing the commonest"
+        yield (
+            f"Predictability {cite(HASLBECK)} is the share of a variable's variance that its neighbours in the network "
+            f"explain{of_levels}."
+        )
+    if study.best.traits.unsigned is not None:
+        yield "Edges to levels without an order have no sign, and add to no expected influence."
+
+
 def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
     if (part := study.best.own_part) is not None:
         yield f"Centralities, and any case dropping and comparison, are those of the {part} graph."
@@ -161,6 +215,11 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
             f"Accuracy was assessed by repeating the whole estimate in {study.bootstrap.n_resamples:,} bootstrap "
             f"resamples of the {units}, with {intervals}."
         )
+        if "communities" in study.tables:
+            yield (
+                "The stability of each variable's community, and the number of dimensions, were assessed in the same "
+                f"resamples {cite(CHRISTENSEN)}."
+            )
     if study.case_dropping is not None:
         yield (
             f"Stability was assessed in {len(study.case_dropping.correlations):,} subsamples that dropped 5% to 75% of "
@@ -182,7 +241,7 @@ def _analyses(study: Study, cite: Bibliography) -> Iterator[str]:
             f"largest difference of an edge and on global strength {cite(VAN_BORKULO)}. Tests of single edges "
             f"and nodes were corrected by the step-down maximum statistic {cite(WESTFALL)}."
         )
-        if study.path.estimator.binary:
+        if study.path.input.preparation.has_codes:
             yield f"The permutations were conditional on the groups' levels of answers {cite(BERRETT)}."
         if study.comparison.widening > 1.005:  # any less would be printed as 1.00
             yield (
@@ -199,10 +258,12 @@ def describe_methods(study: Study) -> tuple[str, list[str]]:
     cite = Bibliography()
     sentences = [
         *_cases(study),
+        *_variables(study),
         *_design(study, cite),
         *_serial_correlation(study),
         *_associations(study, cite),
         *_estimation(study, cite),
+        *_measures(study, cite),
         *_analyses(study, cite),
     ]
     return " ".join(sentences), cite.references()

@@ -56,12 +56,17 @@ def _variables(study: Study) -> pd.DataFrame:
     read_as = study.path.variables().reset_index(drop=True)
     table["treated as"] = read_as["kind"]
     if read_as["levels"].notna().any():
-        table["levels"] = read_as["levels"].map(lambda levels: " < ".join(map(str, levels)), na_action="ignore")
+        links = np.where(read_as["kind"] == "categorical", ", ", " < ").tolist()
+        table["levels"] = [own and link.join(map(str, own)) for own, link in zip(read_as["levels"], links)]
+    if "reversed" in read_as:
+        table["reversed"] = read_as["reversed"]
     if not isinstance(given, Rows) or isinstance(getattr(given, "pooled", given), BlockRows | WithheldRows):
         return table
     data = pd.DataFrame(given.rows[:, :MOST_ROWS])
     summary = {"observed": data.count(), "values": data.nunique(), "least": data.min(), "greatest": data.max()}
-    return table.assign(**summary, mean=data.mean(), SD=data.std())
+    table = table.assign(**summary, mean=data.mean(), SD=data.std())
+    table.loc[read_as["kind"] == "categorical", ["least", "greatest", "mean", "SD"]] = np.nan
+    return table
 
 
 def _tables(study: Study) -> dict[str, pd.DataFrame]:

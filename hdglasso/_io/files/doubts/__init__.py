@@ -145,7 +145,7 @@ def _nominal(values: np.ndarray, variables: Side, codebook: Codebook) -> Doubts:
     if found:
         finding = f"it says that {name_columns(found, list(names))} is nominal, so that the codes have no order"
         as_ordinal = spelled_option("--ordinal", (names[j] for j in found))
-        yield Doubt(finding, f"{variables.option_to_drop(found)}, or {as_ordinal}")
+        yield Doubt(finding, f"{variables.option_to_drop(found)}, or {as_ordinal}, or --method mixed")
 
 
 def find_doubts(
@@ -164,5 +164,5 @@ def find_doubts(
             *_codes(values, variables, names, options),
             *_strangers(values, samples, names, options),
             *_identifiers(values, variables, names, options),
-            *_nominal(values, variables, codebook),
+            *(() if options.mixed else _nominal(values, variables, codebook)),
         ]

@@ -1,10 +1,11 @@
-"""What a study's design adds to every logistic regression: weights, covariates, and an intercept for each subject.
+"""What a study's design adds to every regression: weights, covariates, and an intercept for each subject.
 
 A stratum is a run of rows with one intercept: a subject's, for the variation within subjects, and otherwise all rows.
 
-An intercept that is fitted to m rows makes the slopes too large, and the deviance too, by about m / (m - 1). So tests
-multiply the subject's log-likelihood by c = 1 - 1 / m, and divide their predictors by c. That is the likelihood given
-the subject's total, which has no such bias: exactly for two rows, and for more to second order at slopes of zero.
+For a categorical response, an intercept that is fitted to m rows makes the slopes too large, and the deviance too, by
+about m / (m - 1). So tests multiply the subject's log-likelihood by c = 1 - 1 / m, and divide their predictors by c.
+That is the likelihood given the subject's total, which has no such bias: exactly for two rows, and for more to second
+order at slopes of zero.
 """
 
 from functools import cached_property
@@ -13,12 +14,20 @@ from typing import NamedTuple
 import numpy as np
 
 from hdglasso import _ext
+from hdglasso._base.advice import advice
+from hdglasso._base.errors import option
 from hdglasso._base.resources import serial_blas
-from hdglasso._data.adjusting import covariate_basis
-from hdglasso._data.centering import constant_columns
+from hdglasso._data.adjusting import Adjustment, covariate_basis, is_explained, reject_explained, require_freedom
+from hdglasso._data.centering import constant_columns, reject_constant_columns
 from hdglasso._data.design import Design
+from hdglasso._data.input import Input
+from hdglasso._data.rows import Rows
+from hdglasso._data.tables import labels_at, name_columns
 
 LEAST_WEIGHT = 1e-30  # of their mean, so that single precision holds a standardised variable
+ROUNDING = 1e-14  # added to a residual, for the change of scale
+PRIOR_PRECISION = 1 / 2.5**2  # of a log odds ratio, where the likelihood may have no maximum
+FEWEST_VALUES_FOR_THREADS = 20_000  # rows times variables
 
 
 class Patterns(NamedTuple):
@@ -182,3 +191,36 @@ class Terms:
 def signs_of(outcomes: np.ndarray) -> np.ndarray:
     """From n x p zeros and ones, the p x n signs that the kernels take."""
     return np.array(2 * outcomes.T - 1, np.int8, order="C")
+
+
+def is_worth_threads(given: Input) -> bool:
+    """Every step passes over the rows, so with many of them threads pay even for a few variables."""
+    return (given.n_samples or 0) * given.p >= FEWEST_VALUES_FOR_THREADS
+
+
+def check_variation(variation: str) -> None:
+    if variation == "between":
+        raise ValueError(
+            f"{option('variation', 'between')} needs a Gaussian model, since the subjects' means are not levels; "
+            f"fit one to zeros and ones, or pass {option('variation', 'pooled')}"
+        )
+
+
+def check_design(given: Rows, values: np.ndarray, firsts: np.ndarray) -> None:
+    """Refuse a variable, or a design, that leaves nothing to fit. Each one's columns of `values` begin at its first."""
+    design = given.design
+    reject_constant_columns(given.rows, given.labels)
+    if design.is_plain:
+        return
+    adjustment = Adjustment(values, design)
+    require_freedom(design, given.n_samples, adjustment.n_slopes)
+    is_flat = is_explained(values, adjustment.residuals(values, design)) | constant_columns(values)
+    explained = np.flatnonzero(np.logical_and.reduceat(is_flat, firsts))
+    if design.is_within and explained.size:
+        how = "" if design.covariates is None else " once the covariates are allowed for"
+        remedy = advice.get().drop_columns(labels_at(explained, given.labels))
+        raise ValueError(
+            f"data does not vary within subjects in {name_columns(explained, given.labels)}{how}; "
+            f"{remedy}, or pass {option('variation', 'pooled')}"
+        )
+    reject_explained(explained, design, given.labels)

@@ -1,0 +1,1 @@
+"""Graphs of Gaussian, categorical and count variables together."""

@@ -1,0 +1,114 @@
+"""Rings, wording, names, edges without a sign, and figures that print on a page."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex
+from matplotlib.text import Text
+from scipy import sparse
+
+import hdglasso as hg
+from hdglasso import plots
+from hdglasso.plots._nodes import RING
+from hdglasso.plots._style import UNSIGNED
+from tests.mixed import markov_field
+
+DATA = pd.DataFrame(hg.simulate(400, 25, "cluster", seed=0).data).add_prefix("Q")
+CHOSEN = hg.select(hg.glasso_path(DATA))
+FIT = CHOSEN.best
+
+
+def texts_in(figure):
+    figure.draw_without_rendering()
+    return [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+
+
+def words_in(figure):
+    return [" ".join(text.get_text().split()) for text in texts_in(figure)]
+
+
+def test_rings_are_filled_to_each_share():
+    shares = np.linspace(0, 0.96, 25)
+    for rings, expected in ((shares, shares), (True, FIT.predictability().to_numpy())):
+        figure = FIT.plot(rings=rings)
+        (filled,) = [each for each in figure.axes[0].collections[1:] if to_hex(each.get_facecolor()[0]) == RING]
+        ends = np.array([path.vertices[0] for path in filled.get_paths()])  # an arc runs from there up to the top
+        found = (90 - np.degrees(np.arctan2(ends[:, 1], ends[:, 0]))) % 360 / 360
+        assert np.allclose(found, expected[expected > 0])
+    assert "predictability" in words_in(figure)
+    with pytest.raises(ValueError, match="has no predictability"):
+        plots.plot_network(FIT.weights, rings=True)
+    with pytest.raises(ValueError, match="shares of at most 1"):
+        FIT.plot(rings=100 * shares)
+
+
+def test_the_wording_is_in_a_key_that_stays_on_the_figure():
+    wording = {label: f"I spend $1 or $2 on thing {label}, " + "and so on " * (j % 9) for j, label in enumerate(DATA)}
+    described = FIT.with_attributes({"description": wording})
+    for figure in (FIT.plot(wording=wording), described.plot(), plots.plot_networks([described, FIT])):
+        assert r"Q1: I spend \$1 or \$2 on thing Q1, and so on" in words_in(figure)
+        box = figure.legends[0].get_window_extent()
+        assert box.x0 >= 0 and box.x1 <= figure.bbox.x1 and box.y1 <= figure.axes[0].bbox.y0
+    assert not described.plot(wording=False).legends
+
+
+def test_on_the_callers_axes_the_key_and_the_legend_both_stay():
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained")
+    FIT.plot(ax=figure.subplots(), wording={"Q1": "sleep"})
+    assert {"Q1: sleep", "negative"} <= set(words_in(figure))
+
+
+def test_hubs_show_their_genus():
+    fit = hg.find_graph(pd.DataFrame(hg.simulate(400, 120, "hub", seed=0).data).add_prefix("OTU"))
+    fit = fit.with_attributes({"genus": {"OTU0": "Prevotella", "OTU1": "Blautia"}, "family": {"OTU20": "Bacillaceae"}})
+    assert {"Prevotella", "OTU20"} <= set(words_in(fit.plot())) and "Blautia" not in words_in(fit.plot())
+    assert {"OTU0", "Bacillaceae"} <= set(words_in(fit.plot(names="family")))
+
+
+def test_two_communities_never_share_a_look():
+    correlations = sparse.block_diag([np.full((3, 3), 0.5) + np.eye(3) / 2] * 70 + [np.eye(2)]).toarray()
+    figure = hg.glasso_path(cov=correlations, lambdas=0.1)[0].plot(groups="community")
+    colors = [to_hex(each.get_facecolor()[0]) for each in figure.axes[0].collections[1:]]
+    assert len(colors) == len(set(colors)) == 71
+    assert "and 52 more" in words_in(figure)
+
+
+def test_edges_without_a_sign_are_grey():
+    table, kinds, _ = markov_field(600, 9)
+    chosen = hg.select(hg.mixed_path(table, kinds=kinds))
+    figure = chosen.best.plot()
+    (lines,) = figure.findobj(LineCollection)
+    assert [to_hex(color) for color in lines.get_colors()].count(UNSIGNED) == (~chosen.best.edges()["signed"]).sum() > 0
+    assert "no sign" in words_in(figure)
+    for other in (hg.bootstrap(chosen, n_resamples=5, seed=0).plot(), plots.plot_matrix(chosen.best)):
+        assert any("no sign" in words for words in words_in(other))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda **size: FIT.plot(groups="community", rings=True, **size),
+        CHOSEN.plot,
+        CHOSEN.path.plot,
+        lambda **size: plots.plot_networks([FIT] * 3, groups="walktrap", **size),
+        lambda **size: plots.plot_centrality(FIT, **size),
+        lambda **size: plots.plot_matrix(FIT, **size),
+        lambda **size: hg.bootstrap(CHOSEN, n_resamples=5, seed=0).plot(**size),
+        lambda **size: hg.case_dropping(CHOSEN, n_resamples=10, seed=0).plot(**size),
+        lambda **size: hg.compare_networks(CHOSEN, [0, 1] * 200, n_permutations=5, seed=0).plot(**size),
+    ],
+)
+def test_the_default_size_prints_legibly(draw):
+    figure = draw()
+    assert figure.get_figwidth() <= 7 and figure.get_figheight() <= 9.5
+    assert min(text.get_fontsize() for text in texts_in(figure)) >= 6
+    assert draw(figsize=(4, 5)).get_size_inches().tolist() == [4, 5]
+
+
+def test_a_size_that_cannot_be():
+    for figsize in (5, (5, -1)):
+        with pytest.raises(ValueError, match="figsize"):
+            FIT.plot(figsize=figsize)
