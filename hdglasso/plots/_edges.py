@@ -16,6 +16,7 @@ THINNEST = 0.06  # of the widest line
 PALEST = 0.11
 PALEST_BELOW_CUT = 0.2
 OPAQUE_SHARE = 0.4  # of the maximum: stronger edges are at full colour
+OPAQUE_QUANTILE = 0.9  # so are those above this, lest one outstanding edge make all the others pale
 # In a large graph, the least opacity of an edge, and its least width in points.
 LEAST_POSITIVE = 0.28
 LEAST_NEGATIVE = 0.35
@@ -33,13 +34,14 @@ class EdgeScale:
     maximum: float
     cut: float
     widest: float  # points
+    opaque: float  # the size from which an edge is at full colour
 
     def widths(self, sizes: np.ndarray) -> np.ndarray:
         above = np.clip((sizes - self.cut) / max(self.maximum - self.cut, 1e-300), 0, 1)
         return self.widest * (THINNEST + (1 - THINNEST) * above**1.2)
 
     def opacities(self, sizes: np.ndarray) -> np.ndarray:
-        opacities = PALEST + (1 - PALEST) * np.minimum(sizes / (OPAQUE_SHARE * self.maximum), 1) ** 1.5
+        opacities = PALEST + (1 - PALEST) * np.minimum(sizes / self.opaque, 1) ** 1.5
         return np.where(sizes < self.cut, np.minimum(opacities, PALEST_BELOW_CUT), opacities)
 
     def key(self) -> np.ndarray:

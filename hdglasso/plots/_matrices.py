@@ -49,6 +49,7 @@ def _draw_matrix(ax: Any, matrix: np.ndarray, title: str, limit: float | None = 
     image = ax.imshow(matrix, cmap=DIVERGING, vmin=-limit, vmax=limit, interpolation="nearest", **options)
     ax.figure.colorbar(image, ax=ax, shrink=0.8)
     ax.set_title(title, fontsize=11)
+    ax.locator_params(integer=True)
 
 
 def _name_ticks(axis: Any, labels: Labels, **options: Any) -> None:
@@ -145,6 +146,7 @@ def plot_simulation(simulation: Simulation, *, figsize: Any = None) -> Figure:
     figure, ((adjacency, model), (network, sample)) = new_figure(PAGE_WIDTH, 6.4, 2, 2, figsize=figsize)
     adjacency.imshow(simulation.adjacency.toarray(), cmap="Greys", vmin=0, vmax=1, interpolation="nearest")
     adjacency.set_title("adjacency matrix", fontsize=11)
+    adjacency.locator_params(integer=True)
     if simulation.couplings is not None:
         _draw_matrix(model, simulation.couplings.toarray(), "couplings")
     elif simulation.covariance is not None:

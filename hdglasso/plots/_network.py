@@ -17,7 +17,7 @@ from hdglasso._graph.nodes import BRIDGES, CENTRALITIES, NO_PREDICTABILITY, PRED
 from hdglasso._graph.partition import given_partition, of_each_node
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.kinds import CompositeEstimate
-from hdglasso.plots._edges import Arrows, EdgeScale, draw_lines
+from hdglasso.plots._edges import OPAQUE_QUANTILE, OPAQUE_SHARE, Arrows, EdgeScale, draw_lines
 from hdglasso.plots._graphs import (
     as_graph,
     attribute_of,
@@ -129,6 +129,13 @@ def _texts(graph: Any, asked: Any, usual: str | None, labels: Labels, what: str)
     return {} if asked is False else texts_of(graph, asked, labels, what)
 
 
+def _marked_if_reversed(wordings: dict[int, str], graph: Any) -> dict[int, str]:
+    """A keyed item's edges have the opposite signs to those that its wording suggests."""
+    columns = graph.variable_info.columns if isinstance(graph, Estimate) else None
+    keyed = {} if columns is None else dict(columns.reversed)
+    return {j: f"{text} (reversed)" if j in keyed else text for j, text in wordings.items()}
+
+
 def _meanings(shown: dict[int, str], abbreviated: dict[int, str], wording: dict[int, str]) -> dict[int, str]:
     """By node, its line in the key: its wording, or else the label that it abbreviates."""
     explained = abbreviated | {j: text for j, text in wording.items() if j in shown and text != shown[j]}
@@ -147,7 +154,10 @@ def _edge_scale(
         widest = min(8, 42 / matrices[0].shape[0] ** 0.5) * min(inches / FULL_PANEL, 1) ** 0.7
     else:
         widest = 3 * min(1, (UNCROWDED_EDGES * len(matrices) / len(values)) ** 0.3)
-    return EdgeScale(top, check_number("cut", cut), widest)
+    opaque = OPAQUE_SHARE * top
+    if maximum is None and values.any():
+        opaque = min(opaque, np.quantile(np.abs(values[values != 0]), OPAQUE_QUANTILE))
+    return EdgeScale(maximum=top, cut=check_number("cut", cut), widest=widest, opaque=opaque)
 
 
 def draw_networks(
@@ -204,6 +214,7 @@ def draw_networks(
     named, inside = _nodes_to_name(labels, [variables[j] for j in shown], union)
     other_names = _texts(drawn[0], names, None if inside else "genus", variables, "names")
     wordings = _texts(drawn[0], wording, "description" if inside else None, variables, "wording")
+    wordings = _marked_if_reversed(wordings, drawn[0])
     texts = {k: other_names.get(shown[k], str(variables[shown[k]])) for k in named}
     texts, abbreviated = short_labels(texts) if inside else (texts, {})
     meanings = _meanings(texts, abbreviated, {k: wordings[shown[k]] for k in named if shown[k] in wordings})

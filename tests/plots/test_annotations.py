@@ -53,6 +53,19 @@ def test_the_wording_is_in_a_key_that_stays_on_the_figure():
     assert not described.plot(wording=False).legends
 
 
+def test_the_key_marks_a_reversed_item():
+    figure = hg.find_graph(DATA, reverse="Q1").plot(wording={"Q1": "I sleep badly", "Q2": "I eat well"})
+    assert {"Q1: I sleep badly (reversed)", "Q2: I eat well"} <= set(words_in(figure))
+
+
+def test_one_outstanding_edge_does_not_make_the_others_pale():
+    weights = np.diag([10] + [0.5] * 19, 1)
+    (lines,) = [
+        each for each in plots.plot_network(weights + weights.T).axes[0].collections if isinstance(each, LineCollection)
+    ]
+    assert (lines.get_alpha() == 1).all()
+
+
 def test_on_the_callers_axes_the_key_and_the_legend_both_stay():
     from matplotlib.figure import Figure
 
