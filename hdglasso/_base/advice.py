@@ -30,6 +30,9 @@ class Advice:
     def declare_ordinal(self, labels: Sequence[Hashable]) -> str:
         return "make each ordinal column an ordered Categorical"
 
+    def declare_categorical(self, labels: Sequence[Hashable]) -> str:
+        return f"pass kinds={dict.fromkeys(labels, 'categorical')!r}"
+
     def order_levels(self, levels: Mapping[Hashable, Sequence[object]]) -> str:
         """`levels` are those found in each column, in no meaningful order."""
         return "give it, as in pd.Categorical(column, [lowest, ..., highest], ordered=True)"

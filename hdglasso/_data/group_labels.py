@@ -14,9 +14,14 @@ def as_number(label: object) -> float | None:
         return None
 
 
+def evenly_spaced(label: str) -> str:
+    """Without the differences of spacing and encoding, which a reader does not see."""
+    return " ".join(unicodedata.normalize("NFKC", label).split())
+
+
 def plain_spelling(label: str) -> str:
-    """Without the differences of case, spacing and encoding that typing brings."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    """Without the differences of case, spacing, encoding and closing punctuation that typing brings."""
+    return evenly_spaced(label).casefold().rstrip(".,; ") or label.strip()
 
 
 def spellings_of_one(labels: Iterable[Hashable]) -> list[str]:

@@ -1,5 +1,6 @@
 """Reverse-keyed items: variables that the caller wants turned round, so that high values all point the same way."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,8 @@ HAS_NO_REVERSE = {"count": "counts", "categorical": "levels without an order"}
 
 def _positions(reverse: Any, given: Input) -> list[int]:
     position_of = {label: j for j, label in enumerate(labels_at(range(given.p), given.labels))}
+    if isinstance(reverse, Mapping) or getattr(getattr(reverse, "dtype", None), "kind", "") == "b":
+        raise TypeError(f"{option('reverse')} must list the labels of the variables to reverse, and no flags")
     is_one = np.isscalar(reverse) or (isinstance(reverse, tuple) and reverse in position_of)
     items = [reverse] if is_one else list(reverse)
     for item in items:

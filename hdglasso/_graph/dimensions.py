@@ -8,8 +8,7 @@ from hdglasso._base.resources import serial_blas
 from hdglasso._graph.communities import communities_of_each, from_the_largest
 from hdglasso._graph.graph import Graph
 
-MOST_TESTED_FOR_ONE = 300  # nodes; the test takes the cube of their number
-ROUNDING = 1e-9
+LEAST_RATIO_TO_MERGE = 0.8  # lower ones merge traits that correlate at 0.7, and higher ones split a weak scale
 
 
 class Replication(NamedTuple):
@@ -18,46 +17,46 @@ class Replication(NamedTuple):
     n_dimensions: np.ndarray  # by further graph: its communities of two or more
 
 
-def _has_one_dimension(partial_correlations: Graph) -> bool:
-    """Whether no division of the correlations that these imply has a positive modularity (Newman, 2006)."""
-    precision = np.eye(partial_correlations.n_nodes)
-    ends = partial_correlations.sources, partial_correlations.targets
-    precision[ends] = precision[ends[::-1]] = -partial_correlations.weights
-    covariance = np.linalg.inv(precision)
-    scales = np.abs(covariance.diagonal()) ** -0.5
-    sizes = np.abs(covariance) * np.outer(scales, scales)
-    np.fill_diagonal(sizes, 0)
-    strengths = sizes.sum(axis=0)
-    return bool(np.linalg.eigvalsh(sizes - np.outer(strengths, strengths / strengths.sum()))[-1] < ROUNDING)
+def _merged(labels: np.ndarray, associations: np.ndarray) -> np.ndarray:
+    """Join communities of two or more for as long as some pair has a high heterotrait-monotrait ratio.
 
-
-def _dimensions(graphs: list[Graph], method: str, are_partial_correlations: bool) -> np.ndarray:
-    """By graph and node. Any method divides the sparse graph of a single trait, so that is tested for first."""
-    labels = communities_of_each(graphs, method)
-    if not are_partial_correlations or graphs[0].n_nodes > MOST_TESTED_FOR_ONE:
-        return labels
-    with serial_blas:
-        for own, graph in zip(labels, graphs):
-            if graph.n_edges and _has_one_dimension(graph):
-                own[graph.sum_at_nodes(np.ones(graph.n_edges)) > 0] = -1
+    That is the mean association across the two, over the geometric mean of those within them (Henseler, Ringle and
+    Sarstedt, 2015). It estimates the correlation of their traits.
+    """
+    labels = labels.copy()
+    while len(kept := np.flatnonzero(np.bincount(labels) > 1)) > 1:
+        members = (labels == kept[:, None]).astype(float)
+        sizes = members.sum(axis=1)
+        means = members @ associations @ members.T / (np.outer(sizes, sizes) - np.diag(sizes))
+        within = np.sqrt(np.outer(means.diagonal(), means.diagonal()))
+        ratios = np.divide(np.triu(means, 1), within, out=np.zeros_like(means), where=within > 0)
+        first, second = np.unravel_index(ratios.argmax(), ratios.shape)
+        if ratios[first, second] < LEAST_RATIO_TO_MERGE:
+            break
+        labels[labels == kept[second]] = kept[first]
     return labels
 
 
-def replication_of(graphs: list[Graph], method: str, *, are_partial_correlations: bool) -> Replication:
+def dimensions_of_each(graphs: list[Graph], method: str, associations: np.ndarray | None) -> list[np.ndarray]:
+    """For each graph, its communities from the largest, without the divisions that the `associations` lack."""
+    found = communities_of_each(graphs, method)
+    with serial_blas:
+        return [from_the_largest(own if associations is None else _merged(own, associations)) for own in found]
+
+
+def replication_of(graphs: list[Graph], method: str, associations: np.ndarray | None) -> Replication:
     """Each further graph's communities are matched one to one with the first's, for the largest overlap.
 
     A node that is alone in the first counts as kept where it is alone again.
     """
     from scipy.optimize import linear_sum_assignment
 
-    first, *others = _dimensions(graphs, method, are_partial_correlations)
-    original = from_the_largest(first)
+    original, *others = dimensions_of_each(graphs, method, associations)
     is_alone = np.bincount(original)[original] == 1
     n_original = len(set(original[~is_alone].tolist()))
     is_kept = np.empty((len(others), len(original)), bool)
     n_dimensions = np.empty(len(others), int)
-    for k, labels in enumerate(others):
-        again = from_the_largest(labels)
+    for k, again in enumerate(others):
         sizes = np.bincount(again)
         n_dimensions[k] = count = np.count_nonzero(sizes > 1)
         is_alone_again = again >= count

@@ -20,10 +20,19 @@ class Partition(NamedTuple):
         return [names[number] for number in self.numbers.tolist()]
 
 
+def _is_by_label(values: Any, labels: Labels) -> bool:
+    """A Series is, unless its index only counts its entries."""
+    if not hasattr(values, "iloc"):
+        return isinstance(values, Mapping)
+    return set(labels) <= set(values.index) or list(values.index) != list(range(len(values)))
+
+
 def of_each_node(values: Any, labels: Labels, what: str) -> list[Any]:
     """One value for each node, from values by position or by label."""
+    if not np.iterable(values):
+        raise TypeError(f"{what} must have an entry for each variable, but is {values!r}")
     values = as_pandas(values) if hasattr(values, "dtype") else values
-    if isinstance(values, Mapping) or (hasattr(values, "iloc") and set(labels) <= set(values.index)):
+    if _is_by_label(values, labels):
         if absent := [j for j, label in enumerate(labels) if label not in values]:
             raise ValueError(f"{what} has no entry for {name_columns(absent, labels)}")
         return [values[label] for label in labels]

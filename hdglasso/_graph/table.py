@@ -138,8 +138,14 @@ class GraphTable:
         incidence = sparse.csr_array((np.ones(2 * len(edges)), places), (union.n_nodes, union.n_edges))
         return traits.where_defined(name, (incidence @ terms).toarray())
 
-    def statistic(self, name: str, find_communities: Callable[[], np.ndarray]) -> tuple[pd.Index, np.ndarray]:
-        """The names of its rows, which as a rule are the nodes, and its values by row and graph."""
+    def statistic(
+        self, name: str, communities: Any, number: Callable[[Any], np.ndarray]
+    ) -> tuple[pd.Index, np.ndarray]:
+        """The names of its rows, which as a rule are the nodes, and its values by row and graph.
+
+        A bridge leads between the `communities` that a caller asks for, which `number` turns into a number for each
+        node; or if those are None, between the table's own, if it has any.
+        """
         import pandas as pd
 
         if name == PREDICTABILITY and name not in self.measures:
@@ -148,7 +154,9 @@ class GraphTable:
             return pd.Index(self.measures[name].names, tupleize_cols=False), self.measures[name].values
         if name in BY_PATHS:
             return self.names, self._by_paths[name]
-        traits = self.traits._replace(communities=find_communities()) if name in BRIDGES else self.traits
+        traits = self.traits
+        if name in BRIDGES and (communities is not None or traits.communities is None):
+            traits = traits._replace(communities=number(communities))
         return self.names, self._sums(name, traits)
 
 

@@ -66,6 +66,8 @@ def _check_units(sample: SampleCovariance, diagonal: np.ndarray, lambdas: np.nda
 class GaussianGraph(Gaussian, Tested):
     """The base of every method for one Gaussian graph. They share the tests, and the fit without a penalty."""
 
+    has_dimensions = True
+
     def test_edges(self, problem: Problem, fdr: float, progress: bool | None) -> tuple[TestedEstimate, dict[str, Any]]:
         sample = problem.sample.correlation() if self.on_correlations else problem.sample
         stopping = {name: getattr(self, name) for name in ("tol", "max_iter") if hasattr(self, name)}

@@ -204,6 +204,11 @@ class Estimate(ABC):
     def to_record(self, with_rows: bool) -> dict[str, Any]:
         return declared_fields(self) | {"explained": self.own_predictability}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The evidence may be rows of data, which a pickled estimate must no more hold than a saved one."""
+        explained = self.own_predictability
+        return vars(self) | {"explained": explained, "evidence": None}
+
     @cached_property
     def graph(self) -> Graph:
         return self.make_graph()

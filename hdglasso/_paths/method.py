@@ -52,6 +52,7 @@ class Method(ABC):
     binary: ClassVar[bool] = False  # whether its variables have two levels, which may be text
     mixed: ClassVar[bool] = False  # whether its variables may be levels without an order, and counts
     by_group: ClassVar[bool] = False  # whether it needs a group for each row
+    has_dimensions: ClassVar[bool] = False  # whether its communities stand for blocks of the correlations in S
     second_penalties: ClassVar[tuple[str, ...]] = ()  # settings that selection may search along with lambda
 
     @abstractmethod

@@ -102,8 +102,11 @@ class Information(Criterion):
     def _choose_by_node(
         self, path: GraphPath, method: NodewiseLikelihood, score: Any, findings: dict[str, Any], progress: bool | None
     ) -> Selection:
+        rows = path.sample.rows
+        varies = np.ones(path.sample.p, bool) if rows is None else np.ptp(rows, axis=1) > 0
+
         def is_open(whole: GraphPath, scores: np.ndarray) -> bool:
-            can_grow = method.n_predictors(whole[-1]) < path.sample.p - 1
+            can_grow = varies & (method.n_predictors(whole[-1]) < varies.sum() - 1)
             return bool((may_fall_further(whole, scores) & can_grow).any())
 
         if self.own_grids:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +17,12 @@ from hdglasso._data.series import INDEPENDENT
 from hdglasso._graph.dimensions import Replication, replication_of
 from hdglasso._graph.table import GraphTable
 from hdglasso._paths.estimate import Estimate, Own
-from hdglasso._paths.kinds import PrecisionEstimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._resample.plans import Resamples
 from hdglasso._selection.criterion import Effort
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT
+from hdglasso._study.associations import associations_of
 from hdglasso._study.procedure import Procedure, procedure_of
 from hdglasso._study.statistics import Measured, split_statistics, table_of
 
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     n_failed="integer",
     level="number",
     percentile_level="number",
+    associations="matrix or null",
     parts="map of bootstrap",
 )
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -67,6 +68,7 @@ class Bootstrap:
     n_failed: int
     level: float
     percentile_level: float
+    associations: np.ndarray | None = None  # the sizes of the correlations, which tell the dimensions apart
     parts: dict[Hashable, Bootstrap] = field(default_factory=dict)
 
     @property
@@ -111,12 +113,7 @@ class Bootstrap:
         return frame.iloc[np.lexsort((-frame["mean"].abs(), -frame["frequency"]))].reset_index(drop=True)
 
     def _statistic(self, name: str, communities: Any) -> tuple[pd.Index, np.ndarray]:
-        def find_communities() -> np.ndarray:
-            if communities is None and self.table.traits.communities is not None:
-                return self.table.traits.communities
-            return self.estimate.partition(communities).numbers
-
-        return self.table.statistic(name, find_communities)
+        return self.table.statistic(name, communities, lambda asked: self.estimate.partition(asked).numbers)
 
     def nodes(self, statistic: str = "strength", *, communities: Any = None) -> pd.DataFrame:
         """A measure of each node, by label.
@@ -152,17 +149,15 @@ class Bootstrap:
 
     def _replication(self, method: str) -> Replication:
         if method not in self._replications:
-            is_gaussian = isinstance(self.estimate, PrecisionEstimate)
-            self._replications[method] = replication_of(
-                self.table.graphs(), method, are_partial_correlations=is_gaussian
-            )
+            self._replications[method] = replication_of(self.table.graphs(), method, self.associations)
         return self._replications[method]
 
     def communities(self, method: str = "louvain") -> pd.DataFrame:
         """Each variable's community, and how often the resamples put it there, as in exploratory graph analysis.
 
-        A Gaussian graph counts as one community if no division of the correlations that it implies has a positive
-        modularity, since any method would divide the sparse graph of a single trait.
+        Any method divides the sparse graph of one long scale. So two communities count as one if their variables
+        correlate, in the full data, at least 0.8 times as strongly across them as within them. That applies to
+        Gaussian, Ising and mixed graphs of up to 300 variables.
 
         Parameters
         ----------
@@ -354,7 +349,8 @@ def bootstrap(
     repetitions = procedure.repeat(plan, "bootstrap", effort, functions)
     fitted += [draws[0] for draws in repetitions if draws]
     tables = {name: table_of(fitted, estimate.labels, traits, progress, name) for name in fitted[0].graphs}
-    return _gathered(estimate, tables, repetitions.count(None), level, _percentile_level(level, procedure))
+    resampled = _gathered(estimate, tables, repetitions.count(None), level, _percentile_level(level, procedure))
+    return replace(resampled, associations=associations_of(procedure.path))
 
 
 def bootstrap_edges(

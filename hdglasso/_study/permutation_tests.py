@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -166,12 +167,7 @@ class NetworkComparison:
         """The same tests for a measure of each node, by label. The arguments are as in `Bootstrap.nodes`."""
         import pandas as pd
 
-        def find_communities() -> np.ndarray:
-            if communities is None and self.table.traits.communities is not None:
-                return self.table.traits.communities
-            return common_communities(self.estimates, communities)
-
-        names, values = self.table.statistic(statistic, find_communities)
+        names, values = self.table.statistic(statistic, communities, partial(common_communities, self.estimates))
         spreads = self._spread(values)
         n_defined = np.count_nonzero(~np.isnan(spreads[:, 0]))
         order = np.argsort(-spreads[:, 0], kind="stable")[:n_defined]

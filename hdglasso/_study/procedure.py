@@ -9,9 +9,11 @@ import numpy as np
 from hdglasso._base.arguments import check_flag
 from hdglasso._base.errors import NoSolutionError, option, warn
 from hdglasso._base.resources import working_team
+from hdglasso._data.centering import constant_columns
 from hdglasso._data.row_labels import FEWEST_ROWS
 from hdglasso._data.rows import Rows
 from hdglasso._data.series import Series
+from hdglasso._data.tables import name_columns
 from hdglasso._paths.estimate import Estimate, Own
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid
@@ -106,11 +108,16 @@ class Procedure:
         """The estimate of a part of the data, with all the checks and warnings of a first fit."""
         problem = self.problem
         given = self.rows.take(rows).with_series(self.series)
+        is_strict = True
+        if given.preparation.has_codes and (flat := np.flatnonzero(constant_columns(given.rows))).size:
+            warn(f"data is constant in {name_columns(flat, given.labels)}, which therefore has no edges here")
+            is_strict = False  # as for a resample that lacks a rare symptom
+        with working_team(problem.n_threads, given.p) as team:
+            sample = problem.method.prepare(given, team, strict=is_strict)
         if self.rule is None or self.rule.criterion.uses_estimates:
-            path = fit_path(given, problem.method, problem.grid, problem.n_threads, effort.progress)
+            path = fit_path(given, problem.method, problem.grid, problem.n_threads, effort.progress, sample)
         else:
-            with working_team(problem.n_threads, given.p) as team:
-                path = GraphPath([], replace(problem, input=given, sample=problem.method.prepare(given, team)))
+            path = GraphPath([], replace(problem, input=given, sample=sample))
         return path[0] if self.rule is None else select_by(self.rule.on_rows(rows), path, effort).best
 
     def repeat(self, plan: Plan, title: str, effort: Effort, functions: Functions) -> list[list[Measured] | None]:

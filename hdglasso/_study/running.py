@@ -12,11 +12,13 @@ from hdglasso._base.arguments import Seed, check_choice, check_integer, make_gen
 from hdglasso._base.errors import noting_warnings, option
 from hdglasso._data.row_labels import numbered_groups
 from hdglasso._graph.communities import METHODS
+from hdglasso._graph.dimensions import dimensions_of_each
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.choose import check_path, select
 from hdglasso._selection.result import Selection
 from hdglasso._selection.rule import DEFAULT, criterion_called, option_names
+from hdglasso._study.associations import associations_of
 from hdglasso._study.bootstrap import bootstrap
 from hdglasso._study.comparison import compare_networks
 from hdglasso._study.exchanging import is_in_several_groups
@@ -144,7 +146,9 @@ def analyse(
     if node_groups:
         group_of = {label: group for group, members in node_groups.items() for label in members}
         best = best.with_attributes(pd.DataFrame({"group": group_of}))
-    communities = best.partition(choice.plan.community_method).numbers.tolist()
+    communities = dimensions_of_each([best.graph], choice.plan.community_method, associations_of(choice.path))[
+        0
+    ].tolist()
     measures = further_measures(best, node_groups or communities)
     warnings = list(choice.warnings)
     with noting_warnings(warnings):
@@ -218,7 +222,8 @@ def run_study(
     node_groups : mapping, optional
         The labels of the variables of each scale or group, to colour the nodes by. The bridges lead between these.
     communities : {"louvain", "walktrap"}
-        How the nodes' communities are found. Without `node_groups`, the bridges lead between those.
+        How the nodes' communities are found, as in `Bootstrap.communities`. Without `node_groups`, the bridges lead
+        between those.
     attributes : DataFrame, optional
         Facts about the variables, as in `Estimate.with_attributes`.
     seed, n_jobs, progress

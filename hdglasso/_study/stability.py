@@ -99,7 +99,7 @@ def _correlations(table: GraphTable, statistic: str, communities: Any) -> np.nda
         count = max(table.union.n_possible_edges, 1)
         full = values[:, :1].toarray().ravel()
     else:
-        values = table.statistic(statistic, lambda: communities)[1]
+        values = table.statistic(statistic, communities, np.asarray)[1]
         values = values[~np.isnan(values[:, 0])]
         count = max(len(values), 1)
         full = values[:, 0]
@@ -188,7 +188,8 @@ def case_dropping(
         )
     effort = Effort(rng, n_jobs, progress)
     estimate = procedure.on_full_data(effort)
-    partition = estimate.partition(communities).numbers if set(names) & set(BRIDGES) else None
+    needs_partition = communities is not None or set(names) & set(BRIDGES)
+    partition = estimate.partition(communities).numbers if needs_partition else None
     fitted = [Measured.of(estimate, functions)]
     _check_measurable(fitted[0], names)
     plan = Subsamples(task_seeds(rng, n_resamples), subjects, sizes.tolist(), keeps_order=True)

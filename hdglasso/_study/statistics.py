@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hdglasso._base.arguments import check_choice
+from hdglasso._base.errors import warn
 from hdglasso._graph.graph import Graph
 from hdglasso._graph.nodes import BRIDGES, CENTRALITIES, PREDICTABILITY, Traits
 from hdglasso._graph.table import GraphTable, Measure
@@ -79,7 +80,13 @@ def _own_measure(name: str, draws: Sequence[Values]) -> Measure:
     for values in draws:
         if values.keys() != draws[0].keys():
             raise ValueError(f"the statistic {name!r} must give the same entries for every graph, but they vary")
-    return Measure(keys, np.array([[values[key] for values in draws] for key in keys]).reshape(len(keys), len(draws)))
+    table = np.array([[values[key] for values in draws] for key in keys]).reshape(len(keys), len(draws))
+    is_nan = np.isnan(table)
+    if count := np.count_nonzero(is_nan[~is_nan.all(axis=1)].any(axis=0)):
+        warn(f"the statistic {name!r} is NaN in {count} of {len(draws)} graphs, so its summaries may be NaN too")
+    elif is_nan.all():
+        warn(f"the statistic {name!r} is NaN in every graph")
+    return Measure(keys, table)
 
 
 def table_of(

@@ -40,6 +40,9 @@ class ShellAdvice(Advice):
     def declare_ordinal(self, labels: Sequence[Hashable]) -> str:
         return f"pass {spelled_option('--ordinal', labels)}"
 
+    def declare_categorical(self, labels: Sequence[Hashable]) -> str:
+        return f"pass {spelled_option('--nominal', labels)}"
+
     def order_levels(self, levels: Mapping[Hashable, Sequence[object]]) -> str:
         options = " ".join(spelled_levels(None, own) for own in dict.fromkeys(map(tuple, levels.values())))
         return f"with the lowest first, pass {options}"

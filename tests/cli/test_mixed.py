@@ -35,7 +35,7 @@ def assert_expected_edges():
 
 def test_a_clinical_table_from_the_file_to_the_report():
     typed = TABLE.copy()
-    typed.loc[typed.index[typed["v8"] == "male"][-1], "v8"] = "Male "
+    typed.loc[typed.index[typed["v8"] == "male"][-1], "v8"] = "male "
     typed.to_csv("table.csv", index=False)
     assert main(["fit", "table.csv", *MIXED, "--nominal", "v7", "--bootstrap", "5", "--report", "--save"]) == 0
     assert_expected_edges()
@@ -62,6 +62,10 @@ def test_an_spss_file_says_what_is_nominal(capsys):
         ({"note": [f"seen on day {k % 300}" for k in range(400)]}, MIXED, "column 'note' has 300 different values"),
         ({"v2": np.arange(400) % 9 - 4}, MIXED, "column 'v2' is a count, but has -4"),
         ({"v0": ["?", *TABLE["v0"][1:]]}, MIXED, "'?'"),
+        ({"gene": ["AA", "Aa", "aa", "AA"] * 100}, MIXED, "if they differ, pass --nominal gene"),
+        ({"size": ["small", "large"] * 199 + ["small.", "large"]}, MIXED, "'small' beside 'small.'"),
+        ({"dx": [1, 2, 3, 1, "other"] * 80}, MIXED, "If it is a level, pass --nominal dx"),
+        ({}, [*MIXED, "--nominal", "v7", "--ordinal", "v7"], "--nominal and --ordinal both name 'v7'"),
         ({}, [*MIXED, "--counts", "v4"], "--counts names 'v4'"),
     ],
 )
@@ -69,6 +73,12 @@ def test_mistakes_are_named(change, options, message, capsys):
     TABLE.assign(**change).to_csv("table.csv", index=False)
     assert main(["fit", "table.csv", *options]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_declared_levels_may_differ_in_case_alone():
+    TABLE.assign(gene=["AA", "Aa", "aa", "AA"] * 100).to_csv("table.csv", index=False)
+    assert main(["fit", "table.csv", *MIXED, "--nominal", "gene", "--save"]) == 0
+    assert set(hg.load("out/fit.npz").best.variables().loc["gene", "levels"]) == {"AA", "Aa", "aa"}
 
 
 def test_reversed_items_and_walktrap():

@@ -1,5 +1,7 @@
 """Mixed graphs: how columns are read, what the graph does not depend on, and whether it is right."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +62,9 @@ def test_how_columns_are_read():
 @pytest.mark.parametrize(
     ("column", "kind", "message"),
     [
+        ([1, 2, 3, 4, 5, "n/a"] * 100, None, "column 'odd' holds 'n/a' among its numbers"),
+        (["1", "2", "3"] * 200, None, "column 'odd' holds numbers as text"),
+        (["AA", "Aa", "aa"] * 200, None, "if they differ, pass kinds={'odd': 'categorical'}"),
         ([f"felt unwell {k} times" for k in range(600)], None, "column 'odd' has 600 different values.*free text"),
         (np.arange(600) % 60, "categorical", "column 'odd' has 60 different values"),
         (["same"] * 600, None, "column 'odd' has a single level, 'same'"),
@@ -263,3 +268,27 @@ def test_incomplete_rows_and_other_containers():
     by_position = [KINDS.get(name) for name in TABLE]
     for other in (polars.from_pandas(TABLE), TABLE.to_numpy()):
         assert_array_equal(dense(hg.mixed_path(other, kinds=by_position)[-1].weights), dense(PATH[-1].weights))
+
+
+def test_declared_levels_may_differ_in_case_alone():
+    with pytest.warns(UserWarning, match="count as different levels"):
+        path = hg.mixed_path(TABLE.assign(gene=["AA", "Aa", "aa"] * 200), kinds={"gene": "categorical"}, n_lambdas=2)
+    assert path.variables().loc["gene", "levels"] == ("AA", "Aa", "aa")
+
+
+@pytest.mark.parametrize("fit", [hg.mixed_path, hg.ising_path])
+def test_a_pickled_estimate_holds_no_rows(fit):
+    best = hg.select(fit(chain_data(5000, 6) > 0)).best
+    pickled = pickle.dumps(best)
+    assert len(pickled) < 5000 and pickle.loads(pickled).predictability().equals(best.predictability())
+
+
+@pytest.mark.parametrize("criterion", ["fdr", "ebic"])
+@pytest.mark.parametrize("fit", [hg.mixed_path, hg.ising_path])
+def test_a_group_may_lack_a_rare_symptom(fit, criterion):
+    data = chain_data(600, 5) > [0, 0, 0, 0, 1.5]
+    data[:300, 4] = False
+    with pytest.warns(UserWarning, match="group 'a'.*constant in column 4") as caught:
+        test = hg.compare_networks(fit(data), ["a"] * 300 + ["b"] * 300, criterion, n_permutations=19, seed=0)
+    assert not test.estimates["a"].neighbors(4) and test.estimates["a"].n_edges >= 3
+    assert not [each for each in caught if "smallest lambda" in str(each.message)]

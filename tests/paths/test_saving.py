@@ -27,6 +27,7 @@ DATA = pd.DataFrame(chain_data(80, 4), columns=["a", 2, ("c", 3.5), pd.Timestamp
 GAPPY = DATA.round().mask(np.eye(80, 4, dtype=bool))
 MIXED = markov_field(200, 6)
 FEW = {"lambdas": [0.4, 0.1]}
+EXACT = {"tol": 1e-9}  # rare levels leave coefficients loose, and the samples come from another machine
 RESULTS = {
     "ebic": lambda: hg.select(
         hg.glasso_path(GAPPY, transform="polychoric", missing="pairwise", **FEW), "ebic", refit=True
@@ -57,9 +58,9 @@ RESULTS = {
 
 
 ANALYSES = {  # which version 1 could not hold
-    "mixed": lambda: hg.select(hg.mixed_path(MIXED.table, kinds=MIXED.kinds, reverse="v0", **FEW)),
+    "mixed": lambda: hg.select(hg.mixed_path(MIXED.table, kinds=MIXED.kinds, reverse="v0", **FEW, **EXACT)),
     "mixed-bootstrap": lambda: hg.bootstrap(
-        hg.mixed_path(MIXED.table, kinds=MIXED.kinds, **FEW), n_resamples=4, communities=[0, 1] * 3, seed=0
+        hg.mixed_path(MIXED.table, kinds=MIXED.kinds, **FEW, **EXACT), n_resamples=4, communities=[0, 1] * 3, seed=0
     ),
     "found": lambda: hg.find_graph(DATA),
     "var": lambda: hg.select(hg.var_path(DATA, subjects=np.arange(80) // 8, lags=2, **FEW)),

@@ -95,7 +95,7 @@ def cliques(*groups):
 def test_communities_are_matched_whatever_their_order():
     first = cliques([0, 1, 2, 3], [4, 5, 6])
     others = [cliques([0, 1, 2], [3, 4, 5, 6, 7]), cliques(range(7)), cliques([0, 1, 2], [4, 5]), cliques(), first]
-    found = replication_of([first, *others], "walktrap", are_partial_correlations=False)
+    found = replication_of([first, *others], "walktrap", None)
     assert found.communities.tolist() == [0, 0, 0, 0, 1, 1, 1, 2]
     assert found.n_dimensions.tolist() == [2, 1, 2, 0, 2]
     kept = ["".join(str(int(each)) for each in row) for row in found.is_kept]
@@ -103,13 +103,47 @@ def test_communities_are_matched_whatever_their_order():
 
 
 @pytest.mark.parametrize("criterion", ["fdr", "ebic"])
-@pytest.mark.parametrize("sizes", [[10], [5, 5], [5, 4, 3]])
+@pytest.mark.parametrize("sizes", [[10], [20], [5, 5], [20, 5, 3], [5, 4, 3]])
 def test_the_bootstrap_finds_the_number_of_traits(criterion, sizes):
     resampled = hg.bootstrap(hg.glasso_path(traits(600, sizes)), criterion, n_resamples=40, seed=0)
     table = resampled.communities()
     assert table["community"].tolist() == np.arange(len(sizes)).repeat(sizes).tolist()
     assert (table["stability"] >= table["consistency"]).all() and table["stability"].min() > 0.8
     assert resampled.dimensions()[len(sizes)] > 0.8 and resampled.dimensions().sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("fit", [hg.ising_path, hg.mixed_path])
+@pytest.mark.parametrize("sizes", [[14], [7, 6]])
+def test_the_bootstrap_finds_the_number_of_traits_behind_symptoms(fit, sizes):
+    resampled = hg.bootstrap(fit(traits(800, sizes) > 0.3), n_resamples=10, seed=0)
+    assert resampled.dimensions().idxmax() == resampled.communities()["community"].nunique() == len(sizes)
+
+
+def test_a_study_of_one_scale_has_one_community_and_no_bridges():
+    tables = hg.run_study(hg.find_graph(traits(500, [20])), bootstrap=10, seed=0).tables
+    assert set(tables["nodes"]["community"]) == set(tables["communities"]["community"]) == {0}
+    assert "bridge_strength" not in tables["nodes"]
+
+
+def test_communities_that_cannot_be_meant():
+    with pytest.raises(ValueError, match="communities has no entry for column 'A0'"):
+        BEST.nodes(communities=pd.Series(SCALES, ["a0", *DATA.columns[1:]]))
+    with pytest.raises(TypeError, match="communities must have an entry for each variable"):
+        BEST.nodes(communities=5)
+    with pytest.raises(ValueError, match="neither a method nor an attribute"):
+        hg.case_dropping(CHOSEN, statistics=["strength"], communities="nonsense")
+    assert BEST.nodes(communities=pd.Series(SCALES))["community"].tolist() == SCALES
+
+
+@pytest.mark.parametrize("flags", [{"A0": True, "A1": False}, pd.Series({"A0": True, "A1": False})])
+def test_reverse_takes_no_flags(flags):
+    with pytest.raises(TypeError, match="must list the labels"):
+        hg.find_graph(DATA, reverse=flags)
+
+
+def test_a_statistic_that_is_sometimes_undefined():
+    with pytest.warns(UserWarning, match=r"'statistic' is NaN in \d+ of 11 graphs"):
+        hg.bootstrap(CHOSEN, n_resamples=10, statistics=lambda fit: [1, np.nan][fit.n_edges % 2], seed=0)
 
 
 def test_an_item_between_two_traits_is_unstable():

@@ -88,7 +88,7 @@ def test_the_command_runs_the_same_study(tmp_path):
         assert_allclose(written.select_dtypes("number"), table.select_dtypes("number"), atol=1e-12)
     paragraph, *references = study.methods().split("\n\n")
     assert paragraph in html.unescape((tmp_path / "report.html").read_text("utf-8")) and "groups of arm" in paragraph
-    assert len(references) == 9 and paragraph.endswith("The random seed was 5.")
+    assert len(references) == 10 and paragraph.endswith("The random seed was 5.")
 
 
 def test_a_report_shows_the_warnings_and_leaves_no_figure_open(tmp_path):

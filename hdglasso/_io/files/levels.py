@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hdglasso._data.group_labels import as_number, plain_spelling
+from hdglasso._data.group_labels import as_number, evenly_spaced, plain_spelling, spellings_of_one
 from hdglasso._data.tables import name_columns, numbers_of_levels
 from hdglasso._data.yes_and_no import needs_an_order, no_then_yes
 from hdglasso._io.files.cells import MISSING
@@ -44,10 +44,10 @@ def _distinct_values(column: np.ndarray, words: pd.DataFrame, value_labels: dict
     for number in np.unique(column[~np.isnan(column)]).tolist():
         names = [number]
         if label := value_labels.get(number):
-            names = [label, plain_spelling(label), number]
+            names = [label, evenly_spaced(label), plain_spelling(label), number]
         found.append(_Value(rows=np.flatnonzero(column == number), names=names))
     for word, cells in words.groupby("cell"):
-        names = [word, plain_spelling(str(word))]
+        names = [word, evenly_spaced(str(word)), plain_spelling(str(word))]
         found.append(_Value(rows=cells["row"].to_numpy(int), names=names, is_gap=str(word).lower() in MISSING))
     return found
 
@@ -165,6 +165,16 @@ class LevelCoder:
                 f"which counts as 1; with that one last, pass {remedy}"
             )
 
+    def _distinct_words(self, j: int, *, is_declared: bool) -> list[str]:
+        """A variable's levels. Those that differ only in case may be one, or genotypes such as "Aa" and "aa"."""
+        words = list(dict.fromkeys(evenly_spaced(str(value.names[0])) for value in self._found_in(j)))
+        if not is_declared and (spellings := spellings_of_one(words)):
+            raise ValueError(
+                f"column {self.names[j]!r} has {' beside '.join(map(repr, spellings))}; spell them alike, or if they "
+                f"differ, pass {spelled_option('--nominal', [self.names[j]])}"
+            )
+        return words
+
     def code_unordered(self, declared: set[str]) -> None:
         """For a mixed model: the variables of words, and those that the user or the file calls nominal.
 
@@ -174,8 +184,7 @@ class LevelCoder:
         for j, name in enumerate(self.names):
             is_nominal = name in declared or name in self.codebook.nominal
             if j in with_text and (is_nominal or np.isnan(self.values[:, j]).all()):
-                spellings = [str(value.names[0]) for value in self._found_in(j)]
-                words = list({plain_spelling(word): word for word in reversed(spellings)}.values())
+                words = self._distinct_words(j, is_declared=name in declared)
                 self._code(j, words, np.arange(len(words), dtype=float), must_fit=True)
             elif not is_nominal:
                 continue

@@ -118,7 +118,7 @@ def _options_for_text(
 
 
 def _complaint(
-    text: pd.DataFrame, shape: tuple[int, ...], samples: Side, variables: Side, missing: str, codebook: Codebook
+    text: pd.DataFrame, shape: tuple[int, ...], samples: Side, variables: Side, options: ReadOptions, codebook: Codebook
 ) -> str:
     """The message for text among the numbers. It may fill a sample, fill a variable, or lie in a few cells."""
     n, p = shape
@@ -132,13 +132,16 @@ def _complaint(
     finding = f"{variables.describe(j)} holds {cell[:LONGEST_QUOTE]!r} in {samples.describe(i)}, which is not a number"
     if is_number(cell):
         finding += " with the decimal mark of the rest"
-    remedies = ", or pass ".join(["correct it", *_options_for_text(text, shape, samples, variables, missing)])
+    ways_on = _options_for_text(text, shape, samples, variables, options.remedy_for_gaps)
+    remedies = ", or pass ".join(["correct it", *ways_on])
+    names = variables.names or []
+    if options.mixed:
+        return f"{finding}; {remedies}. If it is a level, pass {spelled_option('--nominal', [names[j]])}"
 
     words = text["cell"][text["column"] == j]
     levels = sorted(set(words))
     has_few_levels = 2 <= len(levels) <= min(MOST_TEXT_LEVELS, n / 2)
     if has_few_levels and len(words) > n / 2 and not is_grouped(cell):
-        names = variables.names or []
         levels = codebook.arranged.get(names[j], levels)
         remedies += f". If its levels have an order, then with the lowest first, pass {spelled_levels(None, levels)}"
         remedies += ". If they have none, pass --method mixed"
@@ -170,10 +173,13 @@ def _as_numbers(
     if options.binary:
         coder.code_two_levels()
     if options.mixed:
-        coder.code_unordered(set(named_variables(options.nominal, names, "--nominal")))
+        nominal = set(named_variables(options.nominal, names, "--nominal"))
+        if both := sorted(nominal & declared):
+            raise ValueError(f"--nominal and --ordinal both name {both[0]!r}")
+        coder.code_unordered(nominal)
         coder.drop_gap_words()
     if len(coder.text):
-        raise ValueError(_complaint(coder.text, values.shape, samples, variables, options.remedy_for_gaps, codebook))
+        raise ValueError(_complaint(coder.text, values.shape, samples, variables, options, codebook))
     levels = coder.ordered_variables(declared)
     # An order from the file or from --levels may be only that of the alphabet. --ordinal vouches for it.
     unvouched = (codebook.factors.keys() | listed) - declared - codebook.nominal

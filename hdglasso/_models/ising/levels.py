@@ -84,7 +84,7 @@ def as_binary(table: Table, missing: str) -> DenseRows:
         remedy = advice.get().drop_columns(labels_at(wide, given.labels))
         raise ValueError(
             f"data must be binary, but has more than two values in {name_columns(wide, given.labels)}; "
-            f"recode it, or {remedy}"
+            f"recode it, or {remedy}. If the variables are of several kinds, {advice.get().fit_mixed_model()}"
         )
     pairs = zip(low.tolist(), high.tolist())
     levels = [plain_levels([own.get(value, value) for value in pair]) for own, pair in zip(names, pairs)]

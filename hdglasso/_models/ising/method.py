@@ -59,6 +59,7 @@ class IsingMethod(Tested, NodewiseLikelihood, Predictive):
     weight_name = "mean coefficient"
     resumes = True
     binary = True
+    has_dimensions = True
     is_biased_by_centring = True
     default_gamma = 0.25
     ebic_citation = VAN_BORKULO

@@ -12,9 +12,10 @@ import numpy as np
 
 from hdglasso._base.advice import advice
 from hdglasso._base.arguments import check_choice
+from hdglasso._base.errors import warn
 from hdglasso._data.columns import Columns, Level, plain_levels
 from hdglasso._data.containers import LabelledMatrix
-from hdglasso._data.group_labels import spellings_of_one
+from hdglasso._data.group_labels import as_number, spellings_of_one
 from hdglasso._data.intake import dense_rows
 from hdglasso._data.opened import Table
 from hdglasso._data.preparation import Preparation
@@ -49,6 +50,19 @@ def _declared_kinds(kinds: Any, labels: Labels | None, p: int) -> list[str | Non
     ]
 
 
+def _reject_numbers_as_text(codes: np.ndarray, levels: list[Any], position: int, labels: Labels | None) -> None:
+    """One word such as "n/a" turns a column of numbers into text, and each of its values would become a level."""
+    is_number = np.array([as_number(level) is not None for level in levels], bool)
+    if len(levels) <= 2 or is_number[codes[codes >= 0]].mean() <= 0.5:
+        return
+    words = [level for level, numeric in zip(levels, is_number) if not numeric]
+    finding = f"holds {words[0]!r} among its numbers" if words else "holds numbers as text"
+    raise ValueError(
+        f"{name_columns([position], labels)} {finding}; make it numeric, with NaN for what is missing, or if its "
+        f"values are levels without an order, {advice.get().declare_categorical(labels_at([position], labels))}"
+    )
+
+
 def _with_numbered_words(frame: Any, declared: list[str | None], labels: Labels | None) -> tuple[Any, dict[int, Any]]:
     """The frame with numbers for its text and its unordered categories; and by position, those numbers' names."""
     import pandas as pd
@@ -66,6 +80,8 @@ def _with_numbered_words(frame: Any, declared: list[str | None], labels: Labels 
         if declared[j] not in (None, "categorical"):
             raise ValueError(f"kinds calls {name_columns([j], labels)} {declared[j]!r}, but it holds text")
         codes, levels = pd.factorize(column)
+        if not is_categorical:
+            _reject_numbers_as_text(codes, levels.tolist(), j, labels)
         is_blank = np.array([isinstance(level, str) and not level.strip() for level in levels] + [True])
         frame.isetitem(j, np.where(is_blank[codes], np.nan, codes))
         names[j] = {code: level for code, level in enumerate(levels.tolist()) if not is_blank[code]}
@@ -117,7 +133,18 @@ class _Column:
     def in_order(self) -> _Read:
         return self.as_binary(*self._ends)
 
-    def as_categorical(self) -> _Read:
+    def _check_spellings(self, levels: tuple[Level, ...], is_declared: bool) -> None:
+        """Such levels are as a rule one level, typed in two ways; but "Aa" and "aa" are genotypes."""
+        if not (spellings := spellings_of_one(levels)):
+            return
+        finding = f"{self._where} has {' beside '.join(map(repr, spellings))}"
+        if not is_declared:
+            raise ValueError(
+                f"{finding}; spell them alike, or if they differ, {advice.get().declare_categorical(self._label)}"
+            )
+        warn(f"{finding}, which count as different levels")
+
+    def as_categorical(self, is_declared: bool) -> _Read:
         """Two levels have a sign only if their names tell which is more."""
         numbers, first_rows, codes, counts = np.unique(self.values, True, True, True)
         levels = self._levels(numbers)
@@ -127,8 +154,7 @@ class _Column:
                 f"has {count:,} different values in {len(codes):,} rows, such as {levels[0]!r}, as free text or "
                 f"ids would. A categorical variable needs at most {MOST_LEVELS} levels that recur"
             )
-        if spellings := spellings_of_one(levels):
-            raise ValueError(f"{self._where} has {' beside '.join(map(repr, spellings))}; spell them alike")
+        self._check_spellings(levels, is_declared)
         if count == 2 and (told := _told_order(levels)):
             return self.as_binary(*(numbers[levels.index(level)] for level in told))
         order = np.lexsort((first_rows, -counts))
@@ -144,7 +170,7 @@ def _told_order(levels: tuple[Any, ...]) -> list[Any] | None:
 def _read(column: _Column, kind: str | None, is_nominal: bool) -> _Read:
     column.require_variation()
     if kind == "categorical" or is_nominal:
-        return column.as_categorical()
+        return column.as_categorical(is_declared=kind is not None)
     if kind == "count":
         return column.as_count()
     if kind is None and column.has_two_values:

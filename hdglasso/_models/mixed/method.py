@@ -76,6 +76,7 @@ class MixedMethod(Tested, NodewiseLikelihood, Predictive):
     weight_name = "mean coefficient"
     tables: ClassVar[dict[str, str]] = {"coefficients": "The coefficients of the edges"}
     mixed = True
+    has_dimensions = True
     is_biased_by_centring = True
     default_gamma = 0.25
     ebic_citation = HASLBECK
@@ -232,7 +233,8 @@ def mixed_path(
         Samples in rows. The names and the order of a categorical variable's levels play no part.
     kinds : mapping or sequence, optional
         "gaussian", "categorical" or "count", by label or for each column in turn. By default, text, unordered
-        categoricals and any column of two values are categorical, and all the others Gaussian.
+        categoricals and any column of two values are categorical, and all the others Gaussian. Two numbers that you
+        call categorical are mere names, whose edges have no sign, unless they are 0 and 1, or -1 and 1.
     lambdas : float or sequence of float, optional
         They must be positive, unless every variable is Gaussian.
     rule : {"and", "or"}, optional

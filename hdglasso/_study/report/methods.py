@@ -7,11 +7,13 @@ import numpy as np
 import hdglasso
 from hdglasso._base.citations import Bibliography, Citation
 from hdglasso._data.rows import Rows
+from hdglasso._graph.dimensions import LEAST_RATIO_TO_MERGE
 from hdglasso._graph.nodes import BRIDGES, PREDICTABILITY
 from hdglasso._resample.subjects import draws_whole_subjects
 from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import NodewiseSelection, Selection
 from hdglasso._selection.rule import Rule
+from hdglasso._study.associations import associations_of
 from hdglasso._study.study import Study
 
 EPSKAMP = Citation(
@@ -54,6 +56,11 @@ CHRISTENSEN = Citation(
     "Christensen and Golino, 2021",
     "Christensen and Golino (2021). Estimating the stability of psychological dimensions via bootstrap exploratory "
     "graph analysis. Psych 3.",
+)
+HENSELER = Citation(
+    "Henseler et al., 2015",
+    "Henseler, Ringle and Sarstedt (2015). A new criterion for assessing discriminant validity in variance-based "
+    "structural equation modeling. Journal of the Academy of Marketing Science 43.",
 )
 KISH = Citation("Kish, 1965", "Kish (1965). Survey Sampling. Wiley.")
 VARIATIONS = {
@@ -180,8 +187,13 @@ def _measures(study: Study, cite: Bibliography) -> Iterator[str]:
     is_walktrap = study.community_method == "walktrap"
     method = f"walktrap {cite(PONS)}" if is_walktrap else f"the Louvain method {cite(BLONDEL)}"
     yield f"Communities were found in the sizes of the weights by {method}."
+    if associations_of(study.path) is not None:
+        yield (
+            f"Any two with a heterotrait-monotrait ratio of {LEAST_RATIO_TO_MERGE} or more counted as one "
+            f"{cite(HENSELER)}."
+        )
     if BRIDGES[0] in study.measures:
-        between = "the given groups of variables" if study.node_groups else "those"
+        between = "the given groups of variables" if study.node_groups else "the communities"
         yield f"Bridge strength and bridge expected influence {cite(JONES)} sum a node's edges between {between}."
     if PREDICTABILITY in study.measures:
         of_levels = ""
