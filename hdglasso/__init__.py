@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 # A checkout that shadows an installed copy still finds the compiled kernels there.
 __path__ = extend_path(__path__, __name__)
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Bootstrap",

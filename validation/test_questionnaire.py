@@ -15,6 +15,7 @@ from tests import latent
 from tests.audit import dense
 
 QGRAPHS = {"penalize_diagonal": False, "n_lambdas": 100, "lambda_min_ratio": 0.01}
+A4_TEXT_WIDTH = 672  # pixels, within the margins
 DATA = "data(bfi, package = 'psych'); data(spi, package = 'psychTools'); "
 
 
@@ -133,4 +134,24 @@ def test_the_report_in_a_browser(frame, tmp_path):
         assert all(group in page.text_content("#comparison") for group in groups)
         assert "groups of <b>arm" in page.inner_text("#methods") and page.title() == "Network analysis of a&b.csv"
         boxes = [figure.bounding_box() for figure in page.locator("figure > svg").all()]
-        assert len(boxes) == 8 and all(box["height"] > 200 and box["x"] + box["width"] <= 1280 for box in boxes)
+        assert len(boxes) == 9 and all(box["height"] > 200 and box["x"] + box["width"] <= 1280 for box in boxes)
+
+
+def test_the_report_prints_whole(tmp_path):
+    data = pd.DataFrame(hg.simulate(300, 35, "band", seed=0).data).add_prefix("a_rather_long_name_of_an_item_")
+    ranks = {f"rank_{k}": dict.fromkeys(data, "Sphingobacteriaceae_unclassified") for k in range(7)}
+    analyses = {"bootstrap": 10, "compare": ["first_group", "second_group"] * 150, "n_permutations": 5}
+    study = hg.run_study(hg.find_graph(data), attributes=ranks, seed=0, **analyses)
+    study.report(tmp_path / "report.html")
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
+        page = browser.new_page(viewport={"width": A4_TEXT_WIDTH, "height": 1000})
+        page.goto((tmp_path / "report.html").as_uri())
+        page.emulate_media(media="print")
+        assert page.evaluate("document.documentElement.scrollWidth") <= A4_TEXT_WIDTH
+        assert page.locator(".rows").evaluate_all("all => all.every(each => each.scrollHeight <= each.clientHeight)")
+        assert page.locator("#bootstrap_edges-table tbody tr:visible").count() == len(study.bootstrap.edges())
+        headers = set(page.locator("#nodes-table th").all_inner_texts())
+        assert headers == {name.replace("_", " ") for name in study.tables["nodes"]}

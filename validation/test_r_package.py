@@ -1,8 +1,12 @@
 """The R package: its installation, and R CMD check with its testthat tests."""
 
+import ast
+import inspect
 import os
+import re
 import subprocess
 
+import pandas as pd
 import pytest
 from hdglasso.r_compat._in_r.installing import PACKAGE, bound_copy
 
@@ -24,6 +28,38 @@ def library(tmp_path_factory):
 
 def test_both_packages_have_one_version():
     assert f"\nVersion: {hg.__version__}\n" in (PACKAGE / "DESCRIPTION").read_text()
+
+
+STUDY = [name for name in re.findall(r"\w+", (PACKAGE / "NAMESPACE").read_text()) if name in hg.__all__]
+ONLY_IN_PYTHON = {"layer", "start", "options"}
+
+
+@pytest.mark.parametrize("name", [*STUDY, "select"])
+def test_a_function_has_the_arguments_and_the_defaults_of_python(library, name):
+    in_r = "select_graph" if name == "select" else name
+    code = f"f <- formals(hdglasso::{in_r}); writeLines(paste(names(f), sapply(f, deparse)))"
+    lines = run("Rscript", "-e", code, R_LIBS=str(library)).stdout.splitlines()
+    words = {"NULL": None, "TRUE": True, "FALSE": False, "": inspect.Parameter.empty}
+    pairs = (line.split(" ", 1) for line in lines if not line.startswith("..."))
+    found = {argument: words[text] if text in words else ast.literal_eval(text) for argument, text in pairs}
+    expected = inspect.signature(getattr(hg, name)).parameters
+    left_out = ONLY_IN_PYTHON | ({"n_jobs"} if name.endswith("_path") else set())  # which needs a joblib backend
+    assert found == {argument: each.default for argument, each in expected.items() if argument not in left_out}
+
+
+def test_a_study_gives_the_numbers_of_python(library, tmp_path):
+    data = pd.DataFrame(hg.simulate(300, 8, "band", seed=0).data).add_prefix("v")
+    data.to_csv(tmp_path / "data.csv", index=False)
+    code = """study <- hdglasso::run_study(hdglasso::find_graph(read.csv("data.csv")), bootstrap = 20, seed = 2)
+        write.csv(study$tables$bootstrap_edges, "edges.csv", row.names = FALSE); cat(study$methods)"""
+    printed = run("Rscript", "-e", code, cwd=tmp_path, R_LIBS=str(library)).stdout
+    study = hg.run_study(hg.find_graph(data), bootstrap=20, seed=2)
+    assert printed == study.methods()
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "edges.csv"), study.bootstrap.edges(), check_dtype=False)
+
+
+def test_the_vignette_is_installed(library):
+    assert "Stability coefficients" in (library / "hdglasso/doc/hdglasso.html").read_text("utf-8")
 
 
 def test_it_is_bound_to_this_python_whatever_the_environment_says(library):

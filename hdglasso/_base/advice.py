@@ -43,6 +43,12 @@ class Advice:
     def keep_alphabetical_order(self, levels: Mapping[Hashable, Sequence[object]]) -> str:
         return "pass the column's .cat.codes"
 
+    def go_by_words(self) -> str:
+        return "pass the column's .astype(str)"
+
+    def keep_codes_of_file(self) -> str:
+        return "pd.read_spss and pd.read_stata keep the file's own codes with convert_categoricals=False"
+
     def order_groups(self, names: Sequence[object]) -> str:
         return "number the groups, or give their order, as in pd.Categorical(groups, [first, ..., last], ordered=True)"
 

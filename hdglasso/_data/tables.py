@@ -77,7 +77,7 @@ def _not_numeric(frame: Any, positions: list[int], name: str) -> ValueError:
         remedy = f"levels need an order, so {advice.get().order_levels({})}, or else {remedy}"
         remedy += f". For a graph with levels that have no order, {advice.get().fit_mixed_model()}"
     if hasattr(dtype, "categories"):
-        remedy += ". pd.read_spss and pd.read_stata keep the file's own codes with convert_categoricals=False"
+        remedy += f". {advice.get().keep_codes_of_file()}"
     return ValueError(f"{name} must be numeric, but {name_columns(positions, labels)} is not; {remedy}")
 
 

@@ -3,6 +3,7 @@
 The document lists records, each after those that it refers to. `_base/schema.py` says what they hold.
 """
 
+import io
 import json
 import math
 import sys
@@ -156,20 +157,36 @@ class _Reader:
         raise ValueError(f"it has a value of the unknown kind {tag!r}")
 
 
-def write_archive(value: Any, file: File, *, with_rows: bool = False) -> None:
-    with (
-        replacing_file(Path(file)) as fresh,
-        zipfile.ZipFile(fresh, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
+def _write(value: Any, target: Any, with_rows: bool, compression: int) -> None:
+    with zipfile.ZipFile(target, "w", compression, compresslevel=1) as archive:
         writer = _Writer(archive, with_rows)
         content = writer.encode(value)
         document = {"format": FORMAT, "format_version": FORMAT_VERSION, "content": content, "objects": writer.records}
-        archive.writestr(DOCUMENT, json.dumps(document, allow_nan=False))
+        archive.writestr(zipfile.ZipInfo(DOCUMENT), json.dumps(document, allow_nan=False), compression)
+
+
+def write_archive(value: Any, file: File, *, with_rows: bool = False) -> None:
+    with replacing_file(Path(file)) as fresh:
+        _write(value, fresh, with_rows, zipfile.ZIP_DEFLATED)
+
+
+def to_bytes(value: Any) -> bytes:
+    """With its rows, for R to hold. It is not compressed, since R does that when it saves."""
+    _write(value, buffer := io.BytesIO(), True, zipfile.ZIP_STORED)
+    return buffer.getvalue()
+
+
+def from_bytes(content: bytes) -> Any:
+    return _read(io.BytesIO(content), "the result")
 
 
 def read_archive(file: File) -> Any:
+    return _read(file, str(file))
+
+
+def _read(source: Any, file: str) -> Any:
     try:
-        with zipfile.ZipFile(file) as archive:
+        with zipfile.ZipFile(source) as archive:
             document = json.loads(archive.read(DOCUMENT))
             version = document["format_version"]
             if version in range(1, FORMAT_VERSION + 1):

@@ -30,7 +30,13 @@ from hdglasso._models.free_diagonal import require_finite_precisions, with_varia
 from hdglasso._models.model import Model
 from hdglasso._models.stepwise import fit_found, search_graph
 from hdglasso._models.stepwise.fit import TestedEstimate
-from hdglasso._paths.deviance import gaussian_deviance, gaussian_fits, gaussian_losses, gaussian_scoring
+from hdglasso._paths.deviance import (
+    describe_scoring,
+    gaussian_deviance,
+    gaussian_fits,
+    gaussian_losses,
+    gaussian_scoring,
+)
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import Grid, check_grid
@@ -173,6 +179,9 @@ class GlassoMethod(GaussianGraph, Likelihood, Predictive):
 
     def scoring(self, given: Input, sample: SampleCovariance) -> Scoring | None:
         return (sample.n_samples, sample) if self.scores_s_as_it_is else gaussian_scoring(given, sample)
+
+    def describe_deviance(self, given: Input, sample: SampleCovariance) -> list[str]:
+        return describe_scoring(sample, self.scoring(given, sample))
 
     def held_out_losses(self, path: GraphPath, test: Rows) -> Sequence[float]:
         return list(gaussian_losses(path, path.input, test))

@@ -77,6 +77,19 @@ def gaussian_scoring(given: Input, sample: SampleCovariance) -> Scoring | None:
     return n, sample
 
 
+def describe_scoring(sample: SampleCovariance, scoring: Scoring | None) -> list[str]:
+    """For a report, what `gaussian_scoring` did about a fault of S."""
+    if scoring is None:
+        return ["The criterion used the likelihood of the observed values."]
+    n, scored = scoring
+    sentences = []
+    if scored is not sample:
+        sentences.append(f"For the criterion, the eigenvalues of the correlations were raised to {n**-0.5:.2g}.")
+    if n < sample.n_samples:
+        sentences.append(f"It counted the cases as {n:,.0f}, since such coarse answers give noisy correlations.")
+    return sentences
+
+
 def gaussian_deviance(given: Input, sample: SampleCovariance, scoring: Scoring | None = None) -> Deviance:
     """-n (log det T - tr(S T)), by default as `gaussian_scoring` has n and S; or else that of the observed entries."""
     if scoring := scoring or gaussian_scoring(given, sample):

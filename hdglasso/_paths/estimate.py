@@ -234,6 +234,9 @@ class Estimate(ABC):
     def describe_edges(self) -> str:
         return f"{self.n_edges:,} of {self.graph.n_possible_edges:,} possible edges"  # for a report
 
+    def describe_repairs(self) -> list[str]:
+        return []  # for a report, sentences on what was fitted in place of S
+
     def warn_of_doubts(self) -> None:  # noqa: B027 (most estimates have none)
         pass  # of what a user should know, once it has been chosen
 

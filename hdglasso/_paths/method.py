@@ -150,6 +150,10 @@ class Likelihood(Method):
         """What the deviance is made of, if it is of that kind; for a method that has a `surveyor`."""
         return None
 
+    def describe_deviance(self, given: Input, sample: Any) -> list[str]:
+        """For a report, sentences on how the deviance differs from the usual one, if it does."""
+        return []
+
     def at_price(self, price: float) -> Likelihood:
         """The method whose solver chooses a second penalty for each lambda, at this price of a parameter; or itself."""
         return self

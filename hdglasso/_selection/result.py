@@ -10,6 +10,7 @@ import numpy as np
 
 from hdglasso._base.arguments import check_flag
 from hdglasso._base.schema import File, saved_as
+from hdglasso._data.rows import WithheldRows
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath, decreasing_order, describe_samples, summary_table
 
@@ -78,12 +79,15 @@ class Selection:
         if not with_rows and self.options is not None:  # folds and subjects tell of single rows
             of_rows = {"cv", "groups"}
             record["options"] = {name: value for name, value in self.options.items() if name not in of_rows}
-        return record | {"noise_edges": self.noise_edges}
+        # With the rows, the noise can be counted later, if anybody asks.
+        return record | {"noise_edges": vars(self).get("noise_edges") if with_rows else self.noise_edges}
 
     @classmethod
     def from_record(cls, noise_edges: int | None, **others: Any) -> Selection:
         selection = cls(**others)
-        vars(selection)["noise_edges"] = noise_edges  # it cannot be counted again without the rows
+        can_count = selection.options is not None and not isinstance(selection.path.input, WithheldRows)
+        if noise_edges is not None or not can_count:
+            vars(selection)["noise_edges"] = noise_edges
         return selection
 
     @cached_property

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hdglasso._base.schema import File
+from hdglasso._base.schema import File, saved_as
 from hdglasso._graph.nodes import BRIDGES, PREDICTABILITY
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath
@@ -57,6 +57,25 @@ class Provenance:
     warnings: Sequence[str] = ()
 
 
+@saved_as(
+    "study",
+    best="estimate",
+    path="path",
+    selection="selection or null",
+    bootstrap="bootstrap or null",
+    case_dropping="case dropping or null",
+    comparison="comparison or null",
+    seed="integer",
+    community_method="text",
+    communities="list of integer",
+    measures="list of text",
+    compared_by="text or null",
+    chose_graph="flag",
+    by_subject="flag",
+    is_paired="flag",
+    node_groups="map of list of value",
+    warnings="list of text",
+)
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Study:
     """The result of `run_study`.

@@ -66,9 +66,9 @@ class _OnOneThread(io.StringIO):
             self._target.flush()
 
 
-def _condition(problem: BaseException) -> dict[str, Any]:
+def _condition(problem: BaseException, spell: Callable[[str], str]) -> dict[str, Any]:
     """Quoted text is the user's, and stays as it is."""
-    message = re.sub(r"(?<!\w)'[^']*'|\w+", lambda word: R_WORDS.get(word[0], r_name(word[0])), str(problem))
+    message = re.sub(r"(?<!\w)'[^']*'|\w+", lambda word: R_WORDS.get(word[0], spell(word[0])), str(problem))
     return {"message": message or type(problem).__name__, "class": CONDITION_CLASSES.get(type(problem))}
 
 
@@ -77,11 +77,24 @@ def _name_column(joined: str | None, j: int) -> str:
     return repr(names[j]) if j < len(names) else str(j + 1)
 
 
-def _answer(call: dict[str, Any], draws: Any) -> dict[str, Any]:
-    column_spelling.set(partial(_name_column, call["labels"]))
-    default_threads.set(call["threads"])
-    stream.set(draws)
-    arguments, reply = {python_name(name): value for name, value in call["arguments"].items()}, dict[str, Any]()
+def _value(call: dict[str, Any], ask: Exchange) -> Any:
+    arguments = {python_name(name): value for name, value in call["arguments"].items()}
+    if not call["is_study"]:
+        return FUNCTIONS[call["name"]](**arguments)
+    from .study import answer_study  # which needs pandas, as a plain fit does not
+
+    def call_r(number: int, graph: Any) -> Any:
+        return from_r(ask(to_r(["statistic", [number, graph]])))
+
+    return answer_study(call["name"], arguments, call_r)
+
+
+def _answer(call: dict[str, Any], ask: Exchange) -> dict[str, Any]:
+    column_spelling.set(partial(_name_column, call.get("labels")))
+    default_threads.set(call.get("threads"))
+    stream.set(_DrawsOfR(ask))
+    spell = str if call["is_study"] else r_name  # a study's arguments have Python's names
+    reply: dict[str, Any] = {}
     with (
         warnings.catch_warnings(record=True, action="always", category=UserWarning) as warned,
         redirect_stdout(io.StringIO()) as printed,
@@ -89,13 +102,13 @@ def _answer(call: dict[str, Any], draws: Any) -> dict[str, Any]:
     ):
         try:
             with serial_blas:  # once, and not for each step
-                reply["value"] = FUNCTIONS[call["name"]](**arguments)
-        except (ValueError, TypeError, MemoryError) as error:
-            reply["error"] = _condition(error)
+                reply["value"] = _value(call, ask)
+        except (ValueError, TypeError, MemoryError, OSError, ImportError) as error:
+            reply["error"] = _condition(error, spell)
         finally:
             shown.flush()
     if warned:
-        reply["warnings"] = [_condition(each.message) for each in warned]  # type: ignore[arg-type]
+        reply["warnings"] = [_condition(each.message, spell) for each in warned]  # type: ignore[arg-type]
     return reply | {"printed": printed.getvalue()}
 
 
@@ -105,15 +118,14 @@ def kernel_file() -> str:
     return _ext.__file__
 
 
-def connect(version: str, ask_for_draws: Exchange) -> Exchange:
-    """The function through which R makes all its calls."""
+def connect(version: str, ask: Exchange) -> Exchange:
+    """The function through which R makes all its calls. `ask` leads back, for R's draws and its functions."""
     if version != hdglasso.__version__:
         raise ImportError(f"the R package is hdglasso {version}, but Python has {hdglasso.__version__}")
-    draws = _DrawsOfR(ask_for_draws)
 
     def exchange(request: bytearray) -> bytearray:
         try:
-            return to_r(Context().run(_answer, from_r(request), draws))
+            return to_r(Context().run(_answer, from_r(request), ask))
         except KeyboardInterrupt:
             return to_r({"interrupted": True})
 

@@ -6,19 +6,26 @@ format too, but takes longer over one matrix than a whole fit may.
 
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from hdglasso.r_compat._result import RList
 from scipy import sparse
 
 SYMBOL, PAIRS, CHARACTERS, NULL, REFERENCE = 1, 2, 9, 254, 255
-LOGICAL, INTEGER, REAL, STRINGS, LIST = 10, 13, 14, 16, 19
-HAS_ATTRIBUTES, HAS_TAG, UTF8 = 1 << 9, 1 << 10, 1 << 15
+LOGICAL, INTEGER, REAL, STRINGS, LIST, RAW = 10, 13, 14, 16, 19, 24
+HAS_CLASS, HAS_ATTRIBUTES, HAS_TAG, UTF8 = 1 << 8, 1 << 9, 1 << 10, 1 << 15
 HEADER = b"B\n" + struct.pack("3i", 2, 0x040000, 0x020300)  # the format, and the R that wrote and that can read it
 NA_INTEGER = -(2**31)
 NA_REAL = np.array(0x7FF80000000007A2).view(float)
 WORD = struct.Struct("i")
+
+
+class Attributed(NamedTuple):
+    """An array, a list or a dict, with attributes such as a class."""
+
+    value: Any
+    attributes: dict[str, Any]
 
 
 class _Reader:
@@ -58,6 +65,9 @@ class _Reader:
         if kind == CHARACTERS:
             self._at += max(length, 0)
             return "NA" if length < 0 else self._content[self._at - length : self._at].decode(errors="replace")
+        if kind == RAW:
+            self._at += length
+            return bytes(self._content[self._at - length : self._at])
         values: Any = [self.value() for _ in range(length)] if kind in (STRINGS, LIST) else self._numbers(kind, length)
         attributes = self._attributes() if flags & HAS_ATTRIBUTES else {}
         if kind == LIST:
@@ -75,21 +85,38 @@ def from_r(content: bytes | bytearray) -> Any:
     return _Reader(content).value()
 
 
-def _write_text(out: bytearray, text: str) -> None:
+def _write_text(out: bytearray, text: str | None) -> None:
+    if text is None:
+        out += struct.pack("2i", CHARACTERS, -1)
+        return
     encoded = text.encode(errors="backslashreplace")
     out += struct.pack("2i", CHARACTERS | UTF8, len(encoded)) + encoded
 
 
-def _write_attribute(out: bytearray, name: str, value: Any) -> None:
-    out += struct.pack("2i", PAIRS | HAS_TAG, SYMBOL)
-    _write_text(out, name)
-    _write(out, value)
-    out += WORD.pack(NULL)
+def _write_head(out: bytearray, kind: int, length: int, attributes: dict[str, Any]) -> None:
+    flags = kind
+    if attributes:
+        flags |= HAS_ATTRIBUTES
+    if "class" in attributes:
+        flags |= HAS_CLASS
+    out += struct.pack("2i", flags, length)
 
 
-def _write_array(out: bytearray, array: np.ndarray) -> None:
-    kind, flat = {"b": LOGICAL, "i": INTEGER, "f": REAL, "U": STRINGS}[array.dtype.kind], array.ravel(order="F")
-    out += struct.pack("2i", kind | HAS_ATTRIBUTES * (array.ndim > 1), array.size)
+def _write_attributes(out: bytearray, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        out += struct.pack("2i", PAIRS | HAS_TAG, SYMBOL)
+        _write_text(out, name)
+        _write(out, value)
+    if attributes:
+        out += WORD.pack(NULL)
+
+
+def _write_array(out: bytearray, array: np.ndarray, attributes: dict[str, Any]) -> None:
+    kind = {"b": LOGICAL, "i": INTEGER, "f": REAL, "U": STRINGS, "O": STRINGS}[array.dtype.kind]
+    flat = array.ravel(order="F")
+    if array.ndim > 1:
+        attributes = {"dim": np.array(array.shape)} | attributes
+    _write_head(out, kind, array.size, attributes)
     if kind == STRINGS:
         for text in flat.tolist():
             _write_text(out, text)
@@ -97,29 +124,35 @@ def _write_array(out: bytearray, array: np.ndarray) -> None:
         out += np.where(np.isnan(flat), NA_REAL, flat).data
     else:
         out += flat.astype(np.intc).data
-    if array.ndim > 1:
-        _write_attribute(out, "dim", np.array(array.shape))
+    _write_attributes(out, attributes)
+
+
+def _write_list(out: bytearray, items: Any, attributes: dict[str, Any]) -> None:
+    if isinstance(items, dict | RList):
+        attributes = {"names": np.array(list(items), str)} | attributes
+        items = [items[name] for name in items]
+    _write_head(out, LIST, len(items), attributes)
+    for item in items:
+        _write(out, item)
+    _write_attributes(out, attributes)
 
 
 def _write(out: bytearray, value: Any) -> None:
+    attributes: dict[str, Any] = {}
+    if isinstance(value, Attributed):
+        value, attributes = value
     if value is None:
         out += WORD.pack(NULL)
     elif isinstance(value, int):
         out += struct.pack("3i", LOGICAL if isinstance(value, bool) else INTEGER, 1, value)
     elif isinstance(value, float):
         out += struct.pack("=2id", REAL, 1, value if value == value else NA_REAL)
+    elif isinstance(value, bytes):
+        out += struct.pack("2i", RAW, len(value)) + value
     elif isinstance(value, np.ndarray | np.generic | str):
-        _write_array(out, np.asarray(value))
-    elif isinstance(value, dict | RList):
-        names = list(value)
-        out += struct.pack("2i", LIST | HAS_ATTRIBUTES, len(names))
-        for name in names:
-            _write(out, value[name])
-        _write_attribute(out, "names", np.array(names, str))
-    elif isinstance(value, Sequence):
-        out += struct.pack("2i", LIST, len(value))
-        for item in value:
-            _write(out, item)
+        _write_array(out, np.asarray(value), attributes)
+    elif isinstance(value, dict | RList | Sequence):
+        _write_list(out, value, attributes)
     else:
         matrix = sparse.csc_array(value, dtype=float).sorted_indices()
         _write(out, {"i": matrix.indices, "p": matrix.indptr, "x": matrix.data})

@@ -87,8 +87,9 @@ def read_everything(result):
     path = getattr(result, "path", result)
     for estimate in path if isinstance(path, hg.GraphPath) else [result]:
         estimate.edges(), estimate.nodes(), estimate.variables()
+        size = len(estimate.terms) if isinstance(estimate, hg.MixedEstimate) else estimate.n_variables
         for matrix in (estimate.precision, estimate.coef, estimate.observed_precision):
-            assert matrix is None or matrix.toarray().shape == (estimate.n_variables,) * 2
+            assert matrix is None or matrix.toarray().shape == (size, size)
     for shares in getattr(result, "details", {}).get("frequencies", ()):
         assert shares is None or shares.toarray().ndim == 2
 

@@ -1,6 +1,7 @@
 """A study in Python, and analyses that repeat a selection."""
 
 import html
+import re
 import warnings
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import hdglasso as hg
+from hdglasso._io.archive import from_bytes, to_bytes
 from hdglasso._models.glasso import GlassoMethod
 from hdglasso.cli import main
 from tests.problems import chain_data, noise
@@ -124,3 +126,32 @@ def test_only_a_paired_comparison_is_described_as_one():
 def test_groups_are_refused_beside_a_comparison_or_subjects(others):
     with pytest.raises(TypeError, match="as subjects"):
         hg.run_study(PATH, "cv", groups=SUBJECTS, **others)
+
+
+def methods_of(fit, *criterion, **options):
+    with warnings.catch_warnings(action="ignore"):
+        return hg.run_study(fit, *criterion, seed=0, **options).methods()
+
+
+def test_the_methods_state_what_shaped_the_result():
+    data = pd.DataFrame(hg.simulate(400, 5, "band", seed=0).data, columns=list("abcde"))
+    gappy = data.assign(b=data["b"].mask(data.index < 40))
+    pairwise = methods_of(hg.find_graph(gappy, missing="pairwise"))
+    assert "2.0% were missing; b lacked the most, 10.0%" in pairwise and "force-directed layout" in pairwise
+    assert re.search(r"worth about [34]\d\d independent cases", pairwise) and "definite" not in pairwise
+    assert "leaving out 40 incomplete ones (10.0%)" in methods_of(hg.find_graph(gappy, missing="complete"))
+    assert "from 20 subjects" in methods_of(hg.find_graph(data, subjects=data.index // 20))
+
+    repeated = methods_of(hg.find_graph(data.assign(f=data["a"])))
+    assert "was singular, so the tests used" in repeated and "a definite matrix nearby was fitted" in repeated
+    frustrated = hg.glasso_path(cov=[[1, 0.6, 0.6], [0.6, 1, -0.6], [0.6, -0.6, 1]], n_samples=100, lambdas=[0.5, 0.3])
+    scored = methods_of(frustrated, "ebic")
+    assert "least eigenvalue was -0.2), and was fitted as it was" in scored and "were raised to 0.1." in scored
+
+
+def test_a_study_that_r_holds_comes_back_whole():
+    study = hg.run_study(PATH, bootstrap=5, compare=ARMS, n_permutations=5, node_groups={"first": ["a", "b"]}, seed=0)
+    again = from_bytes(to_bytes(study))
+    assert again.methods() == study.methods()
+    for name, table in study.tables.items():
+        assert_frame_equal(again.tables[name], table)

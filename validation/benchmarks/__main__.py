@@ -66,6 +66,7 @@ BENCHMARKS = {
     "mixed-speed": mixed.run_mixed_speed,
     "communities": mixed.run_communities,
     "from-r": from_r.run_from_r,
+    "bootstrap-from-r": from_r.run_bootstrap_from_r,
     "criteria": selection.run_criteria,
     "lectures": lectures.run_lectures,
     "scale": scale.run_scale,

@@ -59,7 +59,7 @@ class Mclr(Transform):
     def describe(cls, settings: dict[str, Any], cite: Bibliography) -> str:
         return (
             f"latent correlations of the non-zero counts' log-ratios{describe_blocks(settings)}, "
-            f"with zeros taken as truncated {cite(YOON_2019)}"
+            f"with zeros taken as truncated {cite(YOON_2019)} and no eigenvalue left below zero"
         )
 
     @cached_property

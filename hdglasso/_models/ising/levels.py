@@ -47,8 +47,9 @@ def _with_ordered_levels(frame: Any, labels: Any) -> Any:
         remedy = advice.get().order_levels({frame.columns[j]: levels for j, levels in untold.items()})
         if no_then_yes([first, second]) is not None:
             raise ValueError(
-                f"the order in {name_columns(untold, labels)}, {first!r} < {second!r}, contradicts the words; pass the "
-                "column's .astype(str) to go by the words, or its .cat.codes to go by the order"
+                f"the order in {name_columns(untold, labels)}, {first!r} < {second!r}, contradicts the words; "
+                f"{advice.get().go_by_words()} to go by the words, or {advice.get().keep_alphabetical_order({})} to go "
+                "by the order"
             )
         raise ValueError(
             f"the words in {name_columns(untold, labels)}, such as {first!r} and {second!r}, do not tell which "

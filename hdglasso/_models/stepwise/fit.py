@@ -25,6 +25,14 @@ class TestedEstimate(PrecisionEstimate):
     outlier: str | None = None  # a row that was cut down, since it would have decided the weights by itself
     origin: tuple[Problem, float] | None = None  # with the rate, so that an analysis can repeat `find_graph`
 
+    def describe_repairs(self) -> list[str]:
+        sentences = []
+        if self.outlier is not None:
+            sentences.append(f"As {self.outlier} was a gross outlier, the longest rows were scaled down for the fit.")
+        if self.is_stabilized:
+            sentences.append("The graph had no maximum-likelihood fit, so a definite matrix nearby was fitted.")
+        return sentences
+
     def warn_of_doubts(self) -> None:
         if self.outlier is not None:
             warn(f"{self.outlier} is a gross outlier, so the longest rows were scaled down before the graph was fitted")

@@ -14,6 +14,7 @@ from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import NodewiseSelection, Selection
 from hdglasso._selection.rule import Rule
 from hdglasso._study.associations import associations_of
+from hdglasso._study.report.data_quality import describe_gaps, describe_repairs
 from hdglasso._study.study import Study
 
 EPSKAMP = Citation(
@@ -63,6 +64,10 @@ HENSELER = Citation(
     "structural equation modeling. Journal of the Academy of Marketing Science 43.",
 )
 KISH = Citation("Kish, 1965", "Kish (1965). Survey Sampling. Wiley.")
+LAYOUT = (
+    "The figures place the nodes by a force-directed layout that draws strongly joined ones together; distances there "
+    "have no further meaning."
+)
 VARIATIONS = {
     "within": "the variation within subjects",
     "between": "the subjects' means",
@@ -87,7 +92,7 @@ def _cases(study: Study) -> Iterator[str]:
         return
     n_dropped = n_read - given.n_samples
     kind = "incomplete ones" if n_dropped == given.n_dropped and given.design.weight_name is None else "others"
-    dropped = f", after leaving out {n_dropped:,} {kind}" if n_dropped else ""
+    dropped = f", after leaving out {n_dropped:,} {kind} ({n_dropped / n_read:.1%})" if n_dropped else ""
     yield f"We analysed {given.p:,} variables in {given.n_samples:,} cases{dropped}."
     removed = study.provenance.removed
     if removed is not None and len(removed):
@@ -160,7 +165,7 @@ def _choice(selection: Selection, outcome: str, cite: Bibliography) -> Iterator[
     else:
         yield f"The penalty was chosen{among} by {criterion}, which gave λ = {selection.best.lam:.3g} and {outcome}."
     if "effective_n" in selection.findings:
-        yield "The criterion used the effective sample size."
+        yield f"The criterion used an effective sample size of {selection.findings['effective_n']:,.0f}."
     if searched := selection.findings.get("searched"):
         values = ", ".join(f"{value:g}" for value in searched["values"])
         yield f"The {searched['name'].replace('_', ' ')} was chosen along with it, among {values}."
@@ -175,6 +180,8 @@ def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
     if study.selection is not None and not CRITERIA[study.selection.criterion].uses_estimates:
         how = Rule.of_selection(study.selection).criterion.describe(study.path, cite)
         yield f"{estimated_by} {how}, which gave {outcome}."
+        if effective_n := study.selection.findings.get("effective_n"):
+            yield f"In those tests, the data were worth about {effective_n:,.0f} independent cases."
         return
     yield f"{estimated_by} {study.path.estimator.describe(study.path.input, best, cite)}."
     if study.selection is None:
@@ -270,11 +277,14 @@ def describe_methods(study: Study) -> tuple[str, list[str]]:
     cite = Bibliography()
     sentences = [
         *_cases(study),
+        *describe_gaps(study),
         *_variables(study),
         *_design(study, cite),
         *_serial_correlation(study),
         *_associations(study, cite),
         *_estimation(study, cite),
+        *describe_repairs(study),
+        LAYOUT,
         *_measures(study, cite),
         *_analyses(study, cite),
     ]

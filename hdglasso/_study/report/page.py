@@ -1,6 +1,7 @@
 """One HTML page that tells a whole study, and needs no other file."""
 
 import io
+import math
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from hdglasso._study.report.methods import count_rows_read, describe_methods
 from hdglasso._study.study import Study
 
 MOST_ROWS = 500  # of a table; its CSV file has them all
+MOST_COLUMNS = 10  # that fit across a printed page
 MOST_DRAWN_AS_LINES = 5000  # edges; more would make the page too heavy, so they become a picture
 
 
@@ -39,13 +41,22 @@ def _cells(column: pd.Series) -> list[str]:
     return ["" if np.isnan(value) else f"{value:.{decimals}f}" for value in column]
 
 
-def _rows(table: pd.DataFrame) -> dict[str, Any]:
+def _block(table: pd.DataFrame) -> dict[str, Any]:
     return {
-        "columns": list(table),
+        "columns": [str(name).replace("_", " ") for name in table],
         "numeric": [dtype.kind in "iuf" for dtype in table.dtypes],
-        "rows": list(zip(*(_cells(column) for _, column in table.head(MOST_ROWS).items()))),
-        "count": len(table),
+        "rows": list(zip(*(_cells(column) for _, column in table.items()))),
     }
+
+
+def _shown(table: pd.DataFrame) -> dict[str, Any]:
+    """A table too wide for a page comes in blocks of columns, each with those that name the rows."""
+    head = table.head(MOST_ROWS)
+    n_keys = list(table).index("target") + 1 if "target" in table else 1 + ("statistic" in table)
+    others = np.arange(n_keys, table.shape[1])
+    n_blocks = max(1, math.ceil(len(others) / (MOST_COLUMNS - n_keys)))
+    blocks = [_block(head.iloc[:, [*range(n_keys), *some]]) for some in np.array_split(others, n_blocks)]
+    return {"blocks": blocks, "shown": len(head), "count": len(table)}
 
 
 def _variables(study: Study) -> pd.DataFrame:
@@ -92,7 +103,7 @@ def write_report(file: Path, study: Study, figures: dict[str, Any]) -> None:
         warnings=dict.fromkeys([*study.provenance.warnings, *study.warnings]),
         methods=paragraph,
         references=references,
-        tables={name: _rows(table) for name, table in _tables(study).items()},
+        tables={name: _shown(table) for name, table in _tables(study).items()},
         figures={name: _inline_svg(figure) for name, figure in figures.items()},
     )
     file.write_text(page, "utf-8", "backslashreplace")

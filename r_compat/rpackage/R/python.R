@@ -9,9 +9,19 @@ state <- new.env()
 
 to_bytes <- function(value) serialize(value, NULL, xdr = FALSE, version = 2)
 
-draw_for_python <- function(request) {
+# One of the caller's own statistics, of a resample's graph. Its error must not pass through Python.
+evaluate_statistic <- function(number, graph) {
+  tryCatch({
+    values <- state$functions[[number]](graph)
+    if (!is.numeric(values) && !is.logical(values)) stop("it must give numbers")
+    list(values = as.double(values), names = as_names(names(values)), error = NULL)
+  }, error = function(error) list(error = enc2utf8(conditionMessage(error))))
+}
+
+answer_python <- function(request) {
   request <- unserialize(request)
-  to_bytes(do.call(switch(request[[1]], runif = stats::runif, sample.int = sample.int), request[[2]]))
+  asked <- switch(request[[1]], runif = stats::runif, sample.int = sample.int, statistic = evaluate_statistic)
+  to_bytes(do.call(asked, request[[2]]))
 }
 
 # Python starts on first need. If reticulate is running one already, that one serves.
@@ -32,7 +42,7 @@ connect <- function() {
   }
   state$exchange <- tryCatch(
     reticulate::import("hdglasso.r_compat._in_r.bridge")$connect(
-      unname(getNamespaceVersion("hdglasso")), draw_for_python),
+      unname(getNamespaceVersion("hdglasso")), answer_python),
     error = function(error) {
       stop("hdglasso could not start in Python: ", trimws(conditionMessage(error)), "\n", advice, call. = FALSE)
     })
@@ -66,15 +76,18 @@ as_condition <- function(told, kind, call) {
 
 # The first argument is the data, whose column names the messages use.
 in_python <- function(name, arguments, call = sys.call(sys.parent())) {
-  if (is.null(state$exchange)) connect()
   labels <- if (length(arguments)) colnames(arguments[[1]])
   for (each in names(arguments)) {
     value <- arguments[[each]]
     if (!is.null(value)) arguments[[each]] <- as_plain(value, each, call)
   }
-  request <- list(name = name, arguments = arguments,
-                  labels = if (!is.null(labels)) paste(enc2utf8(labels), collapse = "\x1f"),
-                  threads = as_plain(thread_limit(), "the option hdglasso.threads", call))
+  joined <- if (!is.null(labels)) paste(enc2utf8(labels), collapse = "\x1f")
+  ask_python(list(name = name, arguments = arguments, labels = joined, is_study = FALSE), call)
+}
+
+ask_python <- function(request, call) {
+  if (is.null(state$exchange)) connect()
+  request$threads <- as_plain(thread_limit(), "the option hdglasso.threads", call)
   reply <- unserialize(state$exchange(to_bytes(request)))
   if (!is.null(reply[["interrupted"]])) {
     signalCondition(structure(list(), class = c("interrupt", "condition")))
@@ -96,9 +109,13 @@ whole_counts <- function(arguments) {
 
 # The arguments that the calling function was given, by name. Python has the same defaults for the others.
 own_arguments <- function() {
-  given <- match.call(sys.function(sys.parent()), sys.call(sys.parent()), envir = parent.frame(2))
+  caller <- sys.function(sys.parent())
+  given <- match.call(caller, sys.call(sys.parent()), envir = parent.frame(2))
   frame <- parent.frame()
-  passed <- as.character(names(given)[-1])
-  for (name in passed) if (eval(call("missing", as.name(name)), frame)) passed <- passed[passed != name]
-  whole_counts(mget(passed, frame))
+  passed <- intersect(names(given)[-1], names(formals(caller)))
+  # Several functions have an argument called missing, so the function goes by its full name.
+  for (name in passed) if (eval(as.call(list(base::missing, as.name(name))), frame)) passed <- passed[passed != name]
+  dots <- if ("..." %in% names(formals(caller))) eval(quote(list(...)), frame)
+  if (sum(nzchar(names(dots))) < length(dots)) stop("name each argument after the criterion", call. = FALSE)
+  c(whole_counts(mget(as.character(passed), frame)), dots)
 }

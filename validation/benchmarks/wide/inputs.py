@@ -72,6 +72,11 @@ class Inputs:
         return np.digitize(self.items, [-1.2, -0.4, 0.3, 1.1]) + 1.0
 
     @cached_property
+    def mixed(self):
+        """The items, with every other one binary."""
+        return np.where(np.arange(self.size.n_items) % 2, self.items, self.items > 0)
+
+    @cached_property
     def counts(self):
         return np.random.default_rng(self.seed + 3).poisson(3 * np.exp(self.x))
 

@@ -147,6 +147,7 @@ MODELS = [
     ("tiger_path", lambda d: hg.tiger_path(d.items), OF_R["huge_tiger"]),
     ("threshold_path", lambda d: hg.threshold_path(d.x), OF_R["huge_ct"]),
     ("ising_path", lambda d: hg.ising_path(d.items > 0), GLMNET),
+    ("mixed_path", lambda d: hg.mixed_path(d.mixed), GLMNET),
     ("joint_glasso_path", lambda d: hg.joint_glasso_path(d.x, d.halves), PATH),
     ("latent_glasso_path", lambda d: hg.latent_glasso_path(d.x, rank_penalty=1), PATH),
     ("latent_glasso_path, by rank", lambda d: hg.latent_glasso_path(d.x, rank=FACTORS), PATH),
@@ -289,6 +290,31 @@ ONLY_IN_R_COMPAT = [
     )
 ]
 
+# The R package's study, beside the same call in Python.
+STUDY_IN_R = {
+    "find_graph(x)": lambda d: hg.find_graph(d.x),
+    "glasso_path(x)": PATH.work,
+    "neighborhood_path(x)": lambda d: hg.neighborhood_path(d.x),
+    "ising_path(items > 0)": lambda d: hg.ising_path(d.items > 0),
+    "mixed_path(mixed)": lambda d: hg.mixed_path(d.mixed),
+    "joint_glasso_path(x, halves)": lambda d: hg.joint_glasso_path(d.x, d.halves),
+    "latent_glasso_path(x, rank_penalty = 1)": lambda d: hg.latent_glasso_path(d.x, rank_penalty=1),
+    "var_path(items)": lambda d: hg.var_path(d.items),
+    "edge_tests(x)": lambda d: hg.edge_tests(d.x),
+    "cor_auto(answers)": lambda d: r_compat.cor_auto(d.answers),
+    "filter_variables(x, most_variable = 10)": lambda d: hg.filter_variables(d.x, most_variable=10),
+    "select_graph(path)": lambda d: hg.select(d.path),
+    f"bootstrap(item_path, n_resamples = {RESAMPLES})": lambda d: hg.bootstrap(d.item_path, n_resamples=RESAMPLES),
+    f"case_dropping(item_path, n_resamples = {RESAMPLES})": lambda d: hg.case_dropping(
+        d.item_path, n_resamples=RESAMPLES
+    ),
+    f"compare_networks(item_path, halves, n_permutations = {RESAMPLES})": lambda d: hg.compare_networks(
+        d.item_path, d.halves, n_permutations=RESAMPLES
+    ),
+    f"run_study(item_path, bootstrap = {RESAMPLES})": lambda d: hg.run_study(d.item_path, bootstrap=RESAMPLES).tables,
+    "nodes(found)": lambda d: d.fit.nodes(),
+}
+
 COMMANDS = [
     ("--help", "--help", NUMPY),
     ("fit --help", "fit --help", NUMPY),
@@ -314,6 +340,10 @@ ROWS = [
     *(
         Row("R", call.partition("(")[0], R(f"hdglasso::{call}"), OF_R[name])
         for name, (_, call, _) in SHARED_WITH_R.items()
+    ),
+    *(
+        Row("R", call.partition("(")[0], R(f"hdglasso::{call}"), Peer("the same in Python", work))
+        for call, work in STUDY_IN_R.items()
     ),
     *(Row("command", feature, Python(f"-m hdglasso {arguments}"), peer) for feature, arguments, peer in COMMANDS),
 ]

@@ -38,6 +38,9 @@ R_INPUTS = (
     'items <- x[, 1:{n_items}]; answers <- as.matrix(read.table("{answers}"))',
     "precision <- glasso::glasso(s, rho)$wi; graph <- 1 * (precision != 0) - diag(p)",
     'delayedAssign("fit", huge::huge(x))',
+    "halves <- seq_len(n) > n / 2; mixed <- as.data.frame(items); mixed[c(TRUE, FALSE)] <- items[, c(TRUE, FALSE)] > 0",
+    'delayedAssign("path", hdglasso::glasso_path(x)); delayedAssign("item_path", hdglasso::glasso_path(items))',
+    'delayedAssign("found", hdglasso::graph_at(hdglasso::glasso_path(x, lambdas = rho), 1))',
 )
 
 
