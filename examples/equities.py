@@ -44,4 +44,4 @@ for name, predicted in predictions.items():
 
 covariances = covariance_sparse_coding(responses, n_atoms=4, tol=1e-4, seed=0)
 print(covariances)
-covariances.plot().savefig("covariance_atoms.png", dpi=100)
+covariances.plot().savefig("equities.png", dpi=100)

@@ -3,7 +3,7 @@ import runpy
 
 import pytest
 
-from tests.manual import EXAMPLES, NEED_R, PAGES, WITH_EXAMPLES, run_docstring, run_page
+from tests.manual import EXAMPLES, NEED_R, PAGES, ROOT, WITH_EXAMPLES, is_same_output, run_docstring, run_page
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name not in NEED_R], ids=lambda page: page.name)
@@ -19,10 +19,21 @@ def test_the_example_runs_and_draws(script, tmp_path, monkeypatch):
     assert list(tmp_path.glob("*.png"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "DEVELOPERS.md", ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere_and_no_merge_is_left_over(page):
+    text = page.read_text("utf-8")
+    assert not re.search("^(<<<<<<<|>>>>>>>)", text, re.M)
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
         assert (page.parent / target).exists(), target
+        if anchor:
+            headings = re.findall("^#+ (.*)", (page.parent / target if target else page).read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor
+
+
+def test_an_output_may_differ_only_by_rounding():
+    assert is_same_output("a  0.51 12\nresidual=1.2e-07", "a 0.52 12 residual=8.0e-06")
+    for other in ("a 0.53 12", "a 0.51 13", "b 0.51 12", "a 0.51", ""):
+        assert not is_same_output("a 0.51 12", other)
 
 
 @pytest.mark.parametrize("public", [each for each in WITH_EXAMPLES if each.__name__ not in NEED_R])

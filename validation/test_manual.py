@@ -9,6 +9,9 @@ PRINTED = {
     "stocks.py": "Yahoo Inc.: AMZN, EBAY, NTAP",
     "senate.py": "edges join senators of one party",
     "equities.py": "29 stocks, 11 periods",
+    "questionnaire.py": "edges among 25 items",
+    "microbiome.py": "edges among",
+    "brain_regions.py": "join a region to its twin",
 }
 
 

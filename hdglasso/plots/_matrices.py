@@ -23,6 +23,7 @@ from hdglasso.plots._style import (
     as_text,
     draw_bars,
     label_axes,
+    left_out,
     new_figure,
 )
 
@@ -124,7 +125,7 @@ def plot_matrix(graph: Any, *, min_community: int = 2, title: str | None = None,
         title += "\n(grey ones have no sign)"
     n_hidden = len(names) - len(order)
     if n_hidden:
-        title += f"\n({n_hidden:,} nodes in communities of fewer than {min_community} are left out)"
+        title += f"\n({left_out(n_hidden, 'communities', min_community)})"
     ax.set_title(title, fontsize=11)
     ax.set(xlim=(-0.5, side - 0.5), ylim=(side - 0.5, -0.5), aspect="equal", xlabel="variables, by community")
     _name_ticks(ax.xaxis, [names[j] for j in order], rotation=90)

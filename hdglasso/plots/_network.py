@@ -31,7 +31,7 @@ from hdglasso.plots._graphs import (
 from hdglasso.plots._layout import MOST_SPACED, network_layout
 from hdglasso.plots._legends import draw_key, draw_legend, edge_entries, node_entries
 from hdglasso.plots._nodes import RINGED_SCALE, draw_dots, draw_rings, label_beside, label_inside, short_labels
-from hdglasso.plots._style import PAGE_WIDTH, as_text, new_figure, shown_once
+from hdglasso.plots._style import PAGE_WIDTH, as_text, left_out, new_figure, shown_once
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -103,7 +103,7 @@ def _nodes_to_show(union: sparse.csc_array, min_component: int, may_thin: bool) 
     remarks = []
     shown = _in_components(union, np.arange(p), min_component)
     if len(shown) < p:
-        remarks.append(f"{p - len(shown):,} nodes in components of fewer than {min_component} are left out")
+        remarks.append(left_out(p - len(shown), "components", min_component))
     if len(shown) > MOST_NODES and may_thin:
         shown = _in_components(union, shown[_nodes_of_strongest_edges(union[:, shown][shown])], min_component)
         remarks.append(f"the {len(shown):,} of {p:,} variables on the strongest edges")

@@ -125,3 +125,9 @@ def telling_parts(labels: list[str], longest: int) -> list[str]:
 def as_text(label: Any) -> str:
     """A user's label, with no dollar sign read as mathematics."""
     return str(label).replace("$", r"\$")
+
+
+def left_out(count: int, groups: str, least: int) -> str:
+    """For a title: the nodes that are not drawn, since their `groups` are too small."""
+    nodes, verb = ("node", "is") if count == 1 else ("nodes", "are")
+    return f"{count:,} {nodes} in {groups} of fewer than {least} {verb} left out"

@@ -14,6 +14,7 @@ from validation.benchmarks import (
     large,
     latent_graphs,
     lectures,
+    measuring,
     mixed,
     omics,
     other_graphs,
@@ -27,6 +28,7 @@ from validation.benchmarks import (
     studies,
     wide,
 )
+from validation.benchmarks.publishing import publish
 
 BENCHMARKS = {
     "graphs": graphs.run_graphs,
@@ -83,9 +85,13 @@ if __name__ == "__main__":
     parser.add_argument("--quick", action="store_true", help="leave out the slow peers and the largest size")
     parser.add_argument("--plot", metavar="FILE", help="where paths saves its figure")
     parser.add_argument("--rows", metavar="REGEX", help="for wide: only the rows whose interface and feature match")
+    parser.add_argument("--write", action="store_true", help="put the tables into the manual, too")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {unknown.pop()}")
     for name in options.names or BENCHMARKS:
         print(f"\n## {name}")
+        measuring.TABLES.clear()
         BENCHMARKS[name](options)
+        if options.write:
+            publish(name, measuring.TABLES)

@@ -82,7 +82,7 @@ def run_graph_speed(options):
     bfi = workloads.from_r("data(bfi, package = 'psych'); as.matrix(na.omit(bfi[, 1:25])) + 0")
     s = np.corrcoef(bfi.T)
     ours = measure(hg.find_graph, cov=s, n_samples=len(bfi))
-    print_header("data", "seconds", "edges", "residual", "peer")
+    print_header("data", "time", "edges", "residual", "peer")
     code = (
         f"s <- input('s', 25); work <- function() sum(qgraph::ggmModSelect(s, {len(bfi)}, verbose = FALSE)$graph != 0)"
     )

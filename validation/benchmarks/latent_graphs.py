@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import hdglasso as hg
+from validation.benchmarks.measuring import print_header, print_row
 
 SEEDS = {"fdr": 20, "ebic": 3}
 QUICK_SEEDS = {"fdr": 3, "ebic": 1}
@@ -64,15 +65,10 @@ def _measures(setting: Setting, criterion: str, seed: int) -> tuple[float, float
     return f1, false_share, fit.n_edges
 
 
-def _print_row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
 def run_latent_graphs(options: argparse.Namespace) -> None:
     seeds = QUICK_SEEDS if options.quick else SEEDS
     print(f"\nF1 and the share of false edges, as means over {seeds['fdr']} seeds, and {seeds['ebic']} for EBIC.\n")
-    _print_row("Graph", "n x p", "Factors", "`rank`", "Default", "EBIC")
-    print("|---" * 6 + "|")
+    print_header("Graph", "n x p", "Factors", "`rank`", "Default", "EBIC")
     scores = []
     for setting in SETTINGS + NULLS:
         means = [
@@ -84,6 +80,6 @@ def run_latent_graphs(options: argparse.Namespace) -> None:
         else:
             cells = [f"{f1:.2f}, {false_share:.2f}" for f1, false_share, _ in means]
             scores.append(means)
-        _print_row(setting.graph or "none", f"{setting.n} x {setting.p}", setting.factors, setting.rank, *cells)
+        print_row(setting.graph or "none", f"{setting.n} x {setting.p}", setting.factors, setting.rank, *cells)
     overall = [f"{f1:.2f}, {false_share:.2f}" for f1, false_share, _ in np.mean(scores, axis=0)]
-    _print_row("Mean of those with a graph", "", "", "", *overall)
+    print_row("Mean of those with a graph", "", "", "", *overall)

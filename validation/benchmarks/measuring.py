@@ -13,6 +13,7 @@ import numpy as np
 
 TIME_LIMIT = float(os.environ.get("BENCHMARK_TIME_LIMIT", 150))
 ENOUGH_SECONDS = 4  # repeats stop after this much work, or after seven runs
+TABLES = []  # the lines of each that has been printed
 
 
 @dataclass
@@ -95,8 +96,16 @@ def speedup(ours, peer):
 
 
 def print_header(*columns):
-    print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
+    print()
+    TABLES.append([])
+    print_row(*columns)
+    _print_line(f"|{'---|' * len(columns)}")
 
 
 def print_row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    _print_line(f"| {' | '.join(map(str, cells))} |")
+
+
+def _print_line(line):
+    TABLES[-1].append(line)
+    print(line, flush=True)

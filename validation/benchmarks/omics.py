@@ -36,13 +36,16 @@ def run_omics(options):
         measure_apart(partial(hg.edge_tests, progress=False), len, genes, repeats=1),
     )
     passes = tests.seconds / baseline.seconds
-    print(f"edge_tests: {seconds(tests)}, {passes:.0f} passes, {tests.megabytes:.0f} MiB, {tests.result:,} edges")
+    print_header("work", "time", "its answer", "beside")
+    beside = f"{passes:.0f} passes over X'X, in {tests.megabytes:.0f} MiB"
+    print_row("`edge_tests` on 128 x 12,625 genes", seconds(tests), f"{tests.result:,} edges", beside)
     counts, _ = simulated_counts(1300, 1000)
     ours = measure(_spiec_easi, counts, repeats=3)
-    print(f"\nSpiecEasi's analysis: {seconds(ours)}, {ours.result}", flush=True)
+    beside = ""
     if not options.quick:
         peer = measure_apart(_spiec_easi_in_pyhuge, str, counts, repeats=1)
-        print(f"pyhuge: {seconds(peer)}, {peer.result}; faster by {speedup(ours, peer)}")
+        beside = f"pyhuge: {seconds(peer)}, {peer.result or 'no answer'}; faster by {speedup(ours, peer)}"
+    print_row("SpiecEasi's analysis of 1,300 x 1,000 counts", seconds(ours), ours.result, beside)
 
 
 def _rates(graph, n, p, seed):
