@@ -52,6 +52,14 @@ def stage_gallery(source: Path, runnable: list[str]) -> None:
         script.write_text(f'{header}\n\n.. image:: /{image}\n"""\n{thumbnail}\n{code}', "utf-8")
 
 
+def reference_page(module_name: str, name: str, public: object) -> str:
+    directive = f"autofunction:: {module_name}.{name}"
+    if inspect.isclass(public):
+        is_made_by_users = "Parameters\n---" in inspect.getdoc(public)  # a result's constructor is of no use to them
+        directive = f"autoclass:: {module_name}.{name}{'' if is_made_by_users else '()'}"
+    return f"{name}\n{'=' * len(name)}\n\n.. currentmodule:: hdglasso\n\n.. {directive}\n"
+
+
 def stage_reference(folder: Path) -> None:
     """A page for each module, with a table of its names; and a page for each name."""
     folder.mkdir()
@@ -62,11 +70,7 @@ def stage_reference(folder: Path) -> None:
         lines = [f"# {module_name}", "", inspect.getdoc(module).split("\n\n")[0], "", "| Name | Purpose |", "|---|---|"]
         for name in sorted(pages, key=lambda name: (not name.islower(), name)):
             public = getattr(module, name)
-            directive = "autoclass" if inspect.isclass(public) else "autofunction"
-            page = (
-                f"{name}\n{'=' * len(name)}\n\n.. currentmodule:: hdglasso\n\n.. {directive}:: {module_name}.{name}\n"
-            )
-            (folder / f"{pages[name]}.rst").write_text(page)
+            (folder / f"{pages[name]}.rst").write_text(reference_page(module_name, name, public))
             purpose = " ".join(inspect.getdoc(public).split("\n\n")[0].split()).replace("``", "`").replace("|", r"\|")
             lines.append(f"| [{name}]({pages[name]}.rst) | {purpose} |")
         order = sorted(pages.values(), key=lambda page: (page.endswith("-class"), page))

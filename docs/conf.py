@@ -16,7 +16,7 @@ html_show_search_summary = False  # a browser would not fetch them from a folder
 FOR_AUTHORS_OF_MODELS = [
     *("keep_evidence", "note_sample", "predictability_in_rows", "n_chosen_edges", "own_part", "drawn_coefficients"),
     *("mean_over_ends", "dense_pair", "without_entries_below", "block_sizes", "linear_predictors", "bridged"),
-    *("columns_at", "rows_at", "n_variables"),
+    *("columns_at", "rows_at"),
 ]
 OF_SCIKIT_LEARN = ["get_metadata_routing", "set_fit_request", "set_score_request"]  # their texts link to its manual
 autodoc_default_options = {
@@ -25,8 +25,11 @@ autodoc_default_options = {
     "exclude-members": ",".join(FOR_AUTHORS_OF_MODELS + OF_SCIKIT_LEARN),
 }
 autodoc_inherit_docstrings = False
-autodoc_typehints, napoleon_use_ivar, napoleon_use_rtype, add_module_names = "none", True, False, True
-napoleon_use_param = False  # so that several names may share one entry
+autodoc_typehints = "none"
+napoleon_use_rtype = False
+# So that several names may share one entry.
+napoleon_use_param = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 
 sphinx_gallery_conf = {
     "examples_dirs": "examples",
@@ -37,4 +40,5 @@ sphinx_gallery_conf = {
     "download_all_examples": False,
     "notebook_extensions": set(),
     "capture_repr": (),
+    "remove_config_comments": True,
 }

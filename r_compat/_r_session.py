@@ -45,6 +45,11 @@ def _kill(process: subprocess.Popen) -> None:
 class RSession:
     """Starts R when it is first needed, and again after a hang or a crash. R_HOME chooses the R.
 
+    Parameters
+    ----------
+    timeout : float
+        The most seconds that one call may take.
+
     Examples
     --------
     >>> from hdglasso.r_compat import RSession

@@ -23,7 +23,7 @@ def require_distinct(labels: list[Hashable], name: str, advice: str = "") -> Non
 class LabelledMatrix:
     """Samples in rows, with a label for each column. It can be passed as ``data``, and stays sparse if it is.
 
-    Attributes
+    Parameters
     ----------
     values : array, sparse array, memory map or Dask array
         Of shape (n, p).

@@ -177,14 +177,7 @@ def test_the_bootstrap_follows_each_group_and_keeps_a_small_one():
 def test_the_figure_has_each_group_and_the_shared_edges():
     fit = hg.joint_glasso_path(FRAME, NAMES, lambdas=0.15)[0]
     titles = [ax.get_title() for ax in fit.plot(groups="community").axes]
-    assert [title.split(":")[0] for title in titles] == [
-        "a",
-        "b",
-        "c",
-        "shared edges",
-        "the others, by their range",
-        "",
-    ]
+    assert [title.split(":")[0] for title in titles] == ["a", "b", "c", "shared edges", "the others, by their range"]
     assert f"{len(fit.shared_edges())} edges" in titles[3] and f"{len(fit.differing_edges())} edge" in titles[4]
     with pytest.raises(ValueError, match=r"as in fit\['a'\]"):
         fit.covariance()

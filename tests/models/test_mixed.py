@@ -256,15 +256,18 @@ def test_predictability_is_that_of_the_coefficients():
         BEST.predictability(TABLE.assign(v4="new"))
 
 
-def test_incomplete_rows_and_other_containers():
-    import polars
-
+def test_incomplete_rows():
     gappy = TABLE.astype({"v1": object})
     gappy.loc[3, "v4"] = gappy.loc[4, "v1"] = None
     found = hg.mixed_path(gappy, kinds=KINDS, missing="complete")
     expected = hg.mixed_path(TABLE.drop([3, 4]), kinds=KINDS)
     assert found.n_dropped == 2
     assert_array_equal(dense(found[-1].weights), dense(expected[-1].weights))
+
+
+def test_other_containers():
+    import polars
+
     by_position = [KINDS.get(name) for name in TABLE]
     for other in (polars.from_pandas(TABLE), TABLE.to_numpy()):
         assert_array_equal(dense(hg.mixed_path(other, kinds=by_position)[-1].weights), dense(PATH[-1].weights))
