@@ -49,6 +49,15 @@ class Advice:
     def keep_codes_of_file(self) -> str:
         return "pd.read_spss and pd.read_stata keep the file's own codes with convert_categoricals=False"
 
+    def match_rows(self, name: str) -> str:
+        return f"pass {name}.loc[data.index] to match the rows by label, or {name}.to_numpy() to match them by position"
+
+    def vouch_for_groups(self) -> str:
+        return "pass the groups as an ordered Categorical"
+
+    def name_statistics(self) -> str:
+        return "name each, as in {'mine': function}"
+
     def order_groups(self, names: Sequence[object]) -> str:
         return "number the groups, or give their order, as in pd.Categorical(groups, [first, ..., last], ordered=True)"
 

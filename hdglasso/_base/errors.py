@@ -115,7 +115,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
         messages.append(message)
     frame = inspect.currentframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "hdglasso":
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in ("hdglasso", "contextlib"):
         frame = frame.f_back
         level += 1
     if category is ConvergenceWarning:

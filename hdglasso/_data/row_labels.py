@@ -58,10 +58,7 @@ def reject_other_order(values: Any, row_names: Any, name: str) -> None:
     if not hasattr(values, "iloc") or row_names is None or len(values) != len(row_names):
         return
     if not values.index.equals(row_names) and values.index.isin(row_names).all():
-        raise ValueError(
-            f"{name} has the index of the data in another order; pass {name}.loc[data.index] to match the rows by "
-            f"label, or {name}.to_numpy() to match them by position"
-        )
+        raise ValueError(f"{name} has the index of the data in another order; {advice.get().match_rows(name)}")
 
 
 def values_of_rows(values: Any, given: Rows, name: str) -> np.ndarray:
@@ -92,7 +89,8 @@ def labels_of_rows(values: Any, given: Rows, name: str = "groups") -> np.ndarray
     values = values_of_rows(values, given, name)
     unknown = np.flatnonzero(pd.isna(values))
     if unknown.size:
-        raise ValueError(f"{name} has missing values (NaN), the first in row {unknown[0]}; leave those rows out")
+        first = given.name_row(int(unknown[0]))
+        raise ValueError(f"{name} has missing values (NaN), the first in {first}; fit again without those rows")
     return values
 
 
@@ -106,7 +104,7 @@ def require_group_sizes(names: list[Hashable], sizes: np.ndarray, fewest_rows: i
 
 
 def _reject_mistaken_names(names: list[Hashable]) -> None:
-    otherwise = "If they are meant so, pass the groups as an ordered Categorical"
+    otherwise = f"If they are meant so, {advice.get().vouch_for_groups()}"
     if spellings := spellings_of_one(names):
         raise ValueError(f"groups has {' beside '.join(map(repr, spellings))}; spell them alike. {otherwise}")
     if codes := missing_codes(names):

@@ -294,7 +294,7 @@ def glasso_path(
         What to adjust every variable for, by least squares. Text and categories get a mean for each level. Here and in
         the next arguments, a name is that of a column of `data`, or of an AnnData's ``obs``, which is then no variable.
     subjects : str or array of shape (n,), optional
-        Whose each row is. Folds, resamples and permutations then keep to subjects.
+        The subject of each row. Folds, resamples and permutations then keep to subjects.
     variation : {"within", "between", "pooled"}
         With `subjects`, the graph is of the deviations from each one's means, of those means, or of all the rows.
     sample_weight : str or array of shape (n,), optional

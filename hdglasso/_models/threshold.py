@@ -46,7 +46,7 @@ class ThresholdMethod(GaussianGraph):
         """Its edges are marginal, so Benjamini and Hochberg's rule applies to the correlations themselves."""
         correlation = problem.sample.correlation()
         with working_team(problem.n_threads, correlation.p) as team:
-            statistics, effective_n, _ = marginal_tests(problem.input, correlation, fdr, team)
+            statistics, effective_n, *_ = marginal_tests(problem.input, correlation, fdr, team)
             values = correlation.screen.entries(statistics.sources, statistics.targets, team)
         graph = statistics.with_weights(np.clip(values, -1, 1))
         estimate = GraphEstimate(

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from hdglasso._base.arguments import check_flag
 from hdglasso._base.compressed import Compressed, column_of_entries, compress, expand, pattern, scale_entries
 from hdglasso._base.linalg import inverse_of_sparse
 from hdglasso._base.resources import require_memory
@@ -205,7 +206,7 @@ class Estimate(ABC):
         return declared_fields(self) | {"explained": self.own_predictability}
 
     def __getstate__(self) -> dict[str, Any]:
-        """The evidence may be rows of data, which a pickled estimate must no more hold than a saved one."""
+        """Without the evidence, which may be rows of data. Only `find_graph` leaves rows in its result."""
         explained = self.own_predictability
         return vars(self) | {"explained": explained, "evidence": None}
 
@@ -545,11 +546,21 @@ class Estimate(ABC):
             graph.add_edge(source, target, **edge_values(weight), **dict(zip(edges.columns[3:], others)))
         return graph
 
-    def save(self, file: File) -> None:
-        """Write it for `hdglasso.load`. It holds no rows of data."""
+    def save(self, file: File, *, data: bool = False) -> None:
+        """Write it for `hdglasso.load`.
+
+        Parameters
+        ----------
+        file : path
+            Usually ending in ``.npz``.
+        data : bool
+            For the result of `find_graph`: whether to include the rows of data, so that it can still be resampled.
+        """
         from hdglasso._io.archive import write_archive
 
-        write_archive(self, file)
+        if check_flag("data", data) and getattr(self, "origin", None) is None:
+            raise ValueError("this graph has no data to save, as find_graph's has; save its selection with data=True")
+        write_archive(self, file, with_rows=data)
 
     def plot(self, **options: Any) -> Figure:
         """Draw the network. The options are those of `hdglasso.plots.plot_network`."""

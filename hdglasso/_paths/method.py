@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -67,6 +67,10 @@ class Method(ABC):
         """All that `solve` needs of the data; a subclass may hold more. Only `strict` refuses constant columns."""
         return given.sample(team, strict=strict)
 
+    def fitted_matrices(self, sample: Any) -> dict[Hashable, SampleCovariance]:
+        """For a report on their faults: each S that it fits, by the name of its part; an only one is under None."""
+        return {}
+
     def is_small_work(self, given: Input, n_lambdas: int = 1) -> bool | None:
         """Whether a fit is over too soon to repay starting threads. None leaves that to the number of variables."""
         return None
@@ -101,6 +105,9 @@ class Method(ABC):
 
 class Gaussian(Method):
     """For RIC and ``refit``: its lambda is on the scale of S, and it estimates one Gaussian graph."""
+
+    def fitted_matrices(self, sample: SampleCovariance) -> dict[Hashable, SampleCovariance]:
+        return {None: sample}
 
     @abstractmethod
     def refit(self, path: GraphPath, estimate: Estimate) -> Estimate:

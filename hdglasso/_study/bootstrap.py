@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hdglasso._base.arguments import Seed, check_number, check_repeats, make_generator
+from hdglasso._base.errors import warn
 from hdglasso._base.parallel import task_seeds
 from hdglasso._base.resources import require_memory
 from hdglasso._base.schema import File, saved_as
@@ -29,6 +30,9 @@ from hdglasso._study.statistics import Measured, split_statistics, table_of
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+FAR_SPARSER = 0.5  # the share of the edges below which the resamples get a warning
+FEWEST_EDGES_TO_COMPARE = 10
 
 
 @saved_as(
@@ -155,9 +159,9 @@ class Bootstrap:
     def communities(self, method: str = "louvain") -> pd.DataFrame:
         """Each variable's community, and how often the resamples put it there, as in exploratory graph analysis.
 
-        Any method divides the sparse graph of one long scale. So two communities count as one if their variables
-        correlate, in the full data, at least 0.8 times as strongly across them as within them. That applies to
-        Gaussian, Ising and mixed graphs of up to 300 variables.
+        Community detection tends to split even a one-dimensional scale. So two communities count as one if their
+        variables correlate, in the full data, at least 0.8 times as strongly across them as within them. That applies
+        to Gaussian, Ising and mixed graphs of up to 300 variables, unless one has over two unordered levels.
 
         Parameters
         ----------
@@ -240,6 +244,7 @@ class Bootstrap:
         lower, upper = np.hstack([np.empty((2, 0)), *parts])
         pairs = {"first": names[first], "second": names[second], "difference": values[first, 0] - values[second, 0]}
         frame = pd.DataFrame(pairs | {"lower": lower, "upper": upper, "significant": (lower > 0) | (upper < 0)})
+        frame.attrs["statistic"] = "weight" if statistic == "edge" else statistic
         frame.attrs["is_directed"] = self.estimate.is_directed  # for the plots
         return frame
 
@@ -259,6 +264,17 @@ class Bootstrap:
 def _frequencies(table: GraphTable) -> np.ndarray:
     """For each edge, the share of the resamples that have it."""
     return np.diff(table.weights[:, 1:].indptr) / (table.n_graphs - 1)
+
+
+def _warn_if_far_sparser(n_edges: list[int]) -> None:
+    """The first count is that of the full data."""
+    typical = np.median(n_edges[1:])
+    if n_edges[0] >= FEWEST_EDGES_TO_COMPARE and typical < FAR_SPARSER * n_edges[0]:
+        warn(
+            f"a typical resample has {typical:.0f} edges, against {n_edges[0]} in the full data. A resample repeats "
+            "rows, and so has about half the effective sample size; the frequencies understate how often a new "
+            "sample would give an edge"
+        )
 
 
 def _percentile_level(level: float, procedure: Procedure) -> float:
@@ -348,6 +364,7 @@ def bootstrap(
     plan = Resamples(task_seeds(rng, n_resamples), procedure.subjects)
     repetitions = procedure.repeat(plan, "bootstrap", effort, functions)
     fitted += [draws[0] for draws in repetitions if draws]
+    _warn_if_far_sparser([each.graphs[Own.GRAPH].n_edges for each in fitted])
     tables = {name: table_of(fitted, estimate.labels, traits, progress, name) for name in fitted[0].graphs}
     resampled = _gathered(estimate, tables, repetitions.count(None), level, _percentile_level(level, procedure))
     return replace(resampled, associations=associations_of(procedure.path))

@@ -100,8 +100,10 @@ class Procedure:
         return self.problem.input
 
     def on_full_data(self, effort: Effort) -> Estimate:
+        """Without any rows of data, so that the result of an analysis can be shared."""
         if self.selection is not None:
-            return self.selection.best
+            best = self.selection.best
+            return replace(best, origin=None) if hasattr(best, "origin") else best  # type: ignore[call-arg]
         return self.path[0] if self.rule is None else select_by(self.rule, self.path, effort).best
 
     def on_rows(self, rows: np.ndarray, effort: Effort) -> Estimate:
@@ -170,7 +172,10 @@ def path_or_selection(fit: Any) -> GraphPath | Selection:
         return fit
     origin = getattr(fit, "origin", None)
     if origin is None:
-        raise TypeError("an Estimate has no data to resample, unless find_graph has just made it; pass a Selection")
+        raise TypeError(
+            "this graph has no data to resample; pass its selection, or the result of find_graph, which must be saved "
+            "with its data"
+        )
     problem, fdr = origin
     assert fit.statistics is not None
     return Selection(
@@ -208,9 +213,7 @@ def procedure_of(
     if selection is None:
         rule = _rule_for_path(path, criterion, options, groups, rng)
     elif criterion != DEFAULT or options:
-        raise TypeError(
-            f"{caller} repeats a Selection as it was made; for another criterion or options, pass its .path"
-        )
+        raise TypeError(f"{caller} repeats a Selection as it was made; for another criterion or options, pass its path")
     else:
         rule = Rule.of_selection(selection)
     problem = replace(path.problem, grid=_grid_of_resamples(path, rule is None))

@@ -13,6 +13,7 @@ from hdglasso._base.errors import noting_warnings, option
 from hdglasso._data.row_labels import numbered_groups
 from hdglasso._graph.communities import METHODS
 from hdglasso._graph.dimensions import dimensions_of_each
+from hdglasso._graph.partition import given_partition
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath
 from hdglasso._selection.choose import check_path, select
@@ -25,6 +26,7 @@ from hdglasso._study.exchanging import is_in_several_groups
 from hdglasso._study.procedure import path_or_selection
 from hdglasso._study.stability import DROPPED, case_dropping
 from hdglasso._study.study import Study, affordable_centralities, further_measures
+from hdglasso.plots._graphs import attribute_like
 
 SEED_BITS = 31  # so that R can hold it too
 N_REPETITIONS = 1000
@@ -77,7 +79,7 @@ def choose_graph(given: GraphPath | Selection, plan: StudyPlan, subjects: Any = 
     rng = make_generator(plan.seed)
     if isinstance(given, Selection):
         if plan.criterion != DEFAULT or plan.options:
-            raise TypeError("a Selection has its criterion and options; for others, pass its .path")
+            raise TypeError("a Selection has its criterion and options; for others, pass its path")
         return Choice(plan, given, given, subjects, rng, [])
     check_path(given)
     if plan.criterion is None:
@@ -136,19 +138,32 @@ def _lies_within_subjects(compare: Any, path: GraphPath) -> bool:
     return bool(is_in_several_groups(subjects, numbers).any())
 
 
-def analyse(
-    choice: Choice, compare: Any = None, node_groups: Mapping[str, Sequence[Any]] | None = None, attributes: Any = None
-) -> Study:
+def _members_of(node_groups: Any, best: Estimate) -> Mapping[str, Sequence[Any]] | None:
+    """From each group's members, each variable's group, or the name of an attribute."""
+    if node_groups is None:
+        return None
+    if isinstance(node_groups, str):
+        partition = best.partition(attribute_like(best, node_groups) or node_groups)
+    else:
+        partition = given_partition(node_groups, best.labels, "node_groups")
+    numbers = partition.numbers.tolist()
+    return {
+        str(name): [label for label, own in zip(best.labels, numbers) if own == number]
+        for number, name in enumerate(partition.names)
+    }
+
+
+def analyse(choice: Choice, compare: Any = None, node_groups: Any = None, attributes: Any = None) -> Study:
     import pandas as pd
 
     # The attributes are tried first, so that no analysis is lost to a mistake in them.
     best = choice.best if attributes is None else choice.best.with_attributes(attributes)
+    node_groups = _members_of(node_groups, best)
     if node_groups:
         group_of = {label: group for group, members in node_groups.items() for label in members}
         best = best.with_attributes(pd.DataFrame({"group": group_of}))
-    communities = dimensions_of_each([best.graph], choice.plan.community_method, associations_of(choice.path))[
-        0
-    ].tolist()
+    (dimensions,) = dimensions_of_each([best.graph], choice.plan.community_method, associations_of(choice.path))
+    communities = dimensions.tolist()
     measures = further_measures(best, node_groups or communities)
     warnings = list(choice.warnings)
     with noting_warnings(warnings):
@@ -195,7 +210,7 @@ def run_study(
     compare: Any = None,
     n_permutations: int = N_REPETITIONS,
     subjects: Any = None,
-    node_groups: Mapping[str, Sequence[Any]] | None = None,
+    node_groups: Any = None,
     communities: str = "louvain",
     attributes: Any = None,
     seed: Seed = None,
@@ -219,8 +234,9 @@ def run_study(
         For that comparison.
     subjects : array of shape (n,), optional
         For a fit without `subjects` of its own, as of two visits. Whole subjects are drawn, and a comparison is paired.
-    node_groups : mapping, optional
-        The labels of the variables of each scale or group, to colour the nodes by. The bridges lead between these.
+    node_groups : mapping, sequence or str, optional
+        The scales or groups, to colour the nodes by: each one's labels, each variable's group, or the name of an
+        attribute. The bridges lead between these.
     communities : {"louvain", "walktrap"}
         How the nodes' communities are found, as in `Bootstrap.communities`. Without `node_groups`, the bridges lead
         between those.

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hdglasso._base.advice import advice
 from hdglasso._base.arguments import check_choice
 from hdglasso._base.errors import warn
 from hdglasso._graph.graph import Graph
@@ -35,7 +36,7 @@ def split_statistics(statistics: Any) -> tuple[list[str], Functions]:
         if not callable(function) or not isinstance(name, str):
             raise TypeError(f"statistics must be names, or functions of an Estimate, and not {function!r}")
         if name in (*STATISTICS, "dropped", *functions):
-            raise ValueError(f"statistics has another one called {name!r}; name each, as in {{'mine': function}}")
+            raise ValueError(f"statistics has another one called {name!r}; {advice.get().name_statistics()}")
         names.append(name)
         functions[name] = function
     return list(dict.fromkeys(names)), functions

@@ -63,16 +63,27 @@ def unsigned_nodes(graph: Any, p: int) -> np.ndarray:
     return np.zeros(p, bool) if unsigned is None else unsigned
 
 
+def attribute_like(graph: Any, name: str) -> str | None:
+    """The graph's attribute of this name. Case does not count, since taxonomies have both "Genus" and "genus"."""
+    attributes = getattr(graph, "attributes", ())
+    return name if name in attributes else next((each for each in attributes if each.lower() == name.lower()), None)
+
+
+def _required_attribute(graph: Any, name: str, what: str) -> str:
+    if (found := attribute_like(graph, name)) is not None:
+        return found
+    attributes = getattr(graph, "attributes", ())
+    remedy = f"it has {', '.join(map(repr, attributes))}" if attributes else "with_attributes adds one"
+    raise ValueError(f"{what} names the attribute {name!r}, which the graph lacks; {remedy}")
+
+
 def texts_of(graph: Any, texts: Any, labels: Labels, what: str) -> dict[int, str]:
     """By position, for the nodes that have one: from an attribute's name, or by position or by label."""
     import pandas as pd
 
     if isinstance(texts, str):
-        if texts not in getattr(graph, "attributes", ()):
-            raise ValueError(
-                f"{what} names the attribute {texts!r}, which the graph lacks; see Estimate.with_attributes"
-            )
-        texts = graph.attributes[texts]
+        attribute = _required_attribute(graph, texts, what)
+        texts = graph.attributes[attribute]
     elif isinstance(texts, Mapping) or (hasattr(texts, "iloc") and texts.index.isin(labels).any()):
         texts = [texts.get(label) for label in labels]
     found = enumerate(of_each_node(texts, labels, what))
@@ -83,14 +94,13 @@ def attribute_of(graph: Any, name: str) -> dict[str, Labels]:
     """The members of each community of two or more, or of each of the commonest values of a node attribute."""
     attributes = graph.attributes if isinstance(graph, Estimate) else {}
     is_found = isinstance(graph, Estimate) and name in ("community", *METHODS) and name not in attributes
-    if not is_found and name not in attributes:
-        raise ValueError(f"groups names the attribute {name!r}, which the graph lacks; see Estimate.with_attributes")
     if is_found:
         column = graph.nodes(["community"], communities=None if name == "community" else name)["community"]
         sizes = column.value_counts()
         values = np.sort(sizes.index[sizes > 1])
     else:
-        column = graph.nodes([])[name].dropna()
+        attribute = _required_attribute(graph, name, "groups")
+        column = graph.nodes([])[attribute].dropna()
         values = column.value_counts().index[:MOST_GROUPS]
     members = column.groupby(column).groups
-    return {str(value): members[value].tolist() for value in values}
+    return {f"community {value}" if is_found else str(value): members[value].tolist() for value in values}

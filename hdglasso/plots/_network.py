@@ -20,6 +20,7 @@ from hdglasso._paths.kinds import CompositeEstimate
 from hdglasso.plots._edges import OPAQUE_QUANTILE, OPAQUE_SHARE, Arrows, EdgeScale, draw_lines
 from hdglasso.plots._graphs import (
     as_graph,
+    attribute_like,
     attribute_of,
     graph_weights,
     on_same_variables,
@@ -125,7 +126,7 @@ def _nodes_to_name(labels: bool | Labels | None, names: Labels, union: sparse.cs
 def _texts(graph: Any, asked: Any, usual: str | None, labels: Labels, what: str) -> dict[int, str]:
     """Those that are asked for, or by default the values of the `usual` attribute, if the graph has that."""
     if asked is None:
-        asked = usual if usual in getattr(graph, "attributes", ()) else False
+        asked = (usual and attribute_like(graph, usual)) or False
     return {} if asked is False else texts_of(graph, asked, labels, what)
 
 
@@ -211,6 +212,8 @@ def draw_networks(
         positions = network_layout(union, seed=seed)
 
     # What they are called.
+    if labels is not None and not isinstance(labels, bool) and len(labels) and set(labels).isdisjoint(variables):
+        raise ValueError("labels lists none of the variables; to write other texts in the nodes, pass names")
     named, inside = _nodes_to_name(labels, [variables[j] for j in shown], union)
     other_names = _texts(drawn[0], names, None if inside else "genus", variables, "names")
     wordings = _texts(drawn[0], wording, "description" if inside else None, variables, "wording")

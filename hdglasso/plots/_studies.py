@@ -250,7 +250,10 @@ def plot_differences(differences: pd.DataFrame, *, figsize: Any = None) -> Figur
     fontsize = 8 if len(names) <= MOST_IN_LARGE_FONT else 5.5
     ax.set_xticks(range(len(shown)), shown, rotation=90, fontsize=fontsize)
     ax.set_yticks(range(len(shown)), shown, fontsize=fontsize)
-    ax.set_xlabel(f"all {len(names):,}, from the largest to the smallest")
+    statistic = as_text(_in_words(differences.attrs.get("statistic", "value")))
+    ax.set_xlabel(
+        f"all {len(names):,} {'edges' if are_edges else 'nodes'}, from the largest {statistic} to the smallest"
+    )
     patch = optional_module("matplotlib.patches").Patch
     patches = [patch(color=POSITIVE), patch(color=alike_color)]
     meanings = ["interval of the difference excludes 0", "includes 0"]

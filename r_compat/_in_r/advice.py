@@ -26,5 +26,14 @@ class RAdvice(Advice):
     def keep_codes_of_file(self) -> str:
         return "haven's labelled columns keep the file's own codes, without as_factor()"
 
+    def match_rows(self, name: str) -> str:
+        return "put its entries in the order of rownames(data), or drop their names to match them by position"
+
+    def vouch_for_groups(self) -> str:
+        return "pass the groups as an ordered factor"
+
+    def name_statistics(self) -> str:
+        return "name each, as in list(mine = f)"
+
     def order_groups(self, names: Sequence[object]) -> str:
         return "number the groups, or give their order, as in ordered(groups, c(first, ..., last))"

@@ -68,7 +68,8 @@ class _OnOneThread(io.StringIO):
 
 def _condition(problem: BaseException, spell: Callable[[str], str]) -> dict[str, Any]:
     """Quoted text is the user's, and stays as it is."""
-    message = re.sub(r"(?<!\w)'[^']*'|\w+", lambda word: R_WORDS.get(word[0], spell(word[0])), str(problem))
+    message = re.sub(r"^[\w.]+\(\) got an unexpected keyword argument", "there is no argument", str(problem))
+    message = re.sub(r"(?<!\w)'[^']*'|\w+", lambda word: R_WORDS.get(word[0], spell(word[0])), message)
     return {"message": message or type(problem).__name__, "class": CONDITION_CLASSES.get(type(problem))}
 
 

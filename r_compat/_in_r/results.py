@@ -4,10 +4,11 @@ Each is a list of tables and numbers. Its attribute ``saved`` has the whole resu
 that a later call, in any session or release, can go on from it. ``title`` and ``table`` tell R how to print it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import singledispatch
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,15 @@ from hdglasso._io.archive import from_bytes, to_bytes
 
 from .wire import Attributed
 
-Descriptions = Mapping[str, str]  # of the variables, by label; only a graph can hold them itself
+
+class Remembered(NamedTuple):
+    """What goes from a result to the next, since the saved format has no place for it."""
+
+    descriptions: Mapping[str, str] = MappingProxyType({})  # of the variables, by label
+    row_names: Sequence[str] = ()  # only a result that holds the rows keeps these
+
+    def names_of_rows(self) -> np.ndarray | None:
+        return np.array(self.row_names) if self.row_names else None
 
 
 def _text(value: Any) -> str | None:
@@ -35,22 +44,22 @@ def _vector(column: pd.Series | pd.Index) -> np.ndarray:
 
 
 @singledispatch
-def for_r(value: Any, descriptions: Descriptions) -> Any:
+def for_r(value: Any, remembered: Remembered) -> Any:
     return value
 
 
 @for_r.register
-def _mapping(value: dict, descriptions: Descriptions) -> Any:
-    return {str(name): for_r(item, descriptions) for name, item in value.items()}
+def _mapping(value: dict, remembered: Remembered) -> Any:
+    return {str(name): for_r(item, remembered) for name, item in value.items()}
 
 
 @for_r.register
-def _series(value: pd.Series, descriptions: Descriptions) -> Any:
+def _series(value: pd.Series, remembered: Remembered) -> Any:
     return Attributed(_vector(value), {"names": _vector(value.index.map(str))})
 
 
 @for_r.register
-def _frame(value: pd.DataFrame, descriptions: Descriptions) -> Any:
+def _frame(value: pd.DataFrame, remembered: Remembered) -> Any:
     is_labelled = value.index.dtype.kind not in "iu"
     rows = _vector(value.index.to_flat_index()) if is_labelled else np.arange(1, len(value) + 1)
     attributes = {"names": _vector(value.columns.to_flat_index()), "row.names": rows, "class": "data.frame"}
@@ -65,11 +74,11 @@ def matrix_for_r(values: Any, labels: Any) -> Attributed:
 
 
 def _result(
-    kind: str, value: Any, descriptions: Descriptions, *, title: str, table: str, fields: dict[str, Any], **more: Any
+    kind: str, value: Any, remembered: Remembered, *, title: str, table: str, fields: dict[str, Any], **more: Any
 ) -> Attributed:
-    saved = {"value": to_bytes(value), "descriptions": dict(descriptions) or None} | more
+    saved = {"value": to_bytes(value), "descriptions": dict(remembered.descriptions) or None} | more
     attributes = {"class": np.array([f"hdglasso_{kind}", "hdglasso"]), "title": title, "table": table, "saved": saved}
-    return Attributed(for_r(fields, descriptions), attributes)
+    return Attributed(for_r(fields, remembered), attributes)
 
 
 def opened(saved: Mapping[str, Any], *, with_origin: bool) -> Any:
@@ -82,14 +91,18 @@ def opened(saved: Mapping[str, Any], *, with_origin: bool) -> Any:
 
 def _describe(graph: hg.Estimate) -> str:
     penalty = f", at lambda = {graph.lam:.4g}" if graph.lam else ""
-    return f"{graph.n_variables:,} variables and {graph.describe_edges()}{penalty}"
+    effective_n = getattr(graph, "effective_n", None)
+    size = f" (effective n = {effective_n:,.0f})" if effective_n else ""
+    return f"{graph.n_variables:,} variables and {graph.describe_edges()}{penalty}{size}"
 
 
 @for_r.register
-def _graph(value: hg.Estimate, descriptions: Descriptions) -> Any:
+def _graph(value: hg.Estimate, remembered: Remembered) -> Any:
     origin = getattr(value, "origin", None)
-    if descriptions and "description" not in value.attributes:
-        value = value.with_attributes({"description": dict(descriptions)})
+    if origin is not None:  # it is held apart, so that only an analysis has to open it
+        value = replace(value, origin=None)  # type: ignore[call-arg]
+    if remembered.descriptions and "description" not in value.attributes:
+        value = value.with_attributes({"description": dict(remembered.descriptions)})
     fields: dict[str, Any] = {
         "edges": value.edges(),
         "labels": np.array(list(map(str, value.labels))),
@@ -103,46 +116,49 @@ def _graph(value: hg.Estimate, descriptions: Descriptions) -> Any:
     fields |= value.facts() | value.tables()
     parts = {str(name): part for name, part in value.parts.items()}
     fields |= {"groups": parts} if isinstance(value, hg.JointEstimate) else parts
+    rows = {"origin": to_bytes(origin), "row_names": remembered.names_of_rows()} if origin else {}
     title = f"A graph with {_describe(value)}"
+    return _result("graph", value, remembered, title=title, table="edges", fields=fields, **rows)
+
+
+@for_r.register
+def _path(value: hg.GraphPath, remembered: Remembered) -> Any:
+    fields = {"summary": value.summary(), "lambdas": value.lambdas, "method": value.method}
+    fields |= {"n_samples": value.n_samples, "n_dropped": value.n_dropped}
+    title = f"A path of {len(value)} {value.method} fits to {len(value.labels):,} variables"
     return _result(
-        "graph", value, descriptions, title=title, table="edges", fields=fields, origin=origin and to_bytes(origin)
+        "path", value, remembered, title=title, table="summary", fields=fields, row_names=remembered.names_of_rows()
     )
 
 
 @for_r.register
-def _path(value: hg.GraphPath, descriptions: Descriptions) -> Any:
-    fields = {"summary": value.summary(), "lambdas": value.lambdas, "method": value.method}
-    fields |= {"n_samples": value.n_samples, "n_dropped": value.n_dropped}
-    title = f"A path of {len(value)} {value.method} fits to {len(value.labels):,} variables"
-    return _result("path", value, descriptions, title=title, table="summary", fields=fields)
-
-
-@for_r.register
-def _selection(value: hg.Selection, descriptions: Descriptions) -> Any:
+def _selection(value: hg.Selection, remembered: Remembered) -> Any:
     index = None if value.index is None else value.index + 1
     fields = {"best": value.best, "criterion": value.criterion, "lambdas": value.path.lambdas}
     fields |= {"index": index, "scores": value.scores}
     title = f"The graph chosen by {value.criterion}, with {_describe(value.best)}"
-    return _result("selection", value, descriptions, title=title, table="best", fields=fields)
+    return _result(
+        "selection", value, remembered, title=title, table="best", fields=fields, row_names=remembered.names_of_rows()
+    )
 
 
 @for_r.register
-def _bootstrap(value: hg.Bootstrap, descriptions: Descriptions) -> Any:
+def _bootstrap(value: hg.Bootstrap, remembered: Remembered) -> Any:
     fields = {"edges": value.edges(), "estimate": value.estimate, "parts": value.parts}
     fields |= {"n_resamples": value.n_resamples, "n_failed": value.n_failed, "level": value.level}
     title = f"A bootstrap of {value.n_resamples:,} resamples, with {value.level:.0%} intervals"
-    return _result("bootstrap", value, descriptions, title=title, table="edges", fields=fields)
+    return _result("bootstrap", value, remembered, title=title, table="edges", fields=fields)
 
 
 @for_r.register
-def _case_dropping(value: hg.CaseDropping, descriptions: Descriptions) -> Any:
+def _case_dropping(value: hg.CaseDropping, remembered: Remembered) -> Any:
     fields = {"coefficients": value.coefficients, "correlations": value.correlations, "threshold": value.threshold}
     title = f"Stability coefficients, from {len(value.correlations):,} subsamples"
-    return _result("case_dropping", value, descriptions, title=title, table="correlations", fields=fields)
+    return _result("case_dropping", value, remembered, title=title, table="correlations", fields=fields)
 
 
 @for_r.register
-def _comparison(value: hg.NetworkComparison, descriptions: Descriptions) -> Any:
+def _comparison(value: hg.NetworkComparison, remembered: Remembered) -> Any:
     names = "structure", "p_structure", "strength", "p_strength", "n_permutations", "estimates", "permutations"
     fields = {name: getattr(value, name) for name in names}
     fields |= {"edges": value.edges(), "sizes": pd.Series(value.sizes), "strengths": pd.Series(value.strengths)}
@@ -151,18 +167,18 @@ def _comparison(value: hg.NetworkComparison, descriptions: Descriptions) -> Any:
         f"Largest difference of an edge: {value.structure:.3f} (p = {value.p_structure:.3g})\n"
         f"Difference in global strength: {value.strength:.3f} (p = {value.p_strength:.3g})"
     )
-    return _result("comparison", value, descriptions, title=title, table="edges", fields=fields)
+    return _result("comparison", value, remembered, title=title, table="edges", fields=fields)
 
 
 @for_r.register
-def _study(value: hg.Study, descriptions: Descriptions) -> Any:
+def _study(value: hg.Study, remembered: Remembered) -> Any:
     fields = {name: getattr(value, name) for name in ("best", "bootstrap", "case_dropping", "comparison", "tables")}
     fields |= {"methods": value.methods(), "seed": float(value.seed), "warnings": np.array(value.warnings, object)}
     title = f"A study of {_describe(value.best)}\nTables: {', '.join(value.tables)}"
-    return _result("study", value, descriptions, title=title, table="best", fields=fields)
+    return _result("study", value, remembered, title=title, table="best", fields=fields)
 
 
 @for_r.register
-def _filtered(value: hg.Filtered, descriptions: Descriptions) -> Any:
+def _filtered(value: hg.Filtered, remembered: Remembered) -> Any:
     """R drops the columns itself, so that its table keeps its class."""
-    return {"removed": for_r(value.removed, descriptions), "title": repr(value)}
+    return {"removed": for_r(value.removed, remembered), "title": repr(value)}

@@ -6,27 +6,29 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import hdglasso as hg
 from hdglasso import plots, r_compat
 from hdglasso._base.advice import advice
 from hdglasso._base.optional import optional_module
+from hdglasso._data.row_labels import reject_other_order
 from hdglasso._study.report.figures import drawn
 
 from .advice import RAdvice
-from .results import for_r, matrix_for_r, opened
-from .values import COLOURS, KIND, Reader, by_label
+from .columns import listed
+from .positions import name_variables
+from .results import Remembered, for_r, matrix_for_r, opened
+from .values import BY_ROW, COLOURS, KIND, Reader, by_name
 
 CallR = Callable[[int, Any], Any]  # evaluates one of the caller's functions, by its number
 
 ANALYSES = ("bootstrap", "case_dropping", "compare_networks", "run_study")
-NAME_VARIABLES = ("reverse", "zeros", "select", "labels")
-LIST_MEMBERS = ("node_groups", "communities", COLOURS)
 DOTS_PER_INCH = 200
 
 
 def _graph_at(path: hg.GraphPath, index: Any) -> hg.Estimate:
-    if index not in range(1, len(path) + 1):
+    if np.ndim(index) or index not in range(1, len(path) + 1):
         raise ValueError(f"index must be a whole number from 1 to {len(path)}, not {index!r}")
     return path[index - 1]
 
@@ -41,7 +43,9 @@ def _cor_auto(data: Any, **options: Any) -> Any:
     return matrix_for_r(correlations, correlations.columns)
 
 
-def _draw(draw: Callable[..., Any], x: Any, file: str | None = None, **options: Any) -> dict[str, Any] | None:
+def _draw(
+    draw: Callable[..., Any], x: Any, file: str | None = None, dpi: float = DOTS_PER_INCH, **options: Any
+) -> dict[str, Any] | None:
     """Write the figure to the file; or without one, give R its pixels, row by row."""
     if "matplotlib.pyplot" not in sys.modules:  # else the session's own Python has chosen
         optional_module("matplotlib").use("agg")
@@ -50,9 +54,9 @@ def _draw(draw: Callable[..., Any], x: Any, file: str | None = None, **options: 
     with drawn(lambda: {"figure": draw(x, **options)}) as figures:
         figure = figures["figure"]
         if file is not None:
-            figure.savefig(file, dpi=DOTS_PER_INCH)
+            figure.savefig(file, dpi=dpi)
             return None
-        figure.set_dpi(DOTS_PER_INCH)
+        figure.set_dpi(dpi)
         canvas = optional_module("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)
         canvas.draw()
         pixels = np.asarray(canvas.buffer_rgba())
@@ -75,62 +79,47 @@ OWN_FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def _function_called(name: str, first: Any) -> Callable[..., Any]:
-    if name in OWN_FUNCTIONS or name in hg.__all__:
-        return OWN_FUNCTIONS.get(name) or getattr(hg, name)
-    if not hasattr(type(first), name):
-        raise TypeError(f"this function does not apply to {'a result of that kind' if first else 'that argument'}")
-    return getattr(type(first), name)
-
-
-def _labels_in(first: Any, arguments: dict[str, Any]) -> list[Any]:
-    """The variables' labels, to which positions refer. Of a table, those are all of its columns."""
-    if first is None:
-        first = arguments.get("cov")
-    if isinstance(first, dict | list):  # the tables of groups
-        first = next(iter(first.values() if isinstance(first, dict) else first), None)
-    for holder in ("best", "table"):
-        first = getattr(first, holder, first) if not hasattr(first, "columns") else first
-    return list(first.columns if hasattr(first, "columns") else getattr(first, "labels", []))
-
-
-def _name_variables(arguments: dict[str, Any], labels: list[Any]) -> None:
-    for name in set(NAME_VARIABLES) & set(arguments):
-        value = by_label(name, arguments[name], labels)
-        if name == "zeros" and value is not None and np.asarray(value).dtype.kind != "b":
-            value = list(map(tuple, np.reshape(value, (-1, 2)).tolist()))
-        is_single = name != "reverse" and isinstance(value, str)
-        arguments[name] = [value] if is_single else value
-    for name in set(LIST_MEMBERS) & set(arguments):
-        groups = arguments[name]
-        if isinstance(groups, dict) and (name == "node_groups" or not groups.keys() & set(labels)):
-            members = (np.atleast_1d(by_label(name, each, labels)).tolist() for each in groups.values())
-            arguments[name] = dict(zip(groups, members))
+    if name in OWN_FUNCTIONS:
+        return OWN_FUNCTIONS[name]
+    return getattr(hg if name in hg.__all__ else type(first), name)
 
 
 def _is_tagged(value: Any, kind: str) -> bool:
     return isinstance(value, dict) and value.get(KIND) == kind
 
 
-def _with_functions_of_r(statistics: Any, call_r: CallR) -> Any:
-    """R's own functions among the statistics, or None if there are none."""
+def _evaluate(call_r: CallR, number: int, estimate: hg.Estimate) -> Any:
+    reply = call_r(number, for_r(estimate, Remembered()))
+    if reply["error"] is not None:
+        raise ValueError(f"a function among the statistics failed: {reply['error']}")
+    values = np.atleast_1d(reply["values"]).tolist()
+    if names := listed(reply["names"]):
+        return by_name("the value of a statistic", names, values)
+    if len(values) in (1, estimate.n_variables):
+        return reply["values"]
+    return {str(k + 1): value for k, value in enumerate(values)}
 
-    def read(name: Any, item: Any) -> Any:
-        if not _is_tagged(item, "function"):
-            return item
-        return name or "statistic", lambda estimate: evaluate(item["number"], estimate)
 
-    def evaluate(number: int, estimate: hg.Estimate) -> Any:
-        reply = call_r(number, for_r(estimate, {}))
-        if reply["error"] is not None:
-            raise ValueError(f"a function among the statistics failed: {reply['error']}")
-        values = reply["values"]
-        return values if reply["names"] is None else dict(zip(np.atleast_1d(reply["names"]), np.atleast_1d(values)))
+def _read_statistics(arguments: dict[str, Any], call_r: CallR) -> None:
+    """An R list comes as pairs of a name and an entry, which is a function or else names some of ours."""
+    given = arguments.get("statistics")
+    if _is_tagged(given, "function"):
+        given = [("", given)]
+    if not (isinstance(given, list) and all(isinstance(item, tuple) for item in given)):
+        return
+    statistics: list[Any] = []
+    for name, item in given:
+        if _is_tagged(item, "function"):
+            statistics.append((name or "statistic", partial(_evaluate, call_r, item["number"])))
+            arguments["n_jobs"] = 1  # R runs on one thread
+        else:
+            statistics += listed(item)
+    arguments["statistics"] = statistics
 
-    if _is_tagged(statistics, "function") or not isinstance(statistics, dict | list):
-        statistics = [statistics]
-    items = statistics.items() if isinstance(statistics, dict) else ((None, item) for item in statistics)
-    found = [read(name, item) for name, item in items]
-    return found if any(isinstance(item, tuple) for item in found) else None
+
+def _with_text_levels(graph: hg.Estimate) -> set[str]:
+    levels = graph.variables()["levels"].dropna()
+    return {str(label) for label, own in levels.items() if any(isinstance(level, str) for level in own)}
 
 
 def answer_study(name: str, given: dict[str, Any], call_r: CallR) -> Any:
@@ -138,18 +127,19 @@ def answer_study(name: str, given: dict[str, Any], call_r: CallR) -> Any:
     advice.set(RAdvice())
     if name == "plot" and "groups" in given:
         given[COLOURS] = given.pop("groups")
-    reader = Reader(
-        given, has_levels=name in ("ising_path", "mixed_path", "predictability"), has_nominal=name == "mixed_path"
-    )
+    first_name, held = next(iter(given.items()))
+    result = opened(held, with_origin=name in ANALYSES) if _is_tagged(held, "result") else None
+    reader = Reader(name, given, _with_text_levels(result) if name == "predictability" and result else set())
     arguments = reader.arguments()
-    descriptions = reader.descriptions
-    first = arguments.pop(next(iter(arguments)))
-    if _is_tagged(first, "result"):
-        descriptions = first["descriptions"] or {}
-        first = opened(first, with_origin=name in ANALYSES)
-    _name_variables(arguments, _labels_in(first, arguments))
-    if functions := _with_functions_of_r(arguments.get("statistics"), call_r):
-        arguments |= {"statistics": functions, "n_jobs": 1}  # R runs on one thread
-    if name == "run_study" and descriptions and arguments.get("attributes") is None:
-        arguments["attributes"] = {"description": descriptions}
-    return for_r(_function_called(name, first)(first, **arguments), descriptions)
+    first = arguments.pop(first_name)
+    remembered = Remembered(reader.descriptions, reader.row_names)
+    if result is not None:
+        first = result
+        remembered = Remembered(held["descriptions"] or {}, listed(held.get("row_names")))
+        for argument in set(BY_ROW) & set(arguments):
+            reject_other_order(arguments[argument], pd.Index(remembered.row_names), argument)
+    name_variables(arguments, first)
+    _read_statistics(arguments, call_r)
+    if name == "run_study" and remembered.descriptions and arguments.get("attributes") is None:
+        arguments["attributes"] = {"description": remembered.descriptions}
+    return for_r(_function_called(name, first)(first, **arguments), remembered)

@@ -1,10 +1,9 @@
 """Turns the arguments of a study in R into those of Python.
 
-R tags each value that plain vectors and lists cannot carry with a ``.kind``; see R/values.R.
+R tags each value with its ``.kind``; see R/values.R.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,165 +11,152 @@ import pandas as pd
 from scipy import sparse
 
 from hdglasso._data.containers import LabelledMatrix
-from hdglasso._data.yes_and_no import no_then_yes
-from hdglasso._io.files.statistical import NO_ANSWER
+
+from .columns import Column, listed
 
 KIND = ".kind"
-TABLES = ("data", "cov", "rows", "covariates", "attributes")  # the arguments whose columns have names
-LABELS_OF_ROWS = ("groups", "subjects", "covariates", "days", "compare", "paired")
-BY_NAME = ("kinds", "communities", "blocks", "group_weights", "n_samples", "rings", "sizes", "names", "wording")
 COLOURS = "colours"  # a figure's `groups`, which are of variables and not of rows
+# The arguments, by what they hold.
+TABLES = ("data", "cov", "rows", "covariates", "attributes")
+BY_PAIR = ("weights", "zeros")
+LABELS_OF_ROWS = ("groups", "subjects", "covariates", "days", "compare", "paired")
+BY_ROW = (*LABELS_OF_ROWS, "times", "sample_weight")
+BY_NAME = (
+    "kinds",
+    "communities",
+    "blocks",
+    "group_weights",
+    "rings",
+    "sizes",
+    "names",
+    "wording",
+    "node_groups",
+    COLOURS,
+)
 
 
-def _listed(values: Any) -> list[Any] | None:
-    """The wire makes a scalar of a vector of length one."""
-    return None if values is None else np.atleast_1d(np.array(values, object)).tolist()
+class NamedList(dict):
+    """A list of R with names, as opposed to a named vector."""
 
 
-@dataclass(frozen=True)
-class Column:
-    """A vector of R. Text and factors come as their codes from 1, beside their `levels`."""
-
-    type: str  # "numbers", "text", "factor", "ordered" or "time"
-    values: np.ndarray
-    levels: list[str]
-    value_labels: dict[float, str]  # haven's
-    names: list[str] | None
-    description: str | None
-
-    @staticmethod
-    def of(tagged: Mapping[str, Any]) -> "Column":
-        value_labels = dict(zip(_listed(tagged["codes"]) or (), _listed(tagged["labels"]) or ()))
-        values = np.atleast_1d(tagged["values"])
-        levels = _listed(tagged["levels"]) or []
-        return Column(tagged["type"], values, levels, value_labels, _listed(tagged["names"]), tagged["description"])
-
-    def _observed_labels(self) -> dict[float, str] | None:
-        """The label of each value that occurs, if each has one of its own."""
-        if not self.value_labels:
-            return None
-        observed = np.unique(self.values[~np.isnan(self.values)]).tolist()
-        labels = {code: self.value_labels[code] for code in observed if code in self.value_labels}
-        return labels if len(set(labels.values())) == len(observed) else None
-
-    def reject_undeclared_gaps(self, name: str) -> None:
-        for code, label in self.value_labels.items():
-            if NO_ANSWER.search(label) and (self.values == code).any():
-                raise ValueError(
-                    f"{name} has the value {code:g}, labelled {label!r}, which is not declared missing; make it NA, "
-                    "or if it is an answer, drop the labels with haven::zap_labels()"
-                )
-
-    def as_values(self) -> Any:
-        if self.type == "numbers":
-            return self.values
-        if self.type == "time":
-            return pd.to_datetime(self.values, unit="s").to_numpy()
-        codes = np.nan_to_num(self.values).astype(int) - 1
-        if self.type == "text":
-            return np.array([*self.levels, None], object)[codes]
-        return pd.Categorical.from_codes(codes, self.levels, ordered=self.type == "ordered")
-
-    def as_levels(self) -> Any:
-        """Codes that all have labels are no quantity where they name a row's group."""
-        labels = self._observed_labels()
-        if labels is None:
-            return self.as_values()
-        return pd.Categorical(self.values, list(labels)).rename_categories(list(labels.values()))
-
-    def as_answers(self, may_be_nominal: bool) -> Any:
-        """For a model of levels. Two codes keep their order unless their labels tell another, as 1 = Yes does."""
-        labels = list((self._observed_labels() or {}).values())
-        is_told = len(labels) == 2 and no_then_yes(labels) is not None
-        return self.as_levels() if is_told or (len(labels) > 2 and may_be_nominal) else self.as_values()
+def by_name(argument: str, names: list[str], values: list[Any]) -> dict[str, Any]:
+    if "" in names or len(set(names)) < len(names):
+        raise ValueError(f"{argument} must have a different name for each entry, but has {names!r}")
+    return dict(zip(names, values))
 
 
 class Reader:
-    """Reads the arguments of one call. It gathers the `descriptions` of the variables on the way."""
+    """Reads the arguments of one call of the `function`. It notes the data's `descriptions` and `row_names` on the way.
 
-    def __init__(self, arguments: Mapping[str, Any], *, has_levels: bool, has_nominal: bool) -> None:
+    For new rows, `with_text_levels` names the variables that were fitted by their labels.
+    """
+
+    def __init__(self, function: str, arguments: Mapping[str, Any], with_text_levels: set[str]) -> None:
+        self._function = function
         self._arguments = arguments
-        self._has_levels = has_levels
-        self._has_nominal = has_nominal
+        self._with_text_levels = with_text_levels
         self.descriptions: dict[str, str] = {}
+        self.row_names: list[str] = []
 
     def _texts_of(self, name: str) -> list[Any]:
         value: Any = self._arguments.get(name)
         is_text = isinstance(value, dict) and value.get("type") == "text"
-        return Column.of(value).levels if is_text else []
+        return listed(value["levels"]) if is_text else []
 
-    def _numeric_kinds(self) -> Collection[str]:
-        """The variables that the caller calls Gaussian or counts."""
+    def _kinds(self, variables: list[str]) -> Mapping[str, str]:
         kinds = self._read("kinds", self._arguments.get("kinds"))
-        is_by_name = isinstance(kinds, dict)
-        return [name for name, kind in kinds.items() if kind != "categorical"] if is_by_name else []
+        if isinstance(kinds, str):
+            return dict.fromkeys(variables, kinds)
+        if isinstance(kinds, list):
+            return dict(zip(variables, kinds))
+        return kinds if isinstance(kinds, dict) else {}
+
+    def _variable(self, name: str, column: Column, kind: str | None) -> Any:
+        if name in self._with_text_levels:
+            return column.as_levels()
+        if self._function in ("ising_path", "mixed_path") and kind in (None, "categorical"):
+            return column.as_answers(may_be_nominal=self._function == "mixed_path")
+        return column.as_values()
+
+    def _rows(self, argument: str, tagged: Mapping[str, Any], count: int) -> pd.Index:
+        names = listed(tagged["rows"])
+        if argument == "data" and tagged is self._arguments["data"]:
+            self.row_names = names
+        return pd.Index(names or range(1, count + 1))
 
     def _frame(self, argument: str, tagged: Mapping[str, Any]) -> pd.DataFrame:
+        names = listed(tagged["names"])
         labels_of_rows = {text for name in LABELS_OF_ROWS for text in self._texts_of(name)}
-        numeric = self._numeric_kinds()
-        names = _listed(tagged["names"]) or []
+        kinds = self._kinds([name for name in names if name not in labels_of_rows])
         columns = {}
         for j, (name, column) in enumerate(zip(names, map(Column.of, tagged["columns"]))):
             column.reject_undeclared_gaps(f"column {name!r}")
-            if argument in ("covariates", "attributes") or name in labels_of_rows:
+            if name in labels_of_rows:
+                columns[j] = column.as_groups()
+            elif argument in ("covariates", "attributes"):
                 columns[j] = column.as_levels()
-            elif self._has_levels:
-                columns[j] = column.as_answers(self._has_nominal and name not in numeric)
             else:
-                columns[j] = column.as_values()
+                columns[j] = self._variable(name, column, kinds.get(name))
             if argument == "data" and column.description:
                 self.descriptions[name] = column.description
         frame = pd.DataFrame(columns).set_axis(names, axis=1)
-        return frame.set_axis(_listed(tagged["rows"]) or range(1, len(frame) + 1))
+        return frame.set_axis(self._rows(argument, tagged, len(frame)))
 
     def _matrix(self, argument: str, tagged: Mapping[str, Any]) -> Any:
         values = tagged["values"]
         if isinstance(values, dict):
             slots = (np.atleast_1d(values[name]) for name in "xip")
             values = sparse.csc_array(tuple(slots), tuple(values["shape"]), float)
+        n, p = values.shape
+        names = listed(tagged["names"])
+        if argument in BY_PAIR and names and n == p > 2:
+            return LabelledMatrix(values, names) if sparse.issparse(values) else _square_frame(values, tagged)
         if argument not in TABLES:
             return values
-        names = _listed(tagged["names"]) or [f"V{j + 1}" for j in range(values.shape[1])]
-        rows = names if argument == "cov" else _listed(tagged["rows"]) or range(1, values.shape[0] + 1)
-        if sparse.issparse(values):
-            return LabelledMatrix(values, names, pd.Index(rows))
-        return pd.DataFrame(values, rows, names)
+        names = names or [f"V{j + 1}" for j in range(p)]
+        rows = pd.Index(names) if argument == "cov" and n == p else self._rows(argument, tagged, n)
+        return LabelledMatrix(values, names, rows) if sparse.issparse(values) else pd.DataFrame(values, rows, names)
 
     def _vector(self, argument: str, column: Column) -> Any:
         column.reject_undeclared_gaps(argument)
-        values = column.as_levels() if argument in (*LABELS_OF_ROWS, COLOURS) else column.as_values()
-        if column.names is not None and argument in (*BY_NAME, COLOURS):
-            return dict(zip(column.names, values.tolist()))
-        if len(values) != 1:
-            return values.tolist() if column.type == "text" else values
-        (only,) = values.tolist()
-        return int(only) if isinstance(only, float) and only.is_integer() else only  # R writes a seed as 1, not 1L
+        values = column.as_groups() if argument in (*LABELS_OF_ROWS, COLOURS) else column.as_values()
+        is_by_group = argument == "n_samples" and len(values) > 1
+        if column.names and (argument in BY_NAME or is_by_group):
+            return by_name(argument, column.names, values.tolist())
+        if len(values) == 1:
+            (only,) = values.tolist()
+            return int(only) if isinstance(only, float) and only.is_integer() else only  # R writes a seed as 1, not 1L
+        may_name_columns = argument == "covariates" and column.type == "text"
+        if argument in BY_ROW and not may_name_columns and (column.names or column.description):
+            return pd.Series(values, column.names or range(1, len(values) + 1), name=column.description)
+        return values.tolist() if column.type == "text" else values
 
-    def _read(self, argument: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self._read(argument, item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        match value.get(KIND):
+    def _list(self, argument: str, tagged: Mapping[str, Any]) -> Any:
+        items = [self._read(argument, item) for item in tagged["items"]]
+        names = listed(tagged["names"])
+        if argument == "statistics":  # where only some need a name
+            return list(zip(names or [""] * len(items), items))
+        numbers_its_groups = argument in ("data", "cov") and self._arguments.get("groups") is None
+        if not names and (numbers_its_groups or argument in ("node_groups", COLOURS)):
+            names = [str(k + 1) for k in range(len(items))]
+        return NamedList(by_name(argument, names, items)) if names else items
+
+    def _read(self, argument: str, tagged: Any) -> Any:
+        match tagged and tagged[KIND]:
             case "vector":
-                return self._vector(argument, Column.of(value))
+                return self._vector(argument, Column.of(tagged))
             case "frame":
-                return self._frame(argument, value)
+                return self._frame(argument, tagged)
             case "matrix":
-                return self._matrix(argument, value)
-            case None:
-                return {name: self._read(argument, item) for name, item in value.items()}
-        return value  # a result or a function, which the caller opens
+                return self._matrix(argument, tagged)
+            case "list":
+                return self._list(argument, tagged)
+        return tagged  # None, or a result or a function, which the caller opens
 
     def arguments(self) -> dict[str, Any]:
         return {name: self._read(name, value) for name, value in self._arguments.items()}
 
 
-def by_label(name: str, variables: Any, labels: list[Any]) -> Any:
-    """R users may name variables by their positions from 1."""
-    positions = np.asarray(variables)
-    if positions.dtype.kind not in "if":
-        return variables
-    if (wrong := positions[~np.isin(positions, range(1, len(labels) + 1))]).size:
-        raise ValueError(f"{name} holds {wrong[0]:g}, but the variables run from 1 to {len(labels)}")
-    return np.array(labels, object)[np.atleast_1d(positions).astype(int) - 1].tolist()
+def _square_frame(values: np.ndarray, tagged: Mapping[str, Any]) -> pd.DataFrame:
+    names = listed(tagged["names"])
+    return pd.DataFrame(values, listed(tagged["rows"]) or names, names)

@@ -65,7 +65,7 @@ def test_the_report_states_it():
     TABLE.assign(ill=np.arange(N) % 2).to_csv("all.csv")
     assert fit(f"all.csv {WHOLE} --compare ill --permutations 3 --report") == 0
     page = Path("out/report.html").read_text("utf-8")
-    for words in ("12 subjects", "adjusted for age, site, batch", "weighted by w", "permutations of whole subjects"):
+    for words in ("12 subjects", "adjusted for age, site and batch", "weighted by w", "permutations of whole subjects"):
         assert words in page
 
 

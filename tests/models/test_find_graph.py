@@ -152,7 +152,7 @@ def test_what_is_refused():
         hg.find_graph(cov=np.eye(3))
     with pytest.raises(ValueError, match="fdr"):
         hg.find_graph(noise(20, 3), fdr=0.9)
-    with pytest.raises(TypeError, match="pass a Selection"):
+    with pytest.raises(TypeError, match="no data to resample"):
         hg.bootstrap(hg.glasso_path(noise(20, 3))[0])
 
 

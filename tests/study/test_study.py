@@ -55,7 +55,7 @@ def test_a_comparison_of_a_selection():
     assert_frame_equal(
         found.permutations, hg.compare_networks(PATH, ARMS, "bic", n_permutations=5, seed=0).permutations
     )
-    with pytest.raises(TypeError, match=r"pass its \.path"):
+    with pytest.raises(TypeError, match=r"pass its path"):
         hg.compare_networks(hg.select(PATH, "ebic"), ARMS, "bic")
 
 
@@ -155,3 +155,43 @@ def test_a_study_that_r_holds_comes_back_whole():
     assert again.methods() == study.methods()
     for name, table in study.tables.items():
         assert_frame_equal(again.tables[name], table)
+
+
+def test_the_methods_tell_of_groups_constraints_and_log_ratios():
+    data = hg.simulate(400, 8, "band", seed=0).data
+    joint = methods_of(hg.joint_glasso_path(data, ["a"] * 300 + ["b"] * 100))
+    assert "2 groups: a (300 cases), b (100 cases)" in joint and "effective sample sizes were about" in joint
+    frustrated = np.array([[1, 0.6, 0.6], [0.6, 1, -0.6], [0.6, -0.6, 1]])
+    pair = hg.joint_glasso_path(cov={"a": frustrated, "b": np.eye(3)}, n_samples=100, lambdas=[0.5, 0.4])
+    scored = methods_of(pair, "ebic")
+    assert "associations of a was not positive definite" in scored and "For a: " in scored and "For b" not in scored
+
+    constrained = methods_of(hg.find_graph(data, zeros=[(0, 1), (2, 5)]))
+    assert "Of the 28 pairs, 2 had been ruled out" in constrained and "penalty weights" not in constrained
+    of_counts = methods_of(hg.find_graph(np.round(100 * np.exp(data)), transform="clr"))
+    assert "imputed each sample's mean" in of_counts and "singular" not in of_counts
+
+
+@pytest.mark.parametrize("node_groups", ["phylum", ["x"] * 3 + ["y"] * 3, {"x": list("abc"), "y": list("def")}])
+def test_node_groups_in_any_form(node_groups):
+    taxonomy = pd.DataFrame({"Phylum": ["x"] * 3 + ["y"] * 3}, list("abcdef"))
+    study = hg.run_study(PATH, attributes=taxonomy, node_groups=node_groups)
+    assert study.node_groups == {"x": list("abc"), "y": list("def")}
+
+
+def test_a_found_graph_can_be_saved_for_resampling(tmp_path):
+    graph = hg.find_graph(hg.simulate(200, 5, "band", seed=0).data)
+    graph.save(tmp_path / "with", data=True)
+    graph.save(tmp_path / "without")
+    again, first = (hg.bootstrap(each, n_resamples=5, seed=0) for each in (hg.load(tmp_path / "with"), graph))
+    assert_frame_equal(again.edges(), first.edges())
+    for without_data in (hg.load(tmp_path / "without"), first.estimate):
+        with pytest.raises(TypeError, match="no data to resample"):
+            hg.bootstrap(without_data)
+
+
+def test_warnings_of_too_little_information():
+    with pytest.warns(UserWarning, match="a typical resample has"):
+        hg.bootstrap(hg.find_graph(hg.simulate(60, 150, "band", seed=0).data), n_resamples=5, seed=0)
+    with pytest.warns(UserWarning, match="effective sample size is only"):
+        hg.find_graph(np.random.default_rng(0).normal(size=(600, 5)).cumsum(axis=0))

@@ -129,7 +129,7 @@ DESIGNS = {
     "8 x 60, autoregressive": partial(diaries, persons=8, each=60, correlation=0.5),
     "300 x 2": partial(diaries, persons=300, each=2),
     "150 x 5, autoregressive": partial(diaries, persons=150, each=5, correlation=0.6),
-    "30 x 60, unlike persons": unlike_persons,
+    "30 x 60, persons with different correlations": unlike_persons,
     "200 x 10, between": partial(persons_means, variation="between"),
     "200 x 10, pooled": partial(persons_means, variation="pooled"),
     "survey weights": weighted,

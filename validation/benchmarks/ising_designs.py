@@ -99,7 +99,7 @@ DESIGNS = {
     "200 x 8, a series": partial(diaries, persons=200, each=8, lingering=0.4),
     "1,000 x 2": partial(diaries, persons=1000, each=2),
     "300 x 5": partial(diaries, persons=300, each=5),
-    "30 x 60, unlike persons": unlike_persons,
+    "30 x 60, persons with different correlations": unlike_persons,
     "200 x 10, pooled": pooled,
     "survey weights": weighted,
     "500 x 4, weights and a trend": weighted_panel,

@@ -17,6 +17,7 @@ from hdglasso._data.groups import check_grouped_input
 from hdglasso._data.input import Input
 from hdglasso._data.preparation import Preparation
 from hdglasso._data.rows import Rows
+from hdglasso._data.sample import SampleCovariance
 from hdglasso._data.stated import Stated
 from hdglasso._graph.graph import Graph, union_of
 from hdglasso._models.joint.borrowing import search_groups
@@ -26,7 +27,7 @@ from hdglasso._models.joint.solver import COUPLINGS, JointProblem, solve_joint
 from hdglasso._models.joint.weights import GROUP_WEIGHTS, check_group_weights, default_weighting
 from hdglasso._models.model import Model
 from hdglasso._models.stepwise import fit_found
-from hdglasso._paths.deviance import gaussian_deviance, gaussian_losses
+from hdglasso._paths.deviance import describe_scoring, gaussian_deviance, gaussian_losses, gaussian_scoring
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import check_grid
@@ -173,6 +174,18 @@ class JointMethod(Tested, Likelihood, Predictive):
             return np.sum(terms, axis=0)
 
         return total
+
+    def describe_deviance(self, given: Input, sample: SampleCovariance) -> list[str]:
+        if not isinstance(sample, GroupedSample):  # it was saved without its rows
+            return []
+        return [
+            f"For {name}: {sentence}"
+            for name, own, part in zip(sample.names, sample.inputs, sample.parts)
+            for sentence in describe_scoring(part, gaussian_scoring(own, part))
+        ]
+
+    def fitted_matrices(self, sample: SampleCovariance) -> dict[Hashable, SampleCovariance]:
+        return dict(zip(sample.names, sample.parts)) if isinstance(sample, GroupedSample) else {}
 
     def n_unselected(self, estimate: Any, sample: GroupedSample) -> float:
         """A pair is picked once for all groups, and its further values count here.

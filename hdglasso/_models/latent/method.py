@@ -1,6 +1,6 @@
 """The latent-variable graphical lasso: a sparse precision matrix, less one of low rank."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -30,7 +30,7 @@ from hdglasso._models.latent.rank import allowed_rank, largest_remaining_covaria
 from hdglasso._models.latent.solver import LatentSolution
 from hdglasso._models.latent.tested import fit_by_tests
 from hdglasso._models.model import Model
-from hdglasso._paths.deviance import gaussian_deviance, gaussian_losses
+from hdglasso._paths.deviance import describe_scoring, gaussian_deviance, gaussian_losses, gaussian_scoring
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.fitting import fit_path
 from hdglasso._paths.grids import check_grid
@@ -161,6 +161,12 @@ class LatentMethod(Tested, Likelihood, Predictive):
 
     def deviance(self, given: Input, sample: SampleCovariance) -> Deviance:
         return gaussian_deviance(given, sample)
+
+    def describe_deviance(self, given: Input, sample: SampleCovariance) -> list[str]:
+        return describe_scoring(sample, gaussian_scoring(given, sample))
+
+    def fitted_matrices(self, sample: SampleCovariance) -> dict[Hashable, SampleCovariance]:
+        return {None: sample}
 
     def n_unselected(self, estimate: LatentEstimate, sample: Any) -> float:
         return n_free_loadings(estimate.n_variables, estimate.rank)

@@ -1,6 +1,7 @@
 """The maximum-likelihood fit of a graph that the tests have found."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,17 +17,37 @@ from hdglasso._paths.kinds import PrecisionEstimate
 from hdglasso._paths.problem import Problem
 from hdglasso._solvers.known_graph import solve_known_graph
 
+# An effective sample size below both of these gets a warning.
+FEW_EFFECTIVE = 50
+LEAST_EFFECTIVE_SHARE = 0.1
 
-@saved_as("tested estimate", effective_n="number or null", is_stabilized="flag", outlier="text or null")
+
+@saved_as(
+    "tested estimate",
+    effective_n="number or null",
+    is_stabilized="flag",
+    outlier="text or null",
+    restored_means="flag",
+    origin="list of problem or number or null",
+)
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TestedEstimate(PrecisionEstimate):
     effective_n: float | None = None
     is_stabilized: bool = False  # whether S had to be moved for the likelihood to have a maximum
     outlier: str | None = None  # a row that was cut down, since it would have decided the weights by itself
+    restored_means: bool = False  # whether the tests imputed the means that log-ratios lose
+    has_little_information: bool = False  # for a warning; it is not saved
     origin: tuple[Problem, float] | None = None  # with the rate, so that an analysis can repeat `find_graph`
+
+    def to_record(self, with_rows: bool) -> dict[str, Any]:
+        return super().to_record(with_rows) | {"origin": self.origin if with_rows else None}
 
     def describe_repairs(self) -> list[str]:
         sentences = []
+        if self.restored_means:
+            sentences.append(
+                "The tests imputed each sample's mean log abundance, which log-ratios lose, from the graph."
+            )
         if self.outlier is not None:
             sentences.append(f"As {self.outlier} was a gross outlier, the longest rows were scaled down for the fit.")
         if self.is_stabilized:
@@ -34,6 +55,11 @@ class TestedEstimate(PrecisionEstimate):
         return sentences
 
     def warn_of_doubts(self) -> None:
+        if self.has_little_information:
+            warn(
+                f"the effective sample size is only about {self.effective_n:.0f}, so most edges will be missed. The "
+                "usual causes are variables that are mostly zero, missing or constant, and strong serial correlation"
+            )
         if self.outlier is not None:
             warn(f"{self.outlier} is a gross outlier, so the longest rows were scaled down before the graph was fitted")
         if self.is_stabilized:
@@ -87,6 +113,8 @@ def fit_found(
         effective_n=found.effective_n,
         outlier=None if found.outlier is None else found.outlier.name,
         is_stabilized=is_stabilized,
+        restored_means=found.is_composition,
+        has_little_information=found.effective_n < min(FEW_EFFECTIVE, LEAST_EFFECTIVE_SHARE * sample.n_samples),
         lam=0.0,
         residual=solution.residual,
         tol=tol,

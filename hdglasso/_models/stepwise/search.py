@@ -35,6 +35,7 @@ class Found(NamedTuple):
     statistics: Graph  # its weights are the edges' z
     effective_n: float  # of a typical pair
     outlier: Outlier | None = None
+    is_composition: bool = False  # whether the tests restored the means that log-ratios lose
 
 
 @dataclass
@@ -142,7 +143,9 @@ class _Search:
             self._team,
         )
         is_edge = pairs.states != NO_EDGE
-        self.found = Found(listed.with_weights(z).keeping(is_edge), sizes.typical, evidence.outlier)
+        self.found = Found(
+            listed.with_weights(z).keeping(is_edge), sizes.typical, evidence.outlier, evidence.is_composition
+        )
 
         if has_same_tests and not evidence.has_rows:  # then the sizes do not depend on the graph
             return False

@@ -6,6 +6,7 @@ import numpy as np
 
 from hdglasso._base.resources import serial_blas
 from hdglasso._data.rows import Rows, WithheldRows
+from hdglasso._data.sample import SampleCovariance
 from hdglasso._paths.deviance import ROUNDING, SINGULAR_CORRELATIONS
 from hdglasso._paths.method import Likelihood
 from hdglasso._selection import CRITERIA
@@ -34,26 +35,28 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
 
 
-def _fault_of_matrix(study: Study) -> str | None:
-    """What is wrong with S, unless that only follows from its having few rows."""
-    sample = study.path.sample
-    is_of_s = not study.best.parts and not study.path.input.preparation.has_codes
-    if sample.matrix is None or sample.p > MOST_DECOMPOSED or not is_of_s:
+def _fault_of(sample: SampleCovariance, *, has_fixed_sum: bool) -> str | None:
+    """What is wrong with S, unless that only follows from its having few rows, or from log-ratios."""
+    if sample.matrix is None or sample.p > MOST_DECOMPOSED:
         return None
     with serial_blas:
         least = np.linalg.eigvalsh(sample.correlation(strict=False).matrix)[0]  # type: ignore[arg-type]
     if least < -ROUNDING:
         return f"not positive definite (its least eigenvalue was {least:.2g})"
-    return "singular" if least < SINGULAR_CORRELATIONS and (sample.n_samples or 0) > sample.p else None
+    is_singular = least < SINGULAR_CORRELATIONS and (sample.n_samples or 0) > sample.p
+    return "singular" if is_singular and not has_fixed_sum else None
 
 
 def describe_repairs(study: Study) -> Iterator[str]:
     selection = study.selection
     criterion = None if selection is None else CRITERIA[selection.criterion]
-    if fault := _fault_of_matrix(study):
-        is_tested = criterion is not None and not criterion.uses_estimates
-        remedy = "so the tests used a definite matrix near it" if is_tested else "and was fitted as it was"
-        yield f"The matrix of associations was {fault}, {remedy}."
+    is_tested = criterion is not None and not criterion.uses_estimates
+    has_fixed_sum = getattr(study.best, "restored_means", False) or study.path.input.preparation.kind.is_log_ratio
+    for name, sample in study.path.estimator.fitted_matrices(study.path.sample).items():
+        if fault := _fault_of(sample, has_fixed_sum=has_fixed_sum):
+            matrix = "The matrix of associations" if name is None else f"The matrix of associations of {name}"
+            remedy = "so the tests used a definite matrix near it" if is_tested else "and was fitted as it was"
+            yield f"{matrix} was {fault}, {remedy}."
     method = study.path.estimator
     if criterion is not None and issubclass(criterion, Information) and isinstance(method, Likelihood):
         yield from method.describe_deviance(study.path.input, study.path.sample)

@@ -8,7 +8,7 @@ from hdglasso import plots
 from hdglasso._base.optional import optional_module
 from hdglasso._graph.nodes import PREDICTABILITY
 from hdglasso._study.study import MOST_COMPARED, Study, affordable_centralities
-from hdglasso.plots._graphs import attribute_of
+from hdglasso.plots._graphs import attribute_like, attribute_of
 
 MOST_DRAWN_WHOLE = 100  # variables; of more, the isolated ones are left out, and the matrix is drawn too
 MOST_RINGED = 60
@@ -33,7 +33,7 @@ def _network_style(study: Study) -> dict[str, Any]:
     style: dict[str, Any] = {}
     if study.node_groups:
         style["groups"] = study.node_groups
-    elif "phylum" in best.attributes:
+    elif attribute_like(best, "phylum"):
         style["groups"] = attribute_of(best, "phylum")
     if best.n_variables <= MOST_DRAWN_WHOLE:
         style["positions"] = plots.network_layout(*([best] if best.own_part is None else best.parts.values()))
@@ -46,7 +46,9 @@ def draw_figures(study: Study) -> dict[str, Any]:
     """Every figure, by the name of its file."""
     best = study.best
     style = _network_style(study)
-    figures = {"path": study.path.plot()}
+    figures = {}
+    if study.path.lambdas.any():  # find_graph fits no path
+        figures["path"] = study.path.plot()
     if best.n_variables > MOST_DRAWN_WHOLE and best.n_edges:
         figures["matrix"] = plots.plot_matrix(best)
     has_rings = PREDICTABILITY in study.measures and best.n_variables <= MOST_RINGED

@@ -1,11 +1,14 @@
 """The methods paragraph of a report. Each transform, model and criterion describes itself, and cites its own source."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 import hdglasso
 from hdglasso._base.citations import Bibliography, Citation
+from hdglasso._data.grouped import GroupedCovariances, GroupedRows
+from hdglasso._data.listed_weights import ListedWeights, count_allowed
 from hdglasso._data.rows import Rows
 from hdglasso._graph.dimensions import LEAST_RATIO_TO_MERGE
 from hdglasso._graph.nodes import BRIDGES, PREDICTABILITY
@@ -13,7 +16,7 @@ from hdglasso._resample.subjects import draws_whole_subjects
 from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import NodewiseSelection, Selection
 from hdglasso._selection.rule import Rule
-from hdglasso._study.associations import associations_of
+from hdglasso._study.associations import has_associations
 from hdglasso._study.report.data_quality import describe_gaps, describe_repairs
 from hdglasso._study.study import Study
 
@@ -88,7 +91,8 @@ def _cases(study: Study) -> Iterator[str]:
     n_read = count_rows_read(study)
     if n_read is None:
         size = f", from {given.n_samples:,} cases" if given.n_samples else ""
-        yield f"We analysed a covariance matrix of {given.p:,} variables{size}."
+        matrices = "covariance matrices" if isinstance(given, GroupedCovariances) else "a covariance matrix"
+        yield f"We analysed {matrices} of {given.p:,} variables{size}."
         return
     n_dropped = n_read - given.n_samples
     kind = "incomplete ones" if n_dropped == given.n_dropped and given.design.weight_name is None else "others"
@@ -100,6 +104,25 @@ def _cases(study: Study) -> Iterator[str]:
         least = study.provenance.min_prevalence
         limit = f"; the least prevalence was {least:g}" if least else ""
         yield f"Other variables had been removed: {rules}{limit}."
+
+
+def _groups(study: Study) -> Iterator[str]:
+    given = study.path.input
+    if isinstance(given, GroupedRows | GroupedCovariances) and given.n_samples:
+        sizes = ", ".join(f"{name} ({size:,} cases)" for name, size in zip(given.names, given.sizes))
+        yield f"There were {len(given.names)} groups: {sizes}."
+
+
+def _constraints(study: Study) -> Iterator[str]:
+    weights = getattr(study.path.estimator, "weights", None)
+    if weights is None:
+        return
+    n_pairs = math.comb(len(weights), 2)
+    if n_forbidden := n_pairs - count_allowed(weights):
+        yield f"Of the {n_pairs:,} pairs, {n_forbidden:,} had been ruled out as edges beforehand."
+    values = np.append(weights.listed[0], weights.common) if isinstance(weights, ListedWeights) else weights
+    if ((values != 1) & np.isfinite(values)).any():
+        yield "The pairs had their own penalty weights, and those of weight 0 were always edges."
 
 
 def _variables(study: Study) -> Iterator[str]:
@@ -120,13 +143,17 @@ def _associations(study: Study, cite: Bibliography) -> Iterator[str]:
         yield f"Associations were {preparation.kind.describe(preparation.settings, cite)}."
     else:
         yield "Associations were covariances."
+    is_penalized = study.selection is None or CRITERIA[study.selection.criterion].uses_estimates
     if path.sample.overlap is not None:
         yield "Each used the cases in which both variables were observed."
-        yield f"Their mean number, {path.n_samples:,}, served as the sample size."
+        if is_penalized:
+            yield f"Their mean number, {path.n_samples:,}, served as the sample size."
+        else:
+            yield f"Their mean number was {path.n_samples:,}; each pair was tested at its own effective sample size."
         if path.sample.overlap.is_unobserved is not None:
             yield "Pairs that were never observed together had no edge."
     rarity = path.sample.rarity
-    if rarity is not None and ((rarity > 1) & np.isfinite(rarity)).any():
+    if is_penalized and rarity is not None and ((rarity > 1) & np.isfinite(rarity)).any():
         yield "Pairs that shared few cases had their penalties raised in proportion."
 
 
@@ -136,7 +163,8 @@ def _design(study: Study, cite: Bibliography) -> Iterator[str]:
         count = f"{design.n_subjects:,} " if design.n_subjects else ""
         yield f"The cases came from {count}subjects, and the network is that of {VARIATIONS[design.variation]}."
     if design.covariate_names:
-        yield f"Every variable was adjusted for {', '.join(design.covariate_names)}."
+        *others, last = design.covariate_names
+        yield f"Every variable was adjusted for {', '.join(others)}{' and ' if others else ''}{last}."
     if design.weight_name is not None:
         yield f"The cases were weighted by {design.weight_name}, and counted by their effective number {cite(KISH)}."
     fits_only_some = isinstance(study.path.input, Rows) and not study.path.input.is_fitted.all()
@@ -182,6 +210,9 @@ def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
         yield f"{estimated_by} {how}, which gave {outcome}."
         if effective_n := study.selection.findings.get("effective_n"):
             yield f"In those tests, the data were worth about {effective_n:,.0f} independent cases."
+        elif by_part := {name: n for name, part in best.parts.items() if (n := getattr(part, "effective_n", None))}:
+            sizes = ", ".join(f"{n:,.0f} ({name})" for name, n in by_part.items())
+            yield f"In those tests, the effective sample sizes were about {sizes}."
         return
     yield f"{estimated_by} {study.path.estimator.describe(study.path.input, best, cite)}."
     if study.selection is None:
@@ -193,8 +224,8 @@ def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
 def _measures(study: Study, cite: Bibliography) -> Iterator[str]:
     is_walktrap = study.community_method == "walktrap"
     method = f"walktrap {cite(PONS)}" if is_walktrap else f"the Louvain method {cite(BLONDEL)}"
-    yield f"Communities were found in the sizes of the weights by {method}."
-    if associations_of(study.path) is not None:
+    yield f"Communities were found on the absolute edge weights by {method}."
+    if has_associations(study.path):
         yield (
             f"Any two with a heterotrait-monotrait ratio of {LEAST_RATIO_TO_MERGE} or more counted as one "
             f"{cite(HENSELER)}."
@@ -277,12 +308,14 @@ def describe_methods(study: Study) -> tuple[str, list[str]]:
     cite = Bibliography()
     sentences = [
         *_cases(study),
+        *_groups(study),
         *describe_gaps(study),
         *_variables(study),
         *_design(study, cite),
         *_serial_correlation(study),
         *_associations(study, cite),
         *_estimation(study, cite),
+        *_constraints(study),
         *describe_repairs(study),
         LAYOUT,
         *_measures(study, cite),

@@ -4,6 +4,11 @@
 in_study <- function(name, arguments, call = sys.call(sys.parent())) {
   before <- state$functions  # the caller's own statistics may call hdglasso in their turn
   on.exit(state$functions <- before)
+  # A report names a covariate as the caller did.
+  covariate <- arguments[["covariates"]]
+  if (!is.null(covariate) && is.atomic(covariate) && is.language(call[["covariates"]])) {
+    attr(arguments[["covariates"]], "label") <- deparse1(call[["covariates"]])
+  }
   ask_python(list(name = name, arguments = Map(for_python, arguments, names(arguments)), is_study = TRUE), call)
 }
 

@@ -10,7 +10,7 @@ without_declared_gaps <- function(x) {
 
 vector_for_python <- function(x, name) {
   description <- attr(x, "label", exact = TRUE)
-  value_labels <- if (inherits(x, "haven_labelled") && is.numeric(unclass(x))) attr(x, "labels")
+  value_labels <- if (inherits(x, "haven_labelled")) attr(x, "labels")
   value_labels <- value_labels[!is.na(value_labels)]
   if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
   if (!is.atomic(x) || is.complex(x) || is.raw(x) || NCOL(x) != 1) {
@@ -18,7 +18,9 @@ vector_for_python <- function(x, name) {
   }
   entry_names <- if (!is.null(names(x))) enc2utf8(names(x))
   if (inherits(x, "haven_labelled")) x <- without_declared_gaps(x)
-  if (inherits(x, "integer64") && requireNamespace("bit64")) x <- as.double(x)
+  if (inherits(x, "integer64") && requireNamespace("bit64")) {
+    x <- if (all(abs(x) < 2^53, na.rm = TRUE)) as.double(x) else as.character(x)  # long ids must stay apart
+  }
   if (inherits(x, "Date")) x <- as.POSIXct(x)
 
   type <- if (is.ordered(x)) "ordered" else if (is.factor(x)) "factor" else if (is.character(x)) "text" else
@@ -27,6 +29,7 @@ vector_for_python <- function(x, name) {
   if (is.factor(x) || is.character(x)) {
     levels <- setdiff(if (is.factor(x)) levels(x) else x, NA)
     x <- match(as.character(x), levels)
+    if (length(value_labels)) value_labels <- stats::na.omit(stats::setNames(match(value_labels, levels), names(value_labels)))
   }
   list(.kind = "vector", type = type, values = as.vector(unclass(x)), levels = if (length(levels)) enc2utf8(levels),
        codes = if (length(value_labels)) as.double(value_labels),
@@ -53,6 +56,7 @@ matrix_for_python <- function(x, name) {
 
 for_python <- function(value, name) {
   if (is.null(value)) return(NULL)
+  if (inherits(value, "hdglasso_filtered")) value <- value$data
   if (inherits(value, "hdglasso")) return(c(.kind = "result", attr(value, "saved")))
   if (is.function(value)) {
     state$functions <- c(state$functions, value)
@@ -61,6 +65,8 @@ for_python <- function(value, name) {
   if (is.matrix(value) && is.character(value) && name == "data") value <- as.data.frame(value)
   if (is.data.frame(value)) return(frame_for_python(value))
   if (length(dim(value)) == 2) return(matrix_for_python(value, name))
-  if (is.list(value) && !is.object(value)) return(lapply(value, for_python, name))
+  if (is.list(value) && !inherits(value, "POSIXlt")) {
+    return(list(.kind = "list", items = unname(lapply(unclass(value), for_python, name)), names = as_names(names(value))))
+  }
   vector_for_python(value, name)
 }

@@ -12,7 +12,7 @@ compare_networks(path, groups, criterion = "default", ..., n_permutations = 1000
 }
 \arguments{
 \item{path}{As in \code{\link{bootstrap}}, fitted to all the groups together.}
-\item{groups}{The group of each row, or the name of a covariate.}
+\item{groups}{The group of each row.}
 \item{criterion, \dots, statistics, communities, seed, n_jobs, progress}{As in \code{\link{bootstrap}}.}
 \item{n_permutations}{The smallest p-value is 1 / (1 + \code{n_permutations}).}
 \item{paired}{The person of each row, or \code{TRUE} if every group lists the same people in the same order. A fit with

@@ -26,7 +26,7 @@ the complete rows.}
 \code{"shrinkage"}, \code{"truncation"}, \code{"spearman"} or \code{"kendall"} for skewed variables.}
 \item{covariates}{What to adjust every variable for: names of columns, or a vector or a table. Factors, text and fully
 labelled codes get a mean for each level. Here and below, a column that is named is no variable.}
-\item{subjects}{Whose each row is, or the name of that column. Resampling then draws whole subjects.}
+\item{subjects}{The subject of each row, or the name of that column. Resampling then draws whole subjects.}
 \item{variation}{With \code{subjects}, the graph is of the variation \code{"within"} them, of their means
 (\code{"between"}), or of all the rows (\code{"pooled"}).}
 \item{sample_weight}{A weight for each row, or the name of that column.}

@@ -11,7 +11,9 @@ that ends in pdf or svg has lines and text. To draw a graph in R itself, pass \c
 \usage{
 \method{plot}{hdglasso}(x, ..., file = NULL)
 
-plot_centrality(x, ..., file = NULL)
+plot_centrality(x,
+    statistics = c("strength", "expected_influence", "closeness", "betweenness"),
+    ..., file = NULL)
 
 plot_differences(x, statistic = "strength", ..., file = NULL)
 }
@@ -19,9 +21,11 @@ plot_differences(x, statistic = "strength", ..., file = NULL)
 \item{x}{A result.}
 \item{\dots}{For a graph: \code{groups} colours the nodes, by a named list of members, a vector, an attribute or
 \code{"louvain"}. \code{rings = TRUE} shows predictability, and \code{sizes} a centrality. \code{minimum}, \code{cut}
-and \code{maximum} scale the edges as in qgraph. There are also \code{labels}, \code{wording}, \code{min_component},
-\code{positions} and \code{title}. For \code{plot_centrality}: \code{statistics} and \code{communities}. For all:
-\code{figsize}, in inches.}
+and \code{maximum} scale the edges as in qgraph. There are also \code{labels} (those to show),
+\code{names} (texts in their place), \code{wording}, \code{min_component},
+\code{positions} and \code{title}. For \code{plot_centrality}: \code{communities}. For all:
+\code{figsize}, in inches, and \code{dpi}.}
+\item{statistics}{Columns of \code{\link{nodes}}.}
 \item{file}{Where to write the figure, in place of drawing it.}
 \item{statistic}{As in \code{\link{differences}}.}
 }

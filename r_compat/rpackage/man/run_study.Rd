@@ -19,7 +19,8 @@ write_report(x, file)
 \item{compare, n_permutations}{The group of each row, and the number of permutations, for
 \code{\link{compare_networks}}.}
 \item{subjects}{For a fit without subjects of its own, as of two visits. A comparison is then paired.}
-\item{node_groups}{A named list of the variables of each scale. They colour the nodes, and the bridges lead between
+\item{node_groups}{A named list of the variables of each scale, the scale of each variable, or an attribute.
+ They colour the nodes, and the bridges lead between
 them.}
 \item{communities}{\code{"louvain"} or \code{"walktrap"}.}
 \item{attributes}{As in \code{\link{with_attributes}}.}

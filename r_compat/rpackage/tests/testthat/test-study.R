@@ -153,3 +153,60 @@ test_that("a filter keeps the kind of table", {
   expect_identical(kept$data, tibble::as_tibble(answers))
   expect_identical(rownames(kept$removed), "rare")
 })
+
+test_that("names are heeded or refused, and never passed over", {
+  mask <- matrix(FALSE, 6, 6, dimnames = rep(list(rev(names(answers))), 2))
+  mask["v1", "v2"] <- mask["v2", "v1"] <- TRUE
+  expect_equal(polychoric_weights(answers, zeros = mask), polychoric_weights(answers, zeros = 1:2))
+  expect_equal(as.matrix(graph_at(glasso_path(answers, weights = 1 + 100 * mask), 5))[1, 2], 0)
+  expect_error(find_graph(answers, zeros = Matrix::Matrix(mask, sparse = TRUE)), "in their order")
+  expect_equal(polychoric_weights(answers, zeros = Matrix::Matrix(mask[6:1, 6:1], sparse = TRUE))[1, 2], 0)
+  expect_error(find_graph(answers, zeros = rbind(c(1, 3, 5), c(2, 4, 6))), "two columns")
+  expect_error(joint_glasso_path(list(answers, answers, z = answers)), "a different name for each entry")
+
+  named <- `rownames<-`(answers, paste0("s", 1:400))
+  shuffled <- setNames(halves, rownames(named))[400:1]
+  expect_error(find_graph(named, covariates = shuffled), "in another order; put its entries")
+  expect_error(compare_networks(select_graph(glasso_path(named)), shuffled), "in another order")
+  expect_match(run_study(find_graph(answers, covariates = halves))$methods, "adjusted for halves.")
+  expect_equal(nodes(graph, communities = list(v1 = 1:3, z = 4:6))$community, rep(c("v1", "z"), each = 3))
+})
+
+test_that("groups and rows are named as R names them", {
+  groups_of <- function(...) names(graph_at(joint_glasso_path(..., n_lambdas = 2), 1)$groups)
+  expect_identical(groups_of(answers, halves + 0), c("1", "2"))
+  expect_identical(groups_of(answers, halves == 1), c("FALSE", "TRUE"))
+  expect_identical(groups_of(unname(split(answers, halves))), c("1", "2"))
+  expect_identical(groups_of(by(answers, halves, identity)), c("1", "2"))
+  expect_error(joint_glasso_path(answers, replace(halves, 3, NA)), "row 3")
+  ids <- bit64::as.integer64("9007199254740992") + rep(1:20, each = 20)
+  expect_match(run_study(find_graph(answers, subjects = ids))$methods, "20 subjects")
+})
+
+test_that("labelled columns are read alike in every call", {
+  table <- transform(answers, v1 = haven::labelled(2 - (v1 > 2), c(Yes = 1, No = 2)),
+                     v2 = haven::labelled(pmin(v2, 3), c(north = 1, east = 2, south = 3)))
+  for (fit in list(find_graph(table), select_graph(mixed_path(table)))) {
+    expect_equal(predictability(fit, table), predictability(fit), tolerance = 1e-4)
+  }
+  expect_identical(variables(mixed_path(table, kinds = "gaussian"))$kind, rep("continuous", 6))
+  refused <- haven::labelled(c("X", rep_len(c("m", "f"), 399)), c(Refused = "X", men = "m"))
+  expect_error(compare_networks(graph, refused), "'X', labelled 'Refused'")
+})
+
+test_that("a bootstrap holds no observations", {
+  fit <- find_graph(x)
+  holds_data <- function(result) length(grepRaw(writeBin(x[1], raw()), serialize(result, NULL), fixed = TRUE)) > 0
+  expect_true(holds_data(fit))
+  expect_false(holds_data(bootstrap(fit, n_resamples = 3)))
+})
+
+test_that("a mistaken call is named", {
+  expect_error(precision(glasso_path(answers)), "needs a graph", class = "hdglasso_error")
+  expect_error(plot_differences(graph), "needs a bootstrap")
+  expect_error(graph_at(glasso_path(answers), 1:2), "index must be")
+  expect_error(plot(graph, colour = "x"), "there is no argument 'colour'")
+  expect_error(plot(graph, labels = LETTERS[1:6]), "names")
+  expect_error(run_study(graph, node_groups = c("a", "b")), "node_groups has 2 entries")
+  expect_equal(find_graph(filter_variables(answers))$edges, find_graph(answers)$edges)
+})
