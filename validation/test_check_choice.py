@@ -69,11 +69,11 @@ def test_stars_with_a_seed(session, x0, method, seed):
 @pytest.mark.parametrize("criterion", ["stars", "ric", "ebic"])
 def test_a_wrong_loglik_does_not_count_against_the_same_choice(session, criterion):
     data = chain_data(1000, 6)
-    fit = huge((data - data.mean(axis=0)) / data.std(axis=0, ddof=1), method="glasso", verbose=False)
+    fit = huge(data / data.std(axis=0, ddof=1), method="glasso", verbose=False)
     assert "H1" in [fault.code for fault in compare_with_r(huge, fit.data, method="glasso", session=session).faults]
     report = compare_with_r(huge_select, fit, criterion, session=session)
-    if criterion == "ric" and session.run('packageVersion("huge") >= "1.5"'):  # whose RIC has a fault of its own
-        assert [fault.code for fault in report.faults] == ["H3b"], report
+    if criterion == "ric" and session.run('packageVersion("huge") >= "1.5"'):  # whose own faults of RIC move an edge
+        assert {fault.code for fault in report.faults} in ({"H3"}, {"H3b"}, {"H3", "H3b"}), report
         return
     assert report.verdict == "agrees" and not report.faults, report
     assert any("H1" in note for note in report.notes) == (criterion == "ebic")

@@ -29,7 +29,8 @@ vector_for_python <- function(x, name) {
   if (is.factor(x) || is.character(x)) {
     levels <- setdiff(if (is.factor(x)) levels(x) else x, NA)
     x <- match(as.character(x), levels)
-    if (length(value_labels)) value_labels <- stats::na.omit(stats::setNames(match(value_labels, levels), names(value_labels)))
+    value_labels <- value_labels[value_labels %in% levels]
+    if (length(value_labels)) value_labels <- stats::setNames(match(value_labels, levels), names(value_labels))
   }
   list(.kind = "vector", type = type, values = as.vector(unclass(x)), levels = if (length(levels)) enc2utf8(levels),
        codes = if (length(value_labels)) as.double(value_labels),
@@ -66,7 +67,8 @@ for_python <- function(value, name) {
   if (is.data.frame(value)) return(frame_for_python(value))
   if (length(dim(value)) == 2) return(matrix_for_python(value, name))
   if (is.list(value) && !inherits(value, "POSIXlt")) {
-    return(list(.kind = "list", items = unname(lapply(unclass(value), for_python, name)), names = as_names(names(value))))
+    items <- unname(lapply(unclass(value), for_python, name))
+    return(list(.kind = "list", items = items, names = as_names(names(value))))
   }
   vector_for_python(value, name)
 }

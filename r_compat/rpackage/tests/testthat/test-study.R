@@ -210,3 +210,12 @@ test_that("a mistaken call is named", {
   expect_error(run_study(graph, node_groups = c("a", "b")), "node_groups has 2 entries")
   expect_equal(find_graph(filter_variables(answers))$edges, find_graph(answers)$edges)
 })
+
+test_that("what version 0.2.0 saved can still be used", {
+  stored <- readRDS(test_path("saved-0.2.0.rds"))
+  fresh <- find_graph(chain(40, 4))
+  expect_equal(as.matrix(stored$graph), as.matrix(fresh), tolerance = 1e-4)
+  expect_equal(nodes(stored$graph), nodes(fresh), tolerance = 1e-4)
+  expect_equal(bootstrap(stored$graph, n_resamples = 5, seed = 1)$edges, stored$study$bootstrap$edges, tolerance = 1e-4)
+  expect_true(file.exists(write_report(stored$study, tempfile(fileext = ".html"))))
+})
