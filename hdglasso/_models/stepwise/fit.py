@@ -57,8 +57,9 @@ class TestedEstimate(PrecisionEstimate):
     def warn_of_doubts(self) -> None:
         if self.has_little_information:
             warn(
-                f"the effective sample size is only about {self.effective_n:.0f}, so most edges will be missed. The "
-                "usual causes are variables that are mostly zero, missing or constant, and strong serial correlation"
+                f"the effective sample size is only about {self.effective_n:.0f}, so only strong edges can be found. "
+                "The usual causes are variables that are mostly zero, serial correlation, and very strong correlations "
+                "among coarse or incomplete variables"
             )
         if self.outlier is not None:
             warn(f"{self.outlier} is a gross outlier, so the longest rows were scaled down before the graph was fitted")
