@@ -112,16 +112,12 @@ class _Reader:
             self._objects.append(build(kind, fields))
 
     def _array(self, name: str) -> np.ndarray:
-        npy = np.lib.format
-        size = self._archive.getinfo(name).file_size
-        require_memory(size, "an array of the file")
+        require_memory(self._archive.getinfo(name).file_size, "an array of the file")
         with self._archive.open(name) as member:
-            read_header = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
-            shape, _, dtype = read_header(member)
-            if math.prod(shape) * dtype.itemsize > size:  # NumPy would reserve that memory first
-                raise ValueError("an array is shorter than it says")
-            member.seek(0)
-            return npy.read_array(member, allow_pickle=False)
+            try:
+                return np.lib.format.read_array(member, allow_pickle=False)
+            except MemoryError:  # its true size fits, so its header declares more
+                raise ValueError("an array is shorter than it says") from None
 
     def _pandas_label(self, tag: str, content: Any) -> Any:
         import pandas as pd
