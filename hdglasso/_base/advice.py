@@ -43,8 +43,8 @@ class Advice:
     def keep_alphabetical_order(self, levels: Mapping[Hashable, Sequence[object]]) -> str:
         return "pass the column's .cat.codes"
 
-    def go_by_words(self) -> str:
-        return "pass the column's .astype(str)"
+    def choose_words_or_order(self) -> str:
+        return "pass the column's .astype(str) to go by the words, or its .cat.codes to go by the order"
 
     def keep_codes_of_file(self) -> str:
         return "pd.read_spss and pd.read_stata keep the file's own codes with convert_categoricals=False"

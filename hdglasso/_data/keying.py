@@ -17,7 +17,9 @@ HAS_NO_REVERSE = {"count": "counts", "categorical": "levels without an order"}
 
 def _positions(reverse: Any, given: Input) -> list[int]:
     position_of = {label: j for j, label in enumerate(labels_at(range(given.p), given.labels))}
-    if isinstance(reverse, Mapping) or getattr(getattr(reverse, "dtype", None), "kind", "") == "b":
+    dtype = getattr(reverse, "dtype", None)
+    is_mask = getattr(dtype, "kind", None) == "b"
+    if is_mask or isinstance(reverse, Mapping):
         raise TypeError(f"{option('reverse')} must list the labels of the variables to reverse, and no flags")
     is_one = np.isscalar(reverse) or (isinstance(reverse, tuple) and reverse in position_of)
     items = [reverse] if is_one else list(reverse)

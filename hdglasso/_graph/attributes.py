@@ -30,3 +30,11 @@ def attributes_by_node(attributes: Any, labels: Sequence[Any]) -> dict[str, list
             column = column.astype("string")
         by_name[str(name)] = [None if pd.isna(value) else value for value in column.tolist()]
     return by_name
+
+
+def attribute_like(graph: Any, name: str) -> str | None:
+    """The graph's attribute of this name. Case does not count, since taxonomies have both "Genus" and "genus"."""
+    attributes = getattr(graph, "attributes", ())
+    if name in attributes:
+        return name
+    return next((each for each in attributes if each.lower() == name.lower()), None)

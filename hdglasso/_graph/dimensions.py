@@ -38,7 +38,7 @@ def _merged(labels: np.ndarray, associations: np.ndarray) -> np.ndarray:
 
 
 def dimensions_of_each(graphs: list[Graph], method: str, associations: np.ndarray | None) -> list[np.ndarray]:
-    """For each graph, its communities from the largest, without the divisions that the `associations` lack."""
+    """For each graph, each node's community, numbered from the largest. Given `associations`, alike ones are merged."""
     found = communities_of_each(graphs, method)
     with serial_blas:
         return [from_the_largest(own if associations is None else _merged(own, associations)) for own in found]

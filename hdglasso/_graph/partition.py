@@ -21,7 +21,7 @@ class Partition(NamedTuple):
 
 
 def _is_by_label(values: Any, labels: Labels) -> bool:
-    """A Series is, unless its index only counts its entries."""
+    """Whether to match by label: always for a mapping, and for a Series unless its index is just 0, 1, ..."""
     if not hasattr(values, "iloc"):
         return isinstance(values, Mapping)
     return set(labels) <= set(values.index) or list(values.index) != list(range(len(values)))

@@ -168,7 +168,8 @@ def write_archive(value: Any, file: File, *, with_rows: bool = False) -> None:
 
 def to_bytes(value: Any) -> bytes:
     """With its rows, for R to hold. It is not compressed, since R does that when it saves."""
-    _write(value, buffer := io.BytesIO(), True, zipfile.ZIP_STORED)
+    buffer = io.BytesIO()
+    _write(value, buffer, with_rows=True, compression=zipfile.ZIP_STORED)
     return buffer.getvalue()
 
 

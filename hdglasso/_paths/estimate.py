@@ -223,6 +223,9 @@ class Estimate(ABC):
         """The name of the part whose graph is also its own, if one is."""
         return next((name for name, part in self.parts.items() if part.graph is self.graph), None)
 
+    def without_rows(self) -> Estimate:
+        return self  # only the result of `find_graph` holds any
+
     def with_stability(self, shares: Mapping[Hashable, Graph]) -> Estimate:
         parts = {name: replace(part, stability=shares.get(name)) for name, part in self.parts.items()}
         return replace(self, stability=shares.get(Own.GRAPH), parts=parts)

@@ -100,10 +100,9 @@ class Procedure:
         return self.problem.input
 
     def on_full_data(self, effort: Effort) -> Estimate:
-        """Without any rows of data, so that the result of an analysis can be shared."""
+        """The chosen graph. It holds no rows of data, so that the result of an analysis can be shared."""
         if self.selection is not None:
-            best = self.selection.best
-            return replace(best, origin=None) if hasattr(best, "origin") else best  # type: ignore[call-arg]
+            return self.selection.best.without_rows()
         return self.path[0] if self.rule is None else select_by(self.rule, self.path, effort).best
 
     def on_rows(self, rows: np.ndarray, effort: Effort) -> Estimate:

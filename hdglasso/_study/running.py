@@ -11,6 +11,7 @@ import numpy as np
 from hdglasso._base.arguments import Seed, check_choice, check_integer, make_generator
 from hdglasso._base.errors import noting_warnings, option
 from hdglasso._data.row_labels import numbered_groups
+from hdglasso._graph.attributes import attribute_like
 from hdglasso._graph.communities import METHODS
 from hdglasso._graph.dimensions import dimensions_of_each
 from hdglasso._graph.partition import given_partition
@@ -26,7 +27,6 @@ from hdglasso._study.exchanging import is_in_several_groups
 from hdglasso._study.procedure import path_or_selection
 from hdglasso._study.stability import DROPPED, case_dropping
 from hdglasso._study.study import Study, affordable_centralities, further_measures
-from hdglasso.plots._graphs import attribute_like
 
 SEED_BITS = 31  # so that R can hold it too
 N_REPETITIONS = 1000

@@ -99,7 +99,7 @@ def _correlations(table: GraphTable, statistic: str, communities: Any) -> np.nda
         count = max(table.union.n_possible_edges, 1)
         full = values[:, :1].toarray().ravel()
     else:
-        values = table.statistic(statistic, communities, np.asarray)[1]
+        values = table.statistic(statistic, communities, np.asarray)[1]  # the communities are numbered already
         values = values[~np.isnan(values[:, 0])]
         count = max(len(values), 1)
         full = values[:, 0]

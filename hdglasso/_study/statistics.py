@@ -83,7 +83,8 @@ def _own_measure(name: str, draws: Sequence[Values]) -> Measure:
             raise ValueError(f"the statistic {name!r} must give the same entries for every graph, but they vary")
     table = np.array([[values[key] for values in draws] for key in keys]).reshape(len(keys), len(draws))
     is_nan = np.isnan(table)
-    if count := np.count_nonzero(is_nan[~is_nan.all(axis=1)].any(axis=0)):
+    is_ever_defined = ~is_nan.all(axis=1)  # an entry that never is, as a bridge outside the communities, does no harm
+    if count := np.count_nonzero(is_nan[is_ever_defined].any(axis=0)):
         warn(f"the statistic {name!r} is NaN in {count} of {len(draws)} graphs, so its summaries may be NaN too")
     elif is_nan.all():
         warn(f"the statistic {name!r} is NaN in every graph")

@@ -14,6 +14,7 @@ from hdglasso._base.schema import File, saved_as
 from hdglasso._graph.nodes import BRIDGES, PREDICTABILITY
 from hdglasso._paths.estimate import Estimate
 from hdglasso._paths.path import GraphPath
+from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import Selection
 from hdglasso._study.bootstrap import Bootstrap
 from hdglasso._study.permutation_tests import NetworkComparison
@@ -117,6 +118,10 @@ class Study:
     def __repr__(self) -> str:
         steps = (self.selection, self.bootstrap, self.case_dropping, self.comparison)
         return "\n  ".join([f"Study of {self.best!r}", *(repr(step) for step in steps if step is not None)])
+
+    @property
+    def is_by_tests(self) -> bool:
+        return self.selection is not None and not CRITERIA[self.selection.criterion].uses_estimates
 
     @property
     def bridged(self) -> Any:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from hdglasso._base.compressed import compress, off_diagonal
 from hdglasso._data.tables import Labels, as_sparse
+from hdglasso._graph.attributes import attribute_like
 from hdglasso._graph.communities import METHODS, communities
 from hdglasso._graph.graph import Graph
 from hdglasso._graph.partition import of_each_node
@@ -61,12 +62,6 @@ def unsigned_nodes(graph: Any, p: int) -> np.ndarray:
     """Which have edges without a sign."""
     unsigned = graph.traits.unsigned if isinstance(graph, Estimate) else None
     return np.zeros(p, bool) if unsigned is None else unsigned
-
-
-def attribute_like(graph: Any, name: str) -> str | None:
-    """The graph's attribute of this name. Case does not count, since taxonomies have both "Genus" and "genus"."""
-    attributes = getattr(graph, "attributes", ())
-    return name if name in attributes else next((each for each in attributes if each.lower() == name.lower()), None)
 
 
 def _required_attribute(graph: Any, name: str, what: str) -> str:

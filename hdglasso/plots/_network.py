@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from hdglasso._base.arguments import check_choice, check_integer, check_number
 from hdglasso._data.tables import Labels, as_finite
+from hdglasso._graph.attributes import attribute_like
 from hdglasso._graph.nodes import BRIDGES, CENTRALITIES, NO_PREDICTABILITY, PREDICTABILITY, Traits, node_measures
 from hdglasso._graph.partition import given_partition, of_each_node
 from hdglasso._paths.estimate import Estimate
@@ -20,7 +21,6 @@ from hdglasso._paths.kinds import CompositeEstimate
 from hdglasso.plots._edges import OPAQUE_QUANTILE, OPAQUE_SHARE, Arrows, EdgeScale, draw_lines
 from hdglasso.plots._graphs import (
     as_graph,
-    attribute_like,
     attribute_of,
     graph_weights,
     on_same_variables,
@@ -125,9 +125,9 @@ def _nodes_to_name(labels: bool | Labels | None, names: Labels, union: sparse.cs
 
 def _texts(graph: Any, asked: Any, usual: str | None, labels: Labels, what: str) -> dict[int, str]:
     """Those that are asked for, or by default the values of the `usual` attribute, if the graph has that."""
-    if asked is None:
-        asked = (usual and attribute_like(graph, usual)) or False
-    return {} if asked is False else texts_of(graph, asked, labels, what)
+    if asked is None and usual is not None:
+        asked = attribute_like(graph, usual)
+    return {} if asked is None or asked is False else texts_of(graph, asked, labels, what)
 
 
 def _marked_if_reversed(wordings: dict[int, str], graph: Any) -> dict[int, str]:
@@ -212,7 +212,8 @@ def draw_networks(
         positions = network_layout(union, seed=seed)
 
     # What they are called.
-    if labels is not None and not isinstance(labels, bool) and len(labels) and set(labels).isdisjoint(variables):
+    wanted = set() if labels is None or isinstance(labels, bool) else set(labels)
+    if wanted and wanted.isdisjoint(variables):
         raise ValueError("labels lists none of the variables; to write other texts in the nodes, pass names")
     named, inside = _nodes_to_name(labels, [variables[j] for j in shown], union)
     other_names = _texts(drawn[0], names, None if inside else "genus", variables, "names")

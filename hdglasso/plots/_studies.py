@@ -198,7 +198,8 @@ def plot_centrality(
             ax.plot(table[statistic].to_numpy()[order], range(len(order)), shape, color=color, ms=marker_size)
         ax.xaxis.grid(**GRID)
         ax.hlines(axes[0].get_yticks(), 0, 1, transform=ax.get_yaxis_transform(), zorder=1.5, **GRID)
-        ax.locator_params("x", nbins=2 if statistic == "closeness" else 3, steps=[1, 2, 5, 10])  # it has many digits
+        n_intervals = 2 if statistic == "closeness" else 3  # whose ticks have many digits
+        ax.locator_params("x", nbins=n_intervals, steps=[1, 2, 5, 10])
         ax.tick_params("x", labelsize=8)
         label_axes(ax, textwrap.fill(_in_words(statistic), LETTERS_UNDER_A_PANEL, break_long_words=False), "")
         ax.xaxis.label.set_fontsize(9)

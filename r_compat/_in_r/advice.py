@@ -20,8 +20,8 @@ class RAdvice(Advice):
     def keep_alphabetical_order(self, levels: Mapping[Hashable, Sequence[object]]) -> str:
         return "pass as.integer(column)"
 
-    def go_by_words(self) -> str:
-        return "pass as.character(column)"
+    def choose_words_or_order(self) -> str:
+        return "pass as.character(column) to go by the words, or as.integer(column) to go by the order"
 
     def keep_codes_of_file(self) -> str:
         return "haven's labelled columns keep the file's own codes, without as_factor()"

@@ -49,7 +49,8 @@ def _pairs(zeros: Any, labels: list[Any]) -> Any:
 def _in_order(name: str, matrix: LabelledMatrix, labels: list[Any]) -> Any:
     """Python matches a sparse matrix by position."""
     own = list(matrix.labels)
-    if [label for label in labels if label in set(own)] != own:
+    is_own = set(own)
+    if [label for label in labels if label in is_own] != own:
         raise ValueError(f"{name} is sparse, so its names must be those of the variables, in their order")
     return matrix.values
 

@@ -99,8 +99,7 @@ def _describe(graph: hg.Estimate) -> str:
 @for_r.register
 def _graph(value: hg.Estimate, remembered: Remembered) -> Any:
     origin = getattr(value, "origin", None)
-    if origin is not None:  # it is held apart, so that only an analysis has to open it
-        value = replace(value, origin=None)  # type: ignore[call-arg]
+    value = value.without_rows()  # they are held apart, so that only an analysis has to open them
     if remembered.descriptions and "description" not in value.attributes:
         value = value.with_attributes({"description": dict(remembered.descriptions)})
     fields: dict[str, Any] = {

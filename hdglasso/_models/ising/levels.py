@@ -48,8 +48,7 @@ def _with_ordered_levels(frame: Any, labels: Any) -> Any:
         if no_then_yes([first, second]) is not None:
             raise ValueError(
                 f"the order in {name_columns(untold, labels)}, {first!r} < {second!r}, contradicts the words; "
-                f"{advice.get().go_by_words()} to go by the words, or {advice.get().keep_alphabetical_order({})} to go "
-                "by the order"
+                f"{advice.get().choose_words_or_order()}"
             )
         raise ValueError(
             f"the words in {name_columns(untold, labels)}, such as {first!r} and {second!r}, do not tell which "

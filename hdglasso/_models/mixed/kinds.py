@@ -27,6 +27,7 @@ KINDS = ("gaussian", "categorical", "count")
 MOST_LEVELS = 50  # each is a regression of its own
 FEW_LEVELS = 8  # with more, a column is free text if its levels have under so many rows on average:
 FEWEST_ROWS_PER_LEVEL = 3
+MOST_NUMBERS_AMONG_WORDS = 0.5  # as a share of the rows; with more, the words are likely mistakes
 SIGNED_CODES = ({0, 1}, {-1, 1})  # other pairs of numbers that are declared categorical are only names
 
 
@@ -53,7 +54,10 @@ def _declared_kinds(kinds: Any, labels: Labels | None, p: int) -> list[str | Non
 def _reject_numbers_as_text(codes: np.ndarray, levels: list[Any], position: int, labels: Labels | None) -> None:
     """One word such as "n/a" turns a column of numbers into text, and each of its values would become a level."""
     is_number = np.array([as_number(level) is not None for level in levels], bool)
-    if len(levels) <= 2 or is_number[codes[codes >= 0]].mean() <= 0.5:
+    if len(levels) <= 2:  # two levels are binary, whatever they are called
+        return
+    observed = codes[codes >= 0]
+    if is_number[observed].mean() <= MOST_NUMBERS_AMONG_WORDS:
         return
     words = [level for level, numeric in zip(levels, is_number) if not numeric]
     finding = f"holds {words[0]!r} among its numbers" if words else "holds numbers as text"
@@ -134,7 +138,7 @@ class _Column:
         return self.as_binary(*self._ends)
 
     def _check_spellings(self, levels: tuple[Level, ...], is_declared: bool) -> None:
-        """Such levels are as a rule one level, typed in two ways; but "Aa" and "aa" are genotypes."""
+        """Refuse levels such as "Male" and "male". A declared column may have them, since "Aa" and "aa" do differ."""
         if not (spellings := spellings_of_one(levels)):
             return
         finding = f"{self._where} has {' beside '.join(map(repr, spellings))}"

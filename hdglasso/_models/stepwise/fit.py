@@ -1,6 +1,6 @@
 """The maximum-likelihood fit of a graph that the tests have found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,9 @@ class TestedEstimate(PrecisionEstimate):
     restored_means: bool = False  # whether the tests imputed the means that log-ratios lose
     has_little_information: bool = False  # for a warning; it is not saved
     origin: tuple[Problem, float] | None = None  # with the rate, so that an analysis can repeat `find_graph`
+
+    def without_rows(self) -> "TestedEstimate":
+        return replace(self, origin=None)
 
     def to_record(self, with_rows: bool) -> dict[str, Any]:
         return super().to_record(with_rows) | {"origin": self.origin if with_rows else None}

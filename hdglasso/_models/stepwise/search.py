@@ -144,7 +144,10 @@ class _Search:
         )
         is_edge = pairs.states != NO_EDGE
         self.found = Found(
-            listed.with_weights(z).keeping(is_edge), sizes.typical, evidence.outlier, evidence.is_composition
+            statistics=listed.with_weights(z).keeping(is_edge),
+            effective_n=sizes.typical,
+            outlier=evidence.outlier,
+            is_composition=evidence.is_composition,
         )
 
         if has_same_tests and not evidence.has_rows:  # then the sizes do not depend on the graph

@@ -50,12 +50,11 @@ def _fault_of(sample: SampleCovariance, *, has_fixed_sum: bool) -> str | None:
 def describe_repairs(study: Study) -> Iterator[str]:
     selection = study.selection
     criterion = None if selection is None else CRITERIA[selection.criterion]
-    is_tested = criterion is not None and not criterion.uses_estimates
     has_fixed_sum = getattr(study.best, "restored_means", False) or study.path.input.preparation.kind.is_log_ratio
     for name, sample in study.path.estimator.fitted_matrices(study.path.sample).items():
         if fault := _fault_of(sample, has_fixed_sum=has_fixed_sum):
             matrix = "The matrix of associations" if name is None else f"The matrix of associations of {name}"
-            remedy = "so the tests used a definite matrix near it" if is_tested else "and was fitted as it was"
+            remedy = "so the tests used a definite matrix near it" if study.is_by_tests else "and was fitted as it was"
             yield f"{matrix} was {fault}, {remedy}."
     method = study.path.estimator
     if criterion is not None and issubclass(criterion, Information) and isinstance(method, Likelihood):

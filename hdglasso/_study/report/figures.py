@@ -6,9 +6,10 @@ from typing import Any
 
 from hdglasso import plots
 from hdglasso._base.optional import optional_module
+from hdglasso._graph.attributes import attribute_like
 from hdglasso._graph.nodes import PREDICTABILITY
 from hdglasso._study.study import MOST_COMPARED, Study, affordable_centralities
-from hdglasso.plots._graphs import attribute_like, attribute_of
+from hdglasso.plots._graphs import attribute_of
 
 MOST_DRAWN_WHOLE = 100  # variables; of more, the isolated ones are left out, and the matrix is drawn too
 MOST_RINGED = 60

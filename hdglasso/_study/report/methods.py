@@ -143,7 +143,7 @@ def _associations(study: Study, cite: Bibliography) -> Iterator[str]:
         yield f"Associations were {preparation.kind.describe(preparation.settings, cite)}."
     else:
         yield "Associations were covariances."
-    is_penalized = study.selection is None or CRITERIA[study.selection.criterion].uses_estimates
+    is_penalized = not study.is_by_tests
     if path.sample.overlap is not None:
         yield "Each used the cases in which both variables were observed."
         if is_penalized:
@@ -201,18 +201,25 @@ def _choice(selection: Selection, outcome: str, cite: Bibliography) -> Iterator[
         yield "The chosen graph was then refitted without a penalty."
 
 
+def _effective_sizes(selection: Selection) -> Iterator[str]:
+    """That of the tests; or where a fit has several graphs, that of each."""
+    if effective_n := selection.findings.get("effective_n"):
+        yield f"In those tests, the data were worth about {effective_n:,.0f} independent cases."
+        return
+    by_part = {name: getattr(part, "effective_n", None) for name, part in selection.best.parts.items()}
+    if sizes := ", ".join(f"{n:,.0f} ({name})" for name, n in by_part.items() if n):
+        yield f"In those tests, the effective sample sizes were about {sizes}."
+
+
 def _estimation(study: Study, cite: Bibliography) -> Iterator[str]:
     best = study.best
     estimated_by = f"The network was estimated in hdglasso {hdglasso.__version__} by"
     outcome = best.describe_edges()
-    if study.selection is not None and not CRITERIA[study.selection.criterion].uses_estimates:
+    if study.is_by_tests:
+        assert study.selection is not None
         how = Rule.of_selection(study.selection).criterion.describe(study.path, cite)
         yield f"{estimated_by} {how}, which gave {outcome}."
-        if effective_n := study.selection.findings.get("effective_n"):
-            yield f"In those tests, the data were worth about {effective_n:,.0f} independent cases."
-        elif by_part := {name: n for name, part in best.parts.items() if (n := getattr(part, "effective_n", None))}:
-            sizes = ", ".join(f"{n:,.0f} ({name})" for name, n in by_part.items())
-            yield f"In those tests, the effective sample sizes were about {sizes}."
+        yield from _effective_sizes(study.selection)
         return
     yield f"{estimated_by} {study.path.estimator.describe(study.path.input, best, cite)}."
     if study.selection is None:

@@ -15,6 +15,8 @@ from hdglasso._study.report.methods import count_rows_read, describe_methods
 from hdglasso._study.study import Study
 
 MOST_ROWS = 500  # of a table; its CSV file has them all
+MOST_UNBROKEN_ROWS = 30  # a longer table scrolls on a screen, and may span printed pages
+LONGEST_UNBROKEN_CELL = 12  # characters; longer text may wrap anywhere
 MOST_COLUMNS = 10  # that fit across a printed page
 MOST_DRAWN_AS_LINES = 5000  # edges; more would make the page too heavy, so they become a picture
 
@@ -49,14 +51,21 @@ def _block(table: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def _count_key_columns(table: pd.DataFrame) -> int:
+    """How many of its first columns name a row: up to an edge's target, a statistic and a node, or else one."""
+    if "target" in table:
+        return list(table).index("target") + 1
+    return 2 if "statistic" in table else 1
+
+
 def _shown(table: pd.DataFrame) -> dict[str, Any]:
     """A table too wide for a page comes in blocks of columns, each with those that name the rows."""
     head = table.head(MOST_ROWS)
-    n_keys = list(table).index("target") + 1 if "target" in table else 1 + ("statistic" in table)
+    n_keys = _count_key_columns(table)
     others = np.arange(n_keys, table.shape[1])
     n_blocks = max(1, math.ceil(len(others) / (MOST_COLUMNS - n_keys)))
     blocks = [_block(head.iloc[:, [*range(n_keys), *some]]) for some in np.array_split(others, n_blocks)]
-    return {"blocks": blocks, "shown": len(head), "count": len(table)}
+    return {"blocks": blocks, "n_shown": len(head), "count": len(table), "is_short": len(head) <= MOST_UNBROKEN_ROWS}
 
 
 def _variables(study: Study) -> pd.DataFrame:
@@ -101,6 +110,7 @@ def write_report(file: Path, study: Study, figures: dict[str, Any]) -> None:
         method=study.path.estimator,
         n_rows_read=count_rows_read(study),
         warnings=dict.fromkeys([*study.provenance.warnings, *study.warnings]),
+        longest_unbroken_cell=LONGEST_UNBROKEN_CELL,
         methods=paragraph,
         references=references,
         tables={name: _shown(table) for name, table in _tables(study).items()},

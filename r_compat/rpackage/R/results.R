@@ -38,8 +38,12 @@ as.matrix.hdglasso <- function(x, sparse = FALSE, ...) {
   graph <- graph_of(x)
   if (!inherits(graph, "hdglasso_graph")) stop("only a graph has a matrix of weights", call. = FALSE)
   ends <- cbind(match(graph$edges$source, graph$labels), match(graph$edges$target, graph$labels))
-  if (!graph$is_directed) ends <- rbind(ends, ends[, 2:1, drop = FALSE])
-  weights <- Matrix::sparseMatrix(ends[, 1], ends[, 2], x = rep_len(graph$edges$weight, nrow(ends)),
+  values <- graph$edges$weight
+  if (!graph$is_directed) {  # each edge is listed once, and belongs in both triangles
+    ends <- rbind(ends, ends[, 2:1, drop = FALSE])
+    values <- c(values, values)
+  }
+  weights <- Matrix::sparseMatrix(ends[, 1], ends[, 2], x = values,
                                   dims = rep(length(graph$labels), 2), dimnames = list(graph$labels, graph$labels))
   if (sparse) weights else Matrix::as.matrix(weights)
 }

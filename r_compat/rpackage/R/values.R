@@ -8,6 +8,13 @@ without_declared_gaps <- function(x) {
   values
 }
 
+type_of <- function(x) {
+  if (is.ordered(x)) return("ordered")
+  if (is.factor(x)) return("factor")
+  if (is.character(x)) return("text")
+  if (inherits(x, "POSIXct")) "time" else "numbers"
+}
+
 vector_for_python <- function(x, name) {
   description <- attr(x, "label", exact = TRUE)
   value_labels <- if (inherits(x, "haven_labelled")) attr(x, "labels")
@@ -16,15 +23,14 @@ vector_for_python <- function(x, name) {
   if (!is.atomic(x) || is.complex(x) || is.raw(x) || NCOL(x) != 1) {
     stop(name, " must hold numbers, text, a factor or dates", call. = FALSE)
   }
-  entry_names <- if (!is.null(names(x))) enc2utf8(names(x))
+  entry_names <- as_names(names(x))
   if (inherits(x, "haven_labelled")) x <- without_declared_gaps(x)
   if (inherits(x, "integer64") && requireNamespace("bit64")) {
     x <- if (all(abs(x) < 2^53, na.rm = TRUE)) as.double(x) else as.character(x)  # long ids must stay apart
   }
   if (inherits(x, "Date")) x <- as.POSIXct(x)
 
-  type <- if (is.ordered(x)) "ordered" else if (is.factor(x)) "factor" else if (is.character(x)) "text" else
-    if (inherits(x, "POSIXct")) "time" else "numbers"
+  type <- type_of(x)
   levels <- NULL
   if (is.factor(x) || is.character(x)) {
     levels <- setdiff(if (is.factor(x)) levels(x) else x, NA)
