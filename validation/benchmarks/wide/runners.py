@@ -20,6 +20,7 @@ from validation.benchmarks.measuring import TIME_LIMIT
 from validation.benchmarks.wide.inputs import LAMBDA
 
 ENOUGH_SECONDS = 0.1  # of repeats
+FEWEST_RUNS = 3  # one garbage collection of R's can outlast ENOUGH_SECONDS
 
 # Answers each line of code with its wall time and CPU time.
 R_SERVER = """
@@ -66,7 +67,7 @@ def _best(run_once):
     run_once()
     runs = []
     spent = 0
-    while spent < ENOUGH_SECONDS:
+    while spent < ENOUGH_SECONDS or len(runs) < FEWEST_RUNS:
         runs.append(run_once())
         spent += runs[-1][0]
     walls, cpus = np.transpose(runs)
