@@ -1,4 +1,4 @@
-"""Ising paths and their bootstraps, beside the released version."""
+"""Ising paths and their bootstraps, beside hdglasso 0.1."""
 
 import time
 from unittest import mock
@@ -97,7 +97,7 @@ def run_ising_speed(options):
     bfi = _cut_at_median(from_r("data(bfi, package = 'psych'); unname(as.matrix(bfi[1:25]))"))
     spi = _cut_at_median(from_r("data(spi, package = 'psychTools'); unname(as.matrix(spi[, 11:145]))"))
     ours = (f"{THREADS} threads", "1 thread")
-    released = f"released, {THREADS} threads"
+    released = f"hdglasso 0.1, {THREADS} threads"
 
     print_header("path", "size", "λ", *ours, "residual", released, "residual", "faster by")
     _path_row("bfi", bfi, 100)
@@ -113,4 +113,4 @@ def run_ising_speed(options):
         f"{RESAMPLES} bootstraps of bfi", *ours, "outside kernels", "mean edges", released, "mean edges", "faster by"
     )
     _bootstrap_row("EBIC", bfi, ["ebic"])
-    _bootstrap_row("the default: tests now, EBIC in the release", bfi, [])
+    _bootstrap_row("each version's default: edge tests, and EBIC in 0.1", bfi, [])
