@@ -16,8 +16,9 @@ from validation.benchmarks.workloads import leukemia, simulated_counts
 GRAPHS = ("random", "hub", "cluster", "band", "scale-free")
 
 
-def _spiec_easi(counts):
-    path = hg.neighborhood_path(counts, transform="clr", n_lambdas=20, lambda_min_ratio=0.01, progress=False)
+def _spiec_easi(counts, adjust_depth):
+    grid = {"n_lambdas": 20, "lambda_min_ratio": 0.01}
+    path = hg.neighborhood_path(counts, transform="clr", adjust_depth=adjust_depth, **grid, progress=False)
     best = hg.select(path, "stars", threshold=0.05, seed=0, progress=False).best
     return f"λ = {best.lam:.4f}, {best.n_edges:,} edges"
 
@@ -40,12 +41,14 @@ def run_omics(options):
     beside = f"{passes:.0f} passes over X'X, in {tests.megabytes:.0f} MiB"
     print_row("`edge_tests` on 128 x 12,625 genes", seconds(tests), f"{tests.result:,} edges", beside)
     counts, _ = simulated_counts(1300, 1000)
-    ours = measure(_spiec_easi, counts, repeats=3)
+    ours = measure(_spiec_easi, counts, adjust_depth=False, repeats=3)
     beside = ""
     if not options.quick:
         peer = measure_apart(_spiec_easi_in_pyhuge, str, counts, repeats=1)
         beside = f"pyhuge: {seconds(peer)}, {peer.result or 'no answer'}; faster by {speedup(ours, peer)}"
     print_row("SpiecEasi's analysis of 1,300 x 1,000 counts", seconds(ours), ours.result, beside)
+    adjusted = measure(_spiec_easi, counts, adjust_depth=True, repeats=3)
+    print_row("The same, adjusted for depth", seconds(adjusted), adjusted.result, "")
 
 
 def _rates(graph, n, p, seed):
