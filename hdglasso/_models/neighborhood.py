@@ -85,6 +85,7 @@ class NeighborhoodMethod(GaussianGraph, Predictive):
             weights=self.pair_weights(sample),
             candidates=self.candidates(correlation),
             team=run.team,
+            ends_at_exact_fit=self.square_root,
         )
         after = None if run.after is None else run.after.coefficients
         for lam, regressions in zip(lambdas.tolist(), solver.solve(lambdas, run.progress, after)):

@@ -38,6 +38,7 @@ T = TypeVar("T")
 
 # Larger pieces of work save calls. Smaller ones save memory, and move the progress bar more often.
 RESPONSES_PER_CALL = 512
+RESPONSES_PER_THREAD = 32  # in a call, if an exact fit ends the path: regressions near one are slow, so look often
 RESIDUALS_PER_PASS = 1024
 ROWS_PER_RANKING = 256
 MOST_JOB_TASKS = 64  # of responses; each lays out scratch for all the variables
@@ -76,23 +77,10 @@ def _side_by_side(chunks: tuple[_ext.Regressions, ...]) -> _ext.Regressions:
     return _ext.Regressions((np.concatenate(data), np.concatenate(indices), indptr), outcomes)
 
 
-def solve_in_chunks(
-    solve: Callable[[np.ndarray], list[_ext.Regressions]],
-    p: int,
-    n_lambdas: int,
-    progress: Progress,
-    step: int = RESPONSES_PER_CALL,
-) -> Iterator[_ext.Regressions]:
-    """Yields all p regressions at each lambda. `solve` gives the whole paths of some consecutive responses."""
-    paths = []
-    for first in range(0, p, step):
-        responses = np.arange(first, min(first + step, p), dtype=np.intc)
-        progress.step = n_lambdas * len(responses) / p
-        progress.slows_down = False
-        paths.append(solve(responses))
-        progress.advance(progress.step)
-    for chunks in zip(*paths):
-        yield _side_by_side(chunks)
+def _count_before_exact_fit(path: list[_ext.Regressions]) -> int:
+    """How many lambdas come before the first at which a response is fitted exactly."""
+    is_exact = [(step.outcomes["status"] == _ext.Status.VANISHED).any() for step in path]
+    return is_exact.index(True) if any(is_exact) else len(path)
 
 
 def strongest_candidates(correlation: Screen, count: int) -> np.ndarray:
@@ -146,6 +134,7 @@ class RegressionSolver:
     candidates: np.ndarray | None  # the only predictors allowed, a row for each response
     team: _ext.Team
     may_store: bool = True  # an implied R, where that is quicker
+    ends_at_exact_fit: bool = False  # where the caller has no use for that lambda or for any below it
     weights_by_row: np.ndarray | None = None  # as the kernel takes them with a stored R
 
     def solve(
@@ -154,6 +143,7 @@ class RegressionSolver:
         """Yields all regressions at each of the decreasing lambdas.
 
         `after` resumes a path: it is this problem's coefficients at a larger lambda, with a column for each response.
+        With `ends_at_exact_fit`, the first lambda with an exact fit may be the last, and may lack later responses.
         """
         if isinstance(self.weights, np.ndarray):  # the kernel takes a matrix of weights only with a stored R
             self.correlation.stored(self.team)
@@ -207,17 +197,29 @@ class RegressionSolver:
     def _solve_whole_paths(
         self, lambdas: np.ndarray, progress: Progress, start: Compressed | None
     ) -> Iterator[_ext.Regressions]:
-        """The route for a stored R, or for lists of candidates."""
+        """The route for a stored R, or for lists of candidates: whole paths, for a chunk of responses at a time."""
         p = self.correlation.p
         if self.weights is not None and self.correlation.matrix is not None:
             self.weights_by_row = np.ascontiguousarray(np.asarray(self.weights).T)
 
-        def solve_chunk(responses: np.ndarray) -> list[_ext.Regressions]:
-            if start is None:
-                return self._run(responses, lambdas)
-            return self._run(responses, lambdas, consecutive_columns(start, responses))
-
-        return solve_in_chunks(solve_chunk, p, len(lambdas), progress, p if self.team.n_jobs else RESPONSES_PER_CALL)
+        chunk_size = RESPONSES_PER_THREAD * self.team.threads if self.ends_at_exact_fit else RESPONSES_PER_CALL
+        if self.team.n_jobs:
+            chunk_size = p
+        paths = []
+        n_wanted = len(lambdas)
+        for first in range(0, p, chunk_size):
+            responses = np.arange(first, min(first + chunk_size, p), dtype=np.intc)
+            progress.step = len(lambdas) * len(responses) / p
+            progress.slows_down = False
+            own_start = None if start is None else consecutive_columns(start, responses)
+            paths.append(self._run(responses, lambdas[:n_wanted], own_start))
+            progress.advance(progress.step)
+            if self.ends_at_exact_fit:
+                n_wanted = _count_before_exact_fit(paths[-1])
+            if n_wanted == 0:
+                break
+        for step in range(min(n_wanted + 1, len(lambdas))):
+            yield _side_by_side(tuple(path[step] for path in paths if step < len(path)))
 
     def _stays_implied(self, lam: float) -> bool:
         """Whether to solve this lambda from the strong pairs. Stores R instead if that is quicker from here on."""

@@ -1,4 +1,5 @@
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LassoLars
 
 import hdglasso as hg
+from hdglasso import _ext
 from tests.audit import correlation, dense, lasso_residual
 from tests.problems import chain_data, factor_data, r_design
 
@@ -97,6 +99,37 @@ def test_tiger_names_duplicated_columns(frame, factor):
         hg.tiger_path(frame.assign(copy=3 + factor * frame["c"]))
     with pytest.raises(hg.NoSolutionError, match="'total' is fitted exactly by columns 'a', 'e'"):
         hg.tiger_path(frame.assign(total=frame["a"] + frame["e"]))
+
+
+def _tiger_until_it_fails(data, lambdas, **options):
+    with pytest.raises(hg.NoSolutionError) as caught:
+        hg.tiger_path(data, lambdas=lambdas, **options)
+    return caught.value
+
+
+@pytest.mark.parametrize("duplicate", [None, 1, 100, 199])
+def test_tiger_ends_at_the_same_exact_fit_however_the_work_is_shared(duplicate):
+    data = np.random.default_rng(0).standard_normal((40, 200))
+    if duplicate:
+        data[:, duplicate] = data[:, duplicate - 1]
+    lambdas = np.geomspace(1.5, 0.03, 12)
+    at_once = _tiger_until_it_fails(data, lambdas, n_jobs=2)
+    assert len(at_once.path) > 0
+    for n_threads in 1, 2:
+        error = _tiger_until_it_fails(data, lambdas, n_threads=n_threads)
+        assert str(error) == str(at_once)
+        for fit, same in zip(error.path, at_once.path, strict=True):
+            assert_array_equal(dense(fit.coef), dense(same.coef))
+            assert lasso_residual(correlation(data), fit.coef, fit.lam, True) <= 1e-5
+
+
+def test_tiger_spends_little_on_a_lambda_that_it_cannot_return():
+    data = np.random.default_rng(0).standard_normal((40, 400))
+    with mock.patch.object(_ext, "regression_paths", wraps=_ext.regression_paths) as kernel:
+        error = _tiger_until_it_fails(data, [0.5, 0.03], n_threads=1)
+    assert len(error.path) == 1
+    calls = [call.args[1:3] for call in kernel.call_args_list]
+    assert 0 < sum(len(responses) for responses, lambdas in calls if 0.03 in lambdas) < 400 / 10
 
 
 @pytest.mark.parametrize("function", [hg.glasso_path, hg.neighborhood_path, hg.tiger_path])
