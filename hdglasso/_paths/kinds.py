@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 # An estimate holds on to S, until its predictability is asked for, only if S is small or hardly larger than itself.
 MOST_KEPT_WITH_S = 128  # variables
-LEAST_DENSITY_TO_KEEP_S = 0.08
+LEAST_SHARE_TO_KEEP_S = 0.08  # of its p x p entries that the estimate stores
 
 
 @saved_as("graph estimate", fitted_graph="graph")
@@ -55,10 +55,15 @@ class GraphEstimate(Estimate):
 class LinearEstimate(Estimate):
     """Its graph is of linear regressions, whose predictability follows from S."""
 
+    @property
+    def n_stored(self) -> int:
+        """How many entries it holds. That is known without making the graph, which a long path would feel."""
+        raise NotImplementedError
+
     def note_sample(self, sample: SampleCovariance) -> None:
         if sample.matrix is None and sample.rows is None:  # it was saved without them
             return
-        is_small = sample.p <= MOST_KEPT_WITH_S or self.density >= LEAST_DENSITY_TO_KEEP_S
+        is_small = sample.p <= MOST_KEPT_WITH_S or self.n_stored >= LEAST_SHARE_TO_KEEP_S * sample.p**2
         rows = sample.rows if sample.matrix is None else None
         self.keep_evidence(Screen(sample.variances, sample.matrix, rows), use_at_once=rows is not None or not is_small)
 
@@ -87,6 +92,10 @@ class PrecisionEstimate(LinearEstimate):
     @property
     def n_variables(self) -> int:
         return len(self.matrix[2]) - 1
+
+    @property
+    def n_stored(self) -> int:
+        return len(self.matrix[0])
 
     @property
     def n_edges(self) -> int:
@@ -139,6 +148,10 @@ class RegressionEstimate(LinearEstimate):
     @property
     def n_variables(self) -> int:
         return len(self.coefficients[2]) - 1
+
+    @property
+    def n_stored(self) -> int:
+        return len(self.coefficients[0])
 
     def raw_coef(self) -> Compressed:
         return self.coefficients

@@ -101,6 +101,14 @@ def test_tiger_names_duplicated_columns(frame, factor):
         hg.tiger_path(frame.assign(total=frame["a"] + frame["e"]))
 
 
+@pytest.mark.parametrize("function", [hg.glasso_path, hg.neighborhood_path, hg.tiger_path])
+def test_a_path_makes_no_graph_until_one_is_asked_for(function):
+    path = function(factor_data(400, 150))
+    assert not any("graph" in vars(fit) for fit in path)
+    assert len(path[-1].edges()) > 0
+    assert "graph" in vars(path[-1])
+
+
 def _tiger_until_it_fails(data, lambdas, **options):
     with pytest.raises(hg.NoSolutionError) as caught:
         hg.tiger_path(data, lambdas=lambdas, **options)
