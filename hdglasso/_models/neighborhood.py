@@ -90,7 +90,9 @@ class NeighborhoodMethod(GaussianGraph, Predictive):
         after = None if run.after is None else run.after.coefficients
         for lam, regressions in zip(lambdas.tolist(), solver.solve(lambdas, run.progress, after)):
             status = regressions.outcomes["status"]
-            unbounded = np.flatnonzero(status == _ext.Status.DIVERGED)
+            # How many responses were solved after an exact fit depends on the threads, so the error ignores them.
+            is_after_exact_fit = np.logical_or.accumulate(status == _ext.Status.VANISHED)
+            unbounded = np.flatnonzero((status == _ext.Status.DIVERGED) & ~is_after_exact_fit)
             if unbounded.size:
                 raise NoSolutionError(
                     f"the regression of {name_columns(unbounded, sample.labels)} is unbounded, because the "

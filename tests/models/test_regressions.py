@@ -102,7 +102,7 @@ def test_tiger_names_duplicated_columns(frame, factor):
 
 
 @pytest.mark.parametrize("function", [hg.glasso_path, hg.neighborhood_path, hg.tiger_path])
-def test_a_path_makes_no_graph_until_one_is_asked_for(function):
+def test_a_default_path_makes_no_graph_until_one_is_asked_for(function):
     path = function(factor_data(400, 150))
     assert not any("graph" in vars(fit) for fit in path)
     assert len(path[-1].edges()) > 0
@@ -129,6 +129,16 @@ def test_tiger_ends_at_the_same_exact_fit_however_the_work_is_shared(duplicate):
         for fit, same in zip(error.path, at_once.path, strict=True):
             assert_array_equal(dense(fit.coef), dense(same.coef))
             assert lasso_residual(correlation(data), fit.coef, fit.lam, True) <= 1e-5
+
+
+@pytest.mark.parametrize("first", [0, 60])
+@pytest.mark.filterwarnings("ignore")
+def test_tiger_gives_one_error_for_an_indefinite_matrix_with_a_duplicate(first):
+    rng = np.random.default_rng(0)
+    data = np.where(rng.random((30, 130)) < 0.3, np.nan, rng.standard_normal((30, 130)))
+    data[:, first : first + 2] = rng.standard_normal((30, 1))
+    ways = {"n_threads": 1}, {"n_threads": 2}, {"n_jobs": 2}
+    assert len({str(_tiger_until_it_fails(data, [0.7], missing="pairwise", **way)) for way in ways}) == 1
 
 
 def test_tiger_spends_little_on_a_lambda_that_it_cannot_return():
