@@ -10,13 +10,14 @@ default_role = "py:obj"
 myst_heading_anchors = 3
 
 html_theme, html_title = "furo", f"hdglasso {release}"
+html_static_path, html_css_files = ["print.css"], ["print.css"]
 html_show_copyright = html_copy_source = False
 html_show_search_summary = False  # a browser would not fetch them from a folder
 
 FOR_AUTHORS_OF_MODELS = [
     *("keep_evidence", "note_sample", "predictability_in_rows", "n_chosen_edges", "own_part", "drawn_coefficients"),
     *("mean_over_ends", "dense_pair", "without_entries_below", "block_sizes", "linear_predictors", "bridged"),
-    *("columns_at", "rows_at"),
+    *("columns_at", "rows_at", "n_stored"),
 ]
 OF_SCIKIT_LEARN = ["get_metadata_routing", "set_fit_request", "set_score_request"]  # their texts link to its manual
 autodoc_default_options = {
