@@ -194,6 +194,17 @@ class RegressionSolver:
             source, responses, lambdas, self.square_root, self.tol, self.max_iter, start, candidates, self.team
         )
 
+    def _chunk_starts(self) -> Sequence[int]:
+        """The first response of each chunk after the first."""
+        p = self.correlation.p
+        if not self.team.n_jobs:
+            size = RESPONSES_PER_THREAD * self.team.threads if self.ends_at_exact_fit else RESPONSES_PER_CALL
+            return range(size, p, size)
+        if not self.ends_at_exact_fit:
+            return []
+        # Each chunk sends the problem to the jobs again, so the chunks double.
+        return [start for k in range(p.bit_length()) if (start := MOST_JOB_TASKS * 2**k) < p]
+
     def _solve_whole_paths(
         self, lambdas: np.ndarray, progress: Progress, start: Compressed | None
     ) -> Iterator[_ext.Regressions]:
@@ -202,13 +213,9 @@ class RegressionSolver:
         if self.weights is not None and self.correlation.matrix is not None:
             self.weights_by_row = np.ascontiguousarray(np.asarray(self.weights).T)
 
-        chunk_size = RESPONSES_PER_THREAD * self.team.threads if self.ends_at_exact_fit else RESPONSES_PER_CALL
-        if self.team.n_jobs:
-            chunk_size = p
         paths = []
         n_wanted = len(lambdas)
-        for first in range(0, p, chunk_size):
-            responses = np.arange(first, min(first + chunk_size, p), dtype=np.intc)
+        for responses in np.split(np.arange(p, dtype=np.intc), self._chunk_starts()):
             progress.step = len(lambdas) * len(responses) / p
             progress.slows_down = False
             own_start = None if start is None else consecutive_columns(start, responses)

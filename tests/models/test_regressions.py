@@ -121,10 +121,11 @@ def test_tiger_ends_at_the_same_exact_fit_however_the_work_is_shared(duplicate):
     if duplicate:
         data[:, duplicate] = data[:, duplicate - 1]
     lambdas = np.geomspace(1.5, 0.03, 12)
-    at_once = _tiger_until_it_fails(data, lambdas, n_jobs=2)
+    with mock.patch("hdglasso._solvers.regression.RESPONSES_PER_THREAD", 200):
+        at_once = _tiger_until_it_fails(data, lambdas)
     assert len(at_once.path) > 0
-    for n_threads in 1, 2:
-        error = _tiger_until_it_fails(data, lambdas, n_threads=n_threads)
+    for way in {"n_threads": 1}, {"n_threads": 2}, {"n_jobs": 2}:
+        error = _tiger_until_it_fails(data, lambdas, **way)
         assert str(error) == str(at_once)
         for fit, same in zip(error.path, at_once.path, strict=True):
             assert_array_equal(dense(fit.coef), dense(same.coef))
@@ -141,13 +142,14 @@ def test_tiger_gives_one_error_for_an_indefinite_matrix_with_a_duplicate(first):
     assert len({str(_tiger_until_it_fails(data, [0.7], missing="pairwise", **way)) for way in ways}) == 1
 
 
-def test_tiger_spends_little_on_a_lambda_that_it_cannot_return():
-    data = np.random.default_rng(0).standard_normal((40, 400))
+@pytest.mark.parametrize(("p", "way"), [(400, {"n_threads": 1}), (800, {"n_jobs": 2})])
+def test_tiger_spends_little_on_a_lambda_that_it_cannot_return(p, way):
+    data = np.random.default_rng(0).standard_normal((40, p))
     with mock.patch.object(_ext, "regression_paths", wraps=_ext.regression_paths) as kernel:
-        error = _tiger_until_it_fails(data, [0.5, 0.03], n_threads=1)
+        error = _tiger_until_it_fails(data, [0.6, 0.03], **way)
     assert len(error.path) == 1
     calls = [call.args[1:3] for call in kernel.call_args_list]
-    assert 0 < sum(len(responses) for responses, lambdas in calls if 0.03 in lambdas) < 400 / 10
+    assert 0 < sum(len(responses) for responses, lambdas in calls if 0.03 in lambdas) < p / 10
 
 
 @pytest.mark.parametrize("function", [hg.glasso_path, hg.neighborhood_path, hg.tiger_path])
