@@ -13,7 +13,16 @@ from hdglasso._selection import CRITERIA
 from hdglasso._selection.result import NodewiseSelection, Selection
 from hdglasso.plots._edges import colors_of
 from hdglasso.plots._network import draw_networks, make_room, one_panel
-from hdglasso.plots._style import ACCENT, NEUTRAL, PAGE_WIDTH, POSITIVE, label_axes, lambda_axis, new_figure
+from hdglasso.plots._style import (
+    ACCENT,
+    NEUTRAL,
+    PAGE_WIDTH,
+    POSITIVE,
+    label_axes,
+    lambda_axis,
+    new_figure,
+    say_why_empty,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -102,6 +111,9 @@ def _draw_statistics(ax: Any, selection: Selection) -> None:
     ax.set_ylim(bottom=0)
     ax.locator_params("x", integer=True)
     label_axes(ax, "edges, the surest first", "|z|")
+    if not len(sizes):
+        ax.set_yticks([])
+        say_why_empty(ax, "no edge passed its test")
 
 
 def _draw_scores(ax: Any, selection: Selection) -> None:

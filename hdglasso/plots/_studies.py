@@ -24,6 +24,7 @@ from hdglasso.plots._style import (
     label_axes,
     legend_of,
     new_figure,
+    say_why_empty,
     telling_parts,
 )
 
@@ -203,6 +204,9 @@ def plot_centrality(
         ax.tick_params("x", labelsize=8)
         label_axes(ax, textwrap.fill(_in_words(statistic), LETTERS_UNDER_A_PANEL, break_long_words=False), "")
         ax.xaxis.label.set_fontsize(9)
+        if not any(table[statistic].any() for table in tables):
+            cause = ",\nas the graph is\nnot connected" if statistic == "closeness" else ""
+            say_why_empty(ax, f"0 for all nodes{cause}")
     if len(tables) > 1:
         legend_of(figure, axes[0].lines, map(as_text, estimates), loc="outside upper center", ncols=len(tables))
     return figure
@@ -284,20 +288,20 @@ def plot_case_dropping(result: CaseDropping, *, figsize: Any = None) -> Figure:
     >>> path = hg.glasso_path(hg.simulate(500, 6, "band", seed=0).data)
     >>> plot_case_dropping(hg.case_dropping(path, n_resamples=50)).savefig("figure.png")
     """
-    figure, ax = new_figure(PAGE_WIDTH, 4.4, figsize=figsize)
+    figure, ax = new_figure(PAGE_WIDTH, 4.8, figsize=figsize)
     by_share = result.correlations.groupby("dropped")
     means = by_share.mean()
     low = by_share.quantile(0.05)
     high = by_share.quantile(0.95)
     for k, (name, coefficient) in enumerate(result.coefficients.items()):
         color = LINE_COLORS[k % len(LINE_COLORS)]
-        label = f"{_in_words(name)}: CS = {coefficient:.2f}"
+        label = f"{as_text(_in_words(name))}: CS = {coefficient:.2f}"
         ax.fill_between(means.index, low[name], high[name], color=color, alpha=0.12, lw=0)
         ax.plot(means.index, means[name], marker=SHAPES[k % len(SHAPES)], ms=4, color=color, label=label)
     ax.axhline(result.threshold, color=NEUTRAL, ls=":")
     ax.set_ylim(min(0, ax.get_ylim()[0]), 1.02)
     ax.xaxis.set_major_formatter("{x:.0%}")
-    ax.legend(frameon=False, loc="lower left", fontsize=9)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=9)
     label_axes(ax, "cases dropped", "correlation with the full data")
     return figure
 

@@ -125,3 +125,35 @@ def test_a_size_that_cannot_be():
     for figsize in (5, (5, -1)):
         with pytest.raises(ValueError, match="figsize"):
             FIT.plot(figsize=figsize)
+
+
+def test_the_legend_of_case_dropping_hides_no_curve_and_tells_them_apart():
+    study = hg.run_study(CHOSEN, case_dropping=10, seed=0)
+    figure = study.case_dropping.plot()
+    figure.draw_without_rendering()
+    (legend,) = figure.legends
+    assert not legend.get_window_extent().overlaps(figure.axes[0].bbox)
+    assert len({line.get_color() for line in legend.get_lines()}) == len(study.case_dropping.coefficients) == 8
+
+
+def test_the_name_of_a_statistic_stays_text():
+    statistics = {"$a^$": lambda fit: fit.nodes(["strength"])["strength"]}
+    figure = hg.case_dropping(CHOSEN, n_resamples=10, statistics=statistics, seed=0).plot()
+    assert any(words.startswith(r"\$a^\$: CS") for words in words_in(figure))
+
+
+def test_a_panel_with_nothing_to_show_says_why():
+    two_chains = sparse.block_diag([np.linalg.inv(np.eye(3) + 0.4 * (np.eye(3, k=1) + np.eye(3, k=-1)))] * 2)
+    in_pieces = hg.find_graph(cov=two_chains.toarray(), n_samples=1000)
+    reasons = [words for words in words_in(plots.plot_centrality(in_pieces)) if "all nodes" in words]
+    assert reasons == ["0 for all nodes, as the graph is not connected"]
+    connected = hg.glasso_path(DATA, lambdas=0.05)[0]
+    assert not any("all nodes" in words for words in words_in(plots.plot_centrality(connected)))
+    empty = hg.select(hg.glasso_path(cov=np.eye(5), n_samples=100, lambdas=0.1))
+    assert "no edge passed its test" in words_in(empty.plot())
+    assert "no edge passed its test" not in words_in(CHOSEN.plot())
+
+
+def test_a_study_draws_its_path_if_one_was_fitted():
+    assert "path" in hg.run_study(hg.glasso_path(DATA, lambdas=0), None).figures()
+    assert "path" not in hg.run_study(hg.find_graph(DATA)).figures()
