@@ -40,6 +40,7 @@ MOST_IN_LARGE_FONT = 40  # names along the side of a square
 LONGEST_NAME = 44  # letters; longer names leave less room for the figure
 LETTERS_UNDER_A_PANEL = 15
 TESTS_HEIGHT = 1.8  # inches, below the networks of a comparison
+WIDTH_FOR_TWO_COLUMNS = 5.5  # inches, of the legend of case dropping
 INCHES_PER_ROW = 0.16
 TALLEST = 9.5  # inches, as a page has them
 INCHES_PER_LETTER = 0.05
@@ -153,6 +154,14 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None, f
     return figure
 
 
+def _why_nothing_to_show(statistic: str, values: np.ndarray) -> str | None:
+    if np.isnan(values).all():
+        return "not defined"
+    if not (values == 0).all():
+        return None
+    return "0 for all nodes,\nas the graph is\nnot connected" if statistic == "closeness" else "0 for all nodes"
+
+
 def plot_centrality(
     estimates: Any,
     statistics: Iterable[str] = ("strength", "expected_influence", "closeness", "betweenness"),
@@ -193,10 +202,12 @@ def plot_centrality(
     figure, axes = _rows_figure(1.2 + 2.1 * len(statistics), names, "nodes", len(statistics), figsize=figsize)
     marker_size = 4.5 if len(names) <= MOST_NAMED_ROWS else 1.5
     for ax, statistic in zip(axes, statistics):
+        reason = _why_nothing_to_show(statistic, np.array([table[statistic] for table in tables]))
+        rows = np.arange(0 if reason else len(order))
         for k, table in enumerate(tables):
             shape = SHAPES[k % len(SHAPES)]
             color = LINE_COLORS[k % len(LINE_COLORS)]
-            ax.plot(table[statistic].to_numpy()[order], range(len(order)), shape, color=color, ms=marker_size)
+            ax.plot(table[statistic].to_numpy()[order[rows]], rows, shape, color=color, ms=marker_size)
         ax.xaxis.grid(**GRID)
         ax.hlines(axes[0].get_yticks(), 0, 1, transform=ax.get_yaxis_transform(), zorder=1.5, **GRID)
         n_intervals = 2 if statistic == "closeness" else 3  # whose ticks have many digits
@@ -204,9 +215,8 @@ def plot_centrality(
         ax.tick_params("x", labelsize=8)
         label_axes(ax, textwrap.fill(_in_words(statistic), LETTERS_UNDER_A_PANEL, break_long_words=False), "")
         ax.xaxis.label.set_fontsize(9)
-        if not any(table[statistic].any() for table in tables):
-            cause = ",\nas the graph is\nnot connected" if statistic == "closeness" else ""
-            say_why_empty(ax, f"0 for all nodes{cause}")
+        if reason:
+            say_why_empty(ax, reason)
     if len(tables) > 1:
         legend_of(figure, axes[0].lines, map(as_text, estimates), loc="outside upper center", ncols=len(tables))
     return figure
@@ -301,7 +311,8 @@ def plot_case_dropping(result: CaseDropping, *, figsize: Any = None) -> Figure:
     ax.axhline(result.threshold, color=NEUTRAL, ls=":")
     ax.set_ylim(min(0, ax.get_ylim()[0]), 1.02)
     ax.xaxis.set_major_formatter("{x:.0%}")
-    figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=9)
+    n_columns = 2 if figure.get_figwidth() >= WIDTH_FOR_TWO_COLUMNS else 1
+    figure.legend(loc="outside upper center", ncols=n_columns, frameon=False, fontsize=9)
     label_axes(ax, "cases dropped", "correlation with the full data")
     return figure
 

@@ -87,7 +87,7 @@ def label_axes(ax: Any, x: str, y: str) -> None:
 def say_why_empty(ax: Any, reason: str) -> None:
     """In place of a scale that would mean nothing."""
     ax.set_xticks([])
-    ax.text(0.5, 0.5, reason, transform=ax.transAxes, ha="center", va="center", fontsize=8, backgroundcolor="white")
+    ax.text(0.5, 0.5, reason, transform=ax.transAxes, ha="center", va="center", fontsize=8)
 
 
 def lambda_axis(ax: Any, lambdas: Any, y: str) -> None:

@@ -127,12 +127,14 @@ def test_a_size_that_cannot_be():
             FIT.plot(figsize=figsize)
 
 
-def test_the_legend_of_case_dropping_hides_no_curve_and_tells_them_apart():
+@pytest.mark.parametrize("figsize", [None, (5.5, 4), (3.5, 4)])
+def test_the_legend_of_case_dropping_hides_no_curve_and_tells_them_apart(figsize):
     study = hg.run_study(CHOSEN, case_dropping=10, seed=0)
-    figure = study.case_dropping.plot()
+    figure = study.case_dropping.plot(figsize=figsize)
     figure.draw_without_rendering()
     (legend,) = figure.legends
-    assert not legend.get_window_extent().overlaps(figure.axes[0].bbox)
+    box = legend.get_window_extent()
+    assert not box.overlaps(figure.axes[0].bbox) and box.x0 >= 0 and box.x1 <= figure.bbox.x1
     assert len({line.get_color() for line in legend.get_lines()}) == len(study.case_dropping.coefficients) == 8
 
 
@@ -154,6 +156,16 @@ def test_a_panel_with_nothing_to_show_says_why():
     assert "no edge passed its test" not in words_in(CHOSEN.plot())
 
 
-def test_a_study_draws_its_path_if_one_was_fitted():
+def test_a_measure_that_is_not_defined_is_not_called_zero():
+    rng = np.random.default_rng(0)
+    codes = np.where(rng.random((400, 3)) < 0.7, rng.integers(3, size=(400, 1)), rng.integers(3, size=(400, 3)))
+    unsigned = hg.mixed_path(pd.DataFrame(np.array(list("abc"))[codes]))[-1]
+    words = words_in(plots.plot_centrality(unsigned, ["strength", "expected_influence"]))
+    assert "not defined" in words and "0 for all nodes" not in words
+    partly = words_in(plots.plot_centrality(FIT, ["bridge_strength"], communities={"A": ["Q0", "Q1"]}))
+    assert not {"not defined", "0 for all nodes"} & set(partly)
+
+
+def test_an_unpenalised_fit_has_a_path_figure_and_find_graph_has_none():
     assert "path" in hg.run_study(hg.glasso_path(DATA, lambdas=0), None).figures()
     assert "path" not in hg.run_study(hg.find_graph(DATA)).figures()

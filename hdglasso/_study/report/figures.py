@@ -48,7 +48,7 @@ def draw_figures(study: Study) -> dict[str, Any]:
     best = study.best
     style = _network_style(study)
     figures = {}
-    if study.path.lambdas.any() or not study.is_by_tests:  # find_graph fits no path
+    if study.path.lambdas.any() or not study.is_by_tests:  # tests, as in find_graph, need no path
         figures["path"] = study.path.plot()
     if best.n_variables > MOST_DRAWN_WHOLE and best.n_edges:
         figures["matrix"] = plots.plot_matrix(best)
