@@ -57,7 +57,7 @@ class LinearEstimate(Estimate):
 
     @property
     def n_stored(self) -> int:
-        """How many entries it holds. That is known without making the graph, which a long path would feel."""
+        """How many matrix entries it stores. Unlike `density`, this never has to build the graph."""
         raise NotImplementedError
 
     def note_sample(self, sample: SampleCovariance) -> None:
@@ -99,7 +99,7 @@ class PrecisionEstimate(LinearEstimate):
 
     @property
     def n_edges(self) -> int:
-        return (len(self.matrix[0]) - self.n_variables) // 2
+        return (self.n_stored - self.n_variables) // 2
 
     @property
     def density(self) -> float:

@@ -195,15 +195,20 @@ class RegressionSolver:
         )
 
     def _chunk_starts(self) -> Sequence[int]:
-        """The first response of each chunk after the first."""
+        """Where to cut the responses into chunks, which are solved one after another."""
         p = self.correlation.p
         if not self.team.n_jobs:
             size = RESPONSES_PER_THREAD * self.team.threads if self.ends_at_exact_fit else RESPONSES_PER_CALL
             return range(size, p, size)
         if not self.ends_at_exact_fit:
             return []
-        # Each chunk sends the problem to the jobs again, so the chunks double.
-        return [start for k in range(p.bit_length()) if (start := MOST_JOB_TASKS * 2**k) < p]
+        # A small first chunk finds an exact fit early. Each sends the problem to the jobs again, so they double.
+        starts = []
+        start = MOST_JOB_TASKS
+        while start < p:
+            starts.append(start)
+            start *= 2
+        return starts
 
     def _solve_whole_paths(
         self, lambdas: np.ndarray, progress: Progress, start: Compressed | None

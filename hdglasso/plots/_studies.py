@@ -40,7 +40,7 @@ MOST_IN_LARGE_FONT = 40  # names along the side of a square
 LONGEST_NAME = 44  # letters; longer names leave less room for the figure
 LETTERS_UNDER_A_PANEL = 15
 TESTS_HEIGHT = 1.8  # inches, below the networks of a comparison
-WIDTH_FOR_TWO_COLUMNS = 5.5  # inches, of the legend of case dropping
+WIDTH_FOR_TWO_COLUMNS = 5.5  # inches; in a narrower figure, the legend of case dropping has one column
 INCHES_PER_ROW = 0.16
 TALLEST = 9.5  # inches, as a page has them
 INCHES_PER_LETTER = 0.05
@@ -155,6 +155,7 @@ def plot_edge_intervals(edges: pd.DataFrame, *, most_edges: int | None = None, f
 
 
 def _why_nothing_to_show(statistic: str, values: np.ndarray) -> str | None:
+    """The caption of a panel whose values are all undefined or all 0, and None for any other."""
     if np.isnan(values).all():
         return "not defined"
     if not (values == 0).all():
@@ -202,12 +203,13 @@ def plot_centrality(
     figure, axes = _rows_figure(1.2 + 2.1 * len(statistics), names, "nodes", len(statistics), figsize=figsize)
     marker_size = 4.5 if len(names) <= MOST_NAMED_ROWS else 1.5
     for ax, statistic in zip(axes, statistics):
-        reason = _why_nothing_to_show(statistic, np.array([table[statistic] for table in tables]))
-        rows = np.arange(0 if reason else len(order))
-        for k, table in enumerate(tables):
+        by_estimate = np.array([table[statistic] for table in tables])
+        reason = _why_nothing_to_show(statistic, by_estimate)
+        shown = order[:0] if reason else order  # an empty line is still drawn, since the legend takes its marker
+        for k, values in enumerate(by_estimate):
             shape = SHAPES[k % len(SHAPES)]
             color = LINE_COLORS[k % len(LINE_COLORS)]
-            ax.plot(table[statistic].to_numpy()[order[rows]], rows, shape, color=color, ms=marker_size)
+            ax.plot(values[shown], range(len(shown)), shape, color=color, ms=marker_size)
         ax.xaxis.grid(**GRID)
         ax.hlines(axes[0].get_yticks(), 0, 1, transform=ax.get_yaxis_transform(), zorder=1.5, **GRID)
         n_intervals = 2 if statistic == "closeness" else 3  # whose ticks have many digits

@@ -17,7 +17,8 @@ NEGATIVE = "#b2182b"
 NEUTRAL = "#555555"
 UNSIGNED = "#666666"
 ACCENT = "#d95f02"
-# Okabe and Ito's colours, which the colour-blind can tell apart. Nodes get Paul Tol's and a violet, under black text.
+# Lines get Okabe and Ito's colours, which the colour-blind can tell apart, and a grey.
+# Nodes get Paul Tol's and a violet, under black text.
 LINE_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 PALETTE = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#bb99dd")
 PAGE_WIDTH = 7.0  # inches of text on a page; a wider figure is shrunk in print, and its lettering with it
@@ -85,7 +86,7 @@ def label_axes(ax: Any, x: str, y: str) -> None:
 
 
 def say_why_empty(ax: Any, reason: str) -> None:
-    """In place of a scale that would mean nothing."""
+    """Write the reason in the middle of an empty panel, and remove its x ticks, which would mean nothing."""
     ax.set_xticks([])
     ax.text(0.5, 0.5, reason, transform=ax.transAxes, ha="center", va="center", fontsize=8)
 

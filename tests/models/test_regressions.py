@@ -146,7 +146,7 @@ def test_tiger_gives_one_error_for_an_indefinite_matrix_with_a_duplicate(first):
 def test_tiger_spends_little_on_a_lambda_that_it_cannot_return(p, way):
     data = np.random.default_rng(0).standard_normal((40, p))
     with mock.patch.object(_ext, "regression_paths", wraps=_ext.regression_paths) as kernel:
-        error = _tiger_until_it_fails(data, [0.6, 0.03], **way)
+        error = _tiger_until_it_fails(data, [0.5, 0.03], **way)
     assert len(error.path) == 1
     calls = [call.args[1:3] for call in kernel.call_args_list]
     assert 0 < sum(len(responses) for responses, lambdas in calls if 0.03 in lambdas) < p / 10

@@ -48,7 +48,8 @@ def draw_figures(study: Study) -> dict[str, Any]:
     best = study.best
     style = _network_style(study)
     figures = {}
-    if study.path.lambdas.any() or not study.is_by_tests:  # tests, as in find_graph, need no path
+    has_only_tests = study.is_by_tests and not study.path.lambdas.any()  # as find_graph, which fits no path
+    if not has_only_tests:
         figures["path"] = study.path.plot()
     if best.n_variables > MOST_DRAWN_WHOLE and best.n_edges:
         figures["matrix"] = plots.plot_matrix(best)
